@@ -1,0 +1,26 @@
+// The engine's threads. They start at first use, and again in a forked child.
+#pragma once
+
+#include <cstdint>
+
+#include "pullback/core/function_ref.h"
+
+namespace pullback {
+
+// Counts the calling thread. The default is PULLBACK_NUM_THREADS, or else the cores that this
+// process may use. Results do not depend on it.
+void set_num_threads(int count);
+int num_threads();
+
+namespace detail {
+
+// Runs task(0) to task(count - 1), on the calling thread and on the pool. If tasks throw, the
+// exception of the lowest index is rethrown. Inside a task, or while another thread has the pool,
+// the tasks run in order on the calling thread.
+void parallel_for(std::int64_t count, FunctionRef<void(std::int64_t)> task);
+
+// Whether this thread is inside a task of `parallel_for`.
+bool in_parallel_task();
+
+}  // namespace detail
+}  // namespace pullback

@@ -1,0 +1,44 @@
+// The record that both modes of differentiation walk. Operations that hold a graph use it
+// directly, since it leaves zeros undefined and slices unmerged.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "pullback/graph/graph.h"
+
+namespace pullback::detail {
+
+class Tape {
+ public:
+  // Calls `f`, and records what depends on the `active` primals, which must be floating.
+  // `caller` is the transformation's name for errors, and must be a literal.
+  Tape(std::string_view caller, ArraysFunction f, const Arrays& primals, const Flags& active);
+
+  // The tape of a linear `f`, which is never evaluated: only `pull_back` may be used.
+  static Tape of_linear(ArraysFunction f, const Arrays& like, const Flags& active);
+
+  [[nodiscard]] const Arrays& outputs() const { return outputs_; }
+
+  // From tangents of the primals to those of the outputs. Undefined is zero, on both sides.
+  [[nodiscard]] Arrays push_forward(const Arrays& tangents) const;
+
+  // From cotangents of the outputs to those of the primals.
+  [[nodiscard]] Cotangents pull_back(const Cotangents& cotangents) const;
+
+  struct Record;
+
+ private:
+  Tape() = default;
+
+  Arrays outputs_;
+  std::shared_ptr<const Record> record_;
+};
+
+// The array that the cotangent of `primal` stands for: zeros, dense, or stored as slices.
+Array materialize(const Cotangent& cotangent, const Array& primal);
+
+// The same but never slices, which `reader` cannot use. Zero stays undefined.
+Array dense_cotangent(const Cotangent& cotangent, const Array& primal, std::string_view reader);
+
+}  // namespace pullback::detail
