@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "pullback/core/dtype.h"
@@ -14,14 +15,14 @@
 namespace pullback {
 
 // Operands have one dtype, which is the result's unless noted. Integers wrap, and nothing is
-// undefined for any operand.
+// undefined for any operand. Bools take the comparisons, the bit operations, select and convert.
 enum class Primitive : std::uint8_t {
   load,
   literal,
   add,
   subtract,
   multiply,
-  chain,   // A product in which zero in either factor wins over inf and NaN.
+  chain,   // A product in which zero in either factor wins over inf and NaN. 0 has any sign.
   divide,  // Integers round toward zero, and give 0 for a divisor of 0.
   fmod,    // C's remainder. Integers give 0 for a divisor of 0.
   negate,
@@ -69,6 +70,11 @@ enum class Primitive : std::uint8_t {
   hypot,
 };
 
+constexpr bool is_maths_function(Primitive primitive) { return primitive >= Primitive::exp; }
+
+// The enumerator's name, which for a maths function is also its name in <cmath>.
+std::string_view to_text(Primitive primitive);
+
 class ScalarProgram;
 
 // A value in a program. `graph/scalar.h` gives it arithmetic.
@@ -111,7 +117,10 @@ class ScalarProgram {
   ~ScalarProgram();
 
   int add_port(Port port);
+  // For a port whose elements are found as the program is written. A port only grows.
+  void resize_port(int port, int count);
   Scalar load(int port, int element = 0);
+  // The port must be varying. Of two stores to one element, the later wins.
   void store(int port, int element, Scalar value);
 
   // Rounded or truncated to `dtype`.
@@ -134,6 +143,8 @@ class ScalarProgram {
 
  private:
   struct Index;
+
+  Scalar intern(const Step& step);
 
   std::vector<Port> ports_;
   std::vector<Step> steps_;
