@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(pullback VERSION 0.1.0 LANGUAGES CXX)
+
+option(PULLBACK_LIBRARY "Build the C++ library, which needs OpenBLAS and LLVM 19 or later" ON)
+option(PULLBACK_PYTHON "Build the Python module" OFF)
+option(PULLBACK_IN_PLACE "Write the Python module and its stubs to python/pullback" OFF)
+option(PULLBACK_TESTS "Build the C++ tests and examples" OFF)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Toolchain)
+find_package(Threads REQUIRED)
+
+# The engine is compiled once. It leaves the host's seams undefined: the C++ library takes their
+# definitions from src/pullback/system, and the Python module from src/pullback/python.
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+     src/pullback/*.cpp)
+list(FILTER engine_sources EXCLUDE REGEX "^src/pullback/(system|python)/")
+add_library(pullback_engine OBJECT ${engine_sources})
+pullback_configure_target(pullback_engine)
+
+if(PULLBACK_LIBRARY)
+  include(Library)
+endif()
+
+if(PULLBACK_PYTHON)
+  include(PythonModule)
+endif()
+
+if(PULLBACK_TESTS)
+  if(NOT PULLBACK_LIBRARY)
+    message(FATAL_ERROR "PULLBACK_TESTS needs PULLBACK_LIBRARY.")
+  endif()
+  enable_testing()
+  include(Tests)
+endif()
