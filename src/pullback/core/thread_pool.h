@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 
 #include "pullback/core/function_ref.h"
 
@@ -21,6 +22,12 @@ void parallel_for(std::int64_t count, FunctionRef<void(std::int64_t)> task);
 
 // Whether this thread is inside a task of `parallel_for`.
 bool in_parallel_task();
+
+// How an interrupt that one thread sees reaches the others. After `cancel_tasks`, the other tasks
+// of this thread's `parallel_for` throw from `stop_if_cancelled`, and it throws `reason`. Outside
+// the pool, neither does anything.
+void cancel_tasks(const std::exception_ptr& reason);
+void stop_if_cancelled();
 
 }  // namespace detail
 }  // namespace pullback

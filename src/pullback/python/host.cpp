@@ -1,0 +1,88 @@
+// The host seam of the Python module: the GIL and Ctrl-C. The user's line is in caller_line.cpp.
+#include "pullback/core/host.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "pullback/core/thread_pool.h"
+#include "pullback/python/bindings.h"
+#include "pullback/python/gil.h"
+
+namespace pullback::python {
+namespace {
+
+// Taking the GIL from a busy Python thread costs its switch interval, 5 ms.
+constexpr std::chrono::milliseconds signal_interval(100);
+
+// Python runs signal handlers on its main thread alone. In a child, that is the one that forked.
+std::atomic<unsigned long> main_thread = 0;
+
+const Bindings finds_main_thread([](nb::module_&) {
+  const nb::object thread = nb::module_::import_("threading").attr("main_thread")();
+  main_thread = nb::cast<unsigned long>(thread.attr("ident"));
+  pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
+});
+
+bool is_time_to_check_signals() {
+  if (PyThread_get_thread_ident() != main_thread) {
+    return false;
+  }
+  static std::chrono::steady_clock::time_point next_check;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_check) {
+    return false;
+  }
+  next_check = now + signal_interval;
+  return true;
+}
+
+}  // namespace
+
+// PyGILState_Check says yes to every thread once a subinterpreter has existed, and after shutdown.
+bool holds_gil() {
+#if PY_VERSION_HEX >= 0x030D0000
+  const PyThreadState* running = PyThreadState_GetUnchecked();
+#else
+  const PyThreadState* running = _PyThreadState_UncheckedGet();
+#endif
+  return running != nullptr && running == PyGILState_GetThisThreadState();
+}
+
+}  // namespace pullback::python
+
+namespace pullback::detail::host {
+
+void poll_interrupt() {
+  stop_if_cancelled();
+  if (!python::is_time_to_check_signals()) {
+    return;
+  }
+  const nanobind::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) {
+    const std::exception_ptr raised = std::make_exception_ptr(nanobind::python_error());
+    cancel_tasks(raised);
+    std::rethrow_exception(raised);
+  }
+}
+
+Unlocked::Unlocked() : state_(python::holds_gil() ? PyEval_SaveThread() : nullptr) {}
+
+Unlocked::~Unlocked() {
+  if (state_ == nullptr) {
+    return;
+  }
+  try {
+    PyEval_RestoreThread(static_cast<PyThreadState*>(state_));
+  } catch (...) {
+    // The interpreter is shutting down, and ends a daemon thread by unwinding its stack, which
+    // aborts at the first destructor. Wait for the process to end instead, as Python 3.14 does.
+    while (true) {
+      std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  }
+}
+
+}  // namespace pullback::detail::host

@@ -1,0 +1,15 @@
+// The host seam of the C++ library. A C++ program has no interpreter to ask or to lock: it names
+// its lines with `AtLine`, and handles its own signals.
+#include "pullback/core/host.h"
+
+namespace pullback::detail::host {
+
+SourceLine caller_line() { return {}; }
+
+void poll_interrupt() {}
+
+Unlocked::Unlocked() = default;
+
+Unlocked::~Unlocked() { static_cast<void>(state_); }
+
+}  // namespace pullback::detail::host
