@@ -1,0 +1,168 @@
+#include "pullback/core/gemm.h"
+
+#include <cstring>
+
+#include "pullback/core/blas.h"
+#include "pullback/core/lanes.h"
+#include "pullback/core/matrix_product.h"
+
+namespace pullback::detail {
+namespace {
+
+// Integers wrap, and bools take `and` and `or`.
+template <class T>
+T add_product(T sum, T a, T b) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return sum || (a && b);
+  } else if constexpr (std::is_integral_v<T>) {
+    using Unsigned = std::make_unsigned_t<T>;
+    return static_cast<T>(Unsigned(sum) + Unsigned(a) * Unsigned(b));
+  } else {
+    return sum + a * b;
+  }
+}
+
+template <class T>
+void multiply_in_loops(const Batch<T>& a, const Batch<T>& b, const Batch<T>& out) {
+  const double flops = 2.0 * double(b.rows()) * double(b.columns());
+  for_each_range(out.members() * out.rows(), flops, 1, [&](Index first, Index end) {
+    for (Index index = first; index < end; ++index) {
+      const Index member = index / out.rows();
+      const Index row = index % out.rows();
+      const Matrix<T> left = a[member];
+      const Matrix<T> right = b[member];
+      T* sums = &out[member](row, 0);
+      std::fill_n(sums, right.columns, T{});
+      for (Index k = 0; k < right.rows; ++k) {
+        const T factor = left(row, k);
+        for (Index column = 0; column < right.columns; ++column) {
+          sums[column] = add_product(sums[column], factor, right(k, column));
+        }
+      }
+    }
+  });
+}
+
+// Fills `Width` columns of `out` from `first` on. Their sums are independent, which hides the
+// latency of each addition.
+template <int Width, class P>
+void multiply_columns(Matrix<P> a, Matrix<P> b, Matrix<P> out, Index first) {
+  for (Index row = 0; row < out.rows; ++row) {
+    [&]<int... Column>(std::integer_sequence<int, Column...>) {
+      P sums[Width] = {};
+      for (Index k = 0; k < a.columns; ++k) {
+        ((sums[Column] = sums[Column] + a(row, k) * b(k, first + Column)), ...);
+      }
+      ((out(row, first + Column) = sums[Column]), ...);
+    }(std::make_integer_sequence<int, Width>{});
+  }
+}
+
+template <class T>
+void multiply_on_lanes(const Batch<T>& a, const Batch<T>& b, const Batch<T>& out, double flops) {
+  for_each_pack<T>(out.members(), flops, [&](auto& lanes) {
+    const auto left = lanes.load(a);
+    const auto right = lanes.load(b);
+    const auto product = lanes.scratch(out.rows(), out.columns());
+    Index column = 0;
+    for (; column + 4 <= product.columns; column += 4) {
+      multiply_columns<4>(left, right, product, column);
+    }
+    for (; column < product.columns; ++column) {
+      multiply_columns<1>(left, right, product, column);
+    }
+    lanes.store(product, out);
+  });
+}
+
+// Whether the members share `b`, and the rows of all members of `a` are evenly spaced. The batch
+// is then one tall product.
+bool stacks_into_one_product(const Tensor& a, const Tensor& b) {
+  Index rows = a.dim(-2);
+  for (int axis = a.rank() - 3; axis >= 0; --axis) {
+    if (a.dim(axis) != 1 && (b.stride(axis) != 0 || a.stride(axis) != rows * a.stride(-2))) {
+      return false;
+    }
+    rows *= a.dim(axis);
+  }
+  return true;
+}
+
+template <class T>
+void multiply_floats(const Tensor& a, const Tensor& b, const Tensor& out) {
+  // Below this a call of BLAS costs more than the arithmetic, to say nothing of loading it.
+  constexpr double flops_worth_a_call = 256;
+  const Batch<T> products(out);
+  const Index depth = a.dim(-1);
+  const double flops = 2.0 * double(out.dim(-2)) * double(out.dim(-1)) * double(depth);
+  if (flops * double(products.members()) <= flops_worth_a_call) {
+    multiply_in_loops(Batch<T>(a), Batch<T>(b), products);
+    return;
+  }
+  if (products.members() > 1 && stacks_into_one_product(a, b)) {
+    const Index rows = products.members() * out.dim(-2);
+    multiply_floats<T>(a.view({rows, depth}, {a.stride(-2), a.stride(-1)}),
+                       b.view({depth, out.dim(-1)}, {b.stride(-2), b.stride(-1)}),
+                       out.view({rows, out.dim(-1)}, {out.dim(-1), 1}));
+    return;
+  }
+  if (products.members() > 1 && std::max({out.dim(-2), out.dim(-1), depth}) <= max_lane_extent) {
+    multiply_on_lanes(Batch<T>(a), Batch<T>(b), products, flops);
+    return;
+  }
+  const Batch<T> left(in_blas_layout(a));
+  const Batch<T> right(in_blas_layout(b));
+  const blas::OneThread one_thread;
+  for_each_member(products.members(), flops, [&](Index member) {
+    blas::multiply(1, left[member], right[member], 0, products[member]);
+  });
+}
+
+// A batch of columns against one shared matrix, as `vmap` of a matrix-vector product makes, is the
+// transpose of a batch of rows, which can stack. A single row may have any stride that helps that.
+Tensor as_rows(const Tensor& vectors, int long_axis) {
+  Dims dims = vectors.dims();
+  Dims strides = vectors.strides();
+  const int last = vectors.rank() - 1;
+  dims[last] = vectors.dim(long_axis);
+  strides[last] = vectors.stride(long_axis);
+  dims[last - 1] = 1;
+  strides[last - 1] = vectors.stride(-3);
+  return vectors.view(dims, strides);
+}
+
+Tensor transposed(const Tensor& matrices) {
+  Dims dims = matrices.dims();
+  Dims strides = matrices.strides();
+  std::swap(dims.end()[-1], dims.end()[-2]);
+  std::swap(strides.end()[-1], strides.end()[-2]);
+  return matrices.view(dims, strides);
+}
+
+template <class T>
+void multiply_batch(const Tensor& a, const Tensor& b, const Tensor& out) {
+  if constexpr (!std::is_floating_point_v<T>) {
+    multiply_in_loops(Batch<T>(a), Batch<T>(b), Batch<T>(out));
+  } else if (out.rank() > 2 && out.dim(-1) == 1 && a.stride(-3) == 0) {
+    multiply_floats<T>(as_rows(b, -2), transposed(a), as_rows(out, -2));
+  } else if (out.rank() > 2 && out.dim(-2) == 1) {
+    multiply_floats<T>(as_rows(a, -1), b, out);
+  } else {
+    multiply_floats<T>(a, b, out);
+  }
+}
+
+}  // namespace
+
+void gemm(const Tensor& a, const Tensor& b, const Tensor& out) {
+  if (out.size() == 0) {
+    return;
+  }
+  if (a.dim(-1) == 0) {
+    std::memset(out.mutable_data(), 0, out.size() * size_of(out.dtype()));
+    return;
+  }
+  dispatch(out.dtype(), [&]<class T>(T) { multiply_batch<T>(a, b, out); });
+}
+
+}  // namespace pullback::detail

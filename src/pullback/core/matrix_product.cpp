@@ -1,0 +1,90 @@
+#include "pullback/core/matrix_product.h"
+
+#include "pullback/core/blas.h"
+#include "pullback/core/host.h"
+#include "pullback/core/thread_pool.h"
+
+namespace pullback::detail::blas {
+namespace {
+
+template <class T>
+Index increment(const Matrix<T>& column) {
+  return column.rows == 1 ? 1 : column.row_stride;
+}
+
+template <class T>
+void multiply_on_this_thread(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) {
+  if (c.columns > 1 && (c.rows == 1 || !c.is_column_major())) {
+    multiply_on_this_thread(alpha, b.transposed(), a.transposed(), beta, c.transposed());
+    return;
+  }
+  const OneThread one_thread;
+  const Operand<T> left(a);
+  if (c.columns == 1) {
+    // A single row goes as a transposed column, for which gemv has its dot-product kernel.
+    const bool dot = a.rows == 1 && a.transposed().is_column_major();
+    const Matrix<T> stored = dot ? a.transposed() : left.stored;
+    call<"gemv", T>(dot ? 'T' : left.transpose, stored.rows, stored.columns, alpha, stored.data,
+                    stored.leading_dimension(), b.data, increment(b), beta, c.data, increment(c));
+    return;
+  }
+  const Operand<T> right(b);
+  call<"gemm", T>(left.transpose, right.transpose, c.rows, c.columns, a.columns, alpha, a.data,
+                  left.stored.leading_dimension(), b.data, right.stored.leading_dimension(), beta,
+                  c.data, c.leading_dimension());
+}
+
+struct Tile {
+  Index rows;
+  Index columns;
+};
+
+// Each tile packs its own panels of both operands, so smaller tiles cost more in all. The first
+// cuts bring in the most threads, and are made for the smallest matrices.
+Tile tile_for(Index rows, Index columns, Index depth) {
+  constexpr double least_flops = 1e6;
+  constexpr Index alignment = 8;
+  // A product with a vector is bound by memory, at about an eighth of the flop rate.
+  const double weight = std::min(rows, columns) == 1 ? 16 : 2;
+  Tile tile{rows, columns};
+  for (Index tiles = 1;; tiles *= 2) {
+    Index& longer = tile.rows > tile.columns ? tile.rows : tile.columns;
+    const Index shortest = tiles == 1 ? 16 : (tiles < 8 ? 256 : 512);
+    const double flops = weight * double(tile.rows) * double(tile.columns) * double(depth);
+    if (longer < 2 * shortest || flops < 2 * least_flops) {
+      return tile;
+    }
+    longer = (longer + 2 * alignment - 1) / (2 * alignment) * alignment;
+  }
+}
+
+}  // namespace
+
+template <class T>
+void multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c) {
+  if (c.empty() || a.empty()) {
+    return;
+  }
+  const OneThread one_thread;
+  const Tile tile = tile_for(c.rows, c.columns, a.columns);
+  const Index down = (c.rows + tile.rows - 1) / tile.rows;
+  const Index across = (c.columns + tile.columns - 1) / tile.columns;
+  if (down * across == 1) {
+    multiply_on_this_thread(T(alpha), a, b, T(beta), c);
+    return;
+  }
+  parallel_for(down * across, [&](Index task) {
+    host::poll_interrupt();
+    const Index row = task / across * tile.rows;
+    const Index column = task % across * tile.columns;
+    const Index height = std::min(tile.rows, c.rows - row);
+    const Index width = std::min(tile.columns, c.columns - column);
+    multiply_on_this_thread(T(alpha), a.some_rows(row, height), b.some_columns(column, width),
+                            T(beta), c.block(row, column, height, width));
+  });
+}
+
+template void multiply(double, Matrix<float>, Matrix<float>, double, Matrix<float>);
+template void multiply(double, Matrix<double>, Matrix<double>, double, Matrix<double>);
+
+}  // namespace pullback::detail::blas

@@ -1,0 +1,25 @@
+// The product of two matrices in BLAS, divided over the pool.
+#pragma once
+
+#include "pullback/core/matrix.h"
+
+namespace pullback::detail::blas {
+
+// c = alpha a b + beta c, for float and double. All three must suit BLAS. With beta = 0, `c` is
+// not read; an empty `a` leaves it alone. How the work is divided depends on the shapes alone, and
+// so does the rounding.
+template <class T>
+void multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c);
+
+// An operand as Fortran takes it: a column-major matrix, and whether to transpose that.
+template <class T>
+struct Operand {
+  explicit Operand(const Matrix<T>& matrix)
+      : transpose(matrix.is_column_major() ? 'N' : 'T'),
+        stored(matrix.is_column_major() ? matrix : matrix.transposed()) {}
+
+  char transpose;
+  Matrix<T> stored;
+};
+
+}  // namespace pullback::detail::blas

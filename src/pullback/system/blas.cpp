@@ -1,0 +1,49 @@
+// BLAS and LAPACK for the C++ library: those that the build has linked.
+#include "pullback/core/blas.h"
+
+// Every routine that the engine calls, without its letter for the precision.
+#define PULLBACK_ROUTINES(X) \
+  X(gemm)                    \
+  X(gemv) X(syrk) X(trmm) X(trsm) X(potrf) X(getrf) X(geqrf) X(orgqr) X(syevd) X(gesdd) X(gesvd)
+
+#define PULLBACK_DECLARE(name) \
+  void s##name##_();           \
+  void d##name##_();
+#define PULLBACK_ENTRIES(name) {"s" #name, s##name##_}, {"d" #name, d##name##_},
+
+extern "C" {
+PULLBACK_ROUTINES(PULLBACK_DECLARE)
+
+// Null unless the library is OpenBLAS.
+[[gnu::weak]] int openblas_get_num_threads();
+[[gnu::weak]] void openblas_set_num_threads(int count);
+}
+
+namespace pullback::detail::host {
+namespace {
+
+struct Entry {
+  std::string_view name;
+  Blas::Routine routine;
+};
+
+Blas::Routine find_routine(std::string_view name) {
+  static constexpr Entry entries[] = {PULLBACK_ROUTINES(PULLBACK_ENTRIES)};
+  for (const Entry& entry : entries) {
+    if (entry.name == name) {
+      return entry.routine;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+const Blas& blas() {
+  static const Blas library{.find = find_routine,
+                            .get_threads = openblas_get_num_threads,
+                            .set_threads = openblas_set_num_threads};
+  return library;
+}
+
+}  // namespace pullback::detail::host
