@@ -9,6 +9,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "pullback/core/host.h"
@@ -63,7 +64,17 @@ class Job {
     is_cancelled_ = true;
   }
 
-  [[nodiscard]] bool is_cancelled() const { return is_cancelled_; }
+  void stop_if_cancelled() {
+    if (!can_stop_) {
+      can_stop_ = true;
+    }
+    if (is_cancelled_) {
+      throw Cancelled();
+    }
+  }
+
+  // Whether a task has offered to stop. A job that none has is never interrupted.
+  [[nodiscard]] bool can_stop() const { return can_stop_; }
 
   void rethrow_failure() const {
     if (failure_) {
@@ -85,6 +96,7 @@ class Job {
   Task task_;
   std::atomic<std::int64_t> next_ = 0;
   alignas(cache_line) std::atomic<bool> is_cancelled_ = false;
+  std::atomic<bool> can_stop_ = false;
   std::mutex mutex_;
   std::int64_t failed_index_ = std::numeric_limits<std::int64_t>::max();
   std::exception_ptr failure_;
@@ -196,7 +208,9 @@ class Pool {
     is_owner_asleep_ = true;
     while (!nap()) {
       try {
-        host::poll_interrupt();  // This may be the only thread that can see an interrupt.
+        if (job.can_stop()) {
+          host::poll_interrupt();  // This may be the only thread that can see an interrupt.
+        }
       } catch (...) {
         job.cancel(std::current_exception());
       }
@@ -267,8 +281,8 @@ void cancel_tasks(const std::exception_ptr& reason) {
 }
 
 void stop_if_cancelled() {
-  if (current_job != nullptr && current_job->is_cancelled()) {
-    throw Cancelled();
+  if (current_job != nullptr) {
+    current_job->stop_if_cancelled();
   }
 }
 
