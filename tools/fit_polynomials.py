@@ -27,16 +27,15 @@ class Fit:
 
     def declaration(self) -> str:
         """The C++ constant, with the interpolation errors in its comment."""
-        fits = [mp.chebyfit(self.function, self.interval, n, error=True) for n in self.terms]
-        errors = " and ".join(f"{float(error):.0e}" for _, error in fits)
-        lists = ", ".join(
-            f"std::array{{{', '.join(repr(float(c)) for c in reversed(coefficients))}}}"
-            for coefficients, _ in fits
-        )
         low, high = self.interval
+        inside = (low + 1e-9, high - 2e-9)  # Many functions are 0 / 0 at an end or the middle.
+        fits = [mp.chebyfit(self.function, inside, n, error=True, asc=True) for n in self.terms if n]
+        errors = " and ".join(f"{float(error):.0e}" for _, error in fits)
+        lists = ", ".join(f"std::array{{{', '.join(str(float(c)) for c in fit)}}}" for fit, _ in fits)
+        kind = "Polynomial" if self.terms[0] else "WidePolynomial"
         return (
-            f"// {self.meaning}, on [{low:.4g}, {high:.4g}]. Errors: {errors}.\n"
-            f"inline constexpr Polynomial {self.name}{{{lists}}};\n"
+            f"// {self.meaning}, on [{low:.4g}, {high:.4g}]. Error: {errors}.\n"
+            f"inline constexpr {kind} {self.name}{{{lists}}};\n"
         )
 
 
@@ -97,6 +96,101 @@ ELEMENTARY = [
 ]
 
 
+def scaled_erfc_tail(t: mp.mpf) -> mp.mpf:
+    """P(t) in (1 + 2 a) exp(a^2) erfc(a) = 1 + u P(2 u - 1), with u = a / (a + 4)."""
+    u = (t + 1) / 2
+    a = 4 * u / (1 - u)
+    return ((1 + 2 * a) * mp.exp(a * a) * mp.erfc(a) - 1) / u
+
+
+def normal_curvature(a: mp.mpf) -> mp.mpf:
+    """Minus the second derivative of log(ndtr(x)), at x = -a."""
+    slope = mp.npdf(a) / mp.ncdf(-a)
+    return slope * (slope - a)
+
+
+def normal_quantile(w: mp.mpf) -> mp.mpf:
+    """|ndtri(p)|, where w = -log(4 p (1 - p))."""
+    return mp.findroot(
+        lambda x: mp.log(4 * mp.ncdf(x) * mp.ncdf(-x)) + w, mp.sqrt(mp.pi / 2 * w)
+    )
+
+
+def quantile_tail(log_w: mp.mpf) -> mp.mpf:
+    """|ndtri(p)| / sqrt(w)."""
+    return normal_quantile(mp.exp(log_w)) / mp.exp(log_w / 2)
+
+
+def stirling_tail(x: mp.mpf) -> mp.mpf:
+    """x times what Stirling's formula misses of lgamma(x)."""
+    return x * (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2)
+
+
+DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
+
+# Those without terms for float32 are always evaluated in float64.
+SPECIAL = [
+    Fit("erf_tail", "erf(x) / x - 1 in x^2", of_square(lambda x: mp.erf(x) / x - 1), (0, 1), (7, 12)),
+    Fit(
+        "scaled_erfc_tail",
+        "((1 + 2 a) exp(a^2) erfc(a) - 1) / u in 2 u - 1, with u = a / (a + 4)",
+        scaled_erfc_tail,
+        (-1, 1),
+        (12, 24),
+    ),
+    Fit(
+        "normal_curvature_tail",
+        "x^2 (1 + log_ndtr''(x)) in 1 / x^2, for x < 0",
+        of_square(lambda r: (1 - normal_curvature(1 / r)) / r**2),
+        (0, 0.0625),
+        (0, 20),
+    ),
+    Fit(
+        "quantile_centre",
+        "ndtri(p) / (p - 1/2) in w - 3, with w = -log(4 p (1 - p))",
+        lambda t: 2 * normal_quantile(t + 3) / mp.sqrt(-mp.expm1(-t - 3)),
+        (-3, 3),
+        (0, 26),
+    ),
+    Fit(
+        "quantile_near_tail",
+        "|ndtri(p)| / sqrt(w) in log(w) - 2.7",
+        lambda t: quantile_tail(t + 2.7),
+        (-0.91, 0.9),
+        (0, 24),
+    ),
+    Fit(
+        "quantile_far_tail",
+        "|ndtri(p)| / sqrt(w) in log(w) - 5.1",
+        lambda t: quantile_tail(t + 5.1),
+        (-1.5, 1.52),
+        (0, 20),
+    ),
+    Fit("lgamma_near_two", "lgamma(2 + t) / t in t", lambda t: mp.loggamma(2 + t) / t, (-0.5, 0.5), (0, 18)),
+    Fit(
+        "lgamma_tail",
+        "x (lgamma(x) - (x - 1/2) log(x) + x - log(2 pi) / 2) in 1 / x^2",
+        of_square(lambda r: stirling_tail(1 / r)),
+        (0, 1 / 56),
+        (0, 6),
+    ),
+    Fit(
+        "digamma_near_root",
+        "digamma(x) / (x - its positive root) in x - 3/2",
+        lambda t: mp.digamma(t + 1.5) / (t + 1.5 - DIGAMMA_ROOT),
+        (-0.5, 0.5),
+        (0, 22),
+    ),
+    Fit(
+        "digamma_tail",
+        "x^2 (log(x) - 1 / (2 x) - digamma(x)) in 1 / x^2",
+        of_square(lambda r: (-mp.log(r) - r / 2 - mp.digamma(1 / r)) / r**2),
+        (0, 1 / 64),
+        (0, 6),
+    ),
+]
+
+
 def write_header(path: Path, fits: list[Fit]) -> None:
     """Writes and formats one header."""
     path.write_text(
@@ -111,3 +205,4 @@ def write_header(path: Path, fits: list[Fit]) -> None:
 
 if __name__ == "__main__":
     write_header(SOURCE / "codegen" / "maths_fits.h", ELEMENTARY)
+    write_header(SOURCE / "ops" / "special_fits.h", SPECIAL)

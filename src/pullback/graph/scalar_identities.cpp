@@ -96,6 +96,9 @@ Folded fold_repeated(Primitive primitive, Scalar x) {
 
 Folded fold_unary(Primitive primitive, Scalar x) {
   const ScalarProgram::Step inner = x.program->steps()[x.id];
+  if (primitive == Primitive::abs && inner.primitive == Primitive::negate) {
+    return abs(Scalar{x.program, inner.operands[0]});
+  }
   const bool undoes_itself = primitive == Primitive::negate || primitive == Primitive::bit_not;
   return when(undoes_itself && inner.primitive == primitive, {x.program, inner.operands[0]});
 }
