@@ -34,6 +34,6 @@ function(pullback_configure_target target)
   # Without contraction, plain and generated code round alike on every CPU. -fopenmp-simd honours
   # `#pragma omp simd`, and links no OpenMP runtime.
   target_compile_options(
-    ${target} PRIVATE -ffp-contract=off -fno-math-errno -fopenmp-simd
+    ${target} PRIVATE -ffp-contract=off -fno-math-errno -fopenmp-simd -fwrapv
                       -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
 endfunction()

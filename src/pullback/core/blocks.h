@@ -15,11 +15,12 @@ using BlockKernel = void (*)(void* const* ports, std::int64_t packs);
 struct BlockOutput {
   // Row-major, and filled by the loop.
   Tensor tensor;
-  // Whether it receives the sums over the loop's `summed_axes` instead of the elements.
+  // Whether it receives the sums over the loop's `summed_axes`. It is then floating or int64.
   bool summed = false;
 };
 
 struct BlockLoop {
+  // Without one, each output is summed, straight from the input of the same index.
   BlockKernel kernel = nullptr;
   int lanes = 1;
   // Whether the kernel reads an input of rank 0 as uniform. Otherwise the loop repeats it.

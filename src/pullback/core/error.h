@@ -63,4 +63,10 @@ using FloatingPointError = ErrorOf<ErrorKind::floating_point>;
 using MemoryError = ErrorOf<ErrorKind::memory>;
 using HostError = ErrorOf<ErrorKind::host>;  // BLAS or the compiler is missing or has failed.
 
+namespace detail {
+
+// Throws the class above that goes with `kind`.
+[[noreturn]] void throw_error(ErrorKind kind, const std::string& message);
+
+}  // namespace detail
 }  // namespace pullback

@@ -1,0 +1,127 @@
+#include "pullback/core/memory.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "pullback/core/error.h"
+
+namespace pullback::detail {
+namespace {
+
+// From this size on, malloc would map and unmap pages at every call.
+constexpr std::size_t large_bytes = std::size_t{128} << 10;
+constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+// The most that is kept, and the most that is kept while fresh memory is being mapped, which
+// bounds what keeping adds to the peak.
+constexpr std::size_t kept_bytes_limit = std::size_t{512} << 20;
+constexpr std::size_t kept_bytes_while_growing = std::size_t{48} << 20;
+constexpr std::size_t kept_blocks_limit = 128;
+
+struct Block {
+  void* data = nullptr;
+  std::size_t bytes = 0;
+};
+
+// A thread that finds the lock taken does without, so a fork cannot leave a child waiting on it.
+class KeptBlocks {
+ public:
+  // The most recently freed block that fits with at most a quarter to spare, or none.
+  Block take(std::size_t bytes) {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) {
+      return {};
+    }
+    for (auto block = blocks_.end(); block != blocks_.begin();) {
+      --block;
+      if (block->bytes >= bytes && block->bytes <= bytes + bytes / 4) {
+        const Block found = *block;
+        blocks_.erase(block);
+        total_ -= found.bytes;
+        return found;
+      }
+    }
+    shrink_to(kept_bytes_while_growing);
+    return {};
+  }
+
+  void give(Block block) {
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) {
+      munmap(block.data, block.bytes);
+      return;
+    }
+    blocks_.push_back(block);
+    total_ += block.bytes;
+    shrink_to(kept_bytes_limit);
+  }
+
+ private:
+  void shrink_to(std::size_t bytes) {
+    while (total_ > bytes || blocks_.size() > kept_blocks_limit) {
+      munmap(blocks_.front().data, blocks_.front().bytes);
+      total_ -= blocks_.front().bytes;
+      blocks_.erase(blocks_.begin());
+    }
+  }
+
+  std::mutex mutex_;
+  std::vector<Block> blocks_;
+  std::size_t total_ = 0;
+};
+
+// Never destroyed: tensors may outlive the statics.
+KeptBlocks& kept_blocks() {
+  static auto* const blocks = new KeptBlocks;
+  return *blocks;
+}
+
+Block map_block(std::size_t bytes, [[maybe_unused]] bool fully_used) {
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) {
+    return {};
+  }
+#ifdef MADV_HUGEPAGE
+  if (fully_used && bytes >= huge_page_bytes) {
+    madvise(data, bytes, MADV_HUGEPAGE);
+  }
+#endif
+  return {data, bytes};
+}
+
+}  // namespace
+
+Memory::Memory(std::size_t bytes, bool zeroed) {
+  if (bytes <= sizeof small_) {
+    data_ = small_;
+  } else if (bytes < large_bytes) {
+    data_ = zeroed ? std::calloc(bytes, 1) : std::malloc(bytes);
+  } else {
+    // Clearing a kept block beats page faults until it outgrows the caches.
+    const bool reuse = !zeroed || bytes <= 16 * huge_page_bytes;
+    Block block = reuse ? kept_blocks().take(bytes) : Block{};
+    if (block.data == nullptr) {
+      block = map_block(bytes, !zeroed);
+    } else if (zeroed) {
+      std::memset(block.data, 0, bytes);
+    }
+    data_ = block.data;
+    mapped_bytes_ = block.bytes;
+  }
+  if (data_ == nullptr) {
+    throw MemoryError("Could not allocate ", static_cast<double>(bytes) / (1 << 30), " GiB.");
+  }
+}
+
+Memory::~Memory() {
+  if (mapped_bytes_ > 0) {
+    kept_blocks().give({data_, mapped_bytes_});
+  } else if (data_ != small_) {
+    std::free(data_);
+  }
+}
+
+}  // namespace pullback::detail

@@ -1,0 +1,25 @@
+// Memory for tensors. Large blocks are kept for reuse, since faulting in fresh pages costs more
+// than most operations on them.
+#pragma once
+
+#include <cstddef>
+
+namespace pullback::detail {
+
+class Memory {
+ public:
+  // Raises MemoryError. Large zeroed memory is not touched, so it costs nothing until it is used.
+  Memory(std::size_t bytes, bool zeroed);
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory();
+
+  [[nodiscard]] void* data() const { return data_; }
+
+ private:
+  void* data_ = nullptr;
+  std::size_t mapped_bytes_ = 0;
+  alignas(8) std::byte small_[16]{};
+};
+
+}  // namespace pullback::detail
