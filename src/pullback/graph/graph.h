@@ -67,8 +67,11 @@ ArrayTypes output_types(const Graph& graph, const Arrays& inputs, std::string_vi
 // Whether any instruction can raise.
 bool is_fallible(const Graph& graph);
 
-// "%4: float64(n, 3) = add(%1, %3)  model.py:41"
+// "%4: float64(%0, 3) = add(%1, %3)  model.py:41"
 std::string to_text(const Graph& graph, const Instruction& instruction);
-std::string to_text(const Graph& graph);
+// "%4: float64(%0, 3), %5: bool()"
+std::string declarations_text(const Graph& graph, const ValueIds& ids);
+// "%4, 0.5"
+std::string values_text(const Graph& graph, const ValueIds& ids);
 
 }  // namespace pullback::detail

@@ -55,8 +55,6 @@ struct OpTraits {
   bool fallible = false;
   // Runs even if nothing reads its outputs, as a check must.
   bool effect = false;
-  // Only copies elements of its operands, or writes zeros. Unrolling follows from that.
-  bool moves_data = false;
   // `evaluate` accepts tensors stored as slices. Other operations get them dense.
   bool reads_slices = false;
   // May run long however small its operands are, so the host is unlocked for it.

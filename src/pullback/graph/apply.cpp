@@ -1,0 +1,152 @@
+// Applying an operation: the one place where it is decided what runs now and what is recorded.
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "pullback/core/host.h"
+#include "pullback/graph/node.h"
+#include "pullback/graph/op.h"
+#include "pullback/graph/trace.h"
+
+namespace pullback {
+namespace detail {
+namespace {
+
+// Below this many elements, handing over the host's lock costs more than the work.
+constexpr std::int64_t unlock_size = 1 << 14;
+
+bool is_integer_scalar(const Array& x) { return x.rank() == 0 && !is_floating(x.dtype()); }
+
+// A staged node is replayed before any outer trace looks at it, so it drops their bits.
+Levels within_stage(Levels levels, const Trace& innermost) {
+  const Levels stage = std::bit_floor(levels & innermost.staging);
+  return stage == 0 ? levels : levels & ~(stage - 1);
+}
+
+Tensors evaluate_now(const Op& op, const Arrays& inputs, const ArrayTypes& types) {
+  std::int64_t largest = 0;
+  Tensors values;
+  values.reserve(inputs.size());
+  for (const Array& input : inputs) {
+    values.push_back(output_of(input).value);
+    largest = std::max(largest, values.back().size());
+  }
+  TensorTypes fixed;
+  fixed.reserve(types.size());
+  for (const ArrayType& type : types) {
+    fixed.push_back({type.dtype, fixed_dims(type.shape)});
+  }
+  if (largest < unlock_size && !op.traits().long_running) {
+    return evaluate_op(op, std::move(values), fixed);
+  }
+  const host::Unlocked unlocked;
+  return evaluate_op(op, std::move(values), fixed);
+}
+
+// Whether a branch or loop body must hold an application that does not depend on its arguments.
+bool must_keep(const Trace& keeper, const OpTraits& traits, const Arrays& inputs, Levels levels) {
+  if (levels == 0) {
+    return false;
+  }
+  return traits.fallible || (keeper.keep == Keep::everything &&
+                             !std::all_of(inputs.begin(), inputs.end(), is_integer_scalar));
+}
+
+Arrays apply_for_derivative(const Op& op, const Arrays& inputs, Levels derivatives) {
+  Flags active(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    active[i] = (live_levels(inputs[i]) & derivatives) != 0;
+  }
+  return op.for_derivative(inputs, active);
+}
+
+Arrays apply(const OpPtr& op, Arrays inputs) {
+  Levels levels = 0;
+  bool known = true;
+  for (const Array& input : inputs) {
+    levels |= live_levels(input);
+    known = known && input.has_value();
+  }
+  const OpTraits traits = op->traits();
+  const Trace* innermost = innermost_trace();
+  const Trace* keeper = innermost != nullptr ? innermost->keeper : nullptr;
+  const Levels derivatives = innermost != nullptr ? innermost->derivatives : 0;
+  if (keeper != nullptr && must_keep(*keeper, traits, inputs, levels)) {
+    levels |= keeper->bit();
+    known = false;
+  }
+  if (levels != 0) {
+    levels = within_stage(levels, *innermost) & ~(traits.blocks_derivatives ? derivatives : 0);
+  }
+  if ((levels & derivatives) != 0) {
+    if (Arrays outputs = apply_for_derivative(*op, inputs, levels & derivatives);
+        !outputs.empty()) {
+      return outputs;
+    }
+  }
+
+  ArrayTypes types = op->infer(inputs);
+  Tensors values(known ? 0 : types.size());
+  try {
+    if (known) {
+      values = evaluate_now(*op, inputs, types);
+    }
+  } catch (const Error&) {
+    if (keeper == nullptr || !traits.fallible) {
+      throw;
+    }
+    // It fails on constants, in code that may never run.
+    levels = within_stage(levels | keeper->bit(), *innermost);
+    values.resize(types.size());
+  }
+
+  auto node = std::make_shared<Node>();
+  node->outputs.reserve(types.size());
+  Levels recorded = 0;
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    const Levels own = is_floating(types[i].dtype) ? levels : levels & ~derivatives;
+    node->outputs.push_back({std::move(types[i]), std::move(values[i]), own});
+    recorded |= own;
+  }
+  Arrays outputs = outputs_of(node);
+  if (recorded != 0) {
+    node->op = op;
+    node->inputs = std::move(inputs);
+    enter_in_trace(*node, recorded);
+    if (traits.effect && (recorded & innermost->staging) != 0) {
+      trace_of(recorded & innermost->staging).effects.push_back(outputs[0]);
+    }
+  }
+  return outputs;
+}
+
+}  // namespace
+
+Tensors evaluate_op(const Op& op, Tensors inputs, const TensorTypes& types) {
+  for (Tensor& input : inputs) {
+    if (input.slices() != nullptr && !op.traits().reads_slices) {
+      input = input.dense(op.name());
+    }
+  }
+  Tensors outputs = op.evaluate(inputs, types);
+  const auto fits = [](const Tensor& output, const TensorType& type) {
+    return output.defined() && output.dtype() == type.dtype && output.dims() == type.dims;
+  };
+  if (!std::equal(outputs.begin(), outputs.end(), types.begin(), types.end(), fits)) {
+    throw TypeError(op.name(), ": `evaluate` did not return the types that `infer` promised.");
+  }
+  return outputs;
+}
+
+}  // namespace detail
+
+Arrays apply_op(const OpPtr& op, Arrays inputs) {
+  try {
+    return detail::apply(op, std::move(inputs));
+  } catch (Error& error) {
+    error.locate(current_line());
+    throw;
+  }
+}
+
+}  // namespace pullback

@@ -1,0 +1,132 @@
+#include "pullback/graph/graph.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace pullback::detail {
+namespace {
+
+std::string value_text(const Graph& graph, ValueId id) {
+  // Constants are in order of their ids.
+  const auto constant = std::partition_point(graph.constants.begin(), graph.constants.end(),
+                                             [id](const Constant& c) { return c.id < id; });
+  if (constant == graph.constants.end() || constant->id != id) {
+    return text("%", id);
+  }
+  const Array& value = constant->value;
+  return value.rank() == 0 ? text(value.item<double>()) : text("constant ", value.type());
+}
+
+// For each value, the last instruction that reads it. Outputs are read after them all.
+std::vector<std::size_t> last_readers(const Graph& graph) {
+  std::vector<std::size_t> last(graph.types.size());
+  for (std::size_t i = 0; i < graph.instructions.size(); ++i) {
+    for (const ValueId id : graph.instructions[i].inputs) {
+      last[id] = i;
+    }
+  }
+  for (const ValueId id : graph.outputs) {
+    last[id] = graph.instructions.size();
+  }
+  return last;
+}
+
+}  // namespace
+
+Arrays replay(const Graph& graph, const Arrays& inputs) {
+  return replay(graph, inputs, [](const Instruction& instruction, Arrays operands) {
+    return apply_op(instruction.op, std::move(operands));
+  });
+}
+
+Arrays replay(const Graph& graph, const Arrays& inputs,
+              FunctionRef<Arrays(const Instruction&, Arrays)> apply) {
+  if (inputs.size() != graph.inputs.size()) {
+    throw TypeError("A graph of ", graph.inputs.size(), " inputs was given ", inputs.size(), ".");
+  }
+  Arrays values(graph.types.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    values[graph.inputs[i]] = inputs[i].with_weak(false);
+  }
+  for (const Constant& constant : graph.constants) {
+    values[constant.id] = constant.value;
+  }
+  const auto read = [&values](const ValueIds& ids) {
+    Arrays arrays;
+    arrays.reserve(ids.size());
+    for (const ValueId id : ids) {
+      arrays.push_back(values[id]);
+    }
+    return arrays;
+  };
+  const std::vector<std::size_t> last = last_readers(graph);
+  for (std::size_t i = 0; i < graph.instructions.size(); ++i) {
+    const Instruction& instruction = graph.instructions[i];
+    const AtLine at(instruction.line);
+    const Arrays outputs = apply(instruction, read(instruction.inputs));
+    for (std::size_t k = 0; k < instruction.outputs.size(); ++k) {
+      values[instruction.outputs[k]] = outputs[k].with_weak(false);
+    }
+    for (const ValueId id : instruction.inputs) {
+      if (last[id] == i) {
+        values[id] = {};
+      }
+    }
+  }
+  return read(graph.outputs);
+}
+
+ArrayTypes output_types(const Graph& graph, const Arrays& inputs, std::string_view caller) {
+  ArrayTypes types;
+  for (const ValueId id : graph.outputs) {
+    ArrayType& type = types.emplace_back(ArrayType{graph.types[id].dtype, {}});
+    for (const Extent& extent : graph.types[id].shape) {
+      if (extent.is_fixed()) {
+        type.shape.emplace_back(extent.fixed);
+        continue;
+      }
+      const auto input = std::find(graph.inputs.begin(), graph.inputs.end(), extent.value);
+      if (input == graph.inputs.end()) {
+        throw ShapeError(caller, ": the function returns an array whose size it computes itself. ",
+                         "Return one of a size that is known outside it, using `where` to mask.");
+      }
+      type.shape.emplace_back(inputs[input - graph.inputs.begin()]);
+    }
+  }
+  return types;
+}
+
+bool is_fallible(const Graph& graph) {
+  return std::any_of(graph.instructions.begin(), graph.instructions.end(),
+                     [](const Instruction& step) { return step.op->traits().fallible; });
+}
+
+std::string declarations_text(const Graph& graph, const ValueIds& ids) {
+  std::string joined;
+  for (const ValueId id : ids) {
+    std::vector<std::string> sizes;
+    for (const Extent& extent : graph.types[id].shape) {
+      sizes.push_back(extent.is_fixed() ? text(extent.fixed) : text("%", extent.value));
+    }
+    joined += text(joined.empty() ? "%" : ", %", id, ": ", graph.types[id].dtype, sizes);
+  }
+  return joined;
+}
+
+std::string values_text(const Graph& graph, const ValueIds& ids) {
+  std::string joined;
+  for (const ValueId id : ids) {
+    joined += text(joined.empty() ? "" : ", ", value_text(graph, id));
+  }
+  return joined;
+}
+
+std::string to_text(const Graph& graph, const Instruction& instruction) {
+  const std::string attributes = instruction.op->attributes();
+  return text(declarations_text(graph, instruction.outputs), " = ", instruction.op->name(),
+              attributes.empty() ? "" : text("[", attributes, "]"), "(",
+              values_text(graph, instruction.inputs), ")",
+              instruction.line.known() ? text("  ", instruction.line) : "");
+}
+
+}  // namespace pullback::detail

@@ -1,0 +1,48 @@
+#include "pullback/graph/node.h"
+
+#include <utility>
+
+#include "pullback/graph/trace.h"
+
+namespace pullback::detail {
+
+// The outermost destructor frees the whole history in a loop: a graph may be millions deep.
+Node::~Node() {
+  thread_local Arrays* pending = nullptr;
+  if (inputs.empty()) {
+    return;
+  }
+  if (pending != nullptr) {
+    pending->insert(pending->end(), std::make_move_iterator(inputs.begin()),
+                    std::make_move_iterator(inputs.end()));
+    return;
+  }
+  Arrays queue = std::move(inputs);
+  pending = &queue;
+  while (!queue.empty()) {
+    const Array last = std::move(queue.back());
+    queue.pop_back();
+  }
+  pending = nullptr;
+}
+
+Arrays outputs_of(const std::shared_ptr<Node>& node) {
+  Arrays outputs;
+  outputs.reserve(node->outputs.size());
+  for (std::size_t i = 0; i < node->outputs.size(); ++i) {
+    outputs.emplace_back(node, static_cast<int>(i));
+  }
+  return outputs;
+}
+
+Array settled(const Array& x) {
+  const bool has_history = x.node()->trace != nullptr || x.node()->outputs.size() > 1;
+  return has_history && live_levels(x) == 0 ? Array(output_of(x).value) : x.with_weak(false);
+}
+
+bool is_sole_owner(const Array& x) {
+  const Tensor& value = output_of(x).value;
+  return x.node().use_count() == 1 && !x.is_traced() && value.is_contiguous() && value.is_unique();
+}
+
+}  // namespace pullback::detail

@@ -1,0 +1,171 @@
+#include "pullback/graph/stage.h"
+
+#include <cstring>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "pullback/graph/trace.h"
+
+namespace pullback::detail {
+namespace {
+
+// Numbers the values of a trace, sorting those from outside it into constants and captures.
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(const Trace& trace) : trace_(trace) {}
+
+  Staged build(const Arrays& arguments, const Arrays& outputs) {
+    Graph& graph = staged_.graph;
+    // Scalars first, since they may be the sizes of earlier arguments.
+    graph.inputs.resize(arguments.size());
+    for (const bool scalars : {true, false}) {
+      for (std::size_t i = 0; i < arguments.size(); ++i) {
+        if ((arguments[i].rank() == 0) == scalars) {
+          graph.inputs[i] = define(arguments[i]);
+        }
+      }
+    }
+    Arrays roots = trace_.effects;
+    roots.insert(roots.end(), outputs.begin(), outputs.end());
+    for (const std::shared_ptr<Node>& node : trace_.history(roots)) {
+      if (node->op != nullptr) {
+        add_instruction(node);
+      }
+    }
+    for (const Array& output : outputs) {
+      graph.outputs.push_back(id_of(output));
+    }
+    graph.inputs.insert(graph.inputs.end(), capture_ids_.begin(), capture_ids_.end());
+    return std::move(staged_);
+  }
+
+ private:
+  void add_instruction(const std::shared_ptr<Node>& node) {
+    if (is_watch(*node)) {
+      const ValueId id = id_of(node->inputs[0]);
+      ids_[node->outputs.data()] = id;
+      return;
+    }
+    Instruction instruction{.op = node->op, .line = node->line};
+    for (const Array& input : node->inputs) {
+      instruction.inputs.push_back(id_of(input));
+    }
+    for (const Array& output : outputs_of(node)) {
+      instruction.outputs.push_back(define(output));
+    }
+    staged_.graph.instructions.push_back(std::move(instruction));
+  }
+
+  ValueId id_of(const Array& x) {
+    const bool traced = x.is_traced();
+    if (const auto known = ids_.find(&output_of(x)); known != ids_.end()) {
+      return known->second;
+    }
+    if (!traced) {
+      return x.rank() == 0 ? scalar_constant(x) : constant(x);
+    }
+    const ValueId id = define(x);
+    capture_ids_.push_back(id);
+    staged_.captures.push_back(x.with_weak(false));
+    return id;
+  }
+
+  ValueId constant(const Array& x) {
+    const ValueId id = define(x);
+    staged_.graph.constants.push_back({id, settled(x)});
+    return id;
+  }
+
+  // Equal scalars share an id, so that equal operations on them can merge.
+  ValueId scalar_constant(const Array& x) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, x.value().data(), size_of(x.dtype()));
+    const auto [entry, is_new] = scalars_.try_emplace({x.dtype(), bits});
+    if (is_new) {
+      entry->second = constant(x);
+    }
+    return entry->second;
+  }
+
+  ValueId define(const Array& x) {
+    ValueType type{x.dtype(), {}};
+    for (const Size& size : x.shape()) {
+      type.shape.push_back(size.is_fixed() ? Extent{size.fixed()} : Extent{0, id_of(size)});
+    }
+    const auto id = static_cast<ValueId>(staged_.graph.types.size());
+    staged_.graph.types.push_back(std::move(type));
+    ids_[&output_of(x)] = id;
+    return id;
+  }
+
+  const Trace& trace_;
+  Staged staged_;
+  ValueIds capture_ids_;
+  std::unordered_map<const Output*, ValueId> ids_;
+  std::map<std::pair<DType, std::uint64_t>, ValueId> scalars_;
+};
+
+}  // namespace
+
+Stage::Stage(std::string_view caller, Keep keep)
+    : trace_(Trace::begin(Trace::Kind::staging, caller, keep)) {}
+
+Stage::~Stage() { trace_->end(); }
+
+Array Stage::argument(ArrayType type, std::string name) {
+  return arguments_.emplace_back(trace_->argument(std::move(type), std::move(name)));
+}
+
+Staged Stage::finish(const Arrays& outputs) {
+  Staged staged = GraphBuilder(*trace_).build(arguments_, outputs);
+  trace_->end();
+  return staged;
+}
+
+Staged stage(std::string_view caller, const ArrayTypes& types, ArraysFunction f, Keep keep) {
+  Stage stage(caller, keep);
+  Arrays arguments;
+  arguments.reserve(types.size());
+  for (const ArrayType& type : types) {
+    arguments.push_back(stage.argument(type));
+  }
+  return stage.finish(f(arguments));
+}
+
+Arrays arguments_like(Stage& stage, const Graph& like) {
+  // A size may come after the input that has it, so shapes are filled in once all exist.
+  Arrays arguments;
+  std::unordered_map<ValueId, Array> by_id;
+  for (const ValueId id : like.inputs) {
+    by_id[id] = arguments.emplace_back(stage.argument({like.types[id].dtype, {}}));
+  }
+  for (const ValueId id : like.inputs) {
+    Shape& shape = by_id[id].node()->outputs[0].type.shape;
+    for (const Extent& extent : like.types[id].shape) {
+      shape.push_back(extent.is_fixed() ? Size(extent.fixed) : Size(by_id.at(extent.value)));
+    }
+  }
+  return arguments;
+}
+
+Graph restage(const Graph& like, ArraysFunction f) {
+  Stage stage("a transformation", Keep::fallible);
+  Staged staged = stage.finish(f(arguments_like(stage, like)));
+  if (!staged.captures.empty()) {
+    throw TraceError("A rule uses a traced value, made at ", staged.captures[0].node()->line,
+                     ", that is not one of its arguments. Pass it as an argument.");
+  }
+  return std::move(staged.graph);
+}
+
+ArrayTypes types_of(const Arrays& arrays) {
+  ArrayTypes types;
+  types.reserve(arrays.size());
+  for (const Array& x : arrays) {
+    types.push_back(x.type());
+  }
+  return types;
+}
+
+}  // namespace pullback::detail

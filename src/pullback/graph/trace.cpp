@@ -1,0 +1,154 @@
+#include "pullback/graph/trace.h"
+
+#include <algorithm>
+#include <bit>
+#include <unordered_set>
+#include <utility>
+
+namespace pullback::detail {
+namespace {
+
+constexpr int max_depth = 64;
+
+struct ThreadTraces {
+  Trace* stack[max_depth] = {};
+  int depth = 0;
+  std::uint64_t serial = 0;
+};
+
+thread_local ThreadTraces traces;
+
+// Only outer tapes ever see it: graphs leave it out.
+class Watch final : public Op {
+ public:
+  std::string_view name() const override { return "watch"; }
+  ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
+  Tensors evaluate(const Tensors& inputs, const TensorTypes&) const override { return inputs; }
+  Arrays jvp(const Primal&, const Arrays& tangents) const override { return tangents; }
+  Cotangents vjp(const Primal&, const Arrays& cotangents, const Flags&) const override {
+    return {cotangents[0]};
+  }
+  Arrays batch(const Arrays& inputs, const Flags&, const Size&) const override { return inputs; }
+};
+
+const OpPtr& watch_op() {
+  static const OpPtr op = std::make_shared<Watch>();
+  return op;
+}
+
+}  // namespace
+
+std::shared_ptr<Trace> Trace::begin(Kind kind, std::string_view caller, Keep keep) {
+  if (traces.depth == max_depth) {
+    throw TraceError(caller, ": transformations may nest ", max_depth,
+                     " deep. Is a transformed function calling itself?");
+  }
+  auto trace = std::make_shared<Trace>();
+  trace->kind = kind;
+  trace->keep = keep;
+  trace->caller = caller;
+  trace->depth = traces.depth;
+  if (Trace* outer = innermost_trace()) {
+    trace->parent = outer->shared_from_this();
+    trace->staging = outer->staging;
+    trace->derivatives = outer->derivatives;
+    trace->keeper = outer->keeper;
+  }
+  trace->staging |= kind == Kind::staging ? trace->bit() : 0;
+  trace->derivatives |= kind == Kind::derivative ? trace->bit() : 0;
+  if (keep != Keep::dependent) {
+    trace->keeper = trace.get();
+  }
+  traces.stack[traces.depth++] = trace.get();
+  return trace;
+}
+
+void Trace::end() {
+  if (running.exchange(false)) {
+    traces.depth = depth;
+    effects.clear();
+  }
+}
+
+Array Trace::argument(ArrayType type, std::string name) {
+  auto node = std::make_shared<Node>();
+  node->outputs.push_back({std::move(type), Tensor(), bit()});
+  node->name = std::move(name);
+  enter_in_trace(*node, bit());
+  return {std::move(node), 0};
+}
+
+Array Trace::watch(const Array& x) {
+  const Levels outer = live_levels(x);
+  auto node = std::make_shared<Node>();
+  node->outputs.push_back({x.type(), output_of(x).value, outer | bit()});
+  if (outer != 0) {
+    node->op = watch_op();
+    node->inputs = {x};
+  }
+  enter_in_trace(*node, bit());
+  return Array(std::move(node), 0).with_weak(x.is_weak());
+}
+
+bool Trace::tracks(const Array& x) const { return (live_levels(x) & bit()) != 0; }
+
+std::vector<std::shared_ptr<Node>> Trace::history(const Arrays& roots) const {
+  std::vector<std::shared_ptr<Node>> nodes;
+  std::unordered_set<const Node*> seen;
+  const auto visit = [&](const Arrays& arrays) {
+    for (const Array& x : arrays) {
+      if (x.defined() && tracks(x) && seen.insert(x.node().get()).second) {
+        nodes.push_back(x.node());
+      }
+    }
+  };
+  visit(roots);
+  for (std::size_t next = 0; next < nodes.size();) {
+    visit(nodes[next++]->inputs);
+  }
+  std::sort(nodes.begin(), nodes.end(),
+            [](const auto& a, const auto& b) { return a->serial < b->serial; });
+  return nodes;
+}
+
+Trace* innermost_trace() { return traces.depth > 0 ? traces.stack[traces.depth - 1] : nullptr; }
+
+Levels live_levels(const Array& x) {
+  if (!x.defined()) {
+    throw ValueError("An array is undefined: it was never given a value.");
+  }
+  Levels levels = output_of(x).levels;
+  const Trace* trace = x.node()->trace.get();
+  for (; levels != 0; trace = trace->parent.get()) {
+    if ((levels & trace->bit()) == 0) {
+      continue;
+    }
+    if (trace->running) {
+      if (trace->depth >= traces.depth || traces.stack[trace->depth] != trace) {
+        throw TraceError("A value that `", trace->caller,
+                         "` is tracing was used on another thread. ",
+                         "A trace belongs to its thread: use `vmap` for parallel work.");
+      }
+      break;
+    }
+    if (trace->kind != Trace::Kind::derivative) {
+      throw TraceError("A traced value, made at ", x.node()->line, ", has leaked out of `",
+                       trace->caller, "` and has no numbers. Return it from the function, ",
+                       "instead of storing it outside.");
+    }
+    levels &= ~trace->bit();
+  }
+  return levels;
+}
+
+Trace& trace_of(Levels levels) { return *traces.stack[std::bit_width(levels) - 1]; }
+
+void enter_in_trace(Node& node, Levels levels) {
+  node.trace = trace_of(levels).shared_from_this();
+  node.serial = ++traces.serial;
+  node.line = current_line();
+}
+
+bool is_watch(const Node& node) { return node.op == watch_op(); }
+
+}  // namespace pullback::detail
