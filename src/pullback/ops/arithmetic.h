@@ -67,4 +67,10 @@ inline Array operator|(const Array& a, const Array& b) { return bitwise_or(a, b)
 inline Array operator^(const Array& a, const Array& b) { return bitwise_xor(a, b); }
 inline Array operator~(const Array& x) { return bitwise_invert(x); }
 
+namespace detail {
+
+// An arithmetic function, called as an operator.
+Array apply_operator(Array (*function)(const Array&, const Array&), const Array& a, const Array& b);
+
+}  // namespace detail
 }  // namespace pullback

@@ -21,6 +21,8 @@ Array ones_like(const Array& x);
 
 // 0, 1, ..., count - 1, as int64.
 Array arange(const Size& count);
+// start, start + step, ... up to but without `stop`.
+Array arange(const Array& start, const Array& stop, const Array& step = 1);
 Array linspace(const Array& start, const Array& stop, const Size& count, bool endpoint = true);
 
 Array eye(const Size& n, DType dtype = DType::float64);

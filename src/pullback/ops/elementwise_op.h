@@ -17,6 +17,8 @@ enum class Smoothness : std::uint8_t { smooth, kinked, jumping };
 // The operands have one shape, except that any may be a scalar.
 class ElementwiseOp : public Op {
  public:
+  static constexpr std::size_t max_operands = 3;
+
   [[nodiscard]] virtual Smoothness smoothness() const = 0;
   [[nodiscard]] virtual DType result_dtype(const Arrays& inputs) const = 0;
   // A plain C++ loop over one lane, for operands of the dtypes of `inputs`.

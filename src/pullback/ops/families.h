@@ -37,6 +37,22 @@ class LinearOp : public TrailingOp {
   [[nodiscard]] Arrays jvp(const Primal& primal, const Arrays& tangents) const override;
 };
 
+// A linear operation that only copies elements of its operands, or writes zeros. It is unrolled by
+// evaluating it on the elements' positions.
+class MovingOp : public LinearOp {
+ public:
+  using LinearOp::LinearOp;
+
+  [[nodiscard]] OpTraits traits() const override { return {.mergeable = true}; }
+  [[nodiscard]] ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
+                                    const TensorTypes& types) const override;
+
+ protected:
+  // Moves the first `moved` inputs. Declines unless the others are constants.
+  [[nodiscard]] ScalarArrays unroll_moving(ScalarProgram& program, const ScalarArrays& inputs,
+                                           const TensorTypes& types, std::size_t moved) const;
+};
+
 // An operation whose outputs are integers or bools, or constant piece by piece.
 class FlatOp : public TrailingOp {
  public:

@@ -51,6 +51,9 @@ int checked_axis(std::string_view caller, int axis, int rank);
 inline constexpr int new_axis = -1;
 Array rearrange(const Array& x, Axes sources, const Shape& sizes = {});
 
+// The scalar that `x` is known to repeat along one axis or more, or else undefined.
+Array repeated_scalar(const Array& x);
+
 // `x`, with its `count` axes from `first` on replaced by axes of the given sizes.
 Array regroup(const Array& x, int first, int count, const Shape& sizes);
 

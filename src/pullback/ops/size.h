@@ -1,4 +1,4 @@
-// Arithmetic on sizes, and the check that two agree.
+// Arithmetic on sizes, and checks that may have to wait until the program runs.
 #pragma once
 
 #include <string>
@@ -23,4 +23,12 @@ Array conform(const Array& x, int axis, const Size& size, FunctionRef<std::strin
 // The same for the rank and every axis.
 Array conform(const Array& x, const Shape& shape, FunctionRef<std::string()> complaint);
 
+namespace detail {
+
+// Raises `message` unless the bool scalar `ok` holds: at once if it is known, and otherwise when
+// the program runs. Each "{}" in the message becomes the next of the scalar `values`. Returns `ok`,
+// for an operation to take as an input if it must not run before the check.
+Array require(const Array& ok, ErrorKind kind, std::string message, const Arrays& values = {});
+
+}  // namespace detail
 }  // namespace pullback

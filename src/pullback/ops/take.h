@@ -1,6 +1,7 @@
 // Gathers along one axis, and their transposes.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "pullback/graph/op.h"
@@ -21,6 +22,12 @@ Array checked_indices(std::string_view caller, const Array& indices, const Size&
 
 // `take` for checked indices of shape (members..., k), where members are the first axes of `x`.
 Array gather(const Array& x, const Array& indices, int axis);
+
+// `take` for checked indices of any shape, and an axis that counts from the front.
+Array take_checked(const Array& x, const Array& indices, int axis);
+
+// If this application is a `gather` by one vector of indices, its axis.
+std::optional<int> gathered_axis(const Op& op, const Arrays& inputs);
 
 // The transpose of `gather`: dense zeros of length `size` along `axis`, with `values` added in.
 Array scatter_add(const Array& values, const Array& indices, int axis, const Size& size);

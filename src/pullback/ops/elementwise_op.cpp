@@ -1,0 +1,168 @@
+#include "pullback/ops/elementwise_op.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "pullback/graph/node.h"
+#include "pullback/graph/scalar_array.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/create.h"
+#include "pullback/ops/families.h"
+#include "pullback/ops/reduce.h"
+#include "pullback/ops/shape.h"
+
+namespace pullback {
+namespace {
+
+// A plain loop calls the C library for each element, at about this many cycles.
+constexpr std::int64_t plain_cost = 6;
+
+bool repeats_one_element(const Tensor& x) {
+  return std::all_of(x.strides().begin(), x.strides().end(), [](auto s) { return s == 0; });
+}
+
+// The product of a tangent or cotangent with a partial, as cheaply as the partial allows.
+Array times_partial(const Array& tangent, const Array& partial) {
+  if (partial.dtype() == DType::boolean) {
+    return where(partial, tangent, 0.0);
+  }
+  if (partial.rank() > 0 || partial.is_traced()) {
+    return chain(tangent, astype(partial, tangent.dtype()));
+  }
+  const auto factor = partial.item<double>();
+  if (std::abs(factor) == 1) {
+    return factor == 1 ? tangent : negative(tangent);
+  }
+  return factor != 0 && std::isfinite(factor) ? multiply(tangent, factor) : chain(tangent, factor);
+}
+
+}  // namespace
+
+ArrayTypes ElementwiseOp::infer(const Arrays& inputs) const {
+  const Array* widest = inputs.data();
+  for (const Array& input : inputs) {
+    if (widest->rank() == 0) {
+      widest = &input;
+    } else if (input.rank() > 0 && input.shape() != widest->shape()) {
+      throw ShapeError(name(), ": the shapes ", widest->shape(), " and ", input.shape(),
+                       " differ.");
+    }
+  }
+  return {{result_dtype(inputs), widest->shape()}};
+}
+
+Tensors ElementwiseOp::evaluate(const Tensors& inputs, const TensorTypes& types) const {
+  const detail::BlockKernel kernel = plain_kernel(inputs);
+  const Dims& dims = types[0].dims;
+  if (element_count(dims) > 0 && std::all_of(inputs.begin(), inputs.end(), repeats_one_element)) {
+    const Tensor element = Tensor::empty(types[0].dtype, {});
+    void* ports[max_operands + 1] = {};
+    std::transform(inputs.begin(), inputs.end(), ports, [](auto& x) { return x.mutable_data(); });
+    ports[inputs.size()] = element.mutable_data();
+    kernel(ports, 1);
+    return {dims.empty() ? element : element.view(dims, Dims(dims.size()))};
+  }
+  const Tensor output = Tensor::empty(types[0]);
+  detail::run_blocks({.kernel = kernel, .cost = plain_cost}, dims, inputs, {{output}});
+  return {output};
+}
+
+Arrays ElementwiseOp::jvp(const Primal& primal, const Arrays& tangents) const {
+  const Array& output = primal.outputs[0];
+  Array total;
+  for (std::size_t i = 0; i < tangents.size(); ++i) {
+    if (const Array slope = tangents[i].defined() ? partial(primal, i) : Array(); slope.defined()) {
+      total =
+          detail::add_tangents(total, times_partial(astype(tangents[i], output.dtype()), slope));
+    }
+  }
+  return {total.defined() ? broadcast_to(total, output.shape()) : total};
+}
+
+Cotangents ElementwiseOp::vjp(const Primal& primal, const Arrays& cotangents,
+                              const Flags& wanted) const {
+  Cotangents results(wanted.size());
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if (const Array slope = wanted[i] ? partial(primal, i) : Array(); slope.defined()) {
+      const Array& input = primal.inputs[i];
+      const Array product = times_partial(cotangents[0], slope);
+      results[i] = astype(input.rank() < product.rank() ? sum(product) : product, input.dtype());
+    }
+  }
+  return results;
+}
+
+Arrays ElementwiseOp::batch(const Arrays& inputs, const Flags& batched, const Size& members) const {
+  Shape shape{members};
+  for (std::size_t i = 0; i < inputs.size() && shape.size() == 1; ++i) {
+    shape.insert(shape.end(), inputs[i].shape().begin() + (batched[i] ? 1 : 0),
+                 inputs[i].shape().end());
+  }
+  Arrays operands = inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (batched[i] && inputs[i].rank() == 1) {
+      Axes sources(shape.size(), detail::new_axis);
+      sources[0] = 0;
+      operands[i] = detail::rearrange(inputs[i], sources, Shape(shape.begin() + 1, shape.end()));
+    } else if (inputs[i].rank() > 0) {
+      operands[i] = detail::with_members(inputs[i], batched[i], members);
+    }
+  }
+  return apply_op(shared_from_this(), std::move(operands));
+}
+
+std::vector<int> ElementwiseOp::slicewise(const Arrays& inputs, int axis) const {
+  std::vector<int> needs;
+  needs.reserve(inputs.size());
+  for (const Array& input : inputs) {
+    needs.push_back(input.rank() > 0 ? axis : whole_input);
+  }
+  return needs;
+}
+
+ScalarArrays ElementwiseOp::unroll(ScalarProgram& /*program*/, const ScalarArrays& inputs,
+                                   const TensorTypes& types) const {
+  ScalarArray output{types[0], std::vector<Scalar>(element_count(types[0].dims))};
+  std::vector<Scalar> operands(inputs.size());
+  for (std::size_t element = 0; element < output.elements.size(); ++element) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      operands[i] = inputs[i].elements[inputs[i].type.dims.empty() ? 0 : element];
+    }
+    output.elements[element] = emit(operands);
+  }
+  return {output};
+}
+
+// A repeated scalar is read as the scalar, so that a kernel keeps it in a register.
+Arrays ElementwiseOp::simplify(const Arrays& inputs) const {
+  Arrays operands = inputs;
+  Array repeated;
+  for (Array& operand : operands) {
+    if (const Array scalar = detail::repeated_scalar(operand); scalar.defined()) {
+      repeated = std::exchange(operand, scalar);
+    }
+  }
+  if (!repeated.defined()) {
+    return {};
+  }
+  return {broadcast_to(apply_op(shared_from_this(), operands)[0], repeated.shape())};
+}
+
+Array detail::apply_elementwise(const OpPtr& op, Arrays operands) {
+  std::vector<Shape> shapes;
+  for (const Array& operand : operands) {
+    if (operand.rank() > 0 && operands.size() > 1) {
+      shapes.push_back(operand.shape());
+    }
+  }
+  if (std::adjacent_find(shapes.begin(), shapes.end(), std::not_equal_to()) != shapes.end()) {
+    const Shape shape = broadcast_shapes(op->name(), shapes);
+    for (Array& operand : operands) {
+      operand = operand.rank() > 0 ? broadcast_as(op->name(), operand, shape) : operand;
+    }
+  }
+  return apply_op(op, std::move(operands))[0];
+}
+
+}  // namespace pullback

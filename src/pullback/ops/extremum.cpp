@@ -1,0 +1,90 @@
+// The largest and the smallest element.
+#include <algorithm>
+
+#include "pullback/graph/scalar.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/numbers.h"
+#include "pullback/ops/reduce_op.h"
+#include "pullback/ops/size.h"
+
+namespace pullback {
+namespace {
+
+// NaN wins.
+template <bool Largest, class T>
+T better_of(T a, T b) {
+  using elementwise::select;
+  return select((Largest ? a > b : a < b) | (a != a), a, b);  // NOLINT(misc-redundant-expression)
+}
+
+// y_dot is the mean of x_dot over the elements that equal y, and NaN where y is.
+template <bool Largest>
+class Extremum : public detail::Reduction<TrailingOp> {
+ public:
+  using Reduction::Reduction;
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    const Tensor x = inputs[0].contiguous();
+    const Tensor result = Tensor::zeros(types[0].dtype, types[0].dims);
+    const Dims split = run().split(x.dims());
+    const std::int64_t inner = split[2];
+    dispatch(x.dtype(), [&]<class T>(T) {
+      for (std::int64_t outer = 0; outer < split[0] && split[1] > 0; ++outer) {
+        const T* row = x.data<T>() + outer * split[1] * inner;
+        T* best = result.mutable_data<T>() + outer * inner;
+        std::copy_n(row, inner, best);
+        for (std::int64_t k = 1; k < split[1]; ++k) {
+          std::transform(best, best + inner, row + k * inner, best, better_of<Largest, T>);
+        }
+      }
+    });
+    return {result};
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    return {sum(chain(tangents[0], shares(primal)), run().axes(tangents[0].rank()))};
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& /*wanted*/) const override {
+    return {chain(run().spread(cotangents[0], primal.inputs[0]), shares(primal))};
+  }
+
+  ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
+                      const TensorTypes& types) const override {
+    return {unroll_reduction(inputs[0], run(), types[0], program.literal(types[0].dtype, 0),
+                             [](Scalar a, Scalar b) { return better_of<Largest>(a, b); })};
+  }
+
+ private:
+  Array shares(const Primal& primal) const {
+    const Array& x = primal.inputs[0];
+    const Array wins = astype(x == run().spread(primal.outputs[0], x), x.dtype());
+    return wins / run().spread(sum(wins, run().axes(x.rank())), x);
+  }
+};
+
+template <class Operation>
+Array extremum(std::string_view caller, const Array& x, const ReducedAxes& axes, bool keepdims) {
+  for (const int axis : detail::checked_axes(caller, axes, x.rank())) {
+    if (const Size& size = x.shape(axis); !size.is_fixed() || size == 0) {
+      detail::require(greater(size, 0), ErrorKind::value,
+                      text(caller, ": axis ", axis, " of shape ", x.shape(), " is empty."));
+    }
+  }
+  return detail::reduce_axes(caller, x, axes, keepdims, [](const Array& operand, auto run) {
+    return apply_new<Operation>({operand}, run);
+  });
+}
+
+}  // namespace
+
+Array max(const Array& x, const ReducedAxes& axes, bool keepdims) {
+  return extremum<Named<"max", Extremum<true>>>("max", x, axes, keepdims);
+}
+
+Array min(const Array& x, const ReducedAxes& axes, bool keepdims) {
+  return extremum<Named<"min", Extremum<false>>>("min", x, axes, keepdims);
+}
+
+}  // namespace pullback

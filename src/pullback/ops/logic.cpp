@@ -1,0 +1,168 @@
+// Comparisons, operations on bits, and selection.
+#include "pullback/ops/create.h"
+#include "pullback/ops/elementwise_rule.h"
+
+namespace pullback {
+namespace elementwise {
+namespace {
+
+struct Comparison {
+  static constexpr auto smoothness = Smoothness::jumping;
+  static constexpr auto domain = Domain::all;
+};
+
+struct Equal : Comparison {
+  static constexpr auto name = "equal";
+  template <class T>
+  static auto value(T a, T b) {
+    return a == b;
+  }
+};
+
+struct NotEqual : Comparison {
+  static constexpr auto name = "not_equal";
+  template <class T>
+  static auto value(T a, T b) {
+    return a != b;
+  }
+};
+
+struct Less : Comparison {
+  static constexpr auto name = "less";
+  template <class T>
+  static auto value(T a, T b) {
+    return a < b;
+  }
+};
+
+struct LessEqual : Comparison {
+  static constexpr auto name = "less_equal";
+  template <class T>
+  static auto value(T a, T b) {
+    return a <= b;
+  }
+};
+
+// Operations of their own, so that a solve does not take them for switches.
+struct Classification {
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::floats;
+};
+
+struct IsNan : Classification {
+  static constexpr auto name = "isnan";
+  template <class T>
+  static auto value(T x) {
+    return x != x;  // NOLINT(misc-redundant-expression)
+  }
+};
+
+struct IsFinite : Classification {
+  static constexpr auto name = "isfinite";
+  template <class T>
+  static auto value(T x) {
+    return abs(x) < infinity;
+  }
+};
+
+struct Bitwise {
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::integers;
+};
+
+struct And : Bitwise {
+  static constexpr auto name = "bitwise_and";
+  template <class T>
+  static T value(T a, T b) {
+    return a & b;
+  }
+};
+
+struct Or : Bitwise {
+  static constexpr auto name = "bitwise_or";
+  template <class T>
+  static T value(T a, T b) {
+    return a | b;
+  }
+};
+
+struct Xor : Bitwise {
+  static constexpr auto name = "bitwise_xor";
+  template <class T>
+  static T value(T a, T b) {
+    return a ^ b;
+  }
+};
+
+// Smooth in its branches. Any jump belongs to the comparison that made the condition.
+class Where final : public Named<"where", ElementwiseOp> {
+ public:
+  Smoothness smoothness() const override { return Smoothness::smooth; }
+  DType result_dtype(const Arrays& inputs) const override { return inputs[1].dtype(); }
+
+  pullback::detail::BlockKernel plain_kernel(const Tensors& inputs) const override {
+    return dispatch(inputs[1].dtype(), []<class T>(T) -> pullback::detail::BlockKernel {
+      return [](void* const* ports, std::int64_t count) {
+        const auto* condition = static_cast<const bool*>(ports[0]);
+        const T* branches[] = {static_cast<const T*>(ports[2]), static_cast<const T*>(ports[1])};
+        for (std::int64_t i = 0; i < count; ++i) {
+          static_cast<T*>(ports[3])[i] = branches[static_cast<int>(condition[i])][i];
+        }
+      };
+    });
+  }
+
+  Scalar emit(std::span<const Scalar> operands) const override {
+    return select(operands[0], operands[1], operands[2]);
+  }
+  Array partial(const Primal& primal, std::size_t index) const override {
+    return index == 1 ? primal.inputs[0] : ~primal.inputs[0];
+  }
+};
+
+// So that `x.shape == y.shape` has an answer for sizes that are known to agree.
+bool same_integer_scalar(const Array& a, const Array& b) {
+  return a.is(b) && a.rank() == 0 && is_integer(a.dtype());
+}
+
+}  // namespace
+}  // namespace elementwise
+
+using elementwise::apply_rule;
+using elementwise::same_integer_scalar;
+
+Array equal(const Array& a, const Array& b) {
+  return same_integer_scalar(a, b) ? full({}, true) : apply_rule<elementwise::Equal>({a, b});
+}
+
+Array not_equal(const Array& a, const Array& b) {
+  return same_integer_scalar(a, b) ? full({}, false) : apply_rule<elementwise::NotEqual>({a, b});
+}
+
+Array less(const Array& a, const Array& b) { return apply_rule<elementwise::Less>({a, b}); }
+Array greater(const Array& a, const Array& b) { return less(b, a); }
+Array greater_equal(const Array& a, const Array& b) { return less_equal(b, a); }
+
+Array less_equal(const Array& a, const Array& b) {
+  return apply_rule<elementwise::LessEqual>({a, b});
+}
+
+Array isnan(const Array& x) { return apply_rule<elementwise::IsNan>({x}); }
+Array isfinite(const Array& x) { return apply_rule<elementwise::IsFinite>({x}); }
+
+Array bitwise_and(const Array& a, const Array& b) { return apply_rule<elementwise::And>({a, b}); }
+Array bitwise_or(const Array& a, const Array& b) { return apply_rule<elementwise::Or>({a, b}); }
+Array bitwise_xor(const Array& a, const Array& b) { return apply_rule<elementwise::Xor>({a, b}); }
+
+Array bitwise_invert(const Array& x) {
+  return bitwise_xor(x, x.dtype() == DType::boolean ? Array(true) : Array(-1));
+}
+
+Array where(const Array& condition, const Array& if_true, const Array& if_false) {
+  static const OpPtr op = std::make_shared<elementwise::Where>();
+  const DType dtype = result_type({if_true, if_false});
+  return detail::apply_elementwise(
+      op, {astype(condition, DType::boolean), astype(if_true, dtype), astype(if_false, dtype)});
+}
+
+}  // namespace pullback

@@ -1,0 +1,72 @@
+// Powers.
+#include "pullback/ops/elementwise_rule.h"
+#include "pullback/ops/math.h"
+#include "pullback/ops/reduce.h"
+#include "pullback/ops/size.h"
+
+namespace pullback {
+namespace elementwise {
+namespace {
+
+// d a^b = b a^(b-1) da + a^b log(a) db. At a = 0 the zero factor wins: a^0 is flat in a, and 0^b is
+// flat in b > 0.
+struct Power {
+  static constexpr auto name = "pow";
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::numbers;
+  template <class T>
+  static T value(T a, T b) {
+    return pow(a, b);
+  }
+  // By squaring. The exponent is not negative.
+  template <class T>
+  static T integer_value(T a, T b) {
+    T product = constant_like(a, 1);
+    for (int bit = 0; bit < 63; ++bit, a = a * a, b = b >> 1) {
+      product = select((b & 1) != 0, product * a, product);
+    }
+    return product;
+  }
+  static Array partial_a(const Array& a, const Array& b, const Array& /*y*/) {
+    return chain(b, pow(a, b - 1));
+  }
+  static Array partial_b(const Array& a, const Array& /*b*/, const Array& y) {
+    return chain(y, log(a));
+  }
+};
+
+// The common exponents cost a product or a root. Undefined for the others.
+Array simple_power(const Array& a, double exponent) {
+  if (exponent == 1) {
+    return a.with_weak(false);
+  }
+  if (exponent == 2) {
+    return square(a);
+  }
+  if (exponent == 3 || exponent == 4) {
+    return exponent == 3 ? multiply(square(a), a) : square(square(a));
+  }
+  if (is_floating(a.dtype()) && (exponent == 0.5 || exponent == -1)) {
+    return exponent == 0.5 ? sqrt(a) : divide(like(a, 1), a);
+  }
+  return {};
+}
+
+}  // namespace
+}  // namespace elementwise
+
+Array pow(const Array& a, const Array& b) {
+  const Arrays operands = promote_operands("pow", {a, b}, elementwise::Domain::numbers);
+  if (b.rank() == 0 && !b.is_traced()) {
+    if (Array power = elementwise::simple_power(operands[0], b.item()); power.defined()) {
+      return power;
+    }
+  }
+  if (is_integer(operands[0].dtype())) {
+    detail::require(all(b >= 0), ErrorKind::value,
+                    "pow: an integer cannot have a negative exponent. Make the base a float.");
+  }
+  return elementwise::apply_rule<elementwise::Power>(operands);
+}
+
+}  // namespace pullback

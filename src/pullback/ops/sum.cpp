@@ -1,0 +1,107 @@
+// Sums, and what follows from them.
+#include <algorithm>
+#include <type_traits>
+
+#include "pullback/core/blocks.h"
+#include "pullback/core/strided.h"
+#include "pullback/core/thread_pool.h"
+#include "pullback/graph/scalar.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/reduce_op.h"
+#include "pullback/ops/size.h"
+
+namespace pullback {
+namespace {
+
+// Adds row after row, a strip of columns to a task. Each column has one order, whatever the tasks.
+template <class T>
+void sum_columns(const Tensor& x, const Dims& split, T* sums) {
+  using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>;
+  constexpr std::int64_t strip = 512;
+  const std::int64_t rows = split[1];
+  const std::int64_t columns = split[2];
+  const std::int64_t strips_each = (columns + strip - 1) / strip;
+  const std::int64_t strips = split[0] * strips_each;
+  const std::int64_t each = 1 + (1 << 16) / (rows * std::min(strip, columns));
+  const detail::RangeReader reader(x, x.dims());
+  detail::parallel_for((strips + each - 1) / each, [&](std::int64_t task) {
+    Wide totals[strip];
+    T buffer[strip];
+    for (std::int64_t s = task * each; s < std::min(strips, (task + 1) * each); ++s) {
+      const std::int64_t outer = s / strips_each;
+      const std::int64_t column = s % strips_each * strip;
+      const std::int64_t width = std::min(strip, columns - column);
+      std::fill_n(totals, width, 0);
+      for (std::int64_t row = 0; row < rows; ++row) {
+        const std::int64_t first = (outer * rows + row) * columns + column;
+        const T* values = x.is_contiguous() ? x.data<T>() + first : buffer;
+        if (!x.is_contiguous()) {
+          reader.copy(first, width, reinterpret_cast<std::byte*>(buffer));
+        }
+#pragma omp simd
+        for (std::int64_t i = 0; i < width; ++i) {
+          totals[i] += values[i];
+        }
+      }
+      std::copy_n(totals, width, sums + outer * columns + column);
+    }
+  });
+}
+
+}  // namespace
+
+namespace detail {
+
+Tensors Sum::evaluate(const Tensors& inputs, const TensorTypes& types) const {
+  const Tensor& x = inputs[0];
+  if (x.size() == 0) {
+    return {Tensor::zeros(types[0].dtype, types[0].dims)};
+  }
+  const Tensor sums = Tensor::empty(types[0]);
+  if (run().trailing == 0) {
+    run_blocks({.summed_axes = run().count}, x.dims(), inputs, {{sums, true}});
+  } else {
+    dispatch(x.dtype(),
+             [&]<class T>(T) { sum_columns(x, run().split(x.dims()), sums.mutable_data<T>()); });
+  }
+  return {sums};
+}
+
+Cotangents Sum::vjp(const Primal& primal, const Arrays& cotangents, const Flags& /*wanted*/) const {
+  return {run().spread(cotangents[0], primal.inputs[0])};
+}
+
+ScalarArrays Sum::unroll(ScalarProgram& program, const ScalarArrays& inputs,
+                         const TensorTypes& types) const {
+  return {unroll_reduction(inputs[0], run(), types[0], program.literal(types[0].dtype, 0),
+                           [](Scalar a, Scalar b) { return a + b; })};
+}
+
+}  // namespace detail
+
+Array sum(const Array& x, const ReducedAxes& axes, bool keepdims) {
+  return detail::reduce_axes("sum", is_floating(x.dtype()) ? x : astype(x, DType::int64), axes,
+                             keepdims, [](const Array& operand, detail::AxisRun run) {
+                               return apply_new<detail::Sum>({operand}, run);
+                             });
+}
+
+Array mean(const Array& x, const ReducedAxes& axes, bool keepdims) {
+  Size count = 1;
+  for (const int axis : detail::checked_axes("mean", axes, x.rank())) {
+    count = count * x.shape(axis);
+  }
+  return sum(is_floating(x.dtype()) ? x : astype(x, DType::float64), axes, keepdims) / count;
+}
+
+Array any(const Array& x, const ReducedAxes& axes, bool keepdims) {
+  const Axes checked = detail::checked_axes("any", axes, x.rank());
+  const Array flags = astype(x, DType::boolean);
+  return checked.empty() ? flags : sum(flags, checked, keepdims) > 0;
+}
+
+Array all(const Array& x, const ReducedAxes& axes, bool keepdims) {
+  return ~any(~astype(x, DType::boolean), detail::checked_axes("all", axes, x.rank()), keepdims);
+}
+
+}  // namespace pullback
