@@ -41,4 +41,10 @@ Array stop_gradient(const Array& x);
 Cotangents transpose_jvp(const Op& op, const Primal& primal, const Arrays& cotangents,
                          const Flags& wanted);
 
+namespace detail {
+
+// The outputs of `f`, of which the first is a scalar, and then that one's gradients.
+Arrays outputs_and_gradients(const Function& f, const Arrays& primals);
+
+}  // namespace detail
 }  // namespace pullback

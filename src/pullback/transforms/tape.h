@@ -4,19 +4,19 @@
 
 #include <memory>
 #include <string_view>
+#include <utility>
 
 #include "pullback/graph/graph.h"
 
 namespace pullback::detail {
+
+struct TapeRecord;
 
 class Tape {
  public:
   // Calls `f`, and records what depends on the `active` primals, which must be floating.
   // `caller` is the transformation's name for errors, and must be a literal.
   Tape(std::string_view caller, ArraysFunction f, const Arrays& primals, const Flags& active);
-
-  // The tape of a linear `f`, which is never evaluated: only `pull_back` may be used.
-  static Tape of_linear(ArraysFunction f, const Arrays& like, const Flags& active);
 
   [[nodiscard]] const Arrays& outputs() const { return outputs_; }
 
@@ -26,14 +26,20 @@ class Tape {
   // From cotangents of the outputs to those of the primals.
   [[nodiscard]] Cotangents pull_back(const Cotangents& cotangents) const;
 
-  struct Record;
-
  private:
-  Tape() = default;
+  friend Cotangents transpose_linear(std::string_view, ArraysFunction, const Arrays&, const Flags&,
+                                     const Cotangents&);
+
+  explicit Tape(std::shared_ptr<const TapeRecord> record) : record_(std::move(record)) {}
 
   Arrays outputs_;
-  std::shared_ptr<const Record> record_;
+  std::shared_ptr<const TapeRecord> record_;
 };
+
+// The transpose of `f`, applied to `cotangents`. `f` is traced but never evaluated, on arguments
+// like the `active` ones of `like`; the others are undefined. Raises if it is not linear in them.
+Cotangents transpose_linear(std::string_view caller, ArraysFunction f, const Arrays& like,
+                            const Flags& active, const Cotangents& cotangents);
 
 // The array that the cotangent of `primal` stands for: zeros, dense, or stored as slices.
 Array materialize(const Cotangent& cotangent, const Array& primal);

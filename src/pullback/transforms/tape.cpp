@@ -1,0 +1,257 @@
+#include "pullback/transforms/tape.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "pullback/core/host.h"
+#include "pullback/graph/trace.h"
+#include "pullback/ops/create.h"
+#include "pullback/ops/size.h"
+#include "pullback/ops/take.h"
+#include "pullback/transforms/cotangent_sum.h"
+
+namespace pullback::detail {
+
+// Each tracked value has a slot for its tangent or cotangent. Others have the slot -1.
+struct TapeRecord {
+  struct Entry {
+    std::shared_ptr<Node> node;
+    std::vector<int> input_slots;
+    int first_output_slot = 0;
+  };
+
+  TapeRecord(const Trace& trace, const Arrays& inputs, const Arrays& outputs) : inputs(inputs) {
+    std::unordered_map<const Node*, int> first_slots;
+    const auto slots_of = [&](const Arrays& arrays) {
+      std::vector<int> slots;
+      slots.reserve(arrays.size());
+      for (const Array& x : arrays) {
+        const bool tracked = x.defined() && is_floating(x.dtype()) && trace.tracks(x);
+        slots.push_back(tracked ? first_slots.at(x.node().get()) + x.output() : -1);
+      }
+      return slots;
+    };
+    Arrays roots = outputs;
+    roots.insert(roots.end(), inputs.begin(), inputs.end());
+    for (std::shared_ptr<Node>& node : trace.history(roots)) {
+      const int first = slot_count;
+      first_slots[node.get()] = first;
+      slot_count += static_cast<int>(node->outputs.size());
+      std::vector<int> slots = slots_of(node->inputs);
+      if (std::any_of(slots.begin(), slots.end(), [](int slot) { return slot >= 0; })) {
+        entries.push_back({std::move(node), std::move(slots), first});
+      }
+    }
+    input_slots = slots_of(inputs);
+    output_slots = slots_of(outputs);
+  }
+
+  Arrays inputs;
+  std::vector<Entry> entries;
+  std::vector<int> input_slots;
+  std::vector<int> output_slots;
+  int slot_count = 0;
+};
+
+namespace {
+
+// Runs a rule at the line of its operation.
+template <class Rule>
+void at_line_of(const Node& node, const Rule& rule) {
+  const AtLine at(node.line);
+  try {
+    rule();
+  } catch (Error& error) {
+    error.locate(node.line);
+    throw;
+  }
+}
+
+Array checked_derivative(const Op& op, const Array& derivative, const Array& primal) {
+  if (!derivative.defined() || derivative.type() == primal.type()) {
+    return derivative;
+  }
+  const auto complaint = [&] {
+    return text(op.name(), ": its rule gave ", derivative.type(), " for a value of ",
+                primal.type());
+  };
+  if (derivative.dtype() != primal.dtype()) {
+    throw TypeError(complaint(), ".");
+  }
+  return conform(derivative, primal.shape(), complaint);
+}
+
+void require_count(const Op& op, std::size_t given, std::size_t expected) {
+  if (given != expected) {
+    throw TypeError(op.name(), ": its rule gave ", given, " derivatives for ", expected,
+                    " values.");
+  }
+}
+
+Cotangents apply_vjp(const Op& op, const Primal& primal, const Arrays& cotangents,
+                     const Flags& wanted) {
+  Cotangents results = op.vjp(primal, cotangents, wanted);
+  require_count(op, results.size(), wanted.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!wanted[i]) {
+      results[i] = {};
+    } else if (!results[i].indices.defined()) {
+      results[i].values = checked_derivative(op, results[i].values, primal.inputs[i]);
+    }
+  }
+  return results;
+}
+
+// The rule on the touched slices alone. What it gives for a gathered input is slices of that input.
+Cotangents apply_vjp_to_slices(const Op& op, const Primal& primal, const Cotangent& slices,
+                               const std::vector<int>& needs, const Flags& wanted) {
+  const Arrays inputs = gather_inputs(primal.inputs, needs, slices.indices);
+  const Arrays outputs{gather(primal.outputs[0], slices.indices, slices.axis)};
+  Cotangents results = apply_vjp(op, {inputs, outputs}, {slices.values}, wanted);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (needs[i] >= 0 && results[i].values.defined()) {
+      results[i] = {dense_cotangent(results[i], inputs[i], {}), slices.indices, needs[i]};
+    }
+  }
+  return results;
+}
+
+// Empty if no cotangent has reached the entry.
+Cotangents pull_back_entry(const TapeRecord::Entry& entry, std::vector<CotangentSum>& sums) {
+  const Op& op = *entry.node->op;
+  const Arrays outputs = outputs_of(entry.node);
+  const Primal primal{entry.node->inputs, outputs};
+  Flags wanted(entry.input_slots.size());
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    wanted[i] = entry.input_slots[i] >= 0;
+  }
+  Arrays dense(outputs.size());
+  bool reached = false;
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    const Cotangent cotangent = sums[entry.first_output_slot + k].take(outputs[k]);
+    if (cotangent.indices.defined() && outputs.size() == 1) {
+      if (is_watch(*entry.node)) {
+        return {cotangent};
+      }
+      if (const auto needs = op.slicewise(primal.inputs, cotangent.axis); !needs.empty()) {
+        return apply_vjp_to_slices(op, primal, cotangent, needs, wanted);
+      }
+    }
+    dense[k] = dense_cotangent(cotangent, outputs[k], op.name());
+    reached = reached || dense[k].defined();
+  }
+  return reached ? apply_vjp(op, primal, dense, wanted) : Cotangents();
+}
+
+}  // namespace
+
+Tape::Tape(std::string_view caller, ArraysFunction f, const Arrays& primals, const Flags& active) {
+  {
+    const TraceScope trace(Trace::Kind::derivative, caller);
+    Arrays inputs = primals;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      inputs[i] = active[i] ? trace->watch(inputs[i]) : inputs[i];
+    }
+    outputs_ = f(inputs);
+    record_ = std::make_shared<TapeRecord>(*trace, inputs, outputs_);
+  }
+  for (Array& output : outputs_) {
+    output = output.defined() ? settled(output) : output;
+  }
+}
+
+Arrays Tape::push_forward(const Arrays& tangents) const {
+  Arrays slots(record_->slot_count);
+  const auto read = [&slots](const std::vector<int>& from) {
+    Arrays arrays(from.size());
+    for (std::size_t i = 0; i < from.size(); ++i) {
+      arrays[i] = from[i] >= 0 ? slots[from[i]] : Array();
+    }
+    return arrays;
+  };
+  for (std::size_t i = 0; i < tangents.size(); ++i) {
+    if (const int slot = record_->input_slots[i]; slot >= 0) {
+      slots[slot] = tangents[i].with_weak(false);
+    }
+  }
+  for (const TapeRecord::Entry& entry : record_->entries) {
+    host::poll_interrupt();
+    const Arrays given = read(entry.input_slots);
+    if (std::none_of(given.begin(), given.end(), [](const Array& t) { return t.defined(); })) {
+      continue;
+    }
+    at_line_of(*entry.node, [&] {
+      const Op& op = *entry.node->op;
+      const Arrays outputs = outputs_of(entry.node);
+      const Arrays results = op.jvp({entry.node->inputs, outputs}, given);
+      require_count(op, results.size(), outputs.size());
+      for (std::size_t k = 0; k < outputs.size(); ++k) {
+        if (is_floating(outputs[k].dtype())) {
+          slots[entry.first_output_slot + k] = checked_derivative(op, results[k], outputs[k]);
+        }
+      }
+    });
+  }
+  return read(record_->output_slots);
+}
+
+Cotangents Tape::pull_back(const Cotangents& cotangents) const {
+  std::vector<CotangentSum> sums(record_->slot_count);
+  const auto add = [&sums](const std::vector<int>& slots, const Cotangents& terms, auto source) {
+    for (std::size_t i = 0; i < terms.size(); ++i) {
+      if (slots[i] >= 0) {
+        sums[slots[i]].add(terms[i], source);
+      }
+    }
+  };
+  add(record_->output_slots, cotangents, "the function's result");
+  for (auto entry = record_->entries.rbegin(); entry != record_->entries.rend(); ++entry) {
+    host::poll_interrupt();
+    at_line_of(*entry->node, [&] {
+      add(entry->input_slots, pull_back_entry(*entry, sums), entry->node->op->name());
+    });
+  }
+  Cotangents results(record_->inputs.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (const int slot = record_->input_slots[i]; slot >= 0) {
+      results[i] = sums[slot].take(record_->inputs[i]);
+    }
+  }
+  return results;
+}
+
+// The reverse rules of linear operations do not read their linear inputs, so those need no values.
+Cotangents transpose_linear(std::string_view caller, ArraysFunction f, const Arrays& like,
+                            const Flags& active, const Cotangents& cotangents) {
+  const TraceScope trace(Trace::Kind::linear, caller);
+  Arrays inputs(like.size());
+  for (std::size_t i = 0; i < like.size(); ++i) {
+    inputs[i] = active[i] ? trace->argument(like[i].type()) : Array();
+  }
+  const Arrays outputs = f(inputs);
+  Cotangents results =
+      Tape(std::make_shared<TapeRecord>(*trace, inputs, outputs)).pull_back(cotangents);
+  for (const Cotangent& result : results) {
+    if (result.values.defined() && trace->tracks(result.values)) {
+      throw TraceError(caller, ": the rule is not linear, so it has no transpose.");
+    }
+  }
+  return results;
+}
+
+Array materialize(const Cotangent& cotangent, const Array& primal) {
+  if (cotangent.indices.defined()) {
+    return store_slices(cotangent, primal.shape(cotangent.axis));
+  }
+  return cotangent.values.defined() ? settled(cotangent.values) : zeros_like(primal);
+}
+
+Array dense_cotangent(const Cotangent& cotangent, const Array& primal, std::string_view reader) {
+  if (cotangent.indices.defined()) {
+    return densify_slices(cotangent, primal.shape(cotangent.axis), reader);
+  }
+  return cotangent.values;
+}
+
+}  // namespace pullback::detail

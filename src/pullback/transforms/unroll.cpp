@@ -1,0 +1,144 @@
+#include "pullback/transforms/unroll.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "pullback/graph/node.h"
+#include "pullback/graph/scalar.h"
+
+namespace pullback::detail {
+namespace {
+
+// Bounds what one operation can emit before the budget is looked at: 64^3 steps, for a product.
+constexpr std::int64_t max_elements = 4096;
+
+class Unroller {
+ public:
+  Unroller(const Graph& graph, ScalarProgram& program, ConstantPool& constants)
+      : graph_(graph), program_(program), constants_(constants), values_(graph.types.size()) {}
+
+  std::optional<ScalarArrays> run(const ScalarArrays& inputs, std::int64_t step_budget) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      values_[graph_.inputs[i]] = inputs[i];
+    }
+    for (const Constant& constant : graph_.constants) {
+      if (constant.value.value().size() > max_elements) {
+        return std::nullopt;
+      }
+      values_[constant.id] = constants_.unroll(constant.value.value());
+    }
+    for (const Instruction& instruction : graph_.instructions) {
+      if (!emit(instruction) || std::ssize(program_.steps()) > step_budget) {
+        return std::nullopt;
+      }
+    }
+    return read(graph_.outputs);
+  }
+
+ private:
+  [[nodiscard]] ScalarArrays read(const ValueIds& ids) const {
+    ScalarArrays arrays;
+    arrays.reserve(ids.size());
+    for (const ValueId id : ids) {
+      arrays.push_back(values_[id]);
+    }
+    return arrays;
+  }
+
+  [[nodiscard]] std::optional<TensorType> known_type(ValueId id) const {
+    TensorType type{graph_.types[id].dtype, {}};
+    for (const Extent& extent : graph_.types[id].shape) {
+      if (!extent.is_fixed() && !values_[extent.value].constant.defined()) {
+        return std::nullopt;
+      }
+      type.dims.push_back(extent.is_fixed() ? extent.fixed
+                                            : values_[extent.value].constant.item<std::int64_t>());
+    }
+    return element_count(type.dims) <= max_elements ? std::optional(type) : std::nullopt;
+  }
+
+  bool emit(const Instruction& instruction) {
+    TensorTypes types;
+    for (const ValueId id : instruction.outputs) {
+      const std::optional<TensorType> type = known_type(id);
+      if (!type) {
+        return false;
+      }
+      types.push_back(*type);
+    }
+    const ScalarArrays inputs = read(instruction.inputs);
+    ScalarArrays outputs;
+    try {
+      outputs = fold(*instruction.op, inputs, types);
+      if (outputs.empty()) {
+        outputs = instruction.op->unroll(program_, inputs, types);
+      }
+    } catch (const Error&) {
+      return false;  // A plan raises it, if the operation ever runs.
+    }
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      values_[instruction.outputs[k]] = std::move(outputs[k]);
+    }
+    return !outputs.empty();
+  }
+
+  // Evaluates an operation on constants alone, such as arithmetic on known sizes.
+  ScalarArrays fold(const Op& op, const ScalarArrays& inputs, const TensorTypes& types) {
+    Tensors known;
+    for (const ScalarArray& input : inputs) {
+      if (!input.constant.defined()) {
+        return {};
+      }
+      known.push_back(input.constant);
+    }
+    ScalarArrays outputs;
+    for (const Tensor& output : evaluate_op(op, std::move(known), types)) {
+      outputs.push_back(constants_.unroll(output));
+    }
+    return outputs;
+  }
+
+  const Graph& graph_;
+  ScalarProgram& program_;
+  ConstantPool& constants_;
+  ScalarArrays values_;
+};
+
+}  // namespace
+
+bool stays_literal(double value) {
+  return !std::isfinite(value) || (std::abs(value) <= 4 && 2 * value == std::trunc(2 * value));
+}
+
+ConstantPool::ConstantPool(ScalarProgram& program)
+    : program_(program), port_(program.add_port({DType::float64, 0, true})) {}
+
+ScalarArray ConstantPool::unroll(const Tensor& constant) {
+  const Tensor packed = constant.dense("unrolling").contiguous();
+  const DType dtype = packed.dtype();
+  ScalarArray array{{dtype, packed.dims()}, {}, packed};
+  dispatch(dtype, [&]<class T>(T) {
+    for (const T* value = packed.data<T>(); value != packed.data<T>() + packed.size(); ++value) {
+      if constexpr (std::is_integral_v<T>) {
+        array.elements.push_back(program_.integer_literal(dtype, *value));
+      } else if (stays_literal(*value)) {
+        array.elements.push_back(program_.literal(dtype, *value));
+      } else {
+        const int element = static_cast<int>(values_.size());
+        values_.push_back(*value);
+        program_.resize_port(port_, element + 1);
+        array.elements.push_back(convert(program_.load(port_, element), dtype));
+      }
+    }
+  });
+  return array;
+}
+
+std::optional<ScalarArrays> unroll(const Graph& graph, const ScalarArrays& inputs,
+                                   ScalarProgram& program, ConstantPool& constants,
+                                   std::int64_t step_budget) {
+  return Unroller(graph, program, constants).run(inputs, step_budget);
+}
+
+}  // namespace pullback::detail
