@@ -1,6 +1,7 @@
 // Tracing once and running compiled.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,6 +31,9 @@ using ShapeSpecs = std::vector<std::optional<ShapeSpec>>;
 // `f`, traced at its first call and again only for new dtypes, or new shapes that `shapes` does not
 // leave open. Copies of the result share their traces, and may be called from several threads.
 Function jit(Function f, ShapeSpecs shapes = {});
+
+// The program that `jit` would run for `f` on `args`, step by step.
+std::string explain(const Function& f, const Arrays& args, const ShapeSpecs& shapes = {});
 
 namespace detail {
 

@@ -1,0 +1,93 @@
+#include "pullback/runtime/fused_kernel.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "pullback/ops/elementwise_op.h"
+#include "pullback/transforms/unroll.h"
+
+namespace pullback::detail {
+namespace {
+
+// Rough cycles for one element, in a vector kernel.
+std::int64_t cycles_each(const ScalarProgram& program) {
+  std::int64_t quarters = 0;
+  for (const ScalarProgram::Step& step : program.steps()) {
+    quarters += step.primitive >= Primitive::exp ? 12 : 1;
+  }
+  return 1 + quarters / 4;
+}
+
+// The widest dtype that the program computes in decides how many lanes a register has.
+int lanes_for(const ScalarProgram& program) {
+  const bool wide = std::any_of(program.steps().begin(), program.steps().end(),
+                                [](const auto& step) { return size_of(step.dtype) == 8; });
+  return native_lanes(wide ? DType::float64 : DType::float32);
+}
+
+}  // namespace
+
+FusedKernel::FusedKernel(const Graph& graph, const Region& region, const Flags& escapes,
+                         const Tensors& constants) {
+  ScalarProgram program;
+  std::unordered_map<ValueId, Scalar> scalars;
+  const auto scalar_of = [&](ValueId id) {
+    const auto [entry, is_new] = scalars.try_emplace(id);
+    const ValueType& type = graph.types[id];
+    if (is_new && type.shape.empty() && constants[id].defined() &&
+        stays_literal(constants[id].item<double>())) {
+      entry->second = program.literal(type.dtype, constants[id].item<double>());
+    } else if (is_new) {
+      entry->second = program.load(program.add_port({type.dtype, 1, type.shape.empty()}));
+      inputs_.push_back(id);
+    }
+    return entry->second;
+  };
+  for (const int i : region.instructions) {
+    const Instruction& instruction = graph.instructions[i];
+    std::vector<Scalar> operands(instruction.inputs.size());
+    std::transform(instruction.inputs.begin(), instruction.inputs.end(), operands.begin(),
+                   scalar_of);
+    // What is not elementwise is a sum: the kernel hands its terms to the loop.
+    const auto* op = dynamic_cast<const ElementwiseOp*>(instruction.op.get());
+    const ValueId output = instruction.outputs[0];
+    scalars[output] = op != nullptr ? op->emit(operands) : operands[0];
+    if (escapes[output]) {
+      outputs_.push_back(output);
+      summed_.push_back(op == nullptr);
+    }
+  }
+  for (const ValueId id : outputs_) {
+    program.store(program.add_port({graph.types[id].dtype}), 0, scalars[id]);
+  }
+  const ValueId first = graph.instructions[region.instructions[0]].outputs[0];
+  kernel_ =
+      compile_kernel(program, {.lanes = graph.types[first].shape.empty() ? 1 : lanes_for(program)});
+  loop_ = {.kernel = kernel_.run,
+           .lanes = kernel_.lanes,
+           .uniform_scalars = true,
+           .summed_axes = region.summed_axes,
+           .cost = cycles_each(program)};
+}
+
+Tensors FusedKernel::run(Tensors inputs, const TensorTypes& types) const {
+  const Dims scalar;
+  const Dims* dims = &scalar;
+  for (Tensor& input : inputs) {
+    if (input.slices() != nullptr) {
+      input = input.dense("an elementwise operation");
+    }
+    dims = input.rank() > 0 ? &input.dims() : dims;
+  }
+  Tensors outputs;
+  std::vector<BlockOutput> targets;
+  outputs.reserve(types.size());
+  targets.reserve(types.size());
+  for (std::size_t k = 0; k < types.size(); ++k) {
+    targets.push_back({outputs.emplace_back(Tensor::empty(types[k])), summed_[k]});
+  }
+  run_blocks(loop_, *dims, inputs, targets);
+  return outputs;
+}
+
+}  // namespace pullback::detail

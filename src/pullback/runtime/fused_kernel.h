@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "pullback/core/blocks.h"
+#include "pullback/runtime/fusion.h"
+#include "pullback/runtime/kernel_cache.h"
+
+namespace pullback::detail {
+
+// A fused region as machine code. It has no sizes in it, and of the constants only the literal
+// ones.
+class FusedKernel {
+ public:
+  // `escapes` says, by value, which are read outside the region that makes them. `constants` holds
+  // the graph's, by value.
+  FusedKernel(const Graph& graph, const Region& region, const Flags& escapes,
+              const Tensors& constants);
+
+  [[nodiscard]] const ValueIds& inputs() const { return inputs_; }
+  [[nodiscard]] const ValueIds& outputs() const { return outputs_; }
+
+  [[nodiscard]] Tensors run(Tensors inputs, const TensorTypes& types) const;
+
+ private:
+  ValueIds inputs_;
+  ValueIds outputs_;
+  Flags summed_;
+  Kernel kernel_;
+  BlockLoop loop_;
+};
+
+}  // namespace pullback::detail

@@ -1,0 +1,116 @@
+// Each instruction runs as late as it can. Its depth is the number of steps that cannot be fused on
+// the longest way from it to the end of the graph, so elementwise instructions of one depth and one
+// shape can always run together, and a partial is computed where it is used instead of being
+// stored.
+#include "pullback/runtime/fusion.h"
+
+#include <algorithm>
+#include <map>
+
+#include "pullback/ops/elementwise_op.h"
+#include "pullback/ops/reduce_op.h"
+
+namespace pullback::detail {
+namespace {
+
+using Extents = std::vector<Extent>;
+
+bool is_elementwise(const Instruction& instruction) {
+  return dynamic_cast<const ElementwiseOp*>(instruction.op.get()) != nullptr;
+}
+
+// How many last axes the instruction sums over, or 0 if it is not such a sum.
+int summed_last_axes(const Instruction& instruction) {
+  const auto* sum = dynamic_cast<const Sum*>(instruction.op.get());
+  return sum != nullptr && sum->run().trailing == 0 ? sum->run().count : 0;
+}
+
+// The shape over which the instruction can run in a kernel, or null.
+const Extents* loop_shape(const Graph& graph, const Instruction& instruction) {
+  if (is_elementwise(instruction)) {
+    return &graph.types[instruction.outputs[0]].shape;
+  }
+  return summed_last_axes(instruction) > 0 ? &graph.types[instruction.inputs[0]].shape : nullptr;
+}
+
+std::vector<std::vector<int>> by_depth(const Graph& graph) {
+  Flags elementwise(graph.types.size());
+  for (const Instruction& instruction : graph.instructions) {
+    elementwise[instruction.outputs[0]] = is_elementwise(instruction);
+  }
+  std::vector<int> needed_at(graph.types.size());
+  std::vector<std::vector<int>> levels;
+  for (int i = static_cast<int>(graph.instructions.size()) - 1; i >= 0; --i) {
+    const Instruction& instruction = graph.instructions[i];
+    int depth = 0;
+    for (const ValueId id : instruction.outputs) {
+      depth = std::max(depth, needed_at[id]);
+    }
+    const Extents* shape = loop_shape(graph, instruction);
+    for (const ValueId id : instruction.inputs) {
+      const bool fusible = shape != nullptr && elementwise[id] && graph.types[id].shape == *shape;
+      needed_at[id] = std::max(needed_at[id], fusible ? depth : depth + 1);
+    }
+    levels.resize(std::max<std::size_t>(levels.size(), depth + 1));
+    levels[depth].push_back(i);
+  }
+  for (std::vector<int>& level : levels) {
+    std::reverse(level.begin(), level.end());
+  }
+  return levels;
+}
+
+// Arithmetic on sizes, or one operation on scalars, is not worth a compile.
+bool is_worth_compiling(const Graph& graph, const Region& region) {
+  const auto type = [&](int i) { return graph.types[graph.instructions[i].outputs[0]]; };
+  const std::vector<int>& members = region.instructions;
+  return !type(members[0]).shape.empty() ||
+         (members.size() > 1 && std::any_of(members.begin(), members.end(),
+                                            [&](int i) { return is_floating(type(i).dtype); }));
+}
+
+void add_level(const Graph& graph, const std::vector<int>& level, std::vector<Region>& regions) {
+  std::vector<Region> kernels;
+  std::map<Extents, std::size_t> kernel_of_shape;
+  std::vector<int> others;
+  for (const int i : level) {
+    const Instruction& instruction = graph.instructions[i];
+    const Extents* shape = loop_shape(graph, instruction);
+    if (is_elementwise(instruction) && kernel_of_shape.emplace(*shape, kernels.size()).second) {
+      kernels.push_back({.fused = true});
+    }
+    const auto found = shape != nullptr ? kernel_of_shape.find(*shape) : kernel_of_shape.end();
+    const int summed = summed_last_axes(instruction);
+    Region* kernel = found != kernel_of_shape.end() ? &kernels[found->second] : nullptr;
+    if (kernel == nullptr ||
+        (summed > 0 && kernel->summed_axes > 0 && kernel->summed_axes != summed)) {
+      others.push_back(i);
+      continue;
+    }
+    kernel->instructions.push_back(i);
+    kernel->summed_axes = std::max(kernel->summed_axes, summed);
+  }
+  for (const Region& kernel : kernels) {
+    if (is_worth_compiling(graph, kernel)) {
+      regions.push_back(kernel);
+    } else {
+      others.insert(others.end(), kernel.instructions.begin(), kernel.instructions.end());
+    }
+  }
+  for (const int i : others) {
+    regions.push_back({.instructions = {i}});
+  }
+}
+
+}  // namespace
+
+std::vector<Region> find_regions(const Graph& graph) {
+  const std::vector<std::vector<int>> levels = by_depth(graph);
+  std::vector<Region> regions;
+  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
+    add_level(graph, *level, regions);
+  }
+  return regions;
+}
+
+}  // namespace pullback::detail

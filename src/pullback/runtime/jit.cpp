@@ -1,0 +1,219 @@
+#include "pullback/runtime/jit.h"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "pullback/core/host.h"
+#include "pullback/graph/stage.h"
+#include "pullback/graph/trace.h"
+#include "pullback/ops/size.h"
+#include "pullback/runtime/plan.h"
+
+namespace pullback {
+namespace detail {
+namespace {
+
+// Which axes of a call's arguments are open, and which of those share a size.
+struct Layout {
+  struct Symbol {
+    std::string name;
+    Size outer;  // If an outer trace has left the size open, that size.
+  };
+
+  Layout(const Arrays& args, const ShapeSpecs& shapes) {
+    if (!shapes.empty() && shapes.size() != args.size()) {
+      throw ValueError("jit: `shapes` has ", shapes.size(), " entries for ", args.size(),
+                       " arrays.");
+    }
+    for (std::size_t i = 0; i < args.size(); ++i) {
+      const Shape& shape = args[i].shape();
+      const ShapeSpec* spec = !shapes.empty() && shapes[i] ? &*shapes[i] : nullptr;
+      if (spec != nullptr && spec->size() != shape.size()) {
+        throw ShapeError("jit: array ", i, " has shape ", shape, ", but `shapes` gives it ",
+                         spec->size(), spec->size() == 1 ? " axis." : " axes.");
+      }
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+        axes.push_back(spec != nullptr ? entry((*spec)[axis]) : entry(shape[axis]));
+      }
+    }
+  }
+
+  std::int64_t entry(const SizeSpec& spec) {
+    if (spec.length && *spec.length < 0) {
+      throw ValueError("jit: a size in `shapes` is ", *spec.length, ". Use None for any size.");
+    }
+    return spec.length ? *spec.length : symbol({spec.name, 0});
+  }
+
+  std::int64_t entry(const Size& size) {
+    return size.is_fixed() ? size.fixed() : symbol({"", size});
+  }
+
+  std::int64_t symbol(const Symbol& wanted) {
+    const auto same = std::find_if(symbols.begin(), symbols.end(), [&](const Symbol& known) {
+      return wanted.name.empty() ? wanted.outer != 0 && known.outer == wanted.outer
+                                 : known.name == wanted.name;
+    });
+    const std::int64_t index = same - symbols.begin();
+    if (same == symbols.end()) {
+      symbols.push_back(wanted);
+    }
+    return ~index;
+  }
+
+  // For each axis of each argument in turn: its length, or ~index of its symbol.
+  Dims axes;
+  std::vector<Symbol> symbols;
+};
+
+// The inputs of the graph: the size of each symbol, then the arguments, checked against those.
+Arrays graph_inputs(const Layout& layout, const Arrays& args) {
+  Arrays inputs(layout.symbols.size());
+  inputs.reserve(inputs.size() + args.size());
+  auto entry = layout.axes.begin();
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    Array arg = args[i];
+    for (int axis = 0; axis < arg.rank(); ++axis, ++entry) {
+      if (*entry < 0 && !inputs[~*entry].defined()) {
+        inputs[~*entry] = arg.shape(axis);
+        continue;
+      }
+      const Size size = *entry < 0 ? Size(inputs[~*entry]) : Size(*entry);
+      arg = conform(arg, axis, size, [&] {
+        return text("jit: array ", i, " has shape ", args[i].shape(), ", but by `shapes` its axis ",
+                    axis, " must be ", *entry < 0 ? text(layout.symbols[~*entry].name, " = ") : "",
+                    size);
+      });
+    }
+    inputs.push_back(std::move(arg));
+  }
+  return inputs;
+}
+
+Staged trace_call(ArraysFunction f, const Arrays& args, const Layout& layout) {
+  graph_inputs(layout, args);  // A call that does not fit is refused before the function sees it.
+  Stage stage("jit");
+  Shape sizes;
+  for (Layout::Symbol symbol : layout.symbols) {
+    sizes.emplace_back(stage.argument({DType::int64, {}}, std::move(symbol.name)));
+  }
+  Arrays arguments;
+  auto entry = layout.axes.begin();
+  for (const Array& arg : args) {
+    ArrayType type = arg.type();
+    for (Size& size : type.shape) {
+      size = *entry < 0 ? sizes[~*entry] : Size(*entry);
+      ++entry;
+    }
+    arguments.push_back(stage.argument(std::move(type)).with_weak(arg.is_weak()));
+  }
+  return stage.finish(f(arguments));
+}
+
+}  // namespace
+
+std::string signature(const Arrays& args, const ShapeSpecs& shapes) {
+  const Layout layout(args, shapes);
+  std::string key(reinterpret_cast<const char*>(layout.axes.data()),
+                  layout.axes.size() * sizeof(std::int64_t));
+  for (const Array& arg : args) {
+    key += {static_cast<char>(arg.dtype()), static_cast<char>(arg.is_weak()),
+            static_cast<char>(arg.rank())};
+  }
+  return key;
+}
+
+struct Executable::State {
+  State(ArraysFunction f, const Arrays& args, const ShapeSpecs& shapes)
+      : layout(args, shapes), staged(trace_call(f, args, layout)) {
+    for (Layout::Symbol& symbol : layout.symbols) {
+      symbol.outer = 0;
+    }
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() { delete compiled.load(); }
+
+  // Made at the first call that runs. Threads that race each make one, since a lock held across a
+  // compile could deadlock with the host's.
+  const Plan& plan() {
+    if (compiled.load() == nullptr) {
+      auto fresh = std::make_unique<Plan>(staged.graph);
+      if (const Plan* none = nullptr; compiled.compare_exchange_strong(none, fresh.get())) {
+        return *fresh.release();
+      }
+    }
+    return *compiled.load();
+  }
+
+  Layout layout;
+  Staged staged;
+  std::atomic<const Plan*> compiled = nullptr;
+};
+
+Executable::Executable(ArraysFunction f, const Arrays& args, const ShapeSpecs& shapes)
+    : state_(std::make_shared<State>(f, args, shapes)) {}
+
+bool Executable::is_reusable() const { return state_->staged.captures.empty(); }
+const Graph& Executable::graph() const { return state_->staged.graph; }
+std::string Executable::describe() const { return state_->plan().describe(); }
+
+Arrays Executable::operator()(const Arrays& args) const {
+  Arrays inputs = graph_inputs(state_->layout, args);
+  const Arrays& captures = state_->staged.captures;
+  inputs.insert(inputs.end(), captures.begin(), captures.end());
+  const Trace* outer = innermost_trace();
+  if (std::any_of(inputs.begin(), inputs.end(), [](const Array& x) { return x.is_traced(); }) ||
+      (outer != nullptr && outer->keeper != nullptr)) {
+    return replay(graph(), inputs);
+  }
+  Tensors values;
+  values.reserve(inputs.size());
+  for (const Array& input : inputs) {
+    values.push_back(output_of(input).value);
+  }
+  {
+    const host::Unlocked unlocked;
+    values = state_->plan().run(std::move(values));
+  }
+  return Arrays(values.begin(), values.end());
+}
+
+}  // namespace detail
+
+Function jit(Function f, ShapeSpecs shapes) {
+  struct Traces {
+    std::mutex mutex;
+    std::map<std::string, detail::Executable> by_signature;
+  };
+  constexpr std::size_t max_traces = 1024;
+  return [f = std::move(f), shapes = std::move(shapes),
+          traces = std::make_shared<Traces>()](const Arrays& args) {
+    std::string key = detail::signature(args, shapes);
+    std::unique_lock lock(traces->mutex);
+    if (const auto found = traces->by_signature.find(key); found != traces->by_signature.end()) {
+      const detail::Executable known = found->second;
+      lock.unlock();
+      return known(args);
+    }
+    lock.unlock();
+    const detail::Executable fresh(f, args, shapes);
+    if (fresh.is_reusable()) {
+      const std::lock_guard relock(traces->mutex);
+      if (traces->by_signature.size() == max_traces) {
+        traces->by_signature.clear();
+      }
+      traces->by_signature.emplace(std::move(key), fresh);
+    }
+    return fresh(args);
+  };
+}
+
+std::string explain(const Function& f, const Arrays& args, const ShapeSpecs& shapes) {
+  return detail::Executable(f, args, shapes).describe();
+}
+
+}  // namespace pullback

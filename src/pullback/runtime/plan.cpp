@@ -1,0 +1,159 @@
+#include "pullback/runtime/plan.h"
+
+#include <optional>
+#include <utility>
+
+#include "pullback/core/host.h"
+#include "pullback/graph/node.h"
+#include "pullback/runtime/fused_kernel.h"
+#include "pullback/runtime/fusion.h"
+#include "pullback/transforms/simplify.h"
+
+namespace pullback::detail {
+namespace {
+
+struct Step {
+  Region region;
+  std::optional<FusedKernel> kernel;
+  ValueIds inputs;
+  ValueIds outputs;
+  // Whether this is the last read of each input, whose memory can then serve the next step.
+  Flags last_read;
+  // Those of the outputs, if none has a run-time size.
+  std::optional<TensorTypes> fixed_types;
+};
+
+Flags escaping_values(const Graph& graph, const std::vector<Region>& regions) {
+  Flags escapes(graph.types.size());
+  std::vector<const Region*> makers(graph.types.size());
+  for (const Region& region : regions) {
+    for (const int i : region.instructions) {
+      for (const ValueId id : graph.instructions[i].inputs) {
+        escapes[id] = escapes[id] || makers[id] != &region;
+      }
+      makers[graph.instructions[i].outputs[0]] = &region;
+    }
+  }
+  for (const ValueId id : graph.outputs) {
+    escapes[id] = true;
+  }
+  return escapes;
+}
+
+// Nothing if a size has no value yet.
+std::optional<TensorTypes> types_of(const Graph& graph, const ValueIds& ids,
+                                    const Tensors& values) {
+  TensorTypes types(ids.size());
+  for (std::size_t k = 0; k < ids.size(); ++k) {
+    const ValueType& type = graph.types[ids[k]];
+    types[k].dtype = type.dtype;
+    types[k].dims.reserve(type.shape.size());
+    for (const Extent& extent : type.shape) {
+      if (!extent.is_fixed() && !values[extent.value].defined()) {
+        return std::nullopt;
+      }
+      types[k].dims.push_back(extent.is_fixed() ? extent.fixed
+                                                : values[extent.value].item<std::int64_t>());
+    }
+  }
+  return types;
+}
+
+}  // namespace
+
+struct Plan::Steps {
+  explicit Steps(const Graph& original) : graph(simplify(original)), constants(graph.types.size()) {
+    for (const Constant& constant : graph.constants) {
+      constants[constant.id] = constant.value.value();
+    }
+    const std::vector<Region> regions = find_regions(graph);
+    const Flags escapes = escaping_values(graph, regions);
+    for (const Region& region : regions) {
+      const Instruction& first = graph.instructions[region.instructions[0]];
+      Step& step = steps.emplace_back(Step{region, {}, first.inputs, first.outputs});
+      if (region.fused) {
+        const FusedKernel& kernel = step.kernel.emplace(graph, region, escapes, constants);
+        step.inputs = kernel.inputs();
+        step.outputs = kernel.outputs();
+      }
+      step.fixed_types = types_of(graph, step.outputs, constants);
+    }
+    mark_last_reads();
+  }
+
+  void mark_last_reads() {
+    Flags needed(graph.types.size());
+    for (const ValueId id : graph.outputs) {
+      needed[id] = true;
+    }
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+      step->last_read.resize(step->inputs.size());
+      for (std::size_t k = step->inputs.size(); k-- > 0;) {
+        const ValueId id = step->inputs[k];
+        step->last_read[k] = !needed[id] && !graph.types[id].shape.empty();  // Sizes stay.
+        needed[id] = true;
+      }
+    }
+  }
+
+  void run(const Step& step, Tensors& values) const {
+    const auto sized = step.fixed_types ? std::nullopt : types_of(graph, step.outputs, values);
+    const TensorTypes& types = step.fixed_types ? *step.fixed_types : sized.value();
+    Tensors inputs;
+    inputs.reserve(step.inputs.size());
+    for (std::size_t k = 0; k < step.inputs.size(); ++k) {
+      Tensor& value = values[step.inputs[k]];
+      inputs.push_back(step.last_read[k] ? std::move(value) : value);
+    }
+    const Instruction& first = graph.instructions[step.region.instructions[0]];
+    Tensors outputs;
+    try {
+      outputs = step.kernel ? step.kernel->run(std::move(inputs), types)
+                            : evaluate_op(*first.op, std::move(inputs), types);
+    } catch (Error& error) {
+      error.locate(first.line);
+      throw;
+    }
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      values[step.outputs[k]] = std::move(outputs[k]);
+    }
+  }
+
+  Graph graph;
+  Tensors constants;  // By value.
+  std::vector<Step> steps;
+};
+
+Plan::Plan(const Graph& graph) : steps_(std::make_shared<Steps>(graph)) {}
+
+const Graph& Plan::graph() const { return steps_->graph; }
+
+Tensors Plan::run(Tensors inputs) const {
+  Tensors values = steps_->constants;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    values[graph().inputs[i]] = std::move(inputs[i]);
+  }
+  for (const Step& step : steps_->steps) {
+    host::poll_interrupt();
+    steps_->run(step, values);
+  }
+  Tensors outputs;
+  outputs.reserve(graph().outputs.size());
+  for (const ValueId id : graph().outputs) {
+    outputs.push_back(values[id]);
+  }
+  return outputs;
+}
+
+std::string Plan::describe() const {
+  std::string lines = text("inputs ", declarations_text(graph(), graph().inputs), "\n");
+  for (const Step& step : steps_->steps) {
+    lines += step.kernel ? "fused kernel:\n" : "";
+    for (const int i : step.region.instructions) {
+      lines += text(step.kernel ? "  " : "", to_text(graph(), graph().instructions[i]), "\n");
+    }
+  }
+  return text(lines, "outputs ", values_text(graph(), graph().outputs), "\n");
+}
+
+}  // namespace pullback::detail
