@@ -1,0 +1,14 @@
+"""Automatic differentiation for scientific computing."""
+
+# ruff: noqa: F401
+from numpy import bool, e, float32, float64, inf, int32, int64, nan, newaxis, pi
+
+from pullback import sparse, tree
+from pullback._arrays import *
+from pullback._core import num_threads, set_num_threads
+from pullback._derivatives import *
+from pullback._errors import Error, IndexError, RootError, ShapeError, TraceError
+from pullback._jit import *
+from pullback._vmap import *
+
+__version__ = "0.1.0"

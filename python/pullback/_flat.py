@@ -1,0 +1,82 @@
+"""A function of trees, as the function of lists that the engine transforms."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pullback import _tree
+from pullback._core import Array
+from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._typing import Tree
+
+_NUMERIC = (Array, np.ndarray, np.generic, float, int)
+_Wrapper = TypeVar("_Wrapper", bound=Callable[..., Any])
+
+
+def is_numeric(leaf: object) -> bool:
+    """Whether a leaf can become an array."""
+    return isinstance(leaf, _NUMERIC) or hasattr(leaf, "__array__")
+
+
+def name_of(f: object) -> str:
+    """The function's name, for messages."""
+    return getattr(f, "__name__", type(f).__name__)
+
+
+def named_after(f: Callable[..., Any], wrapper: _Wrapper, caller: str) -> _Wrapper:
+    """Gives a transformed function the name and signature of `f`, which must be callable."""
+    if not callable(f):
+        raise located(InvalidTypeError, f"{caller}: expected a function, but got {f!r:.60}.")
+    functools.update_wrapper(wrapper, f, updated=())
+    return wrapper
+
+
+def positions(argnums: int | Iterable[int], count: int, what: str) -> list[int]:
+    """The distinct positions among `count` arguments that `argnums` names."""
+    given = list(argnums) if isinstance(argnums, Iterable) else [argnums]
+    valid = all(isinstance(i, int | np.integer) and -count <= i < count for i in given)
+    if not valid or len({i % count for i in given}) < len(given):
+        message = f"{what} is {argnums!r}, but must name distinct ones of {count} positional"
+        raise located(InvalidValueError, f"{message} arguments.")
+    return [i % count for i in given]
+
+
+def with_replaced(args: Iterable[Any], places: Iterable[int], values: Iterable[Any]) -> list[Any]:
+    """`args`, with `values` at `places`."""
+    replaced = list(args)
+    for place, value in zip(places, values, strict=True):
+        replaced[place] = value
+    return replaced
+
+
+class FlatFunction:
+    """Calls `f` on the tree that the given leaves make, and returns its result's leaves.
+
+    Those that are not numbers, such as labels, go around the engine. `rebuild` puts them back.
+    """
+
+    result_structure: _tree.Structure
+
+    def __init__(self, f: Callable[[Tree], Tree], structure: _tree.Structure) -> None:
+        self._f: Callable[[Tree], Tree] | None = f
+        self._structure = structure
+        self._labels: dict[int, Any] = {}
+
+    def __call__(self, leaves: list[Array]) -> list[Any]:
+        f, self._f = self._f, None  # What `f` captures need not outlive its one call.
+        assert f is not None
+        results, self.result_structure = _tree.flatten(f(self._structure.unflatten(leaves)))
+        self._labels = {i: leaf for i, leaf in enumerate(results) if not is_numeric(leaf)}
+        return self.numeric(results)
+
+    def numeric(self, leaves: list[Any]) -> list[Any]:
+        """Of an entry for each leaf of the result, those that go with numbers."""
+        return [leaf for i, leaf in enumerate(leaves) if i not in self._labels]
+
+    def rebuild(self, arrays: list[Array]) -> Tree:
+        """The tree of the result, from an array for each of its numeric leaves."""
+        for i, label in self._labels.items():
+            arrays.insert(i, label)
+        return self.result_structure.unflatten(arrays)

@@ -1,0 +1,115 @@
+"""Taking trees apart and putting them together, on optree.
+
+Dicts keep their order, None has no leaves, and a dataclass becomes a node when it is first met.
+"""
+
+import dataclasses
+import threading
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import optree
+
+from pullback._errors import InvalidValueError, located
+from pullback._typing import Tree
+
+Structure: TypeAlias = optree.PyTreeSpec
+
+_NAMESPACE = "pullback"
+# Never left: the setting is for our own namespace alone.
+_ordered_dicts = optree.dict_insertion_ordered(True, namespace=_NAMESPACE)
+_ordered_dicts.__enter__()
+
+_leaf_types: set[type] = set()
+_registering = threading.Lock()
+
+
+def _register_dataclass(kind: Any) -> None:
+    """Fields are children, except those with `metadata={"static": True}`."""
+    fields = dataclasses.fields(kind)
+    static = tuple(field.name for field in fields if field.metadata.get("static"))
+    dynamic = tuple(field.name for field in fields if field.name not in static)
+
+    def take_apart(node: Any) -> tuple[list[Any], tuple[Any, ...], tuple[str, ...]]:
+        children = [getattr(node, name) for name in dynamic]
+        return children, tuple(getattr(node, name) for name in static), dynamic
+
+    def put_together(settings: Any, children: Iterable[Any]) -> Any:
+        # Without __init__, whose checks would refuse a gradient or a traced value.
+        node = object.__new__(kind)
+        for name, value in zip(static + dynamic, (*settings, *children), strict=True):
+            object.__setattr__(node, name, value)
+        return node
+
+    with _registering:
+        if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:  # type: ignore[attr-defined]
+            optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)
+
+
+def flatten(tree: Tree) -> tuple[list[Any], Structure]:
+    """The leaves in order, and the structure that puts them back."""
+    while True:
+        leaves, structure = optree.tree_flatten(tree, namespace=_NAMESPACE)
+        if _leaf_types.issuperset(map(type, leaves)):
+            return leaves, structure
+        for kind in set(map(type, leaves)) - _leaf_types:
+            if dataclasses.is_dataclass(kind):
+                _register_dataclass(kind)
+            else:
+                _leaf_types.add(kind)
+
+
+def flatten_like(structure: Structure, tree: Tree, what: str) -> list[Any]:
+    """What `tree` has at each leaf of `structure`. Its dicts may be in another order.
+
+    `what` begins the message if it has another structure.
+    """
+    try:
+        return structure.flatten_up_to(tree)
+    except ValueError:
+        expected, given = sketch(structure), sketch(flatten(tree)[1])
+        message = f"{what} must have the structure {expected}, but got {given}."
+        raise located(InvalidValueError, message) from None
+
+
+def spread(prefix: Tree, structure: Structure, what: str) -> list[Any]:
+    """For each leaf of `structure`, the entry of `prefix` that stands at or above it.
+
+    None is an entry here, and a list in `prefix` may stand for a tuple.
+    """
+    children = structure.children()
+    if (
+        isinstance(prefix, list | tuple)
+        and len(prefix) == len(children)
+        and not structure.is_leaf()
+    ):
+        entries = list(prefix)
+    elif isinstance(prefix, dict) and set(prefix) == set(structure.entries()):
+        entries = [prefix[key] for key in structure.entries()]
+    elif dataclasses.is_dataclass(prefix) and type(prefix) is structure.type:
+        entries = [getattr(prefix, name) for name in structure.entries()]
+    elif isinstance(prefix, list | tuple | dict):
+        message = f"{what} is {prefix!r}, which does not match the structure {sketch(structure)}."
+        raise located(InvalidValueError, message)
+    else:
+        return [prefix] * structure.num_leaves
+    return [
+        entry
+        for part, child in zip(entries, children, strict=True)
+        for entry in spread(part, child, what)
+    ]
+
+
+class _Star:
+    def __repr__(self) -> str:
+        return "*"
+
+
+def sketch(structure: Structure) -> str:
+    """The structure as text, with a star for each leaf."""
+    return repr(structure.unflatten([_Star()] * structure.num_leaves))
+
+
+def leaf_names(structure: Structure, root: str = "") -> list[str]:
+    """How each leaf is reached, such as `args[0]['width']`."""
+    return [root + "".join(f"[{key!r}]" for key in path) for path in structure.paths()]

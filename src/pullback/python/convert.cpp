@@ -1,0 +1,209 @@
+// From Python's objects to the engine's.
+#include <cstring>
+#include <memory>
+
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/shape.h"
+#include "pullback/python/bindings.h"
+
+namespace pullback::python {
+namespace {
+
+// A function of `pullback._convert`, which handles whatever is not on a fast path here.
+nb::object helper(const char* name) { return nb::module_::import_("pullback._convert").attr(name); }
+
+bool is_list_or_tuple(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
+}
+
+const char* class_of(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+
+std::optional<DType> native_dtype(const Py_buffer& view) {
+  const bool wide = view.itemsize == 8;
+  switch (view.format[1] == '\0' ? view.format[0] : '\0') {
+    case 'd':
+      return DType::float64;
+    case 'f':
+      return DType::float32;
+    case 'i':
+    case 'l':
+    case 'q':
+      return wide ? DType::int64 : DType::int32;
+    case '?':
+      return DType::boolean;
+    default:
+      return std::nullopt;
+  }
+}
+
+// Undefined unless the NumPy array has one of our dtypes and is aligned.
+Tensor copy_ndarray(nb::handle object) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_RECORDS_RO) != 0) {
+    PyErr_Clear();
+    return {};
+  }
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&view, PyBuffer_Release);
+  const std::optional<DType> dtype = native_dtype(view);
+  if (!dtype) {
+    return {};
+  }
+  auto misalignment = reinterpret_cast<std::intptr_t>(view.buf) % view.itemsize;
+  Dims strides(view.ndim);
+  for (int axis = 0; axis < view.ndim; ++axis) {
+    misalignment |= view.strides[axis] % view.itemsize;
+    strides[axis] = view.strides[axis] / view.itemsize;
+  }
+  if (misalignment != 0 && view.len > 0) {
+    return {};
+  }
+  return Tensor::copy_of(view.buf, *dtype, Dims(view.shape, view.shape + view.ndim), strides);
+}
+
+bool holds_arrays(nb::handle object, int depth) {
+  if (!is_list_or_tuple(object)) {
+    return !PyFloat_CheckExact(object.ptr()) && nb::isinstance<Array>(object);
+  }
+  if (depth > max_rank) {
+    throw ShapeError("A list is nested more than ", max_rank, " deep, or contains itself.");
+  }
+  for (const nb::handle item : object) {
+    if (holds_arrays(item, depth + 1)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::int64_t to_integer(nb::handle object) {
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  if (overflow != 0) {
+    throw ValueError("The integer ", nb::str(object).c_str(), " does not fit in int64.");
+  }
+  if (value == -1 && PyErr_Occurred() != nullptr) {
+    throw nb::python_error();
+  }
+  return value;
+}
+
+}  // namespace
+
+Array to_array(nb::handle object) {
+  PyObject* const raw = object.ptr();
+  if (PyFloat_CheckExact(raw)) {
+    return PyFloat_AS_DOUBLE(raw);
+  }
+  if (nb::isinstance<Array>(object)) {
+    return nb::cast<const Array&>(object);
+  }
+  if (PyBool_Check(raw)) {
+    return raw == Py_True;
+  }
+  if (PyLong_CheckExact(raw)) {
+    return to_integer(object);
+  }
+  if (std::strcmp(class_of(object), "numpy.ndarray") == 0) {
+    if (Tensor copy = copy_ndarray(object); copy.defined()) {
+      return Array(std::move(copy));
+    }
+  } else if (holds_arrays(object, 0)) {
+    return stack(to_arrays(object));
+  }
+  return Array(copy_ndarray(helper("supported_ndarray")(object)));
+}
+
+Arrays to_arrays(nb::handle sequence) {
+  if (!is_list_or_tuple(sequence) && !nb::hasattr(sequence, "__iter__")) {
+    throw TypeError("Expected a sequence of arrays, but got ", class_of(sequence), ".");
+  }
+  Arrays arrays;
+  for (const nb::handle item : sequence) {
+    arrays.push_back(to_array(item));
+  }
+  return arrays;
+}
+
+Arrays to_optional_arrays(nb::handle sequence) {
+  Arrays arrays;
+  for (const nb::handle item : sequence) {
+    arrays.push_back(item.is_none() ? Array() : to_array(item));
+  }
+  return arrays;
+}
+
+Size to_size(nb::handle object) {
+  if (nb::isinstance<Array>(object)) {
+    const auto& scalar = nb::cast<const Array&>(object);
+    return Size(is_integer(scalar.dtype()) ? astype(scalar, DType::int64) : scalar);
+  }
+  if (PyIndex_Check(object.ptr()) == 0) {
+    throw TypeError("A size must be an integer, but got ", class_of(object), ".");
+  }
+  return to_integer(object);
+}
+
+Shape to_shape(nb::handle object) {
+  if (!is_list_or_tuple(object)) {
+    return nb::hasattr(object, "ndim") && nb::cast<int>(object.attr("ndim")) == 1
+               ? to_shape(nb::list(object))
+               : Shape{to_size(object)};
+  }
+  Shape shape;
+  for (const nb::handle item : object) {
+    shape.push_back(to_size(item));
+  }
+  return shape;
+}
+
+std::optional<std::vector<int>> to_axes(nb::handle object) {
+  if (object.is_none()) {
+    return std::nullopt;
+  }
+  std::vector<int> axes;
+  for (const std::int64_t axis : fixed_dims(to_shape(object))) {
+    if (axis != static_cast<int>(axis)) {
+      throw ShapeError("Axis ", axis, " is out of range.");
+    }
+    axes.push_back(static_cast<int>(axis));
+  }
+  return axes;
+}
+
+DType to_dtype(nb::handle object) {
+  return static_cast<DType>(nb::cast<int>(helper("dtype_index")(object)));
+}
+
+std::optional<DType> to_optional_dtype(nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(to_dtype(object));
+}
+
+nb::object from_dtype(DType dtype) { return helper("DTYPES")[static_cast<int>(dtype)]; }
+
+nb::object from_size(const Size& size) {
+  return size.is_fixed() ? nb::cast(size.fixed()) : nb::cast(Array(size));
+}
+
+nb::list from_arrays(const Arrays& arrays) {
+  nb::list list;
+  for (const Array& x : arrays) {
+    list.append(x.defined() ? nb::cast(x) : nb::none());
+  }
+  return list;
+}
+
+Function to_function(nb::handle callable) {
+  const std::shared_ptr<PyObject> held(callable.inc_ref().ptr(), [](PyObject* object) {
+    if (nb::is_alive()) {
+      const nb::gil_scoped_acquire gil;
+      Py_DECREF(object);
+    }
+  });
+  return [held](const Arrays& args) {
+    const nb::gil_scoped_acquire gil;
+    const AtLine users_own(SourceLine{});
+    return to_optional_arrays(nb::handle(held.get())(from_arrays(args)));
+  };
+}
+
+}  // namespace pullback::python

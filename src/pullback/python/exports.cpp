@@ -1,0 +1,132 @@
+// Handing an array's numbers to Python. Whatever could carry them into more arithmetic goes through
+// `Array::value`, which refuses to drop a derivative.
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include "pullback/python/bindings.h"
+
+namespace pullback::python {
+namespace {
+
+using namespace nb::literals;
+
+// A NumPy array that owns a share of the storage. `Flags` may hold nb::ro.
+template <class... Flags>
+nb::object to_ndarray(const Tensor& packed) {
+  const std::vector<std::size_t> shape(packed.dims().begin(), packed.dims().end());
+  const nb::capsule owner(new Tensor(packed),
+                          [](void* tensor) noexcept { delete static_cast<Tensor*>(tensor); });
+  const auto dtype = dispatch(packed.dtype(), []<class T>(T) { return nb::dtype<T>(); });
+  return nb::ndarray<nb::numpy, Flags...>(packed.mutable_data(), shape.size(), shape.data(), owner,
+                                          nullptr, dtype)
+      .cast(nb::rv_policy::reference);
+}
+
+nb::object read_only_view(const Tensor& numbers, std::string_view reader) {
+  return to_ndarray<nb::ro>(numbers.dense(reader).contiguous());
+}
+
+nb::object own_copy(const Array& x, std::string_view reader) {
+  return to_ndarray<>(x.value(reader).dense(reader).copy());
+}
+
+nb::object as_numpy(const Array& x, nb::handle dtype, std::optional<bool> copy) {
+  constexpr std::string_view reader = "Conversion to NumPy";
+  const nb::object numbers =
+      copy == true ? own_copy(x, reader) : read_only_view(x.value(reader), reader);
+  return dtype.is_none() ? numbers : numbers.attr("astype")(dtype, "copy"_a = false);
+}
+
+nb::object to_number(const Tensor& numbers, std::string_view reader) {
+  if (numbers.size() != 1) {
+    throw TypeError(reader, " needs one element, but the array has shape ", numbers.dims(), ".");
+  }
+  const Tensor element = numbers.dense(reader);
+  return dispatch(element.dtype(), [&]<class T>(T) { return nb::cast(element.item<T>()); });
+}
+
+nb::object number_of(const Array& x, std::string_view reader) {
+  return to_number(x.value(reader), reader);
+}
+
+bool truth_of(const Array& x) {
+  const Tensor& numbers = x.peek("A Python `if`, `while`, `and` or `or`");
+  if (numbers.size() != 1) {
+    throw ValueError("The truth of an array of shape ", x.shape(),
+                     " is ambiguous. Use `pb.any` or `pb.all`.");
+  }
+  return numbers.dense("bool").item<bool>();
+}
+
+nb::object index_of(const Array& x) {
+  if (x.rank() > 0 || !is_integer(x.dtype())) {
+    throw TypeError("Only an integer scalar is an index, but this is ", x.type(), ".");
+  }
+  return number_of(x, "Conversion to a Python integer");
+}
+
+// NumPy's text for the numbers, through `method`.
+std::string text_of(const Array& x, const char* method, const nb::tuple& args = nb::make_tuple()) {
+  if (!x.has_value()) {
+    return text("Array(traced, shape=", x.shape(), ", dtype=", x.dtype(), ")");
+  }
+  const Tensor& numbers = x.peek();
+  if (const TensorSlices* slices = numbers.slices()) {
+    return text("Array(", slices->indices.size(), " slices along axis ", slices->axis,
+                ", shape=", x.shape(), ", dtype=", x.dtype(), ")");
+  }
+  std::string written = nb::str(read_only_view(numbers, method).attr(method)(*args)).c_str();
+  return written.starts_with("array(") ? written.replace(0, 1, "A") : written;
+}
+
+nb::tuple reduce_for_pickle(const Array& x) {
+  const Tensor& numbers = x.value("Pickling");
+  const nb::object rebuild = nb::module_::import_("pullback._convert").attr("unpickle_array");
+  constexpr int format_version = 1;
+  const TensorSlices* slices = numbers.slices();
+  if (slices == nullptr) {
+    return nb::make_tuple(rebuild, nb::make_tuple(format_version, own_copy(x, "Pickling")));
+  }
+  return nb::make_tuple(rebuild, nb::make_tuple(format_version, to_ndarray<>(slices->values.copy()),
+                                                to_ndarray<>(slices->indices.copy()), slices->axis,
+                                                numbers.dim(slices->axis)));
+}
+
+}  // namespace
+
+void define_exports(nb::class_<Array>& array) {
+  array.def("__array__", as_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none(),
+            nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
+                    "numpy.typing.NDArray[typing.Any]"));
+  // PyTorch writes through a read-only capsule, so a consumer gets a copy.
+  array.def("__dlpack__", [](const Array& x, const nb::kwargs& options) {
+    return own_copy(x, "DLPack").attr("__dlpack__")(**options);
+  });
+  array.def("__dlpack_device__", [](const Array& /*x*/) { return nb::make_tuple(1, 0); });
+  array.def("__reduce__", reduce_for_pickle);
+  array.def("__copy__", [](const Array& x) { return x; });
+  array.def("__deepcopy__", [](const Array& x, nb::handle /*memo*/) { return x; });
+
+  array.def("__bool__", truth_of);
+  array.def("__float__", [](const Array& x) { return nb::float_(number_of(x, "float(x)")); });
+  array.def("__int__", [](const Array& x) { return nb::int_(number_of(x, "int(x)")); });
+  array.def("__index__", [](const Array& x) { return nb::int_(index_of(x)); });
+  array.def(
+      "item", [](const Array& x) { return number_of(x, "x.item()"); },
+      nb::sig("def item(self) -> typing.Any"), "The one element, as a Python number.");
+  array.def(
+      "tolist",
+      [](const Array& x) {
+        return read_only_view(x.value("x.tolist()"), "tolist").attr("tolist")();
+      },
+      nb::sig("def tolist(self) -> typing.Any"), "The elements, as nested Python lists.");
+
+  array.def("__repr__", [](const Array& x) { return text_of(x, "__repr__"); });
+  array.def("__str__", [](const Array& x) { return text_of(x, "__str__"); });
+  array.def("__format__", [](const Array& x, const nb::str& specification) {
+    return text_of(x, "__format__", nb::make_tuple(specification));
+  });
+}
+
+}  // namespace pullback::python
