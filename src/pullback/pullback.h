@@ -11,6 +11,7 @@
 #include "pullback/ops/shape.h"
 #include "pullback/ops/size.h"
 #include "pullback/ops/sparse.h"
+#include "pullback/ops/special.h"
 #include "pullback/ops/take.h"
 #include "pullback/runtime/jit.h"
 #include "pullback/transforms/derivatives.h"
