@@ -13,6 +13,8 @@
 #include "pullback/ops/sparse.h"
 #include "pullback/ops/special.h"
 #include "pullback/ops/take.h"
+#include "pullback/optim/clip.h"
+#include "pullback/optim/methods.h"
 #include "pullback/runtime/jit.h"
 #include "pullback/transforms/derivatives.h"
 #include "pullback/transforms/vmap.h"
