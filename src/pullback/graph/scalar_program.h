@@ -131,6 +131,12 @@ class ScalarProgram {
   Scalar emit(Primitive primitive, Scalar a, Scalar b = {}, Scalar c = {});
   Scalar emit_cast(Primitive convert_or_bitcast, Scalar a, DType to);
 
+  // A check that would raise where the bool `condition` holds. Machine code cannot raise, so the
+  // owner of the program stores `failed()`, which is true where any check has failed, and acts on
+  // it.
+  void fail_if(Scalar condition) { failed_ = emit(Primitive::bit_or, failed(), condition); }
+  Scalar failed() { return failed_.id < 0 ? integer_literal(DType::boolean, 0) : failed_; }
+
   [[nodiscard]] std::optional<double> literal_value(Scalar x) const;
 
   [[nodiscard]] const std::vector<Port>& ports() const { return ports_; }
@@ -149,6 +155,7 @@ class ScalarProgram {
   std::vector<Port> ports_;
   std::vector<Step> steps_;
   std::vector<Store> stores_;
+  Scalar failed_;
   std::unique_ptr<Index> index_;
 };
 
