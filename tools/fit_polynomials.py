@@ -29,9 +29,13 @@ class Fit:
         """The C++ constant, with the interpolation errors in its comment."""
         low, high = self.interval
         inside = (low + 1e-9, high - 2e-9)  # Many functions are 0 / 0 at an end or the middle.
-        fits = [mp.chebyfit(self.function, inside, n, error=True, asc=True) for n in self.terms if n]
+        fits = [
+            mp.chebyfit(self.function, inside, n, error=True, asc=True) for n in self.terms if n
+        ]
         errors = " and ".join(f"{float(error):.0e}" for _, error in fits)
-        lists = ", ".join(f"std::array{{{', '.join(str(float(c)) for c in fit)}}}" for fit, _ in fits)
+        lists = ", ".join(
+            f"std::array{{{', '.join(str(float(c)) for c in fit)}}}" for fit, _ in fits
+        )
         kind = "Polynomial" if self.terms[0] else "WidePolynomial"
         return (
             f"// {self.meaning}, on [{low:.4g}, {high:.4g}]. Error: {errors}.\n"
@@ -111,9 +115,7 @@ def normal_curvature(a: mp.mpf) -> mp.mpf:
 
 def normal_quantile(w: mp.mpf) -> mp.mpf:
     """|ndtri(p)|, where w = -log(4 p (1 - p))."""
-    return mp.findroot(
-        lambda x: mp.log(4 * mp.ncdf(x) * mp.ncdf(-x)) + w, mp.sqrt(mp.pi / 2 * w)
-    )
+    return mp.findroot(lambda x: mp.log(4 * mp.ncdf(x) * mp.ncdf(-x)) + w, mp.sqrt(mp.pi / 2 * w))
 
 
 def quantile_tail(log_w: mp.mpf) -> mp.mpf:
@@ -130,7 +132,9 @@ DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
 
 # Those without terms for float32 are always evaluated in float64.
 SPECIAL = [
-    Fit("erf_tail", "erf(x) / x - 1 in x^2", of_square(lambda x: mp.erf(x) / x - 1), (0, 1), (7, 12)),
+    Fit(
+        "erf_tail", "erf(x) / x - 1 in x^2", of_square(lambda x: mp.erf(x) / x - 1), (0, 1), (7, 12)
+    ),
     Fit(
         "scaled_erfc_tail",
         "((1 + 2 a) exp(a^2) erfc(a) - 1) / u in 2 u - 1, with u = a / (a + 4)",
@@ -166,7 +170,13 @@ SPECIAL = [
         (-1.5, 1.52),
         (0, 20),
     ),
-    Fit("lgamma_near_two", "lgamma(2 + t) / t in t", lambda t: mp.loggamma(2 + t) / t, (-0.5, 0.5), (0, 18)),
+    Fit(
+        "lgamma_near_two",
+        "lgamma(2 + t) / t in t",
+        lambda t: mp.loggamma(2 + t) / t,
+        (-0.5, 0.5),
+        (0, 18),
+    ),
     Fit(
         "lgamma_tail",
         "x (lgamma(x) - (x - 1/2) log(x) + x - log(2 pi) / 2) in 1 / x^2",

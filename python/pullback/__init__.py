@@ -9,6 +9,8 @@ from pullback._core import num_threads, set_num_threads
 from pullback._derivatives import *
 from pullback._errors import Error, IndexError, RootError, ShapeError, TraceError
 from pullback._jit import *
+from pullback._math import *
+from pullback._special import *
 from pullback._vmap import *
 
 __version__ = "0.1.0"

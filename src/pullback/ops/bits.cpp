@@ -1,6 +1,7 @@
 // Functions of a number's representation: its sign bit, its neighbours, its class and its shifts.
 #include <cfloat>
 
+#include "pullback/ops/create.h"
 #include "pullback/ops/math_rule.h"
 #include "pullback/ops/reduce.h"
 
@@ -111,6 +112,10 @@ Array isinf(const Array& x) { return apply_rule<elementwise::IsInf>({x}); }
 Array isposinf(const Array& x) { return x == elementwise::infinity; }
 Array isneginf(const Array& x) { return x == -elementwise::infinity; }
 Array fabs(const Array& x) { return abs(as_floating(x)); }
+
+Array real(const Array& x) { return x.with_weak(false); }
+Array imag(const Array& x) { return zeros_like(x); }
+Array conj(const Array& x) { return real(x); }
 
 Array positive(const Array& x) {
   return promote_operands("positive", {x}, elementwise::Domain::numbers)[0].with_weak(false);

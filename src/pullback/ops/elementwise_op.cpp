@@ -7,6 +7,7 @@
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/arithmetic.h"
+#include "pullback/ops/compiled_elementwise.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce.h"
@@ -64,7 +65,9 @@ Tensors ElementwiseOp::evaluate(const Tensors& inputs, const TensorTypes& types)
     return {dims.empty() ? element : element.view(dims, Dims(dims.size()))};
   }
   const Tensor output = Tensor::empty(types[0]);
-  detail::run_blocks({.kernel = kernel, .cost = plain_cost}, dims, inputs, {{output}});
+  if (!detail::run_compiled(*this, inputs, output)) {
+    detail::run_blocks({.kernel = kernel, .cost = plain_cost}, dims, inputs, {{output}});
+  }
   return {output};
 }
 

@@ -65,6 +65,11 @@ Array positive(const Array& x);
 Array nan_to_num(const Array& x, const Array& nan = 0.0, const Array& posinf = {},
                  const Array& neginf = {});
 
+// All arrays are real, so these give `x` or zeros, of its dtype.
+Array real(const Array& x);
+Array imag(const Array& x);
+Array conj(const Array& x);
+
 Array fabs(const Array& x);
 Array copysign(const Array& a, const Array& b);
 // The derivative is 1 in `a` and 0 in `b`.

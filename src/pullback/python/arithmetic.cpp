@@ -3,19 +3,12 @@
 
 #include "pullback/ops/matmul.h"
 #include "pullback/ops/reduce.h"
-#include "pullback/python/bindings.h"
+#include "pullback/python/function_table.h"
 
 namespace pullback::python {
 namespace {
 
 using namespace nb::literals;
-
-template <class Function>
-struct Entry {
-  const char* name;
-  Function* function;
-  const char* doc;
-};
 
 const Entry<Array(const Array&)> unary[] = {
     {"abs", abs, "|x|. Its derivative at 0 is 0."},
@@ -64,7 +57,6 @@ const Entry<Array(const Array&, const ReducedAxes&, bool)> sums[] = {
     {"sum", sum, "The sum, computed in `dtype` if one is given. Integers and bools give int64."},
 };
 
-constexpr auto about_broadcasting = "\n\nRaises ShapeError if the arguments do not broadcast.";
 constexpr auto about_axes =
     "\n\n`axis` is an integer, a tuple, or None for all axes. `keepdims` leaves them with size 1."
     "\nRaises ShapeError for an axis that `x` does not have.";
@@ -93,14 +85,8 @@ void define_reductions(nb::module_& module) {
 }
 
 const Bindings bindings([](nb::module_& module) {
-  for (const auto& [name, function, doc] : unary) {
-    module.def(name, [f = function](const ArrayLike& x) { return f(x); }, "x"_a, doc);
-  }
-  for (const auto& [name, function, doc] : binary) {
-    module.def(
-        name, [f = function](const ArrayLike& a, const ArrayLike& b) { return f(a, b); }, "x1"_a,
-        "x2"_a, text(doc, about_broadcasting).c_str());
-  }
+  define_each(module, unary);
+  define_each(module, binary);
   module.def(
       "where",
       [](const ArrayLike& condition, const ArrayLike& a, const ArrayLike& b) {

@@ -1,5 +1,6 @@
 // The operators of `Array`.
 #include "pullback/ops/arithmetic.h"
+#include "pullback/ops/math.h"
 #include "pullback/ops/matmul.h"
 #include "pullback/python/bindings.h"
 
@@ -59,7 +60,9 @@ void define_operators(nb::class_<Array>& array) {
                {"truediv", divide},
                {"floordiv", floor_divide},
                {"mod", remainder},
-               {"pow", pow}},
+               {"pow", pow},
+               {"lshift", bitwise_left_shift},
+               {"rshift", bitwise_right_shift}},
               true);
   define_both({{"matmul", matmul}, {"and", bitwise_and}, {"or", bitwise_or}, {"xor", bitwise_xor}},
               false);
