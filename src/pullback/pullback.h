@@ -17,4 +17,5 @@
 #include "pullback/optim/methods.h"
 #include "pullback/runtime/jit.h"
 #include "pullback/transforms/derivatives.h"
+#include "pullback/transforms/jacobian.h"
 #include "pullback/transforms/vmap.h"

@@ -8,7 +8,7 @@
 #include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/size.h"
-#include "pullback/transforms/tape.h"
+#include "pullback/transforms/record.h"
 
 namespace pullback {
 namespace {
@@ -31,8 +31,8 @@ class StopGradient final : public Named<"stop_gradient", FlatOp> {
   }
 };
 
-Tape record(std::string_view caller, const Function& f, const Arrays& primals,
-            const Flags& active) {
+Tape record_some(std::string_view caller, const Function& f, const Arrays& primals,
+                 const Flags& active) {
   for (std::size_t i = 0; i < primals.size(); ++i) {
     if (active[i] && !is_floating(primals[i].dtype())) {
       throw TraceError(caller, ": only floats have derivatives, but array ", i, " to differentiate",
@@ -74,13 +74,38 @@ Arrays gradients(const Tape& tape, const Arrays& primals, const Arrays& cotangen
 
 }  // namespace
 
+Tape detail::record(std::string_view caller, const Function& f, const Arrays& primals) {
+  return record_some(caller, f, primals, Flags(primals.size(), true));
+}
+
+detail::Partial detail::with_others_fixed(std::string_view caller, const Function& f,
+                                          const Arrays& args, const std::vector<int>& argnums) {
+  Partial partial;
+  for (const int argnum : argnums) {
+    if (argnum < 0 || argnum >= std::ssize(args) ||
+        std::count(argnums.begin(), argnums.end(), argnum) > 1) {
+      throw ValueError(caller, ": argnums ", argnums, " must be distinct positions among ",
+                       args.size(), " arguments.");
+    }
+    partial.primals.push_back(args[argnum]);
+  }
+  partial.f = [&f, &args, &argnums](const Arrays& primals) {
+    Arrays all = args;
+    for (std::size_t i = 0; i < argnums.size(); ++i) {
+      all[argnums[i]] = primals[i];
+    }
+    return f(all);
+  };
+  return partial;
+}
+
 Jvp jvp(const Function& f, const Arrays& primals, const Arrays& tangents) {
   const Arrays directions = matched("jvp", "tangent", tangents, primals);
   Flags active;
   for (const Array& tangent : tangents) {
     active.push_back(tangent.defined());
   }
-  const Tape tape = record("jvp", f, primals, active);
+  const Tape tape = record_some("jvp", f, primals, active);
   Jvp result{tape.outputs(), tape.push_forward(directions)};
   for (std::size_t i = 0; i < result.outputs.size(); ++i) {
     result.tangents[i] = detail::materialize(result.tangents[i], result.outputs[i]);
@@ -89,7 +114,7 @@ Jvp jvp(const Function& f, const Arrays& primals, const Arrays& tangents) {
 }
 
 Vjp vjp(const Function& f, const Arrays& primals) {
-  const Tape tape = record("vjp", f, primals, Flags(primals.size(), true));
+  const Tape tape = detail::record("vjp", f, primals);
   return {tape.outputs(), [tape, primals](const Arrays& cotangents) {
             return gradients(tape, primals,
                              matched("vjp", "cotangent", cotangents, tape.outputs()));
@@ -97,7 +122,7 @@ Vjp vjp(const Function& f, const Arrays& primals) {
 }
 
 Arrays detail::outputs_and_gradients(const Function& f, const Arrays& primals) {
-  const Tape tape = record("grad", f, primals, Flags(primals.size(), true));
+  const Tape tape = record("grad", f, primals);
   Arrays results = tape.outputs();
   const Array value = results.at(0);
   if (value.rank() != 0) {
@@ -114,23 +139,9 @@ Arrays detail::outputs_and_gradients(const Function& f, const Arrays& primals) {
 
 Function value_and_grad(ScalarFunction f, std::vector<int> argnums) {
   return [f = std::move(f), argnums = std::move(argnums)](const Arrays& args) {
-    Arrays primals;
-    for (const int argnum : argnums) {
-      if (argnum < 0 || argnum >= std::ssize(args) ||
-          std::count(argnums.begin(), argnums.end(), argnum) > 1) {
-        throw ValueError("grad: argnums ", argnums, " must be distinct positions among ",
-                         args.size(), " arguments.");
-      }
-      primals.push_back(args[argnum]);
-    }
-    const auto of_primals = [&](const Arrays& watched) {
-      Arrays all = args;
-      for (std::size_t i = 0; i < argnums.size(); ++i) {
-        all[argnums[i]] = watched[i];
-      }
-      return Arrays{f(all)};
-    };
-    return detail::outputs_and_gradients(of_primals, primals);
+    const Function listed = [&f](const Arrays& all) { return Arrays{f(all)}; };
+    const detail::Partial partial = detail::with_others_fixed("grad", listed, args, argnums);
+    return detail::outputs_and_gradients(partial.f, partial.primals);
   };
 }
 

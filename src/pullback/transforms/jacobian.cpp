@@ -1,0 +1,143 @@
+#include "pullback/transforms/jacobian.h"
+
+#include <numeric>
+#include <utility>
+
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/create.h"
+#include "pullback/ops/shape.h"
+#include "pullback/ops/size.h"
+#include "pullback/transforms/record.h"
+#include "pullback/transforms/vmap.h"
+
+namespace pullback {
+namespace detail {
+namespace {
+
+// The unit vectors of the space of several arrays, taken end to end.
+class Basis {
+ public:
+  explicit Basis(Arrays arrays) : arrays_(std::move(arrays)) {
+    for (const Array& x : arrays_) {
+      starts_.push_back(total_);
+      counts_.push_back(element_count(x.shape()));
+      total_ = starts_.size() == 1 ? counts_.back() : total_ + counts_.back();
+    }
+  }
+
+  // `linear` on every unit vector, along a new first axis.
+  [[nodiscard]] Arrays map(const Function& linear) const {
+    Arrays units;
+    for (std::size_t i = 0; i < arrays_.size(); ++i) {
+      const Array places = arange(counts_[i]) + starts_[i];
+      const Array rows = astype(expand_dims(arange(total_), 1) == places, arrays_[i].dtype());
+      units.push_back(regroup(rows, 1, 1, arrays_[i].shape()));
+    }
+    return vmap(linear)(units);
+  }
+
+  // The part of a result of `map` that belongs to array `i`, with that array's axes first or last.
+  [[nodiscard]] Array block(const Array& mapped, std::size_t i, bool last) const {
+    const Array rows = arrays_.size() == 1 ? mapped : slice(mapped, 0, starts_[i], counts_[i]);
+    const int axis = last ? rows.rank() - 1 : 0;
+    return regroup(moveaxis(rows, 0, axis), axis, 1, arrays_[i].shape());
+  }
+
+ private:
+  Arrays arrays_;
+  Shape starts_;
+  Shape counts_;
+  Size total_ = 0;
+};
+
+Arrays forward_blocks(const Tape& tape, const Arrays& primals, const Arrays& outputs) {
+  const Basis basis(primals);
+  const Arrays columns = basis.map([&](const Arrays& tangents) {
+    Arrays slopes = tape.push_forward(tangents);
+    slopes.resize(outputs.size());
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      slopes[k] = materialize(slopes[k], outputs[k]);
+    }
+    return slopes;
+  });
+  Arrays blocks;
+  for (const Array& column : columns) {
+    for (std::size_t i = 0; i < primals.size(); ++i) {
+      blocks.push_back(basis.block(column, i, /*last=*/true));
+    }
+  }
+  return blocks;
+}
+
+Arrays reverse_blocks(const Tape& tape, const Arrays& primals, const Arrays& outputs) {
+  const auto back = [&](const Arrays& cotangents) {
+    const Cotangents pulled = tape.pull_back(Cotangents(cotangents.begin(), cotangents.end()));
+    Arrays slopes;
+    for (std::size_t i = 0; i < primals.size(); ++i) {
+      slopes.push_back(materialize(pulled[i], primals[i]));
+    }
+    return slopes;
+  };
+  if (outputs.size() == 1 && outputs[0].rank() == 0) {
+    return back({ones_like(outputs[0])});
+  }
+  const Basis basis(outputs);
+  const Arrays rows = basis.map(back);
+  Arrays blocks;
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    for (const Array& row : rows) {
+      blocks.push_back(basis.block(row, k, /*last=*/false));
+    }
+  }
+  return blocks;
+}
+
+Function jacobian_function(Mode mode, Function f, std::vector<int> argnums) {
+  return [mode, f = std::move(f), argnums = std::move(argnums)](const Arrays& args) {
+    const char* const caller = mode == Mode::forward ? "jacfwd" : "jacrev";
+    const Partial partial = with_others_fixed(caller, f, args, argnums);
+    const Tape tape = record(caller, partial.f, partial.primals);
+    return jacobian(mode, tape, partial.primals, tape.outputs().size());
+  };
+}
+
+}  // namespace
+
+Arrays jacobian(Mode mode, const Tape& tape, const Arrays& primals, std::size_t count) {
+  Arrays outputs = tape.outputs();
+  outputs.resize(count);
+  for (std::size_t k = 0; k < count; ++k) {
+    if (!is_floating(outputs[k].dtype())) {
+      throw TraceError("A Jacobian is of floats, but result ", k, " of the function is ",
+                       outputs[k].dtype(), ". Return it as an extra, with `has_aux`.");
+    }
+  }
+  if (primals.empty() || outputs.empty()) {
+    return {};
+  }
+  return mode == Mode::forward ? forward_blocks(tape, primals, outputs)
+                               : reverse_blocks(tape, primals, outputs);
+}
+
+}  // namespace detail
+
+Function jacfwd(Function f, std::vector<int> argnums) {
+  return detail::jacobian_function(detail::Mode::forward, std::move(f), std::move(argnums));
+}
+
+Function jacrev(Function f, std::vector<int> argnums) {
+  return detail::jacobian_function(detail::Mode::reverse, std::move(f), std::move(argnums));
+}
+
+Function hessian(ScalarFunction f, std::vector<int> argnums) {
+  Function gradient = grad(std::move(f), argnums);
+  return jacfwd(std::move(gradient), std::move(argnums));
+}
+
+Arrays hvp(const ScalarFunction& f, const Arrays& primals, const Arrays& tangents) {
+  std::vector<int> all(primals.size());
+  std::iota(all.begin(), all.end(), 0);
+  return jvp(grad(f, std::move(all)), primals, tangents).tangents;
+}
+
+}  // namespace pullback
