@@ -15,7 +15,7 @@ namespace {
 // Elements in a task: about 10 us of Adam.
 constexpr std::int64_t chunk = 16384;
 // How many slices ahead a lazy update asks for memory, and for how much of each at most.
-constexpr std::int64_t prefetch_distance = 4;
+constexpr std::int64_t prefetch_distance = 8;
 constexpr std::int64_t prefetch_bytes = 512;
 constexpr std::int64_t cache_line = 64;
 
@@ -90,7 +90,8 @@ class Updater {
     update_.kernel(run);
   }
 
-  void prefetch_slice(std::int64_t position) const {
+  // GCC finds no effect in a function that only prefetches, and drops any call that it has left.
+  [[gnu::always_inline]] void prefetch_slice(std::int64_t position) const {
     const std::int64_t bytes = std::min(width_ * item_size_, prefetch_bytes);
     for (const Tensor& tensor : *update_.state) {
       for (std::int64_t offset = 0; offset < bytes; offset += cache_line) {

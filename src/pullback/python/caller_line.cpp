@@ -21,7 +21,7 @@ std::string to_utf8(PyObject* object) {
     return {};
   }
   const auto bytes =
-      nb::steal<nb::bytes>(PyUnicode_AsEncodedString(object, "utf-8", "backslashreplace"));
+      nb::steal<nb::bytes>(PyUnicode_AsEncodedString(object, "utf-8", "replace"));
   if (!bytes.is_valid()) {
     nb::raise_python_error();
   }
