@@ -50,7 +50,7 @@ Tensor checked_gradient(const UpdateRule& rule, const OptimizedParameter& parame
   }
   const TensorSlices* slices = given.slices();
   const Tensor& stored = slices != nullptr ? slices->values : given;
-  const Tensor values =
+  Tensor values =
       (stored.dtype() == dtype ? stored : astype(Array(stored), dtype).value()).contiguous();
 
   // An infinite second moment would freeze its element for ever, without a sign.
