@@ -10,49 +10,37 @@
 #include "pullback/ops/size.h"
 #include "pullback/ops/take.h"
 #include "pullback/transforms/cotangent_sum.h"
+#include "pullback/transforms/reads.h"
+#include "pullback/transforms/tape_record.h"
 
 namespace pullback::detail {
 
-// Each tracked value has a slot for its tangent or cotangent. Others have the slot -1.
-struct TapeRecord {
-  struct Entry {
-    std::shared_ptr<Node> node;
-    std::vector<int> input_slots;
-    int first_output_slot = 0;
-  };
-
-  TapeRecord(const Trace& trace, const Arrays& inputs, const Arrays& outputs) : inputs(inputs) {
-    std::unordered_map<const Node*, int> first_slots;
-    const auto slots_of = [&](const Arrays& arrays) {
-      std::vector<int> slots;
-      slots.reserve(arrays.size());
-      for (const Array& x : arrays) {
-        const bool tracked = x.defined() && is_floating(x.dtype()) && trace.tracks(x);
-        slots.push_back(tracked ? first_slots.at(x.node().get()) + x.output() : -1);
-      }
-      return slots;
-    };
-    Arrays roots = outputs;
-    roots.insert(roots.end(), inputs.begin(), inputs.end());
-    for (std::shared_ptr<Node>& node : trace.history(roots)) {
-      const int first = slot_count;
-      first_slots[node.get()] = first;
-      slot_count += static_cast<int>(node->outputs.size());
-      std::vector<int> slots = slots_of(node->inputs);
-      if (std::any_of(slots.begin(), slots.end(), [](int slot) { return slot >= 0; })) {
-        entries.push_back({std::move(node), std::move(slots), first});
-      }
+TapeRecord::TapeRecord(const Trace& trace, const Arrays& inputs, const Arrays& outputs)
+    : inputs(inputs) {
+  std::unordered_map<const Node*, int> first_slots;
+  const auto slots_of = [&](const Arrays& arrays) {
+    std::vector<int> slots;
+    slots.reserve(arrays.size());
+    for (const Array& x : arrays) {
+      const bool tracked = x.defined() && is_floating(x.dtype()) && trace.tracks(x);
+      slots.push_back(tracked ? first_slots.at(x.node().get()) + x.output() : -1);
     }
-    input_slots = slots_of(inputs);
-    output_slots = slots_of(outputs);
+    return slots;
+  };
+  Arrays roots = outputs;
+  roots.insert(roots.end(), inputs.begin(), inputs.end());
+  for (std::shared_ptr<Node>& node : trace.history(roots)) {
+    const int first = slot_count;
+    first_slots[node.get()] = first;
+    slot_count += static_cast<int>(node->outputs.size());
+    std::vector<int> slots = slots_of(node->inputs);
+    if (std::any_of(slots.begin(), slots.end(), [](int slot) { return slot >= 0; })) {
+      entries.push_back({std::move(node), std::move(slots), first});
+    }
   }
-
-  Arrays inputs;
-  std::vector<Entry> entries;
-  std::vector<int> input_slots;
-  std::vector<int> output_slots;
-  int slot_count = 0;
-};
+  input_slots = slots_of(inputs);
+  output_slots = slots_of(outputs);
+}
 
 namespace {
 
@@ -118,10 +106,11 @@ Cotangents apply_vjp_to_slices(const Op& op, const Primal& primal, const Cotange
 }
 
 // Empty if no cotangent has reached the entry.
-Cotangents pull_back_entry(const TapeRecord::Entry& entry, std::vector<CotangentSum>& sums) {
+Cotangents pull_back_entry(const TapeRecord::Entry& entry, const Arrays& inputs,
+                           std::vector<CotangentSum>& sums) {
   const Op& op = *entry.node->op;
   const Arrays outputs = outputs_of(entry.node);
-  const Primal primal{entry.node->inputs, outputs};
+  const Primal primal{inputs, outputs};
   Flags wanted(entry.input_slots.size());
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     wanted[i] = entry.input_slots[i] >= 0;
@@ -175,6 +164,7 @@ Arrays Tape::push_forward(const Arrays& tangents) const {
       slots[slot] = tangents[i].with_weak(false);
     }
   }
+  const InputsAsRead inputs(*record_, Flags(record_->output_slots.size(), true));
   for (const TapeRecord::Entry& entry : record_->entries) {
     host::poll_interrupt();
     const Arrays given = read(entry.input_slots);
@@ -184,7 +174,7 @@ Arrays Tape::push_forward(const Arrays& tangents) const {
     at_line_of(*entry.node, [&] {
       const Op& op = *entry.node->op;
       const Arrays outputs = outputs_of(entry.node);
-      const Arrays results = op.jvp({entry.node->inputs, outputs}, given);
+      const Arrays results = op.jvp({inputs.of(*entry.node), outputs}, given);
       require_count(op, results.size(), outputs.size());
       for (std::size_t k = 0; k < outputs.size(); ++k) {
         if (is_floating(outputs[k].dtype())) {
@@ -206,10 +196,16 @@ Cotangents Tape::pull_back(const Cotangents& cotangents) const {
     }
   };
   add(record_->output_slots, cotangents, "the function's result");
+  Flags used;
+  for (const Cotangent& cotangent : cotangents) {
+    used.push_back(cotangent.values.defined());
+  }
+  const InputsAsRead inputs(*record_, used);
   for (auto entry = record_->entries.rbegin(); entry != record_->entries.rend(); ++entry) {
     host::poll_interrupt();
     at_line_of(*entry->node, [&] {
-      add(entry->input_slots, pull_back_entry(*entry, sums), entry->node->op->name());
+      add(entry->input_slots, pull_back_entry(*entry, inputs.of(*entry->node), sums),
+          entry->node->op->name());
     });
   }
   Cotangents results(record_->inputs.size());
