@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pullback/core/thread_pool.h"
+#include "pullback/linalg/linalg.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/index.h"

@@ -36,10 +36,10 @@ struct alignas(Bytes) Pack {
   friend Mask operator==(const Pack& a, const Pack& b) { return {a.values == b.values}; }
   friend Mask operator!=(const Pack& a, const Pack& b) { return {a.values != b.values}; }
 
-  friend Pack where(const Mask& mask, const Pack& if_true, const Pack& if_false) {
+  friend Pack select(const Mask& mask, const Pack& if_true, const Pack& if_false) {
     return {mask.bits ? if_true.values : if_false.values};
   }
-  friend Pack abs(const Pack& x) { return where(x < Pack{}, -x, x); }
+  friend Pack abs(const Pack& x) { return select(x < Pack{}, -x, x); }
   friend Pack sqrt(const Pack& x) {
     Pack root{};
     for (int lane = 0; lane < lanes; ++lane) {

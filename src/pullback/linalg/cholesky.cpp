@@ -1,0 +1,203 @@
+#include "pullback/linalg/cholesky.h"
+
+#include <numbers>
+
+#include "pullback/linalg/failure.h"
+#include "pullback/linalg/kernels/blocked_cholesky.h"
+#include "pullback/linalg/matrix_op.h"
+#include "pullback/linalg/triangular.h"
+#include "pullback/ops/math.h"
+
+namespace pullback::linalg {
+namespace detail {
+namespace {
+
+using blocked::Passes;
+
+Array push_forward(const Array& l, const Array& a_dot);
+Array pull_back(const Array& l, const Array& l_bar);
+
+// L L^T = (A + A^T) / 2. A failed member has NaN from the failed pivot on.
+class Cholesky final : public Named<"cholesky", KernelOp<Cholesky, 1>> {
+ public:
+  explicit Cholesky(DType dtype) : tolerance_(asymmetry_tolerance(dtype)) {}
+
+  ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
+
+  template <class V>
+  void run_small(const Matrices<V, 1>& in, Matrices<V, 1>& out) const {
+    small::spoil_if_asymmetric(in[0], out[0], tolerance_);
+    small::symmetrize(in[0]);
+    small::cholesky(in[0]);
+    out[0] = in[0];
+  }
+
+  template <class T>
+  void run_large(const Matrices<T, 1>& in, const Matrices<T, 1>& out) const {
+    std::vector<T> bounds(in[0].rows);
+    for (Index i = 0; i < in[0].rows; ++i) {
+      bounds[i] = std::sqrt(T(tolerance_) * std::abs(in[0](i, i)));
+    }
+    if (!Passes<T>::copy_symmetric_part(in[0], bounds, out[0])) {
+      out[0](0, 0) = T(small::nan);
+    }
+    blocked::cholesky(out[0]);
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    return {push_forward(primal.outputs[0], tangents[0])};
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& /*wanted*/) const override {
+    return {pull_back(primal.outputs[0], cotangents[0])};
+  }
+
+ private:
+  double tolerance_;
+};
+
+// The two derivatives are linear in their second input, and each is the other's transpose. Zero
+// gives zero even for a failed factor, as in `chain`.
+enum class Mode : std::uint8_t { forward, reverse };
+
+template <class Derived, Mode Direction>
+class CholeskyDerivative : public KernelOp<Derived, 2> {
+ public:
+  ArrayTypes infer(const Arrays& inputs) const final { return {inputs[0].type()}; }
+
+  template <class V>
+  void run_small(const Matrices<V, 2>& in, Matrices<V, 1>& out) const {
+    const auto& [l, x] = in;
+    if constexpr (Direction == Mode::forward) {
+      small::symmetrize(x);
+    } else {
+      small::scale_lower(x, 0.5);
+    }
+    const auto was_zero = small::is_zero(x, true);
+    if constexpr (Direction == Mode::forward) {
+      small::cholesky_jvp(l, x);
+    } else {
+      small::cholesky_vjp(l, x);
+    }
+    small::clear_where(was_zero, x);
+    out[0] = x;
+  }
+
+  template <class T>
+  void run_large(const Matrices<T, 2>& in, const Matrices<T, 1>& out) const {
+    const auto& [l, x] = in;
+    if constexpr (Direction == Mode::forward) {
+      Passes<T>::copy_symmetric_part(x, std::vector<T>(x.rows), out[0]);
+    } else {
+      Passes<T>::copy_lower(x, 0.5, out[0]);
+    }
+    if (!Passes<T>::is_zero(out[0])) {
+      Direction == Mode::forward ? blocked::cholesky_jvp(l, out[0])
+                                 : blocked::cholesky_vjp(l, out[0]);
+    }
+  }
+
+  // Differentiating either equation gives it again, with Y L_dot^T or Y L_dot moved to the right.
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const final {
+    Array right = tangents[1];
+    if (tangents[0].defined()) {
+      const Array l_dot = Direction == Mode::forward ? transpose(tangents[0]) : tangents[0];
+      right = add_tangents(right, -2.0 * chain_matmul(primal.outputs[0], l_dot));
+    }
+    return apply_op(this->shared_from_this(), {primal.inputs[0], right});
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents, const Flags& wanted) const final {
+    const Array& l = primal.inputs[0];
+    const Array& y = primal.outputs[0];
+    const bool forward = Direction == Mode::forward;
+    const Array x_bar = forward ? pull_back(l, cotangents[0]) : push_forward(l, cotangents[0]);
+    if (!wanted[0]) {
+      return {{}, x_bar};
+    }
+    return {-2.0 * (forward ? chain_matmul(x_bar, y) : chain_matmul(y, x_bar)), x_bar};
+  }
+};
+
+// From (L, A_dot) to the lower triangular Y with Y L^T + L Y^T = (A_dot + A_dot^T) / 2.
+class CholeskyJvp final
+    : public Named<"cholesky_jvp", CholeskyDerivative<CholeskyJvp, Mode::forward>> {};
+
+// From (L, L_bar) to the symmetric Y with tril(2 Y L) = tril(L_bar).
+class CholeskyVjp final
+    : public Named<"cholesky_vjp", CholeskyDerivative<CholeskyVjp, Mode::reverse>> {};
+
+Array push_forward(const Array& l, const Array& a_dot) {
+  return apply_new<CholeskyJvp>({l, a_dot});
+}
+
+Array pull_back(const Array& l, const Array& l_bar) { return apply_new<CholeskyVjp>({l, l_bar}); }
+
+std::string explain(const Failure& failure, DType dtype) {
+  const Matrix<double>& a = failure.evidence;
+  const auto scale = [&a](Index i, Index j) {
+    return std::sqrt(std::abs(a(i, i))) * std::sqrt(std::abs(a(j, j)));
+  };
+  for (const std::string& cause :
+       {describe_non_finite(failure), describe_asymmetry(failure, dtype, scale)}) {
+    if (!cause.empty()) {
+      return cause;
+    }
+  }
+  return text(failure.subject, " is not positive definite: pivot ", failure.position,
+              " (counting from 0) is not positive. If rounding is to blame, add jitter to the ",
+              "diagonal, as in a + ", dtype == DType::float32 ? "1e-4" : "1e-8", " * eye(n).");
+}
+
+Array checked_cholesky(const char* caller, const Array& a) {
+  const Array l = apply_new<Cholesky>({a}, a.dtype());
+  const auto complaint = [caller, dtype = a.dtype()](const Failure& failure) {
+    return text(caller, ": ", explain(failure, dtype));
+  };
+  raise_if_any(isnan(diagonal(l)), complaint, a);
+  return l;
+}
+
+}  // namespace
+}  // namespace detail
+
+Array cholesky(const Array& a, bool upper) {
+  const Array l = detail::checked_cholesky("cholesky", detail::as_square("cholesky", a));
+  return upper ? matrix_transpose(l) : l;
+}
+
+CholeskyResult cholesky_ex(const Array& a, bool upper) {
+  const Array matrices = detail::as_square("cholesky_ex", a);
+  const Array l = apply_new<detail::Cholesky>({matrices}, matrices.dtype());
+  return {upper ? matrix_transpose(l) : l, ~any(isnan(diagonal(l)), Axes{-1})};
+}
+
+// With cov = L L^T and L z = x - mean, it is -|z|^2 / 2 - sum log L[i, i] - n log(2 pi) / 2. The
+// reverse rule of the factor costs what one inverse from it would.
+Array mvn_logpdf(const Array& x, const Array& mean, const Array& cov) {
+  const DType dtype = detail::working_dtype({x, mean, cov});
+  const Array matrices = detail::as_square("mvn_logpdf", astype(cov, dtype), "cov");
+  const Size& n = matrices.shape(-1);
+  const auto as_vectors = [&](const Array& vectors, const char* name) {
+    const auto complaint = [&] {
+      return text("mvn_logpdf: the last axis of `", name, "` must match `cov`, but the shapes are ",
+                  vectors.shape(), " and ", cov.shape());
+    };
+    if (vectors.rank() == 0) {
+      throw ShapeError(complaint(), ".");
+    }
+    return conform(astype(vectors, dtype), -1, n, complaint);
+  };
+  const Array residual = as_vectors(x, "x") - (mean.rank() == 0 ? mean : as_vectors(mean, "mean"));
+  const Array l = detail::checked_cholesky("mvn_logpdf", matrices);
+  const Array z = detail::solve_broadcast(
+      "mvn_logpdf", {l}, expand_dims(residual, -1), [](const Arrays& factors, const Array& b) {
+        return detail::triangular_solve(factors[0], {.lower = true}, b);
+      });
+  const Array log_two_pi = std::log(2 * std::numbers::pi);
+  return -0.5 * (sum(square(z), Axes{-2, -1}) + astype(n, dtype) * log_two_pi) -
+         sum(log(diagonal(l)), Axes{-1});
+}
+
+}  // namespace pullback::linalg

@@ -1,0 +1,207 @@
+#include "pullback/linalg/determinant.h"
+
+#include "pullback/linalg/kernels/minors.h"
+#include "pullback/linalg/kernels/small_lu.h"
+#include "pullback/linalg/lu.h"
+#include "pullback/linalg/matrix_op.h"
+#include "pullback/ops/math.h"
+
+namespace pullback::linalg {
+namespace detail {
+namespace {
+
+Array cofactor_derivative_along(Arrays a_and_directions, const Array& another);
+
+// From (A, E1, ..., Ek) to the derivative of A's cofactors along E1 to Ek. Paired with a matrix E0
+// that is a derivative of det, which is symmetric in all the directions. So each rule applies the
+// operation again, with one direction more or one replaced.
+class CofactorDerivative final : public Named<"cofactor_derivative", MatrixOp> {
+ public:
+  OpTraits traits() const override { return {.mergeable = true, .long_running = true}; }
+  ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    const Tensor result = Tensor::empty(types[0]);
+    dispatch_floating(result.dtype(), [&]<class T>(T) {
+      std::vector<Batch<T>> batches;
+      for (const Tensor& input : inputs) {
+        batches.emplace_back(in_blas_layout(input));
+      }
+      const Batch<T> out(result);
+      const Index members = result.size() > 0 ? out.members() : 0;
+      for_each_member(members, 100 * member_flops({result}), [&](Index member) {
+        std::vector<Matrix<T>> directions;
+        for (std::size_t i = 1; i < batches.size(); ++i) {
+          directions.push_back(batches[i][member]);
+        }
+        cofactor_derivative<T>(batches[0][member], directions, out[member]);
+      });
+    });
+    return {result};
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    Array total;
+    for (std::size_t i = 0; i < tangents.size(); ++i) {
+      if (tangents[i].defined()) {
+        total = add_tangents(total, along(primal.inputs, i, tangents[i]));
+      }
+    }
+    return {total};
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& wanted) const override {
+    Cotangents results(wanted.size());
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (wanted[i]) {
+        results[i] = along(primal.inputs, i, cotangents[0]);
+      }
+    }
+    return results;
+  }
+
+ private:
+  static Array along(Arrays inputs, std::size_t varied, const Array& direction) {
+    if (varied > 0) {
+      inputs.erase(inputs.begin() + std::ptrdiff_t(varied));
+    }
+    return cofactor_derivative_along(std::move(inputs), direction);
+  }
+};
+
+Array cofactor_derivative_along(Arrays a_and_directions, const Array& another) {
+  a_and_directions.push_back(another);
+  return apply_new<CofactorDerivative>(std::move(a_and_directions));
+}
+
+// The next three take A's packed factors, its swaps, and A, whose numbers are not read.
+
+class Cofactors final : public Named<"cofactors", KernelOp<Cofactors, 2>> {
+ public:
+  ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
+
+  template <class V>
+  void run_small(const Matrices<V, 2>& in, Matrices<V, 1>& out) const {
+    const auto& [lu, swaps] = in;
+    small::triangular_cofactors(lu, small::permutation_sign(swaps), out[0]);
+    small::solve_triangular(lu.transposed(), {.lower = false, .unit_diagonal = true}, out[0]);
+    small::permute(swaps, true, out[0]);
+  }
+
+  template <class T>
+  void run_large(const Matrices<T, 2>& in, const Matrices<T, 1>& out) const {
+    cofactors(in[0], in[1], out[0]);
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    return {cofactor_derivative_along({primal.inputs[2]}, tangents[2])};
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& /*wanted*/) const override {
+    return {{}, {}, cofactor_derivative_along({primal.inputs[2]}, cotangents[0])};
+  }
+};
+
+// A number for each matrix, whose gradient in the last input is `gradient(inputs)`.
+class ScalarOfMatrix : public TrailingOp {
+ public:
+  OpTraits traits() const final { return {.mergeable = true}; }
+
+  ArrayTypes infer(const Arrays& inputs) const final {
+    return {{inputs[0].dtype(), batch_shape(inputs[0])}};
+  }
+
+  std::vector<int> slicewise(const Arrays& inputs, int axis) const final {
+    return operands_along(inputs, axis);
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const final {
+    return {sum(chain(gradient(primal.inputs), tangents.back()), Axes{-2, -1})};
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents, const Flags& wanted) const final {
+    Cotangents results(wanted.size());
+    results.back() = chain(gradient(primal.inputs), as_row(expand_dims(cotangents[0], -1)));
+    return results;
+  }
+
+ private:
+  [[nodiscard]] virtual Array gradient(const Arrays& inputs) const = 0;
+};
+
+class Determinant final : public Named<"det", ScalarOfMatrix> {
+ public:
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    const Tensor result = Tensor::empty(types[0]);
+    dispatch_floating(result.dtype(), [&]<class T>(T) {
+      const Batch<T> lu(inputs[0]);
+      const Batch<T> swaps(inputs[1]);
+      for_each_member(result.size(), 32.0 * double(lu.rows()), [&](Index member) {
+        result.mutable_data<T>()[member] = determinant(lu[member], swaps[member]);
+      });
+    });
+    return {result};
+  }
+
+  ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
+                      const TensorTypes& types) const override {
+    const Index n = inputs[0].type.dims.back();
+    std::vector<Scalar> swaps = inputs[1].elements;
+    ScalarArray output{types[0], {}};
+    for (Index member = 0; member < element_count(types[0].dims); ++member) {
+      Scalar product =
+          n == 0 ? program.literal(types[0].dtype, 1)
+                 : small::permutation_sign(Matrix<Scalar>::row_major(&swaps[member * n], 1, n));
+      for (Index i = 0; i < n; ++i) {
+        product = product * inputs[0].elements[(member * n + i) * n + i];
+      }
+      output.elements.push_back(product);
+    }
+    return {output};
+  }
+
+ private:
+  Array gradient(const Arrays& inputs) const override { return apply_new<Cofactors>(inputs); }
+};
+
+// Its value comes between the swaps and A, and is passed on. Its gradient is A^-T.
+class LogDeterminant final : public Named<"logabsdet", ScalarOfMatrix> {
+ public:
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
+    return {inputs[2]};
+  }
+
+  ScalarArrays unroll(ScalarProgram& /*program*/, const ScalarArrays& inputs,
+                      const TensorTypes& /*types*/) const override {
+    return {inputs[2]};
+  }
+
+ private:
+  Array gradient(const Arrays& inputs) const override {
+    const Array& a = inputs[3];
+    return lu_solve({a, inputs[0], inputs[1]}, identities(a, a.shape(-1)), true);
+  }
+};
+
+}  // namespace
+}  // namespace detail
+
+Array det(const Array& a) {
+  const detail::LuFactors factors = detail::factor_lu(detail::as_square("det", a));
+  return apply_new<detail::Determinant>({factors.packed, factors.swaps, factors.a});
+}
+
+SlogdetResult slogdet(const Array& a) {
+  const detail::LuFactors factors = detail::factor_lu(detail::as_square("slogdet", a));
+  const Array pivots = diagonal(factors.packed);
+  const Array value = sum(log(abs(pivots)), Axes{-1});
+  const Array stayed = astype(arange(pivots.shape(-1)), pivots.dtype());
+  const Array flips = sum((pivots < 0) ^ (detail::from_row(factors.swaps) != stayed), Axes{-1});
+  const Array parity = astype(1 - 2 * (flips & 1), value.dtype());
+  return {where(isnan(value), value, where(any(pivots == 0, Axes{-1}), 0.0, parity)),
+          apply_new<detail::LogDeterminant>({factors.packed, factors.swaps, value, factors.a})};
+}
+
+}  // namespace pullback::linalg

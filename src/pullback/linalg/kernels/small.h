@@ -1,0 +1,106 @@
+// Textbook algorithms without branches on the numbers. The element type V is a float or double
+// (the leaves of the blocked algorithms), a `Pack` (a batch on SIMD lanes) or a `Scalar` (a program
+// being unrolled). Each works in place on matrices that are not empty.
+#pragma once
+
+#include <cmath>
+#include <concepts>
+#include <limits>
+
+#include "pullback/core/matrix.h"
+#include "pullback/graph/scalar.h"
+
+namespace pullback::linalg::detail {
+
+using pullback::detail::Index;
+using pullback::detail::Matrix;
+
+struct Triangle {
+  bool lower = true;
+  bool unit_diagonal = false;
+
+  [[nodiscard]] Triangle transposed() const { return {!lower, unit_diagonal}; }
+};
+
+// How far a[i, j] and a[j, i] may differ, relative to the matrix. It lets through the steps that
+// finite differences take in each precision, and stops a matrix given as one triangle.
+constexpr double asymmetry_tolerance(DType dtype) { return dtype == DType::float32 ? 3e-2 : 5e-3; }
+
+constexpr double epsilon(DType dtype) {
+  return dtype == DType::float32 ? std::numeric_limits<float>::epsilon()
+                                 : std::numeric_limits<double>::epsilon();
+}
+
+namespace small {
+
+using std::abs;
+using std::sqrt;
+
+inline constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+
+template <std::floating_point T>
+T select(bool condition, T if_true, T if_false) {
+  return condition ? if_true : if_false;
+}
+
+template <std::floating_point T>
+T constant_like(T /*like*/, double value) {
+  return static_cast<T>(value);
+}
+
+inline Scalar constant_like(Scalar like, double value) {
+  return like.program->literal(like.dtype(), value);
+}
+
+template <class V, class F>
+void for_each_element(Matrix<V> x, const F& f) {
+  for (Index row = 0; row < x.rows; ++row) {
+    for (Index column = 0; column < x.columns; ++column) {
+      f(row, column);
+    }
+  }
+}
+
+// Where `x` is zero throughout, or in its lower triangle.
+template <class V>
+auto is_zero(Matrix<V> x, bool lower_only = false) {
+  const V zero = constant_like(x(0, 0), 0);
+  V total = zero;
+  for_each_element(x, [&](Index row, Index column) {
+    if (!lower_only || column <= row) {
+      total = total + abs(x(row, column));
+    }
+  });
+  return total == zero;
+}
+
+template <class V, class Mask>
+void clear_where(const Mask& mask, Matrix<V> x) {
+  const V zero = constant_like(x(0, 0), 0);
+  for_each_element(
+      x, [&](Index row, Index column) { x(row, column) = select(mask, zero, x(row, column)); });
+}
+
+// b = t^-1 b. A column of zeros stays zero whatever `t` holds, as in `chain`.
+template <class V>
+void solve_triangular(Matrix<V> t, Triangle triangle, Matrix<V> b) {
+  const Index n = t.rows;
+  for (Index column = 0; column < b.columns; ++column) {
+    const Matrix<V> x = b.some_columns(column, 1);
+    const auto was_zero = is_zero(x);
+    for (Index step = 0; step < n; ++step) {
+      const Index row = triangle.lower ? step : n - 1 - step;
+      V sum = x(row, 0);
+      for (Index earlier = 0; earlier < step; ++earlier) {
+        const Index k = triangle.lower ? earlier : n - 1 - earlier;
+        sum = sum - t(row, k) * x(k, 0);
+      }
+      x(row, 0) = triangle.unit_diagonal ? sum : sum / t(row, row);
+    }
+    clear_where(was_zero, x);
+  }
+}
+
+}  // namespace small
+}  // namespace pullback::linalg::detail

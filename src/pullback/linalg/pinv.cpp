@@ -1,0 +1,150 @@
+// The pseudoinverse and least squares.
+//
+// X = V G U^T, where G inverts the singular values that are kept and is zero for the rest. It is
+// the solution, of that rank, of X A X = X, X X^T A^T = X and A^T X^T X = X. The usual derivative
+// assumes that the dropped values are exactly zero; these equations hold for any cut-off.
+#include "pullback/linalg/spectral.h"
+#include "pullback/linalg/spectrum.h"
+
+namespace pullback::linalg {
+namespace detail {
+namespace {
+
+// A row of bools.
+Array kept_values(const Array& values, const Array& a, const RankOptions& options) {
+  const auto by_member = [&](const Array& tolerance) {
+    require(tolerance >= 0, ErrorKind::value,
+            "A tolerance for the rank must not be negative or NaN.");
+    return as_row(expand_dims(astype(stop_gradient(tolerance), a.dtype()), -1));
+  };
+  const Array rtol =
+      options.rtol.value_or(max_size(a.shape(-2), a.shape(-1)) * Array(epsilon(a.dtype())));
+  // The first value is the largest, if there is one.
+  const Array largest = sum(where(arange(values.shape(-1)) == 0, values, 0.0), Axes{-1}, true);
+  const Array kept = values > by_member(options.atol) + by_member(rtol) * largest;
+  return broadcast_as("the tolerances", kept & (values > 0), values.shape());
+}
+
+Array rank_of(const Array& kept) { return sum(kept, Axes{-2, -1}); }
+
+// p q r, for an n by m `p`, in the order that keeps the intermediate small.
+Array triple_product(const Array& p, const Array& q, const Array& r) {
+  const bool is_wide =
+      is_fixed({p.shape(-2), p.shape(-1)}) && p.shape(-2).fixed() > p.shape(-1).fixed();
+  return is_wide ? chain_matmul(p, chain_matmul(q, r)) : chain_matmul(chain_matmul(p, q), r);
+}
+
+class Truncation {
+ public:
+  // The spectrum, the row G, and A.
+  explicit Truncation(const Arrays& operands)
+      : s_(operands[0]), u_(operands[1]), v_(operands[2]), g_(operands[3]), a_(operands[4]) {}
+
+  [[nodiscard]] Array inverse() const { return matmul(v_ * g_, transpose(u_)); }
+
+  [[nodiscard]] Array term(int order, const Array& change) const {
+    const Array a = a_ + change;
+    return iteration_term(order, inverse(), [&](const Array& x) {
+      return correction(triple_product(x, a, x) - x,
+                        triple_product(x, transpose(x), transpose(a)) - x,
+                        triple_product(transpose(a), transpose(x), x) - x);
+    });
+  }
+
+ private:
+  // Newton's step from the residuals of the three equations. In the bases V and U, element (i, j)
+  // of the step is -r0 if both values are kept and r0 if neither is. If only i is kept, it is
+  // (r1[i, j] + t r2[j, i]) / (1 - t^2) with t = s_j / s_i, and the other way round likewise.
+  // What lies outside those bases belongs to dropped values of zero.
+  [[nodiscard]] Array correction(const Array& r0, const Array& r1, const Array& r2) const {
+    const auto core = [&](const Array& r) {
+      return chain_matmul(transpose(v_), chain_matmul(r, u_));
+    };
+    const Array column_kept = g_ != 0;
+    const Array row_kept = transpose(column_kept);
+    const Array t = where(row_kept & ~column_kept, transpose(g_) * s_, 0.0);
+    const Array ratio = t + transpose(t);
+    const Array c0 = core(r0);
+    const Array c1 = core(r1);
+    const Array c2 = core(r2);
+    const Array own = where(row_kept, c1, c2);
+    const Array mixed = chain(own + chain(ratio, transpose(own)), 1.0 / (1.0 - square(ratio)));
+    const Array inside = where(row_kept ^ column_kept, mixed, where(row_kept, -c0, c0));
+
+    const Size& k = s_.shape(-1);
+    Array left = chain_matmul(inside, transpose(u_));
+    if (u_.shape(-2) != k) {
+      const Array r =
+          where(row_kept, chain_matmul(transpose(v_), r1), chain_matmul(transpose(v_), r0));
+      const Array outside = r - chain_matmul(where(row_kept, c1, c0), transpose(u_));
+      left = left + where(Array(u_.shape(-2)) > k, outside, 0.0);
+    }
+    Array step = chain_matmul(v_, left);
+    if (v_.shape(-2) != k) {
+      const Array r = where(column_kept, chain_matmul(r2, u_), chain_matmul(r0, u_));
+      const Array outside = r - chain_matmul(v_, where(column_kept, c2, c0));
+      step = step + chain_matmul(where(Array(v_.shape(-2)) > k, outside, 0.0), transpose(u_));
+    }
+    return step;
+  }
+
+  Array s_;
+  Array u_;
+  Array v_;
+  Array g_;
+  Array a_;
+};
+
+Arrays truncation_operands(const Spectrum& spectrum, const Array& kept, const Array& a) {
+  Arrays operands = spectrum.operands();
+  operands.insert(operands.end(), {reciprocal_where(kept, spectrum.values), stop_gradient(a)});
+  return operands;
+}
+
+// From (A, its truncation) and b to x. The value is found without forming the pseudoinverse.
+Array solve_least_squares(const Arrays& factors, const Array& b) {
+  Arrays operands(factors.begin() + 1, factors.end());
+  const Array scaled = transpose(operands[3]) * matmul(transpose(operands[1]), b);
+  const Array x = matmul(operands[2], scaled);
+  operands.push_back(b);
+  const auto term = [](int order, const Array& change, const Arrays& all) {
+    return Arrays{chain_matmul(Truncation(all).term(order, change), all.back())};
+  };
+  return with_series({x}, factors[0], operands, term)[0];
+}
+
+}  // namespace
+}  // namespace detail
+
+Array matrix_rank(const Array& a, const RankOptions& options) {
+  const Array matrices = stop_gradient(detail::as_matrices("matrix_rank", a));
+  const Array values = detail::as_row(detail::singular_values("matrix_rank", matrices));
+  return detail::rank_of(detail::kept_values(values, matrices, options));
+}
+
+Array pinv(const Array& a, const RankOptions& options) {
+  const Array matrices = detail::as_matrices("pinv", a);
+  const detail::Spectrum spectrum = detail::singular_spectrum("pinv", matrices);
+  const Array kept = detail::kept_values(spectrum.values, matrices, options);
+  const Arrays operands = detail::truncation_operands(spectrum, kept, matrices);
+  const auto term = [](int order, const Array& change, const Arrays& all) {
+    return Arrays{detail::Truncation(all).term(order, change)};
+  };
+  return detail::with_series({detail::Truncation(operands).inverse()}, matrices, operands, term)[0];
+}
+
+LstsqResult lstsq(const Array& a, const Array& b, const RankOptions& options) {
+  const Array matrices = detail::as_matrices("lstsq", astype(a, detail::working_dtype({a, b})));
+  const detail::Spectrum spectrum = detail::singular_spectrum("lstsq", matrices);
+  const Array kept = detail::kept_values(spectrum.values, matrices, options);
+  Arrays factors = detail::truncation_operands(spectrum, kept, matrices);
+  factors.insert(factors.begin(), matrices);
+  const Array x =
+      detail::solve_broadcast("lstsq", factors, b, std::ref(detail::solve_least_squares));
+  const Array residuals =
+      b.rank() == 1 ? sum(square(b - squeeze(matmul(matrices, expand_dims(x, -1)), {-1})), Axes{-1})
+                    : sum(square(b - matmul(matrices, x)), Axes{-2});
+  return {x, residuals, detail::rank_of(kept), detail::guarded_values("lstsq", spectrum, matrices)};
+}
+
+}  // namespace pullback::linalg

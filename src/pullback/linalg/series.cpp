@@ -1,0 +1,191 @@
+#include "pullback/linalg/series.h"
+
+#include <utility>
+
+#include "pullback/graph/stage.h"
+#include "pullback/transforms/tape.h"
+#include "pullback/transforms/vmap.h"
+
+namespace pullback::linalg::detail {
+namespace {
+
+template <class List>
+List part(const List& list, std::size_t first, std::size_t end) {
+  return List(list.begin() + std::ptrdiff_t(first), list.begin() + std::ptrdiff_t(end));
+}
+
+Arrays joined(Arrays first, const Arrays& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Flags defined_among(const Arrays& arrays) {
+  Flags flags;
+  for (const Array& x : arrays) {
+    flags.push_back(x.defined());
+  }
+  return flags;
+}
+
+Arrays only(const Arrays& arrays, const Flags& kept) {
+  Arrays some;
+  for (std::size_t i = 0; i < kept.size(); ++i) {
+    if (kept[i]) {
+      some.push_back(arrays[i]);
+    }
+  }
+  return some;
+}
+
+// The inverse of `only`, with undefined arrays in the gaps.
+Arrays spread(const Arrays& some, const Flags& kept) {
+  Arrays arrays;
+  auto next = some.begin();
+  for (const bool is_kept : kept) {
+    arrays.push_back(is_kept ? *next++ : Array());
+  }
+  return arrays;
+}
+
+Arrays with_zeros(Arrays derivatives, const Arrays& like) {
+  std::transform(derivatives.begin(), derivatives.end(), like.begin(), derivatives.begin(),
+                 or_zeros);
+  return derivatives;
+}
+
+// values + f(arguments), where f and its first `vanishing` derivatives in the first argument are
+// zero. If none need be, f is called.
+Arrays add_remainder(const Arrays& values, Function f, const Arrays& arguments, int vanishing);
+
+// Inputs: the arguments, then the values, which it passes on. Its rules only transform f, until
+// they have been applied often enough for the result to be other than zero.
+class Remainder final : public Named<"series_remainder"> {
+ public:
+  Remainder(Function f, std::size_t arguments, int vanishing)
+      : f_(std::move(f)), count_(arguments), vanishing_(vanishing) {}
+
+  std::string attributes() const override { return text("order=", vanishing_ + 1); }
+  ArrayTypes infer(const Arrays& inputs) const override { return types_of(values_in(inputs)); }
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
+    return values_in(inputs);
+  }
+
+  Arrays simplify(const Arrays& inputs) const override { return values_in(inputs); }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    const Flags active = defined_among(arguments_in(tangents));
+    const Arrays moved = only(tangents, active);
+    if (moved.empty()) {
+      return values_in(tangents);
+    }
+    const auto derivative = [f = f_, active](const Arrays& inputs) {
+      const Tape tape("linalg", f, part(inputs, 0, active.size()), active);
+      const Arrays directions = spread(part(inputs, active.size(), inputs.size()), active);
+      return with_zeros(tape.push_forward(directions), tape.outputs());
+    };
+    return add_remainder(with_zeros(values_in(tangents), primal.outputs), derivative,
+                         joined(arguments_in(primal.inputs), moved), still_vanishing(active));
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& wanted) const override {
+    const Flags active = arguments_in(wanted);
+    const Flags given = defined_among(cotangents);
+    const auto derivative = [f = f_, active, given](const Arrays& inputs) {
+      const Tape tape("linalg", f, part(inputs, 0, active.size()), active);
+      const Arrays seeds = spread(part(inputs, active.size(), inputs.size()), given);
+      const Cotangents pulled = tape.pull_back({seeds.begin(), seeds.end()});
+      Arrays results(active.size());
+      for (std::size_t i = 0; i < active.size(); ++i) {
+        results[i] = active[i] ? dense_cotangent(pulled[i], inputs[i], "linalg") : Array();
+      }
+      return with_zeros(only(results, active), only(inputs, active));
+    };
+    const Arrays varied = only(primal.inputs, active);
+    const Arrays arguments = joined(arguments_in(primal.inputs), only(cotangents, given));
+    const Arrays pulled = varied.empty()
+                              ? varied
+                              : add_remainder(with_zeros(Arrays(varied.size()), varied), derivative,
+                                              arguments, still_vanishing(active));
+    const Arrays results = joined(spread(pulled, active), cotangents);
+    return {results.begin(), results.end()};
+  }
+
+  Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
+    Arrays aligned = inputs;
+    Flags mapped = arguments_in(batched);
+    for (std::size_t i = count_; i < inputs.size(); ++i) {
+      aligned[i] = with_members(inputs[i], batched[i], members);
+    }
+    // `vmap` needs one mapped argument.
+    if (std::find(mapped.begin(), mapped.end(), true) == mapped.end()) {
+      aligned[0] = with_members(inputs[0], false, members);
+      mapped[0] = true;
+    }
+    MappedAxes axes;
+    for (const bool is_mapped : mapped) {
+      axes.push_back(is_mapped ? std::optional(0) : std::nullopt);
+    }
+    return add_remainder(values_in(aligned), vmap(f_, axes), arguments_in(aligned), vanishing_);
+  }
+
+ private:
+  template <class List>
+  List arguments_in(const List& list) const {
+    return part(list, 0, count_);
+  }
+  template <class List>
+  List values_in(const List& list) const {
+    return part(list, count_, list.size());
+  }
+
+  int still_vanishing(const Flags& active) const { return vanishing_ - (active[0] ? 1 : 0); }
+
+  Function f_;
+  std::size_t count_;
+  int vanishing_;
+};
+
+Arrays add_remainder(const Arrays& values, Function f, const Arrays& arguments, int vanishing) {
+  if (vanishing < 0) {
+    Arrays sums = f(arguments);
+    std::transform(sums.begin(), sums.end(), values.begin(), sums.begin(), add_tangents);
+    return sums;
+  }
+  // Whatever happens to the other arguments, it stays zero if the first is never differentiated.
+  if (!arguments[0].is_traced()) {
+    return values;
+  }
+  return apply_op(std::make_shared<Remainder>(std::move(f), arguments.size(), vanishing),
+                  joined(arguments, values));
+}
+
+// The sum of the terms from `order` on, as a function of the matrix and the operands.
+Function tail(const SeriesTerm& term, int order) {
+  return [term, order](const Arrays& arguments) {
+    const Array change = arguments[0] - stop_gradient(arguments[0]);
+    return add_remainder(term(order, change, part(arguments, 1, arguments.size())),
+                         tail(term, order + 1), arguments, order);
+  };
+}
+
+}  // namespace
+
+Arrays with_series(const Arrays& values, const Array& a, const Arrays& operands,
+                   const SeriesTerm& term) {
+  return add_remainder(values, tail(term, 1), joined({a}, operands), 0);
+}
+
+Array iteration_term(int order, const Array& start, FunctionRef<Array(const Array&)> correction) {
+  Array x = start;
+  Array step;
+  for (int count = 0; count < order; ++count) {
+    x = add_tangents(x, step);
+    step = correction(x);
+    step = step - stop_gradient(step);  // Its value is rounding error.
+  }
+  return step;
+}
+
+}  // namespace pullback::linalg::detail

@@ -1,0 +1,49 @@
+// What the symmetric eigenproblem and the singular value decomposition share.
+#pragma once
+
+#include "pullback/linalg/failure.h"
+#include "pullback/linalg/series.h"
+
+namespace pullback::linalg::detail {
+
+// The factors of a matrix, as constants to every derivative.
+struct Spectrum {
+  // A row for each matrix.
+  Array values;
+  // Matrices with a column for each value: the eigenvectors, or else U and V.
+  Arrays sides;
+
+  // As the operands of a series, and back from the first of those.
+  [[nodiscard]] Arrays operands() const;
+  static Spectrum of_operands(const Arrays& operands, std::size_t sides);
+};
+
+enum class Vectors : std::uint8_t { none, thin, full };
+
+// Both raise LinAlgError, naming `caller`, for a matrix that has no such factors.
+Spectrum symmetric_spectrum(const char* caller, const Array& a);
+Spectrum singular_spectrum(const char* caller, const Array& a, Vectors vectors = Vectors::thin);
+
+// The vectors, with their dependence on `a`. A column whose value is repeated has derivatives that
+// mean nothing, but they stay in that column.
+Arrays live_vectors(const Spectrum& spectrum, const Array& a);
+
+// Rows of bools: which values equal another, or zero, to within the rounding of the factorisation.
+Array repeated_values(const Array& values);
+Array negligible_values(const Array& values);
+
+// `basis`, which spans what the columns of `a` leave out, with its dependence on `a`. That is right
+// if it is one column and `a` has full rank. `dual(factors, x)` must give pinv(a)^T x.
+using ApplyDual = Array (*)(const Arrays& factors, const Array& x);
+Array live_complement(const Array& basis, const Array& a, const Arrays& factors, ApplyDual dual);
+
+// The values as vectors, which raise at a second derivative where they have none, unless the member
+// is not `active`.
+Array guarded_values(const char* caller, const Spectrum& spectrum, const Array& a,
+                     const Array& active = true);
+
+// `guarded_values` of a factorisation that finds the vectors only if a derivative needs them.
+Array symmetric_values(const char* caller, const Array& a);
+Array singular_values(const char* caller, const Array& a);
+
+}  // namespace pullback::linalg::detail

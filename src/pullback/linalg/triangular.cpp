@@ -1,0 +1,97 @@
+#include "pullback/linalg/triangular.h"
+
+#include "pullback/linalg/failure.h"
+#include "pullback/linalg/kernels/blocked.h"
+#include "pullback/linalg/matrix_op.h"
+#include "pullback/linalg/solve.h"
+
+namespace pullback::linalg {
+namespace detail {
+namespace {
+
+// Differentiating T x = b gives T x_dot = b_dot - T_dot x, where only the triangle of T counts.
+class TriangularSolve final : public Named<"solve_triangular", SolveOp<TriangularSolve, 2>> {
+ public:
+  explicit TriangularSolve(Triangle triangle) : triangle_(triangle) {}
+
+  std::string attributes() const override {
+    return text(triangle_.lower ? "lower" : "upper", triangle_.unit_diagonal ? ", unit" : "");
+  }
+
+  template <class V>
+  void run_small(const Matrices<V, 2>& in, Matrices<V, 1>& out) const {
+    small::solve_triangular(in[0], triangle_, in[1]);
+    out[0] = in[1];
+  }
+
+  template <class T>
+  void run_large(const Matrices<T, 2>& in, const Matrices<T, 1>& out) const {
+    blocked::Passes<T>::copy(in[1], out[0]);
+    blocked::Level3<T>::solve_keeping_zeros(in[0], triangle_, out[0]);
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    const Array moved = tangents[0].defined()
+                            ? chain_matmul(within_triangle(tangents[0]), -primal.outputs[0])
+                            : Array();
+    return {again(primal.inputs, add_tangents(tangents[1], moved))};
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& wanted) const override {
+    const Array b_bar =
+        triangular_solve(transpose(primal.inputs[0]), triangle_.transposed(), cotangents[0]);
+    if (!wanted[0]) {
+      return {{}, b_bar};
+    }
+    return {within_triangle(chain_outer(-b_bar, primal.outputs[0])), b_bar};
+  }
+
+ private:
+  Array within_triangle(const Array& x) const {
+    const int skipped = triangle_.unit_diagonal ? 1 : 0;
+    return triangle_.lower ? tril(x, -skipped) : triu(x, skipped);
+  }
+
+  Triangle triangle_;
+};
+
+// `a` in the dtype that it shares with `b`. Raises if its diagonal has a zero.
+Array checked_triangle(const char* caller, const Array& a, const Array& b, bool unit_diagonal) {
+  const Array t = as_square(caller, astype(a, working_dtype({a, b})));
+  if (!unit_diagonal) {
+    raise_if_any(equal(diagonal(t), 0), [caller](const Failure& failure) {
+      return text(caller, ": ", failure.subject, " is singular: pivot ", failure.position,
+                  " (counting from 0) on its diagonal is zero.");
+    });
+  }
+  return t;
+}
+
+}  // namespace
+
+Array triangular_solve(const Array& t, Triangle triangle, const Array& b) {
+  return apply_new<TriangularSolve>({t, b}, triangle);
+}
+
+}  // namespace detail
+
+Array solve_triangular(const Array& a, const Array& b, TriangularOptions options) {
+  const Array t = detail::checked_triangle("solve_triangular", a, b, options.unit_diagonal);
+  const detail::Triangle triangle{options.lower.value != options.trans, options.unit_diagonal};
+  return detail::solve_broadcast("solve_triangular", {options.trans ? matrix_transpose(t) : t}, b,
+                                 [&](const Arrays& factors, const Array& right) {
+                                   return detail::triangular_solve(factors[0], triangle, right);
+                                 });
+}
+
+Array cho_solve(const Array& factor, bool lower, const Array& b) {
+  const Array t = detail::checked_triangle("cho_solve", factor, b, false);
+  const auto solve = [](const Arrays& factors, const Array& right) {
+    const Array half = detail::triangular_solve(factors[0], {.lower = true}, right);
+    return detail::triangular_solve(matrix_transpose(factors[0]), {.lower = false}, half);
+  };
+  return detail::solve_broadcast("cho_solve", {lower ? t : matrix_transpose(t)}, b, solve);
+}
+
+}  // namespace pullback::linalg

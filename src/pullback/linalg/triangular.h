@@ -1,0 +1,14 @@
+#pragma once
+
+#include "pullback/linalg/arguments.h"
+
+namespace pullback::linalg::detail {
+
+// t^-1 b and b t^-1, for matrices of one batch shape and dtype, without any check.
+Array triangular_solve(const Array& t, Triangle triangle, const Array& b);
+
+inline Array triangular_divide(const Array& b, const Array& t, Triangle triangle) {
+  return transpose(triangular_solve(transpose(t), triangle.transposed(), transpose(b)));
+}
+
+}  // namespace pullback::linalg::detail
