@@ -79,7 +79,8 @@ struct LogAddExp2 : MathsFunction {
   static constexpr auto name = "logaddexp2";
   template <class T>
   static T value(T a, T b) {
-    return select(a < b, b, a) + log2e * log1p(pow(constant_like(a, 2), -abs(Gap::value(a, b))));
+    const T ratio = pow(constant_like(a, 2), -abs(Gap::value(a, b)));
+    return select(a < b, b, a) + select(ratio == 1, ratio, log2e * log1p(ratio));
   }
   static Array partial_a(const Array& a, const Array& b, const Array& /*y*/) {
     return sigmoid(ln2 * apply_rule<Gap>({a, b}));
