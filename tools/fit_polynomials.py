@@ -171,17 +171,17 @@ SPECIAL = [
         (0, 20),
     ),
     Fit(
-        "lgamma_near_two",
-        "lgamma(2 + t) / t in t",
-        lambda t: mp.loggamma(2 + t) / t,
+        "lgamma_between_zeros",
+        "lgamma(x) / ((x - 1) (x - 2)) in x - 3/2",
+        lambda t: mp.loggamma(t + 1.5) / (t * t - 0.25),
         (-0.5, 0.5),
-        (0, 18),
+        (0, 22),
     ),
     Fit(
         "lgamma_tail",
         "x (lgamma(x) - (x - 1/2) log(x) + x - log(2 pi) / 2) in 1 / x^2",
         of_square(lambda r: stirling_tail(1 / r)),
-        (0, 1 / 56),
+        (0, 1 / 64),
         (0, 6),
     ),
     Fit(

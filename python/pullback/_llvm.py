@@ -1,5 +1,6 @@
 """LLVM text IR to machine code, by llvmlite, which is imported at the first compile."""
 
+import atexit
 import functools
 import os
 import threading
@@ -10,6 +11,8 @@ _lock = threading.RLock()
 os.register_at_fork(
     before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
 )
+# From here on daemon threads stay out of LLVM, whose globals are about to be destroyed.
+atexit.register(_lock.acquire)
 
 # What keeps each entry's code alive: its library and its JIT. Each kernel has a JIT of its own,
 # because a shared one keeps about 8 KB of every dropped kernel.

@@ -11,30 +11,29 @@ namespace {
 
 namespace fits = pullback::detail::fits;
 
-// For x > -1/2. Below Stirling's range, Gamma(x + 1) = x Gamma(x) leads to within 1/2 of 2.
+// For x >= 0. Below 8, Gamma(x + 1) = x Gamma(x) leads to between the zeros at 1 and 2.
 template <class T>
 T lgamma_right(T x) {
-  constexpr double stirling_from = 7.5;
   constexpr double stirling_constant = 0.41893853320467274;  // (log(2 pi) - 1) / 2
-  const T nearest = rint(x);
-  const T t = x - nearest;
-  T product = select(nearest == 0, abs(x) * (1 + x), select(nearest == 1, x, 1));
-  for (int k = 2; k < stirling_from - 1; ++k) {
-    product = select(nearest > k, product * (t + k), product);
+  const T fraction = x - floor(x);
+  T product = select(x < 1, x, 1);
+  for (int k = 1; k < 7; ++k) {
+    product = select(x >= k + 1, product * (fraction + k), product);
   }
-  const T logarithm = log(select(x < stirling_from, product, x));
-  const T near = fma(t, fits::lgamma_near_two(t), select(nearest < 2, -logarithm, logarithm));
+  const T logarithm = log(select(x < 8, product, x));
+  const T near = fma(fraction * (fraction - 1), fits::lgamma_between_zeros(fraction - 0.5),
+                     select(x < 1, -logarithm, logarithm));
   const T inverse = 1 / x;
   const T rest = fma(inverse, fits::lgamma_tail(inverse * inverse), stirling_constant);
-  return select(x < stirling_from, near + 0, fma(x - 0.5, logarithm - 1, rest));
+  return select(x < 8, near, fma(x - 0.5, logarithm - 1, rest));
 }
 
-// Gamma(x) Gamma(-x) = -pi / (x sin(pi x)).
+// Gamma(x) Gamma(-x) = -pi / (x sin(pi x)). Next to 0, where that underflows, the sides are equal.
 template <class T>
 T log_gamma(T x) {
-  const T right = lgamma_right(select(x <= -0.5, -x, x));
+  const T right = lgamma_right(abs(x));
   const T reflected = -log(abs(x * sin_pi(x)) / pi) - right;
-  return select(x <= -0.5, select(x == floor(x), infinity, reflected), right);
+  return select(x < -1e-20, select(x == floor(x), infinity, reflected), right);
 }
 
 // For x >= 0. Below 8, digamma(x + 1) = digamma(x) + 1 / x leads to between 1 and 2.

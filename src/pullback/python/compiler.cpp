@@ -10,6 +10,7 @@
 
 #include "pullback/core/error.h"
 #include "pullback/core/fork_safe_mutex.h"
+#include "pullback/python/gil.h"
 
 namespace pullback::detail::host {
 namespace {
@@ -35,11 +36,7 @@ std::vector<void*> take_dropped() {
   return std::exchange(dropped_entries(), {});
 }
 
-}  // namespace
-
-MachineCode compile_module(const std::string& module, const char* entry,
-                           Optimization optimization) {
-  const nb::gil_scoped_acquire gil;
+void* compile_in_python(const std::string& module, const char* entry, Optimization optimization) {
   try {
     const nb::module_ llvm = nb::module_::import_("pullback._llvm");
     for (void* dropped : take_dropped()) {
@@ -47,14 +44,22 @@ MachineCode compile_module(const std::string& module, const char* entry,
     }
     const nb::object address =
         llvm.attr("compile_module")(module.c_str(), entry, optimization == Optimization::full);
-    auto* const code = std::bit_cast<void*>(nb::cast<std::uintptr_t>(address));
-    return {code, std::shared_ptr<void>(code, drop)};
+    return std::bit_cast<void*>(nb::cast<std::uintptr_t>(address));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) {
       throw;  // An interrupt stays one.
     }
     throw HostError("llvmlite could not compile a kernel: ", nb::str(error.value()).c_str());
   }
+}
+
+}  // namespace
+
+MachineCode compile_module(const std::string& module, const char* entry,
+                           Optimization optimization) {
+  void* code = nullptr;
+  python::with_gil([&] { code = compile_in_python(module, entry, optimization); });
+  return {code, std::shared_ptr<void>(code, drop)};
 }
 
 }  // namespace pullback::detail::host

@@ -5,6 +5,7 @@
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/shape.h"
 #include "pullback/python/bindings.h"
+#include "pullback/python/gil.h"
 
 namespace pullback::python {
 namespace {
@@ -195,14 +196,14 @@ nb::list from_arrays(const Arrays& arrays) {
 Function to_function(nb::handle callable) {
   const std::shared_ptr<PyObject> held(callable.inc_ref().ptr(), [](PyObject* object) {
     if (nb::is_alive()) {
-      const nb::gil_scoped_acquire gil;
-      Py_DECREF(object);
+      with_gil([object] { Py_DECREF(object); });
     }
   });
   return [held](const Arrays& args) {
-    const nb::gil_scoped_acquire gil;
     const AtLine users_own(SourceLine{});
-    return to_optional_arrays(nb::handle(held.get())(from_arrays(args)));
+    Arrays results;
+    with_gil([&] { results = to_optional_arrays(nb::handle(held.get())(from_arrays(args))); });
+    return results;
   };
 }
 

@@ -39,6 +39,14 @@ bool is_time_to_check_signals() {
   return true;
 }
 
+// An interpreter that is shutting down ends a daemon thread by unwinding its stack, which aborts at
+// the first destructor that needs the GIL. This waits for the process to end, as Python 3.14 does.
+[[noreturn]] void wait_for_exit() {
+  while (true) {
+    std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
 }  // namespace
 
 // PyGILState_Check says yes to every thread once a subinterpreter has existed, and after shutdown.
@@ -49,6 +57,24 @@ bool holds_gil() {
   const PyThreadState* running = _PyThreadState_UncheckedGet();
 #endif
   return running != nullptr && running == PyGILState_GetThisThreadState();
+}
+
+void with_gil(FunctionRef<void()> body) {
+  if (Py_IsInitialized() == 0 && !holds_gil()) {
+    wait_for_exit();
+  }
+  PyGILState_STATE state{};
+  try {
+    state = PyGILState_Ensure();
+    body();
+  } catch (...) {
+    if (std::current_exception() == nullptr) {  // Not an exception of C++, so the thread's end.
+      wait_for_exit();
+    }
+    PyGILState_Release(state);
+    throw;
+  }
+  PyGILState_Release(state);
 }
 
 }  // namespace pullback::python
@@ -77,11 +103,7 @@ Unlocked::~Unlocked() {
   try {
     PyEval_RestoreThread(static_cast<PyThreadState*>(state_));
   } catch (...) {
-    // The interpreter is shutting down, and ends a daemon thread by unwinding its stack, which
-    // aborts at the first destructor. Wait for the process to end instead, as Python 3.14 does.
-    while (true) {
-      std::this_thread::sleep_for(std::chrono::hours(1));
-    }
+    python::wait_for_exit();
   }
 }
 

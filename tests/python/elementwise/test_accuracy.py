@@ -78,7 +78,7 @@ TAILS = {
     "erf": (mp.erf, [-20, 1e-9, 7]),
     "ndtr": (mp.ncdf, [-30, 0.5, 30]),
     "log_ndtr": (exact_log_ndtr, [-1e9, -1e4, -40, -4.01, -3.99, 0, 5, 30]),
-    "lgamma": (lambda x: mp.loggamma(x).real, [-20.3, -1.5, -0.4, 1e-20, 1, 7.5, 1e12]),
+    "lgamma": (lambda x: mp.loggamma(x).real, [-20.3, -1.5, -0.4, -1e-9, 1e-20, 1, 8, 1e12]),
     "sinc": (mp.sincpi, [-7.3, 1e-9, 0.63, 0.64, 100.25]),
 }
 
