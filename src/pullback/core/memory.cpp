@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
@@ -20,6 +21,8 @@ constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 constexpr std::size_t kept_bytes_limit = std::size_t{512} << 20;
 constexpr std::size_t kept_bytes_while_growing = std::size_t{48} << 20;
 constexpr std::size_t kept_blocks_limit = 128;
+
+std::atomic<std::size_t> largest_allocation = 0;
 
 struct Block {
   void* data = nullptr;
@@ -100,6 +103,9 @@ Memory::Memory(std::size_t bytes, bool zeroed) {
   } else if (bytes < large_bytes) {
     data_ = zeroed ? std::calloc(bytes, 1) : std::malloc(bytes);
   } else {
+    if (bytes > largest_allocation) {
+      largest_allocation = bytes;
+    }
     // Clearing a kept block beats page faults until it outgrows the caches.
     const bool reuse = !zeroed || bytes <= 16 * huge_page_bytes;
     Block block = reuse ? kept_blocks().take(bytes) : Block{};
@@ -115,6 +121,8 @@ Memory::Memory(std::size_t bytes, bool zeroed) {
     throw MemoryError("Could not allocate ", static_cast<double>(bytes) / (1 << 30), " GiB.");
   }
 }
+
+std::size_t take_largest_allocation() { return largest_allocation.exchange(0); }
 
 Memory::~Memory() {
   if (mapped_bytes_ > 0) {

@@ -22,4 +22,7 @@ class Memory {
   alignas(8) std::byte small_[16]{};
 };
 
+// The largest request of 128 KiB or more since the last call, in bytes, for tests and benchmarks.
+std::size_t take_largest_allocation();
+
 }  // namespace pullback::detail

@@ -31,7 +31,7 @@ Tensor indices_within(const Tensor& indices, std::int64_t length) {
   Tensor packed = indices.contiguous();
   const auto* first = packed.data<std::int64_t>();
   if (std::any_of(first, first + packed.size(),
-                  [length](auto i) { return i < 0 || i >= length; })) {
+                  [length](auto i) { return i < detail::no_slice || i >= length; })) {
     throw IndexError("An index is out of range for an axis of size ", length, ".");
   }
   return packed;
@@ -61,20 +61,22 @@ void add_run(T* __restrict to, const T* __restrict from, std::int64_t count) {
 }
 
 // The positions of `indices` in order of value, equal ones in their own order: a radix sort.
+// `no_slice` is left out.
 Dims sorted_positions(const std::int64_t* indices, std::int64_t count) {
   constexpr int digit_bits = 10;
   constexpr std::int64_t digits = 1 << digit_bits;
   Dims order(count);
   std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [indices](std::int64_t i) { return indices[i] == detail::no_slice; });
   if (std::is_sorted(indices, indices + count)) {
     return order;
   }
   const std::int64_t largest = *std::max_element(indices, indices + count);
-  Dims next(count);
-  for (int shift = 0; largest >> shift != 0; shift += digit_bits) {
+  Dims next(order.size());
+  for (int shift = 0; largest >> shift > 0; shift += digit_bits) {
     Dims starts(digits + 1);
-    for (std::int64_t i = 0; i < count; ++i) {
-      ++starts[(indices[i] >> shift) % digits + 1];
+    for (const std::int64_t position : order) {
+      ++starts[(indices[position] >> shift) % digits + 1];
     }
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
     for (const std::int64_t position : order) {
@@ -100,16 +102,20 @@ void note_densifying(std::string_view reader, const Dims& dims) {
   }
 }
 
+Tensor index_tensor(const Dims& indices) {
+  return Tensor::copy_of(indices.data(), DType::int64, {std::ssize(indices)}, {1});
+}
+
 Tensor take_slices(const Tensor& x, const Tensor& indices, int axis) {
   const std::int64_t count = indices.dim(-1);
   Dims dims = x.dims();
   dims[axis] = count;
-  Tensor taken = Tensor::empty(x.dtype(), dims);
-  if (taken.size() == 0) {
-    return taken;
-  }
   const Split split(x.dims(), axis);
   const Tensor rows = indices_within(indices, split.length);
+  if (x.size() == 0 || count == 0) {
+    return Tensor::zeros(x.dtype(), dims);
+  }
+  Tensor taken = Tensor::empty(x.dtype(), dims);
   const auto* row = rows.data<std::int64_t>();
   const std::int64_t outer_each = split.outer / (rows.size() / count);
   const auto slice_bytes = split.inner * static_cast<std::int64_t>(size_of(x.dtype()));
@@ -119,7 +125,7 @@ Tensor take_slices(const Tensor& x, const Tensor& indices, int axis) {
       const std::int64_t* own = row + outer / outer_each * count;
       const std::int64_t end = std::min(count, last - outer * count);
       for (auto k = std::max<std::int64_t>(first - outer * count, 0); k < end; ++k) {
-        const std::int64_t slice = outer * split.length + own[k];
+        const std::int64_t slice = outer * split.length + std::max<std::int64_t>(own[k], 0);
         std::byte* to = taken.mutable_data() + (outer * count + k) * slice_bytes;
         if (!x.is_contiguous()) {
           reader.copy(slice * split.inner, split.inner, to);
@@ -150,8 +156,10 @@ void add_slices(const Tensor& target, const Tensor& values, const Tensor& indice
     for (std::int64_t outer = 0; outer < split.outer; ++outer) {
       const std::int64_t* own = rows.data<std::int64_t>() + outer / outer_each * count;
       for (std::int64_t k = 0; k < count; ++k) {
+        if (own[k] != no_slice) {
         add_run(target.mutable_data<T>() + (outer * split.length + own[k]) * split.inner,
                 packed.data<T>() + (outer * count + k) * split.inner, split.inner);
+        }
       }
     }
   });
@@ -174,13 +182,10 @@ TensorSlices merge_slices(const Tensor& values, const Tensor& indices, int axis)
       repeat_targets.push_back(std::ssize(unique) - 1);
     }
   }
-  const auto as_tensor = [](const Dims& list) {
-    return Tensor::copy_of(list.data(), DType::int64, {std::ssize(list)}, {1});
-  };
-  Tensor merged = take_slices(values, as_tensor(firsts), axis);
-  add_slices(merged, take_slices(values, as_tensor(repeats), axis), as_tensor(repeat_targets),
+  Tensor merged = take_slices(values, index_tensor(firsts), axis);
+  add_slices(merged, take_slices(values, index_tensor(repeats), axis), index_tensor(repeat_targets),
              axis);
-  return {axis, as_tensor(unique), std::move(merged)};
+  return {axis, index_tensor(unique), std::move(merged)};
 }
 
 }  // namespace detail

@@ -40,9 +40,4 @@ Array settled(const Array& x) {
   return has_history && live_levels(x) == 0 ? Array(output_of(x).value) : x.with_weak(false);
 }
 
-bool is_sole_owner(const Array& x) {
-  const Tensor& value = output_of(x).value;
-  return x.node().use_count() == 1 && !x.is_traced() && value.is_contiguous() && value.is_unique();
-}
-
 }  // namespace pullback::detail

@@ -50,9 +50,6 @@ const Operation* producer(const Array& x) {
 // `x`, not weak, and without its history if no running transformation needs that.
 Array settled(const Array& x);
 
-// Whether nothing else can see the numbers of `x`, which its holder may then overwrite.
-bool is_sole_owner(const Array& x);
-
 // `op.evaluate`, on inputs made dense unless it reads slices.
 Tensors evaluate_op(const Op& op, Tensors inputs, const TensorTypes& types);
 

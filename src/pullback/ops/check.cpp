@@ -55,6 +55,7 @@ class Conform final : public Named<"conform", MovingOp> {
   explicit Conform(int axis_from_end) : Named(2), axis_(axis_from_end) {}
 
   std::string attributes() const override { return text("axis=", axis_); }
+  OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type = inputs[0].type();

@@ -5,13 +5,15 @@
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape.h"
+#include "pullback/core/slices.h"
+#include "pullback/ops/reindexing.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {
 namespace {
 
 // Inputs: the parts, then the sum of their lengths.
-class Concat final : public Named<"concat", MovingOp> {
+class Concat final : public Named<"concat", MovingOp>, public detail::Reindexing {
  public:
   explicit Concat(int axis_from_end) : Named(1), axis_(axis_from_end) {}
 
@@ -49,6 +51,17 @@ class Concat final : public Named<"concat", MovingOp> {
 
   std::vector<int> slicewise(const Arrays& inputs, int axis) const override {
     return axis == inputs[0].rank() + axis_ ? std::vector<int>() : operands_along(inputs, axis);
+  }
+
+  Arrays source_indices(const Arrays& inputs, int axis, const Array& indices) const override {
+    Arrays sources(axis == inputs[0].rank() + axis_ ? inputs.size() : 0);
+    Size start = 0;
+    for (std::size_t i = 0; i + 1 < sources.size(); ++i) {
+      const Size end = start + inputs[i].shape(axis);
+      sources[i] = where((indices >= start) & (indices < end), indices - start, detail::no_slice);
+      start = end;
+    }
+    return sources;
   }
 
  private:

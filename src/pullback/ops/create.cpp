@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "pullback/core/slices.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape.h"
@@ -35,7 +36,7 @@ Array asarray(const std::vector<double>& numbers, const std::optional<Dims>& dim
 }
 
 Array index_array(const std::vector<std::int64_t>& indices) {
-  return Array(Tensor::copy_of(indices.data(), DType::int64, {std::ssize(indices)}, {1}));
+  return Array(detail::index_tensor(indices));
 }
 
 Array full(const Shape& shape, const Array& fill, std::optional<DType> dtype) {

@@ -23,7 +23,12 @@ class Extremum : public detail::Reduction<TrailingOp> {
  public:
   using Reduction::Reduction;
 
+  OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    if (inputs[0].slices() != nullptr) {
+      return {reduce_slices(*this, run(), inputs[0], types[0])};
+    }
     const Tensor x = inputs[0].contiguous();
     const Tensor result = Tensor::zeros(types[0].dtype, types[0].dims);
     const Dims split = run().split(x.dims());

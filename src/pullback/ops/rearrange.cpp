@@ -7,6 +7,7 @@
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/shape.h"
+#include "pullback/core/stored_slices.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {
@@ -29,6 +30,7 @@ class Rearrange final : public Named<"rearrange", MovingOp> {
       : Named(std::count(sources.begin(), sources.end(), new_axis)), sources_(std::move(sources)) {}
 
   std::string attributes() const override { return to_text(sources_); }
+  OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type{inputs[0].dtype(), {}};
@@ -40,6 +42,9 @@ class Rearrange final : public Named<"rearrange", MovingOp> {
   }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    if (inputs[0].slices() != nullptr) {
+      return {of_slices(inputs[0], types[0])};
+    }
     Dims strides(sources_.size());
     for (std::size_t j = 0; j < sources_.size(); ++j) {
       strides[j] = sources_[j] == new_axis ? 0 : inputs[0].stride(sources_[j]);
@@ -103,6 +108,16 @@ class Rearrange final : public Named<"rearrange", MovingOp> {
   }
 
  private:
+  Tensor of_slices(const Tensor& stored, TensorType type) const {
+    const auto moved = std::find(sources_.begin(), sources_.end(), stored.slices()->axis);
+    if (moved == sources_.end()) {
+      return evaluate({stored.dense(name())}, {type})[0];
+    }
+    const auto axis = static_cast<int>(moved - sources_.begin());
+    type.dims[axis] = stored.slices()->indices.size();
+    return detail::with_values(stored, evaluate({stored.slices()->values}, {type})[0], axis);
+  }
+
   Axes sources_;
 };
 
@@ -138,7 +153,7 @@ Array detail::repeated_scalar(const Array& x) {
     return repeats ? x.node()->inputs[0] : Array();
   }
   const Tensor& value = x.value();
-  const bool repeats = value.size() > 0 && value.strides() == Dims(value.rank());
+  const bool repeats = value.size() > 0 && value.slices() == nullptr && value.strides() == Dims(value.rank());
   return repeats ? Array(value.view({}, {})) : Array();
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "pullback/core/stored_slices.h"
+
 namespace pullback::detail {
 
 Axes AxisRun::axes(int rank) const {
@@ -61,6 +63,22 @@ Array reduce_axes(std::string_view caller, const Array& x, const ReducedAxes& ax
     result = reduce(rearrange(x, kept), {count, 0});
   }
   return keepdims ? rearrange(result, restored, Shape(count, 1)) : result;
+}
+
+Tensor reduce_slices(const Op& reduction, AxisRun run, const Tensor& stored, const TensorType& type) {
+  const auto& [axis, indices, values] = *stored.slices();
+  const int first = run.first(stored.rank());
+  if (axis < first || axis >= first + run.count) {
+    const int kept = axis < first ? axis : axis - run.count;
+    TensorType own = type;
+    own.dims[kept] = indices.size();
+    return with_values(stored, reduction.evaluate({values}, {own})[0], kept);
+  }
+  Dims padded_dims = values.dims();
+  padded_dims[axis] = std::min(indices.size() + 1, stored.dim(axis));
+  const Tensor padded = Tensor::zeros(values.dtype(), padded_dims);
+  padded.view(values.dims(), padded.strides()).assign(values);
+  return reduction.evaluate({padded}, {type})[0];
 }
 
 ScalarArray unroll_reduction(const ScalarArray& input, AxisRun run, const TensorType& type,

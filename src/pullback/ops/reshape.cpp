@@ -6,6 +6,7 @@
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape.h"
+#include "pullback/core/stored_slices.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {
@@ -21,6 +22,8 @@ class Regroup final : public Named<"reshape", MovingOp> {
     return text("count=", count_, ", trailing=", trailing_);
   }
 
+  OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+
   ArrayTypes infer(const Arrays& inputs) const override {
     const Shape& old = inputs[0].shape();
     Shape shape(old.begin(), old.end() - trailing_ - count_);
@@ -32,7 +35,11 @@ class Regroup final : public Named<"reshape", MovingOp> {
   }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
-    return {inputs[0].reshaped(types[0].dims)};
+    const Tensor& x = inputs[0];
+    if (x.slices() != nullptr) {
+      return {detail::reshape_slices(x, x.rank() - trailing_ - count_, count_, types[0].dims)};
+    }
+    return {x.reshaped(types[0].dims)};
   }
 
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,

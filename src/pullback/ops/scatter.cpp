@@ -75,7 +75,8 @@ class ScatterAdd final : public Named<"scatter_add", LinearOp> {
       const Scalar index = indices[member * count + i / inner % count];
       const std::optional<double> known = program.literal_value(index);
       const auto first = static_cast<std::int64_t>(known.value_or(0));
-      for (std::int64_t k = first; k < (known ? first + 1 : length); ++k) {
+      const std::int64_t last = known ? first + 1 : length;
+      for (auto k = std::max<std::int64_t>(first, 0); k < last; ++k) {
         Scalar& total = output.elements[(block * length + k) * inner + i % inner];
         const Scalar term = select(index == k, inputs[0].elements[i], zero);
         total = total.id == zero.id ? term : total + term;

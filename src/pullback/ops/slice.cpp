@@ -5,13 +5,15 @@
 #include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape.h"
+#include "pullback/core/slices.h"
+#include "pullback/ops/reindexing.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {
 namespace {
 
 // Both take the operand, the start, and the output's size along the axis.
-class AlongAxis : public MovingOp {
+class AlongAxis : public MovingOp, public detail::Reindexing {
  public:
   AlongAxis(int axis_from_end, std::int64_t step)
       : MovingOp(2), axis_(axis_from_end), step_(step) {}
@@ -28,7 +30,16 @@ class AlongAxis : public MovingOp {
     return axis == inputs[0].rank() + axis_ ? std::vector<int>() : operands_along(inputs, axis);
   }
 
+  Arrays source_indices(const Arrays& inputs, int axis, const Array& indices) const override {
+    if (axis != inputs[0].rank() + axis_) {
+      return {};
+    }
+    return {where(indices == detail::no_slice, indices, source_of(indices, inputs)), {}, {}};
+  }
+
  protected:
+  virtual Array source_of(const Array& indices, const Arrays& inputs) const = 0;
+
   Tensor part_of(const Tensor& whole, const Tensor& first, const Dims& dims) const {
     const std::int64_t count = dims.end()[axis_];
     const std::int64_t start = count > 0 ? first.item<std::int64_t>() : 0;
@@ -60,6 +71,10 @@ class Slice final : public Named<"slice", AlongAxis> {
     const Arrays& x = primal.inputs;
     return {unslice(cotangents[0], axis_, Size(x[1]), x[0].shape(axis_), step_), {}, {}};
   }
+
+  Array source_of(const Array& indices, const Arrays& inputs) const override {
+    return inputs[1] + indices * step_;
+  }
 };
 
 class Unslice final : public Named<"unslice", AlongAxis> {
@@ -76,6 +91,13 @@ class Unslice final : public Named<"unslice", AlongAxis> {
                  const Flags& /*wanted*/) const override {
     const Arrays& x = primal.inputs;
     return {slice(cotangents[0], axis_, Size(x[1]), x[0].shape(axis_), step_), {}, {}};
+  }
+
+  Array source_of(const Array& indices, const Arrays& inputs) const override {
+    const Array offset = indices - inputs[1];
+    const Array source = floor_divide(offset, step_);
+    const Array inside = (source >= 0) & (source < inputs[0].shape(axis_));
+    return where(inside & (source * step_ == offset), source, detail::no_slice);
   }
 };
 

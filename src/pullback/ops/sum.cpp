@@ -54,6 +54,9 @@ namespace detail {
 
 Tensors Sum::evaluate(const Tensors& inputs, const TensorTypes& types) const {
   const Tensor& x = inputs[0];
+  if (x.slices() != nullptr) {
+    return {reduce_slices(*this, run(), x, types[0])};
+  }
   if (x.size() == 0) {
     return {Tensor::zeros(types[0].dtype, types[0].dims)};
   }

@@ -10,6 +10,9 @@
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape.h"
+#include "pullback/core/stored_slices.h"
+#include "pullback/ops/reindexing.h"
+#include "pullback/graph/node.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {
@@ -57,6 +60,7 @@ class Gather final : public Named<"gather", MovingOp> {
   int axis(int rank) const { return rank + axis_; }
 
   std::string attributes() const override { return text("axis=", axis_); }
+  OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type = inputs[0].type();
@@ -65,7 +69,16 @@ class Gather final : public Named<"gather", MovingOp> {
   }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
-    return {detail::take_slices(inputs[0], inputs[1], axis(inputs[0].rank()))};
+    const Tensor& x = inputs[0];
+    const Tensor indices = inputs[1].dense(name());
+    const int along = axis(x.rank());
+    if (x.slices() == nullptr || indices.rank() > 1) {
+      return {detail::take_slices(x.dense(name()), indices, along)};
+    }
+    if (x.slices()->axis == along) {
+      return {detail::look_up_slices(x, indices)};
+    }
+    return {detail::with_values(x, detail::take_slices(x.slices()->values, indices, along), x.slices()->axis)};
   }
 
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,
@@ -101,6 +114,28 @@ class Gather final : public Named<"gather", MovingOp> {
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
                       const TensorTypes& types) const override {
     return unroll_moving(program, inputs, types, 1);
+  }
+
+  // Reads the parts of a join directly, so that the join is never made.
+  Arrays simplify(const Arrays& inputs) const override {
+    const detail::Node& maker = *inputs[0].node();
+    const int along = axis(inputs[0].rank());
+    const Size& count = inputs[1].shape(-1);
+    const Size& length = inputs[0].shape(along);
+    const bool few = !count.is_fixed() || !length.is_fixed() ||
+                     count.fixed() * std::ssize(maker.inputs) < length.fixed();
+    if (maker.op == nullptr || inputs[1].rank() > 1 || !few) {
+      return {};
+    }
+    const Arrays sources = detail::source_indices(*maker.op, maker.inputs, along, inputs[1]);
+    Array total;
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (sources[i].defined()) {
+        const Array part = detail::gather(maker.inputs[i], sources[i], along);
+        total = detail::add_tangents(total, detail::zero_missing(part, sources[i], along));
+      }
+    }
+    return total.defined() ? Arrays{total} : Arrays();
   }
 
  private:

@@ -2,49 +2,29 @@
 
 #include <cmath>
 #include <limits>
-#include <optional>
 
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/math.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/size.h"
-#include "pullback/ops/sparse.h"
 #include "pullback/transforms/derivatives.h"
 
 namespace pullback::optim {
 namespace {
 
-std::optional<sparse::Slices> stored_slices(const Array& x) {
-  return x.is_traced() ? std::nullopt : sparse::slices(x);
-}
-
-// The elements that count towards the norm.
-Array stored_values(const Array& x) {
-  const auto slices = stored_slices(x);
-  return slices ? slices->values : x;
-}
-
-Array scaled(const Array& x, const Array& factor) {
-  auto slices = stored_slices(x);
-  if (!slices) {
-    return x * factor.with_weak(true);
-  }
-  slices->values = slices->values * factor.with_weak(true);
-  return sparse::from_slices(*slices, x.shape(slices->axis));
-}
-
 Array sum_of_squares(const Arrays& grads, const Array& unit) {
   Array total = 0.0;
   for (const Array& grad : grads) {
-    total = total + sum(square(astype(stored_values(grad), DType::float64) / unit));
+    total = total + sum(square(astype(grad, DType::float64) / unit));
   }
   return total;
 }
 
-Array largest_magnitude(const Arrays& grads, Array at_least) {
+// The largest mean magnitude. No element is more than its array's length times that.
+Array typical_magnitude(const Arrays& grads, Array at_least) {
   for (const Array& grad : grads) {
-    // The appended element gives an empty array a maximum.
-    at_least = max(concat({ravel(abs(stored_values(grad))), at_least}));
+    const Size count = max_size(element_count(grad.shape()), 1);
+    at_least = maximum(at_least, sum(abs(astype(grad, DType::float64)) / count));
   }
   return stop_gradient(at_least);
 }
@@ -65,7 +45,7 @@ Arrays clip_by_global_norm(const Arrays& grads, const Array& max_norm) {
   Array unit = stop_gradient(limit);
   Array squares = sum_of_squares(grads, unit);
   if (!squares.has_value() || std::isinf(squares.peek().item<double>())) {
-    unit = largest_magnitude(grads, limit);
+    unit = typical_magnitude(grads, limit);
     squares = sum_of_squares(grads, unit);
   }
   const Array factor = limit / unit / sqrt(maximum(squares, square(limit / unit)));
@@ -73,7 +53,7 @@ Arrays clip_by_global_norm(const Arrays& grads, const Array& max_norm) {
   Arrays clipped;
   clipped.reserve(grads.size());
   for (const Array& grad : grads) {
-    clipped.push_back(scaled(grad, factor));
+    clipped.push_back(grad * factor.with_weak(true));
   }
   return clipped;
 }

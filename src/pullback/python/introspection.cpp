@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "pullback/core/memory.h"
 #include "pullback/graph/stage.h"
 #include "pullback/python/bindings.h"
 #include "pullback/runtime/jit.h"
@@ -63,6 +64,7 @@ const Bindings bindings([](nb::module_& module) {
   module.def("registered_operations", registered_ops);
   module.def("operations_of", operations_of);
   module.def("run_unrolled", run_unrolled);
+  module.def("take_largest_allocation", detail::take_largest_allocation);
   module.def("kernels_compiled", detail::kernels_compiled);
 });
 

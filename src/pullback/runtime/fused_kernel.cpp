@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "pullback/ops/elementwise_op.h"
+#include "pullback/core/stored_slices.h"
 #include "pullback/transforms/unroll.h"
 
 namespace pullback::detail {
@@ -54,7 +55,9 @@ FusedKernel::FusedKernel(const Graph& graph, const Region& region, const Flags& 
     scalars[output] = op != nullptr ? op->emit(operands) : operands[0];
     if (escapes[output]) {
       outputs_.push_back(output);
+      dtypes_.push_back(graph.types[output].dtype);
       summed_.push_back(op == nullptr);
+      names_ += text(names_.empty() ? "" : ", ", instruction.op->name());
     }
   }
   for (const ValueId id : outputs_) {
@@ -70,23 +73,28 @@ FusedKernel::FusedKernel(const Graph& graph, const Region& region, const Flags& 
            .cost = cycles_each(program)};
 }
 
-Tensors FusedKernel::run(Tensors inputs, const TensorTypes& types) const {
-  const Dims scalar;
-  const Dims* dims = &scalar;
-  for (Tensor& input : inputs) {
-    if (input.slices() != nullptr) {
-      input = input.dense("an elementwise operation");
-    }
-    dims = input.rank() > 0 ? &input.dims() : dims;
+Tensors FusedKernel::run(Tensors inputs) const {
+  const auto shaped = std::find_if(inputs.begin(), inputs.end(), [](auto& x) { return x.rank() > 0; });
+  const Dims dims = shaped != inputs.end() ? shaped->dims() : Dims();
+  if (!has_slices(inputs)) {
+    return run_dense(inputs, dims, false);
   }
+  return run_on_slices(std::move(inputs), dims, names_, [this](const Tensors& dense, const Dims& own, bool keep_terms) {
+    return run_dense(dense, own, keep_terms);
+  });
+}
+
+Tensors FusedKernel::run_dense(const Tensors& inputs, const Dims& dims, bool keep_terms) const {
   Tensors outputs;
   std::vector<BlockOutput> targets;
-  outputs.reserve(types.size());
-  targets.reserve(types.size());
-  for (std::size_t k = 0; k < types.size(); ++k) {
-    targets.push_back({outputs.emplace_back(Tensor::empty(types[k])), summed_[k]});
+  outputs.reserve(dtypes_.size());
+  targets.reserve(dtypes_.size());
+  for (std::size_t k = 0; k < dtypes_.size(); ++k) {
+    const bool summed = summed_[k] && !keep_terms;
+    const Dims own(dims.begin(), dims.end() - (summed ? loop_.summed_axes : 0));
+    targets.push_back({outputs.emplace_back(Tensor::empty(dtypes_[k], own)), summed});
   }
-  run_blocks(loop_, *dims, inputs, targets);
+  run_blocks(loop_, dims, inputs, targets);
   return outputs;
 }
 

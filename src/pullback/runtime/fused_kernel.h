@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "pullback/core/blocks.h"
@@ -20,12 +21,16 @@ class FusedKernel {
   [[nodiscard]] const ValueIds& inputs() const { return inputs_; }
   [[nodiscard]] const ValueIds& outputs() const { return outputs_; }
 
-  [[nodiscard]] Tensors run(Tensors inputs, const TensorTypes& types) const;
+  [[nodiscard]] Tensors run(Tensors inputs) const;
 
  private:
+  [[nodiscard]] Tensors run_dense(const Tensors& inputs, const Dims& dims, bool keep_terms) const;
+
   ValueIds inputs_;
   ValueIds outputs_;
+  std::vector<DType> dtypes_;
   Flags summed_;
+  std::string names_;  // Of the operations that make the outputs.
   Kernel kernel_;
   BlockLoop loop_;
 };

@@ -108,7 +108,7 @@ struct Plan::Steps {
     const Instruction& first = graph.instructions[step.region.instructions[0]];
     Tensors outputs;
     try {
-      outputs = step.kernel ? step.kernel->run(std::move(inputs), types)
+      outputs = step.kernel ? step.kernel->run(std::move(inputs))
                             : evaluate_op(*first.op, std::move(inputs), types);
     } catch (Error& error) {
       error.locate(first.line);

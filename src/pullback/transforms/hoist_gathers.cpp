@@ -29,8 +29,8 @@ struct Demand {
 
 class Hoister {
  public:
-  explicit Hoister(const Graph& graph)
-      : graph_(graph),
+  Hoister(const Graph& graph, bool past_gathers)
+      : graph_(graph), past_gathers_(past_gathers),
         operands_(graph.instructions.size()),
         needs_(graph.instructions.size()),
         deferred_maker_(graph.types.size(), -1) {}
@@ -88,11 +88,11 @@ class Hoister {
   bool visit(int i, std::vector<Demand>& demands) {
     const Instruction& step = graph_.instructions[i];
     const Demand own = std::move(demands[step.outputs[0]]);
-    if (step.outputs.size() == 1 && saves_work(step.outputs[0], own)) {
+    const std::optional<int> axis = gathered_axis(*step.op, operands_[i]);
+    if (step.outputs.size() == 1 && saves_work(step.outputs[0], own) && (past_gathers_ || !axis)) {
       needs_[i] = step.op->slicewise(operands_[i], own.axis);
     }
     const bool deferred = !needs_[i].empty();
-    const std::optional<int> axis = gathered_axis(*step.op, operands_[i]);
     for (std::size_t k = 0; k < step.inputs.size(); ++k) {
       Demand& demand = demands[step.inputs[k]];
       if (deferred && needs_[i][k] >= 0) {
@@ -137,6 +137,7 @@ class Hoister {
   }
 
   const Graph& graph_;
+  bool past_gathers_;
   std::vector<Arrays> operands_;         // By instruction.
   std::vector<std::vector<int>> needs_;  // By instruction; empty unless it is deferred.
   std::vector<int> deferred_maker_;      // By value; -1 unless its instruction is deferred.
@@ -145,9 +146,9 @@ class Hoister {
 
 }  // namespace
 
-std::optional<Graph> hoist_gathers(const Graph& graph) {
+std::optional<Graph> hoist_gathers(const Graph& graph, bool past_gathers) {
   const auto is_gather = [](const Instruction& step) { return step.op->name() == "gather"; };
-  Hoister hoister(graph);
+  Hoister hoister(graph, past_gathers);
   if (std::none_of(graph.instructions.begin(), graph.instructions.end(), is_gather) ||
       !hoister.plan()) {
     return std::nullopt;

@@ -71,8 +71,15 @@ Graph merge(Graph graph) {
 
 Graph simplify(const Graph& graph) {
   Graph merged = merge(graph);
-  std::optional<Graph> hoisted = hoist_gathers(merged);
-  return hoisted ? merge(std::move(*hoisted)) : merged;
+  // A gather that has reached a join passes it in `merge`, and may then go on.
+  for (int pass = 0; pass < max_passes; ++pass) {
+    std::optional<Graph> hoisted = hoist_gathers(merged, pass == 0);
+    if (!hoisted) {
+      break;
+    }
+    merged = merge(std::move(*hoisted));
+  }
+  return merged;
 }
 
 }  // namespace pullback::detail

@@ -9,6 +9,9 @@
 #include "pullback/ops/create.h"
 #include "pullback/ops/size.h"
 #include "pullback/ops/take.h"
+#include "pullback/ops/reindexing.h"
+#include "pullback/core/slices.h"
+#include "pullback/ops/arithmetic.h"
 #include "pullback/transforms/cotangent_sum.h"
 #include "pullback/transforms/reads.h"
 #include "pullback/transforms/tape_record.h"
@@ -105,6 +108,31 @@ Cotangents apply_vjp_to_slices(const Op& op, const Primal& primal, const Cotange
   return results;
 }
 
+// Empty if the operation needs its cotangent dense.
+Cotangents pull_back_slices(const Node& node, const Primal& primal, const Cotangent& slices,
+                            const Flags& wanted) {
+  const Op& op = *node.op;
+  if (is_watch(node)) {
+    return {slices};
+  }
+  // Composed directly, so that an index that stands for no slice stays one.
+  if (gathered_axis(op, primal.inputs) == slices.axis) {
+    const Array composed = gather(primal.inputs[1], slices.indices, 0);
+    return {{slices.values, where(slices.indices == no_slice, no_slice, composed), slices.axis}, {}};
+  }
+  if (const auto needs = op.slicewise(primal.inputs, slices.axis); !needs.empty()) {
+    return apply_vjp_to_slices(op, primal, slices, needs, wanted);
+  }
+  const Arrays sources = source_indices(op, primal.inputs, slices.axis, slices.indices);
+  Cotangents results(sources.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (wanted[i]) {
+      results[i] = {zero_missing(slices.values, sources[i], slices.axis), sources[i], slices.axis};
+    }
+  }
+  return results;
+}
+
 // Empty if no cotangent has reached the entry.
 Cotangents pull_back_entry(const TapeRecord::Entry& entry, const Arrays& inputs,
                            std::vector<CotangentSum>& sums) {
@@ -120,11 +148,8 @@ Cotangents pull_back_entry(const TapeRecord::Entry& entry, const Arrays& inputs,
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     const Cotangent cotangent = sums[entry.first_output_slot + k].take(outputs[k]);
     if (cotangent.indices.defined() && outputs.size() == 1) {
-      if (is_watch(*entry.node)) {
-        return {cotangent};
-      }
-      if (const auto needs = op.slicewise(primal.inputs, cotangent.axis); !needs.empty()) {
-        return apply_vjp_to_slices(op, primal, cotangent, needs, wanted);
+      if (Cotangents results = pull_back_slices(*entry.node, primal, cotangent, wanted); !results.empty()) {
+        return results;
       }
     }
     dense[k] = dense_cotangent(cotangent, outputs[k], op.name());
