@@ -49,7 +49,9 @@ def links(rng):
         lambda x, take: pb.concat([x[:0], x[::-1], x[2::3]]),
         lambda x, take: take(x, picks),
         lambda x, take: x[:, [2, 0, 0]],
-        lambda x, take: pb.sum((x[:, :, None] * b).reshape(-1, WIDTH * WIDTH).reshape(-1, WIDTH, WIDTH), 1),
+        lambda x, take: pb.sum(
+            (x[:, :, None] * b).reshape(-1, WIDTH * WIDTH).reshape(-1, WIDTH, WIDTH), 1
+        ),
         lambda x, take: pb.vmap(lambda row: b @ row * row[0])(x),
         lambda x, take: pb.einsum("ij,kj->ik", x, a) + pb.einsum("kj,ij->ik", b, x),
         lambda x, take: x + x * x,

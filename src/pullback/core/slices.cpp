@@ -157,8 +157,8 @@ void add_slices(const Tensor& target, const Tensor& values, const Tensor& indice
       const std::int64_t* own = rows.data<std::int64_t>() + outer / outer_each * count;
       for (std::int64_t k = 0; k < count; ++k) {
         if (own[k] != no_slice) {
-        add_run(target.mutable_data<T>() + (outer * split.length + own[k]) * split.inner,
-                packed.data<T>() + (outer * count + k) * split.inner, split.inner);
+          add_run(target.mutable_data<T>() + (outer * split.length + own[k]) * split.inner,
+                  packed.data<T>() + (outer * count + k) * split.inner, split.inner);
         }
       }
     }

@@ -30,8 +30,8 @@ inline constexpr std::int64_t no_slice = -1;
 
 Tensor index_tensor(const Dims& indices);
 
-// In all three, `indices` is int64, and in range or `no_slice`. Its last axis runs along `axis`, and any others
-// are the first axes of the data: each of those members has indices of its own.
+// In all three, `indices` is int64, and in range or `no_slice`. Its last axis runs along `axis`,
+// and any others are the first axes of the data: each of those members has indices of its own.
 
 Tensor take_slices(const Tensor& x, const Tensor& indices, int axis);
 

@@ -66,7 +66,8 @@ Tensors resized(Tensors inputs, const Dims& dims, FunctionRef<Tensor(const Tenso
 bool keeps_zeros(const Tensors& inputs, const Dims& one_slice, ElementwiseRun run) {
   const auto zeros = [&](const Tensor& x) { return Tensor::zeros(x.dtype(), one_slice); };
   const Tensors outputs = run(resized(inputs, one_slice, zeros), one_slice, true);
-  return std::all_of(outputs.begin(), outputs.end(), [](auto& y) { return is_zero(y.contiguous()); });
+  return std::all_of(outputs.begin(), outputs.end(),
+                     [](auto& y) { return is_zero(y.contiguous()); });
 }
 
 }  // namespace
@@ -124,7 +125,8 @@ Tensor reshape_slices(const Tensor& stored, int first, int count, const Dims& di
                                     values.reshaped(with_length(dims, first, std::ssize(merged)))});
 }
 
-Tensors run_on_slices(Tensors inputs, const Dims& dims, std::string_view reader, ElementwiseRun run) {
+Tensors run_on_slices(Tensors inputs, const Dims& dims, std::string_view reader,
+                      ElementwiseRun run) {
   const int axis = common_axis(inputs);
   if (axis < 0 || !keeps_zeros(inputs, with_length(dims, axis, 1), run)) {
     for (Tensor& input : inputs) {

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/core/slices.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/shape.h"
-#include "pullback/core/slices.h"
 #include "pullback/ops/reindexing.h"
+#include "pullback/ops/shape.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {

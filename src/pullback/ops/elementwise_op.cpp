@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/core/stored_slices.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/arithmetic.h"
@@ -11,7 +12,6 @@
 #include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce.h"
-#include "pullback/core/stored_slices.h"
 #include "pullback/ops/shape.h"
 
 namespace pullback {
@@ -57,9 +57,10 @@ ArrayTypes ElementwiseOp::infer(const Arrays& inputs) const {
 Tensors ElementwiseOp::evaluate(const Tensors& inputs, const TensorTypes& types) const {
   const Dims& dims = types[0].dims;
   if (detail::has_slices(inputs)) {
-    return detail::run_on_slices(inputs, dims, name(), [&](const Tensors& dense, const Dims& own, bool) {
-      return evaluate(dense, {{types[0].dtype, own}});
-    });
+    return detail::run_on_slices(inputs, dims, name(),
+                                 [&](const Tensors& dense, const Dims& own, bool) {
+                                   return evaluate(dense, {{types[0].dtype, own}});
+                                 });
   }
   const detail::BlockKernel kernel = plain_kernel(inputs);
   if (element_count(dims) > 0 && std::all_of(inputs.begin(), inputs.end(), repeats_one_element)) {

@@ -27,7 +27,9 @@ class ElementwiseOp : public Op {
   // d output / d inputs[index]. Undefined means zero, and a bool means 1 where it holds, else 0.
   [[nodiscard]] virtual Array partial(const Primal& primal, std::size_t index) const = 0;
 
-  [[nodiscard]] OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+  [[nodiscard]] OpTraits traits() const override {
+    return {.mergeable = true, .reads_slices = true};
+  }
   [[nodiscard]] ArrayTypes infer(const Arrays& inputs) const final;
   [[nodiscard]] Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override;
   [[nodiscard]] Arrays jvp(const Primal& primal, const Arrays& tangents) const final;

@@ -3,11 +3,11 @@
 #include <numeric>
 #include <utility>
 
+#include "pullback/core/stored_slices.h"
 #include "pullback/graph/node.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/shape.h"
-#include "pullback/core/stored_slices.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {
@@ -153,7 +153,8 @@ Array detail::repeated_scalar(const Array& x) {
     return repeats ? x.node()->inputs[0] : Array();
   }
   const Tensor& value = x.value();
-  const bool repeats = value.size() > 0 && value.slices() == nullptr && value.strides() == Dims(value.rank());
+  const bool repeats =
+      value.size() > 0 && value.slices() == nullptr && value.strides() == Dims(value.rank());
   return repeats ? Array(value.view({}, {})) : Array();
 }
 

@@ -65,7 +65,8 @@ Array reduce_axes(std::string_view caller, const Array& x, const ReducedAxes& ax
   return keepdims ? rearrange(result, restored, Shape(count, 1)) : result;
 }
 
-Tensor reduce_slices(const Op& reduction, AxisRun run, const Tensor& stored, const TensorType& type) {
+Tensor reduce_slices(const Op& reduction, AxisRun run, const Tensor& stored,
+                     const TensorType& type) {
   const auto& [axis, indices, values] = *stored.slices();
   const int first = run.first(stored.rank());
   if (axis < first || axis >= first + run.count) {

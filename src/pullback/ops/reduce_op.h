@@ -52,7 +52,9 @@ class Sum final : public Named<"sum", Reduction<LinearOp>> {
  public:
   using Named::Named;
 
-  [[nodiscard]] OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+  [[nodiscard]] OpTraits traits() const override {
+    return {.mergeable = true, .reads_slices = true};
+  }
   [[nodiscard]] Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override;
   [[nodiscard]] Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                                const Flags& wanted) const override;
@@ -65,7 +67,8 @@ Array reduce_axes(std::string_view caller, const Array& x, const ReducedAxes& ax
                   FunctionRef<Array(const Array&, AxisRun)> reduce);
 
 // A reduction that gives zero for zeros, and that one zero affects as many do, of stored slices.
-Tensor reduce_slices(const Op& reduction, AxisRun run, const Tensor& stored, const TensorType& type);
+Tensor reduce_slices(const Op& reduction, AxisRun run, const Tensor& stored,
+                     const TensorType& type);
 
 // A reduction element by element. `empty` is its value over no elements.
 ScalarArray unroll_reduction(const ScalarArray& input, AxisRun run, const TensorType& type,

@@ -3,10 +3,10 @@
 #include <numeric>
 #include <utility>
 
+#include "pullback/core/stored_slices.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape.h"
-#include "pullback/core/stored_slices.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {

@@ -1,12 +1,12 @@
 // Slices and diagonals, which are views, and their transposes, which write into zeros.
 #include <utility>
 
+#include "pullback/core/slices.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/shape.h"
-#include "pullback/core/slices.h"
 #include "pullback/ops/reindexing.h"
+#include "pullback/ops/shape.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {

@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "pullback/core/slices.h"
+#include "pullback/core/stored_slices.h"
+#include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/shape.h"
-#include "pullback/core/stored_slices.h"
 #include "pullback/ops/reindexing.h"
-#include "pullback/graph/node.h"
+#include "pullback/ops/shape.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {
@@ -78,7 +78,8 @@ class Gather final : public Named<"gather", MovingOp> {
     if (x.slices()->axis == along) {
       return {detail::look_up_slices(x, indices)};
     }
-    return {detail::with_values(x, detail::take_slices(x.slices()->values, indices, along), x.slices()->axis)};
+    return {detail::with_values(x, detail::take_slices(x.slices()->values, indices, along),
+                                x.slices()->axis)};
   }
 
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,

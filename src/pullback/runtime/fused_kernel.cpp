@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "pullback/ops/elementwise_op.h"
 #include "pullback/core/stored_slices.h"
+#include "pullback/ops/elementwise_op.h"
 #include "pullback/transforms/unroll.h"
 
 namespace pullback::detail {
@@ -74,14 +74,16 @@ FusedKernel::FusedKernel(const Graph& graph, const Region& region, const Flags& 
 }
 
 Tensors FusedKernel::run(Tensors inputs) const {
-  const auto shaped = std::find_if(inputs.begin(), inputs.end(), [](auto& x) { return x.rank() > 0; });
+  const auto shaped =
+      std::find_if(inputs.begin(), inputs.end(), [](auto& x) { return x.rank() > 0; });
   const Dims dims = shaped != inputs.end() ? shaped->dims() : Dims();
   if (!has_slices(inputs)) {
     return run_dense(inputs, dims, false);
   }
-  return run_on_slices(std::move(inputs), dims, names_, [this](const Tensors& dense, const Dims& own, bool keep_terms) {
-    return run_dense(dense, own, keep_terms);
-  });
+  return run_on_slices(std::move(inputs), dims, names_,
+                       [this](const Tensors& dense, const Dims& own, bool keep_terms) {
+                         return run_dense(dense, own, keep_terms);
+                       });
 }
 
 Tensors FusedKernel::run_dense(const Tensors& inputs, const Dims& dims, bool keep_terms) const {

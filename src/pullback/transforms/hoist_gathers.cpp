@@ -30,7 +30,8 @@ struct Demand {
 class Hoister {
  public:
   Hoister(const Graph& graph, bool past_gathers)
-      : graph_(graph), past_gathers_(past_gathers),
+      : graph_(graph),
+        past_gathers_(past_gathers),
         operands_(graph.instructions.size()),
         needs_(graph.instructions.size()),
         deferred_maker_(graph.types.size(), -1) {}

@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "pullback/core/host.h"
+#include "pullback/core/slices.h"
 #include "pullback/graph/trace.h"
+#include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
+#include "pullback/ops/reindexing.h"
 #include "pullback/ops/size.h"
 #include "pullback/ops/take.h"
-#include "pullback/ops/reindexing.h"
-#include "pullback/core/slices.h"
-#include "pullback/ops/arithmetic.h"
 #include "pullback/transforms/cotangent_sum.h"
 #include "pullback/transforms/reads.h"
 #include "pullback/transforms/tape_record.h"
@@ -118,7 +118,8 @@ Cotangents pull_back_slices(const Node& node, const Primal& primal, const Cotang
   // Composed directly, so that an index that stands for no slice stays one.
   if (gathered_axis(op, primal.inputs) == slices.axis) {
     const Array composed = gather(primal.inputs[1], slices.indices, 0);
-    return {{slices.values, where(slices.indices == no_slice, no_slice, composed), slices.axis}, {}};
+    return {{slices.values, where(slices.indices == no_slice, no_slice, composed), slices.axis},
+            {}};
   }
   if (const auto needs = op.slicewise(primal.inputs, slices.axis); !needs.empty()) {
     return apply_vjp_to_slices(op, primal, slices, needs, wanted);
@@ -148,7 +149,8 @@ Cotangents pull_back_entry(const TapeRecord::Entry& entry, const Arrays& inputs,
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     const Cotangent cotangent = sums[entry.first_output_slot + k].take(outputs[k]);
     if (cotangent.indices.defined() && outputs.size() == 1) {
-      if (Cotangents results = pull_back_slices(*entry.node, primal, cotangent, wanted); !results.empty()) {
+      if (Cotangents results = pull_back_slices(*entry.node, primal, cotangent, wanted);
+          !results.empty()) {
         return results;
       }
     }
