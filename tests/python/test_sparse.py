@@ -48,7 +48,7 @@ def links(rng):
         lambda x, take: pb.concat([x, pb.cos(x), np.ones((2, WIDTH))]),
         lambda x, take: pb.concat([x[:0], x[::-1], x[2::3]]),
         lambda x, take: take(x, picks),
-        lambda x, take: x[:, [2, 0, 0]],
+        lambda x, take: take(x.T, np.array([2, 0, 0])).T,
         lambda x, take: pb.sum(
             (x[:, :, None] * b).reshape(-1, WIDTH * WIDTH).reshape(-1, WIDTH, WIDTH), 1
         ),

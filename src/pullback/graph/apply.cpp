@@ -75,6 +75,10 @@ Arrays apply(const OpPtr& op, Arrays inputs) {
     levels |= keeper->bit();
     known = false;
   }
+  if (traits.never_folds && innermost != nullptr && innermost->staging != 0) {
+    levels |= std::bit_floor(innermost->staging);
+    known = false;
+  }
   if (levels != 0) {
     levels = within_stage(levels, *innermost) & ~(traits.blocks_derivatives ? derivatives : 0);
   }

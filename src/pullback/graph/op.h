@@ -30,7 +30,8 @@ struct Primal {
 };
 
 // Zero if `values` is undefined and dense if `indices` is. Otherwise slices: slice k of `values`
-// along `axis` adds to slice indices[k] of an array of zeros. Indices are in range and may repeat.
+// along `axis` adds to slice indices[k] of an array of zeros. Indices may repeat, and are in range
+// or `no_slice`.
 struct Cotangent {
   Cotangent() = default;
   Cotangent(Array dense) : values(std::move(dense)) {}
@@ -61,6 +62,8 @@ struct OpTraits {
   bool long_running = false;
   // No derivative passes through it.
   bool blocks_derivatives = false;
+  // Depends on more than its inputs, so a graph holds it even where those are constants.
+  bool never_folds = false;
 };
 
 class Op : public std::enable_shared_from_this<Op> {

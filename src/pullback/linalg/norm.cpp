@@ -45,7 +45,12 @@ class EuclideanNorm final : public Named<"euclidean_norm", Reduction<TrailingOp>
  public:
   using Named::Named;
 
+  OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    if (inputs[0].slices() != nullptr) {
+      return {reduce_slices(*this, run(), inputs[0], types[0])};
+    }
     const Dims dims = run().split(inputs[0].dims());
     const Tensor grouped = inputs[0].reshaped(dims);
     const Dims& strides = grouped.strides();

@@ -90,7 +90,18 @@ void fill_in_size(Shape& sizes, const Shape& old) {
       others.push_back(size);
     }
   }
-  *open = element_count(unmatched) / element_count(others);
+  // The fixed factors cancel first, so that the rows of (n, 3, 3) in (-1, 9) are known to be n.
+  const auto take_fixed = [](Shape& shape) {
+    const auto fixed = std::stable_partition(shape.begin(), shape.end(),
+                                             [](const Size& size) { return !size.is_fixed(); });
+    const Size product = element_count(Shape(fixed, shape.end()));
+    shape.erase(fixed, shape.end());
+    return product.fixed();
+  };
+  const std::int64_t above = take_fixed(unmatched);
+  const std::int64_t below = take_fixed(others);
+  const std::int64_t common = std::max<std::int64_t>(std::gcd(above, below), 1);
+  *open = element_count(unmatched) * (above / common) / (element_count(others) * (below / common));
 }
 
 }  // namespace

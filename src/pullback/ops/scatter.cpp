@@ -21,7 +21,7 @@ class ScatterAdd final : public Named<"scatter_add", LinearOp> {
     return text("axis=", axis_, as_slices_ ? ", sparse" : ", dense", reader_.empty() ? "" : " for ",
                 reader_);
   }
-  OpTraits traits() const override { return {.mergeable = true}; }
+  OpTraits traits() const override { return {.mergeable = true, .never_folds = !reader_.empty()}; }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type = inputs[0].type();
