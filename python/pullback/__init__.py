@@ -7,10 +7,12 @@ from pullback import linalg, optim, sparse, tree
 from pullback._arrays import *
 from pullback._core import num_threads, set_num_threads
 from pullback._derivatives import *
+from pullback._einsum import *
 from pullback._errors import Error, IndexError, RootError, ShapeError, TraceError
 from pullback._jacobians import *
 from pullback._jit import *
 from pullback._math import *
+from pullback._sets import *
 from pullback._special import *
 from pullback._vmap import *
 

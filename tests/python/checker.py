@@ -206,7 +206,8 @@ def _check_batches(case, rng, functions):
 
 def _last_slice(axis, key):
     def read(y):
-        return y[(slice(None),) * axis + (key,)] if y.ndim > axis and y.shape[axis] > 0 else y
+        size = y.shape[axis] if y.ndim > axis else 0  # Traced, if it depends on the data.
+        return y if isinstance(size, int) and size == 0 else y[(slice(None),) * axis + (key,)]
 
     return read
 

@@ -69,6 +69,13 @@ class Extremum : public detail::Reduction<TrailingOp> {
   }
 };
 
+class Peak final : public Named<"peak", Extremum<true>> {
+ public:
+  using Named::Named;
+
+  OpTraits traits() const override { return {.mergeable = true, .blocks_derivatives = true}; }
+};
+
 template <class Operation>
 Array extremum(std::string_view caller, const Array& x, const ReducedAxes& axes, bool keepdims) {
   for (const int axis : detail::checked_axes(caller, axes, x.rank())) {
@@ -86,6 +93,12 @@ Array extremum(std::string_view caller, const Array& x, const ReducedAxes& axes,
 
 Array max(const Array& x, const ReducedAxes& axes, bool keepdims) {
   return extremum<Named<"max", Extremum<true>>>("max", x, axes, keepdims);
+}
+
+Array detail::peak(const Array& x, const Axes& axes, bool keepdims) {
+  return reduce_axes("peak", x, axes, keepdims, [](const Array& operand, auto run) {
+    return apply_new<Peak>({operand}, run);
+  });
 }
 
 Array min(const Array& x, const ReducedAxes& axes, bool keepdims) {

@@ -4,18 +4,30 @@
 #include <utility>
 
 #include "pullback/ops/arithmetic.h"
-#include "pullback/ops/shape.h"
+#include "pullback/ops/search.h"
+#include "pullback/ops/selection.h"
 #include "pullback/ops/size.h"
 #include "pullback/ops/take.h"
 
 namespace pullback {
 namespace {
 
+using detail::Selection;
+
 constexpr std::string_view caller = "indexing";
 
 template <class Kind>
 bool is(const Index& index) {
   return std::holds_alternative<Kind>(index);
+}
+
+bool is_mask(const Array& array) { return array.dtype() == DType::boolean; }
+
+int axes_used(const Index& index) {
+  if (const auto* array = std::get_if<Array>(&index); array != nullptr && is_mask(*array)) {
+    return array->rank();
+  }
+  return is<NewAxis>(index) || is<Ellipsis>(index) ? 0 : 1;
 }
 
 // A bound of a range as Python reads it: counted from the end if negative, then clamped.
@@ -30,11 +42,10 @@ Size resolve_bound(const Size& bound, const Size& length, const Size& low, const
   return bound.fixed() < 0 ? max_size(bound + length, low) : min_size(bound, high);
 }
 
-Array apply_range(const Array& x, int axis, const Range& range) {
+Selection::Cut resolve_range(const Range& range, int axis, const Size& length) {
   if (range.step == 0) {
     throw ValueError(caller, ": the step of a slice must not be zero.");
   }
-  const Size& length = x.shape(axis);
   const bool up = range.step > 0;
   const Size low = up ? 0 : -1;
   const Size high = length + low;
@@ -45,7 +56,7 @@ Array apply_range(const Array& x, int axis, const Range& range) {
     span = max_size(up ? stop - start : start - stop, 0);
   }
   const std::int64_t stride = up ? range.step : -range.step;
-  return slice(x, axis, start, stride == 1 ? span : (span - 1) / stride + 1, range.step);
+  return {axis, start, stride == 1 ? span : (span - 1) / stride + 1, range.step};
 }
 
 Size resolve_integer(std::int64_t index, const Size& length) {
@@ -58,8 +69,10 @@ Size resolve_integer(std::int64_t index, const Size& length) {
 // Replaces the ellipsis, written or implied at the end, with whole ranges.
 Indices without_ellipsis(const Array& x, Indices indices) {
   const auto ellipses = std::count_if(indices.begin(), indices.end(), is<Ellipsis>);
-  const auto used =
-      std::ssize(indices) - ellipses - std::count_if(indices.begin(), indices.end(), is<NewAxis>);
+  int used = 0;
+  for (const Index& index : indices) {
+    used += axes_used(index);
+  }
   if (ellipses > 1) {
     throw IndexError(caller, ": an index may have only one ellipsis.");
   }
@@ -80,59 +93,102 @@ bool arrays_are_adjacent(const Indices& indices) {
   return std::none_of(std::find_if_not(first, indices.end(), picks), indices.end(), picks);
 }
 
-// Several arrays are one gather from their axes, merged.
-Array apply_arrays(const Array& x, const Axes& axes, const Arrays& arrays, bool adjacent) {
-  const int first = axes[0];
-  Array table = x;
-  Array flat;
-  Size merged = 1;
-  for (int k = 0; k < std::ssize(axes); ++k) {
-    const Size& length = x.shape(axes[k]);
-    const Array checked = detail::checked_indices(caller, arrays[k], length);
-    try {
-      flat = k == 0 ? checked : flat * length + checked;
-    } catch (const ShapeError&) {
-      throw IndexError(caller, ": index arrays of shapes ", flat.shape(), " and ", checked.shape(),
-                       " do not broadcast.");
-    }
-    table = moveaxis(table, axes[k], first + k);
-    merged = merged * length;
-  }
-  table = detail::regroup(table, first, static_cast<int>(axes.size()), {merged});
-  return adjacent ? detail::take_checked(table, flat, first)
-                  : detail::take_checked(moveaxis(table, first, 0), flat, 0);
-}
-
 }  // namespace
 
-Array index(const Array& x, const Indices& indices) {
-  Array sliced = x;
-  Axes sources;
-  Shape new_sizes;
-  Axes array_axes;
-  Arrays arrays;
+Selection::Selection(const Array& x, const Indices& indices) : rank_(x.rank()) {
+  const bool adjacent = arrays_are_adjacent(indices);
+  Axes picked;
   int axis = 0;
   for (const Index& item : without_ellipsis(x, indices)) {
     if (is<NewAxis>(item)) {
-      sources.push_back(detail::new_axis);
-      new_sizes.emplace_back(1);
-      continue;
-    }
-    if (const auto* integer = std::get_if<std::int64_t>(&item)) {
-      sliced = slice(sliced, axis, resolve_integer(*integer, x.shape(axis)), 1);
+      sources_.push_back(new_axis);
+    } else if (const auto* integer = std::get_if<std::int64_t>(&item)) {
+      add_cut({axis, resolve_integer(*integer, x.shape(axis)), 1}, x.shape(axis));
     } else if (const auto* range = std::get_if<Range>(&item)) {
-      sliced = apply_range(sliced, axis, *range);
-      sources.push_back(axis);
+      add_cut(resolve_range(*range, axis, x.shape(axis)), x.shape(axis));
+      sources_.push_back(axis);
     } else {
-      array_axes.push_back(static_cast<int>(sources.size()));
-      arrays.push_back(std::get<Array>(item));
-      sources.push_back(axis);
+      axis_ = adjacent ? static_cast<int>(sources_.size()) : 0;
+      add_pick(std::get<Array>(item), x, axis);
+      for (int k = 0; k < axes_used(item); ++k) {
+        picked.push_back(axis + k);
+        merged_.push_back(x.shape(axis + k));
+      }
     }
-    ++axis;
+    axis += axes_used(item);
   }
-  sliced = detail::rearrange(sliced, std::move(sources), new_sizes);
-  return arrays.empty() ? sliced
-                        : apply_arrays(sliced, array_axes, arrays, arrays_are_adjacent(indices));
+  sources_.insert(sources_.begin() + axis_, picked.begin(), picked.end());
+}
+
+void Selection::add_cut(Cut cut, const Size& length) {
+  if (cut.start != 0 || cut.count != length || cut.step != 1) {
+    cuts_.push_back(std::move(cut));
+  }
+}
+
+void Selection::add_pick(const Array& array, const Array& x, int first_axis) {
+  if (!is_mask(array)) {
+    picks_.push_back({array, x.shape(first_axis)});
+    return;
+  }
+  const auto first = x.shape().begin() + first_axis;
+  const Shape covered(first, first + array.rank());
+  for (int k = 0; k < array.rank(); ++k) {
+    if (array.shape(k) != covered[k]) {
+      require(equal(array.shape(k), covered[k]), ErrorKind::index,
+              text(caller, ": axis ", first_axis + k, " has size {}, but its mask has size {}."),
+              {covered[k], array.shape(k)});
+    }
+  }
+  const auto complaint = [] { return text(caller, ": a mask must fit its axes"); };
+  picks_.push_back({ravel(conform(array, covered, complaint)), element_count(covered)});
+}
+
+Array Selection::arrange(const Array& sliced) const {
+  const Shape ones(std::count(sources_.begin(), sources_.end(), new_axis), 1);
+  const Array table = rearrange(sliced, sources_, ones);
+  const int count = static_cast<int>(merged_.size());
+  return gathers() ? regroup(table, axis_, count, {element_count(merged_)}) : table;
+}
+
+Array Selection::restore(const Array& table) const {
+  Axes inverse(rank_, new_axis);
+  for (int j = 0; j < std::ssize(sources_); ++j) {
+    if (sources_[j] != new_axis) {
+      inverse[sources_[j]] = j;
+    }
+  }
+  const Shape ones(std::count(inverse.begin(), inverse.end(), new_axis), 1);
+  return rearrange(gathers() ? regroup(table, axis_, 1, merged_) : table, inverse, ones);
+}
+
+Array Selection::rows() const {
+  Array flat;
+  for (const auto& [array, length] : picks_) {
+    const Array own = is_mask(array) ? flatnonzero(array) : checked_indices(caller, array, length);
+    try {
+      flat = flat.defined() ? flat * length + own : own;
+    } catch (const ShapeError&) {
+      throw IndexError(caller, ": index arrays of shapes ", flat.shape(), " and ", own.shape(),
+                       " do not broadcast.");
+    }
+  }
+  return flat;
+}
+
+Array Selection::lone_mask() const {
+  return picks_.size() == 1 && is_mask(picks_[0].array) ? picks_[0].array : Array();
+}
+
+Array index(const Array& x, const Indices& indices) {
+  const Selection selection(x, indices);
+  Array sliced = x;
+  for (const auto& [axis, start, count, step] : selection.cuts()) {
+    sliced = slice(sliced, axis, start, count, step);
+  }
+  const Array table = selection.arrange(sliced);
+  return selection.gathers() ? detail::take_checked(table, selection.rows(), selection.axis())
+                             : table;
 }
 
 }  // namespace pullback

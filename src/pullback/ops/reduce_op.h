@@ -70,6 +70,10 @@ Array reduce_axes(std::string_view caller, const Array& x, const ReducedAxes& ax
 Tensor reduce_slices(const Op& reduction, AxisRun run, const Tensor& stored,
                      const TensorType& type);
 
+// `max` as a shift that cancels from a formula: no derivative passes through it, an ODE solve finds
+// no switch in it, and it is 0 over no elements.
+Array peak(const Array& x, const Axes& axes, bool keepdims);
+
 // A reduction element by element. `empty` is its value over no elements.
 ScalarArray unroll_reduction(const ScalarArray& input, AxisRun run, const TensorType& type,
                              Scalar empty, FunctionRef<Scalar(Scalar, Scalar)> combine);

@@ -1,6 +1,7 @@
 // The functions of `ops/arithmetic.h`, and products and reductions.
 #include "pullback/ops/arithmetic.h"
 
+#include "pullback/ops/cumulative.h"
 #include "pullback/ops/matmul.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/python/function_table.h"
@@ -54,6 +55,7 @@ const Entry<Array(const Array&, const ReducedAxes&, bool)> reductions[] = {
 
 const Entry<Array(const Array&, const ReducedAxes&, bool)> sums[] = {
     {"mean", mean, "The mean, computed in `dtype` if one is given."},
+    {"prod", prod, "The product, computed in `dtype` if one is given. Integers give int64."},
     {"sum", sum, "The sum, computed in `dtype` if one is given. Integers and bools give int64."},
 };
 

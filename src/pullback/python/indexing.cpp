@@ -31,6 +31,9 @@ Index to_index(nb::handle item) {
   if (item.is(Py_Ellipsis)) {
     return Ellipsis{};
   }
+  if (PyUnicode_Check(item.ptr())) {
+    throw IndexError("indexing: a string is no index. An array has no named fields.");
+  }
   return to_array(item);
 }
 
@@ -45,9 +48,51 @@ Indices to_indices(nb::handle key) {
   return indices;
 }
 
+// `x.at`, which waits for an index.
+struct Indexer {
+  Array x;
+};
+
+void define_updates(nb::class_<Array>& array) {
+  struct Update {
+    const char* name;
+    Array (At::*apply)(const Array&) const;
+    const char* statement;
+  };
+  nb::class_<At> at(array, "_At", "The part of an array that `x.at[index]` selects.");
+  at.def("get", &At::get, "x[index].");
+  for (const auto& [name, apply, statement] : std::initializer_list<Update>{
+           {"set", &At::set, "x[index] = values"},
+           {"add", &At::add, "np.add.at(x, index, values)"},
+           {"subtract", &At::subtract, "np.subtract.at(x, index, values)"},
+           {"multiply", &At::multiply, "np.multiply.at(x, index, values)"},
+           {"divide", &At::divide, "np.divide.at(x, index, values)"},
+           {"power", &At::power, "np.power.at(x, index, values)"},
+           {"min", &At::min, "np.minimum.at(x, index, values)"},
+           {"max", &At::max, "np.maximum.at(x, index, values)"}}) {
+    at.def(
+        name, [f = apply](const At& part, const ArrayLike& values) { return (part.*f)(values); },
+        nb::arg("values"),
+        text("A new array: what `", statement, "` would leave in NumPy.\n\n",
+             "Raises IndexError for an index out of range, ShapeError if the values do not\n"
+             "broadcast to x[index], and TypeError if they are floats and `x` is not.")
+            .c_str());
+  }
+  nb::class_<Indexer>(array, "_Indexer", "`x.at`, which takes an index.")
+      .def(
+          "__getitem__",
+          [](const Indexer& indexer, nb::handle key) { return At(indexer.x, to_indices(key)); },
+          nb::arg("key").none());
+  array.def_prop_ro(
+      "at", [](const Array& x) { return Indexer{x}; },
+      "Updates that return a new array: `x.at[index].set(values)`, and likewise `add`,\n"
+      "`subtract`, `multiply`, `divide`, `power`, `min` and `max`.");
+}
+
 }  // namespace
 
 void define_indexing(nb::class_<Array>& array) {
+  define_updates(array);
   array.def(
       "__getitem__", [](const Array& x, nb::handle key) { return index(x, to_indices(key)); },
       nb::arg("key").none());

@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/optional.h>
 
+#include "pullback/ops/products.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/take.h"
 #include "pullback/python/bindings.h"
@@ -52,8 +53,7 @@ Array move_all(const ArrayLike& x, const AxesLike& source, const AxesLike& desti
 }
 
 Array diagonal_along(const ArrayLike& x, std::int64_t offset, int axis1, int axis2) {
-  return diagonal(x.rank() < 2 ? Array(x) : move_all(x, {Axes{axis1, axis2}}, {Axes{-2, -1}}),
-                  offset);
+  return diagonal(x, offset, axis1, axis2);
 }
 
 Array concat_along(ArrayList arrays, std::optional<int> axis) {

@@ -1,0 +1,88 @@
+"""Distinct and nonzero elements.
+
+The sizes of these results depend on the data. They work under `jit`, and raise ShapeError for an
+array that differs between the members of a `vmap`.
+"""
+
+from typing import Any, NamedTuple
+
+from pullback import _core
+from pullback._core import Array
+from pullback._typing import ArrayLike
+
+__all__ = ["nonzero", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
+
+
+class UniqueAllResult(NamedTuple):
+    """What `unique_all` returns."""
+
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
+
+
+class UniqueCountsResult(NamedTuple):
+    """What `unique_counts` returns."""
+
+    values: Array
+    counts: Array
+
+
+class UniqueInverseResult(NamedTuple):
+    """What `unique_inverse` returns."""
+
+    values: Array
+    inverse_indices: Array
+
+
+def nonzero(x: ArrayLike) -> tuple[Array, ...]:
+    """For each axis, the indices of the elements that are not zero, in row-major order.
+
+    Raises ShapeError for a scalar, and under `vmap`.
+    """
+    return tuple(_core.nonzero(x))
+
+
+def unique_values(x: ArrayLike) -> Array:
+    """The distinct elements, ascending, each with the derivative of its first occurrence.
+
+    Every NaN is distinct. Raises ShapeError under `vmap`.
+    """
+    return _core.unique_values(x, equal_nan=False)
+
+
+def unique_all(x: ArrayLike) -> UniqueAllResult:
+    """`unique_values`, their first places, the indices that rebuild `x`, and their counts."""
+    return UniqueAllResult(*_core.unique_all(x, equal_nan=False))
+
+
+def unique_counts(x: ArrayLike) -> UniqueCountsResult:
+    """`unique_values`, and how often each occurs."""
+    found = unique_all(x)
+    return UniqueCountsResult(found.values, found.counts)
+
+
+def unique_inverse(x: ArrayLike) -> UniqueInverseResult:
+    """`unique_values`, and the indices into them that rebuild `x`."""
+    found = unique_all(x)
+    return UniqueInverseResult(found.values, found.inverse_indices)
+
+
+def unique(
+    x: ArrayLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    *,
+    equal_nan: bool = True,
+) -> Any:
+    """NumPy's form: the distinct elements, or a tuple with the parts of `unique_all` asked for.
+
+    With `equal_nan`, all NaNs count as one. Raises ShapeError under `vmap`.
+    """
+    wanted = (True, return_index, return_inverse, return_counts)
+    if not any(wanted[1:]):
+        return _core.unique_values(x, equal_nan)
+    parts = _core.unique_all(x, equal_nan)
+    return tuple(part for part, kept in zip(parts, wanted, strict=True) if kept)
