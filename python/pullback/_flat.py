@@ -75,6 +75,10 @@ class FlatFunction:
         """Of an entry for each leaf of the result, those that go with numbers."""
         return [leaf for i, leaf in enumerate(leaves) if i not in self._labels]
 
+    def returns_one_array(self) -> bool:
+        """Whether the result is an array, and no tree."""
+        return self.result_structure.is_leaf() and not self._labels
+
     def rebuild(self, arrays: list[Array]) -> Tree:
         """The tree of the result, from an array for each of its numeric leaves."""
         for i, label in self._labels.items():

@@ -60,9 +60,15 @@ class Jitted:
         self._static = tuple(np.atleast_1d(static_argnums).tolist())
         self._specs: dict[_tree.Structure, _core.ShapeSpecs] = {}
         self._traces: dict[Hashable, tuple[_core.Executable, FlatFunction]] = {}
+        self._known = _core.KnownCalls()
         named_after(f, self, "jit")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Tree:
+        if (
+            not (kwargs or self._static)
+            and (result := self._known.call(args)) is not NotImplemented
+        ):
+            return result
         executable, flat, arrays = self._traced(args, kwargs)
         return flat.rebuild(executable(arrays))
 
@@ -100,7 +106,11 @@ class Jitted:
                 if len(self._traces) >= _MAX_TRACES:
                     self._traces.clear()
                     self._specs.clear()
+                    self._known = _core.KnownCalls()
                 self._traces[key] = trace
+                if not kwargs and not statics:
+                    rebuild = None if flat.returns_one_array() else flat.rebuild
+                    self._known.add(structure.unflatten(arrays)[0], specs, trace[0], rebuild)
         return *trace, arrays
 
     def _specs_for(self, structure: _tree.Structure) -> _core.ShapeSpecs:

@@ -49,6 +49,14 @@ def test_new_dtypes_structures_and_static_values_trace_again():
     assert f.traces == len(calls)
 
 
+def test_calls_that_differ_only_in_structure_are_told_apart():
+    echo = pb.jit(lambda *args: args)
+    calls = [([1.0, 2.0],), ((1.0, 2.0),), (1.0, [2.0]), ([1.0], 2.0), (1.0, None), (None, 1.0)]
+    calls += [({"a": 1.0, "b": 2.0},), ({"b": 1.0, "a": 2.0},), ({"é": 1.0},), ({"σ": 1.0},)]  # noqa: RUF001
+    for args in calls * 2:
+        assert repr(pb.tree.map(float, echo(*args))) == repr(args)
+
+
 def test_python_scalars_and_sizes_stay_weak():
     f = lambda x, s: x * (s * 2) / x.shape[0]
     assert pb.jit(f, shapes=[(None,), None])(np.ones(2, "f4"), 1.5).dtype == np.float32

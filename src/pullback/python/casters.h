@@ -12,7 +12,7 @@ namespace nanobind::detail {
 // nanobind's casters may not throw, and its own complaint would not say what is wrong with an
 // argument. So a failed conversion is kept, and raised when the function asks for the value.
 template <class T, auto Convert>
-struct raising_caster {
+struct raising_caster {  // NOLINT(readability-identifier-naming)
   template <class>
   using Cast = T&&;
 

@@ -1,0 +1,113 @@
+// The short way through `jit` for a call like one that has been traced. Taking trees apart in
+// Python costs several times as much as running a small plan.
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include "pullback/python/bindings.h"
+#include "pullback/runtime/jit.h"
+
+namespace pullback::python {
+namespace {
+
+// The arguments of a call, if they are arrays and numbers in tuples, lists and dicts with text
+// keys.
+class PlainTree {
+ public:
+  explicit PlainTree(nb::handle args) : is_plain(add(args, 0)) {}
+
+  Arrays leaves;
+  std::string structure;
+  bool is_plain;
+
+ private:
+  bool add(nb::handle node, int depth) {
+    PyObject* const raw = node.ptr();
+    if (PyFloat_CheckExact(raw) || PyLong_CheckExact(raw) || nb::isinstance<Array>(node) ||
+        std::string_view(Py_TYPE(raw)->tp_name) == "numpy.ndarray") {
+      leaves.push_back(to_array(node));
+      structure += '*';
+      return true;
+    }
+    const bool is_dict = PyDict_CheckExact(raw);
+    if (depth > 16 || !(is_dict || PyTuple_CheckExact(raw) || PyList_CheckExact(raw))) {
+      structure += '0';
+      return node.is_none();
+    }
+    structure += is_dict ? '{' : PyTuple_CheckExact(raw) ? '(' : '[';
+    for (const nb::handle item : node) {
+      if (is_dict ? !add_key(item) || !add(node[item], depth + 1) : !add(item, depth + 1)) {
+        return false;
+      }
+    }
+    structure += ')';
+    return true;
+  }
+
+  bool add_key(nb::handle key) {
+    if (!PyUnicode_CheckExact(key.ptr()) || PyUnicode_KIND(key.ptr()) != PyUnicode_1BYTE_KIND) {
+      return false;
+    }
+    const std::string_view name(static_cast<const char*>(PyUnicode_DATA(key.ptr())),
+                                PyUnicode_GET_LENGTH(key.ptr()));
+    structure += text(name.size(), ":", name);
+    return true;
+  }
+};
+
+// The GIL guards it.
+class KnownCalls {
+ public:
+  // NotImplemented unless such a call is known.
+  nb::object call(nb::handle args) const {
+    const PlainTree tree(args);
+    const auto traces = tree.is_plain ? by_structure_.find(tree.structure) : by_structure_.end();
+    if (traces == by_structure_.end()) {
+      return nb::borrow(Py_NotImplemented);
+    }
+    const auto& [shapes, by_signature] = traces->second;
+    const auto found = by_signature.find(detail::signature(tree.leaves, shapes));
+    if (found == by_signature.end()) {
+      return nb::borrow(Py_NotImplemented);
+    }
+    const Known known = found->second;  // Another thread may add to the table during the run.
+    Arrays results = known.executable(tree.leaves);
+    return known.rebuild.is_none() ? nb::cast(std::move(results[0]))
+                                   : known.rebuild(from_arrays(results));
+  }
+
+  // `rebuild` makes the result from its leaves, or is None if that is one array.
+  void add(nb::handle args, const ShapeSpecs& shapes, const detail::Executable& executable,
+           nb::object rebuild) {
+    if (const PlainTree tree(args); tree.is_plain) {
+      Traces& traces = by_structure_[tree.structure];
+      traces.shapes = shapes;
+      traces.by_signature.emplace(detail::signature(tree.leaves, shapes),
+                                  Known{executable, std::move(rebuild)});
+    }
+  }
+
+ private:
+  struct Known {
+    detail::Executable executable;
+    nb::object rebuild;
+  };
+
+  struct Traces {
+    ShapeSpecs shapes;
+    std::unordered_map<std::string, Known> by_signature;
+  };
+
+  std::unordered_map<std::string, Traces> by_structure_;
+};
+
+const Bindings bindings([](nb::module_& module) {
+  nb::class_<KnownCalls>(module, "KnownCalls")
+      .def(nb::init<>())
+      .def("call", &KnownCalls::call)
+      .def("add", &KnownCalls::add, nb::arg("args"), nb::arg("shapes"), nb::arg("executable"),
+           nb::arg("rebuild").none());
+});
+
+}  // namespace
+}  // namespace pullback::python
