@@ -69,10 +69,9 @@ TEST(Jit, ErrorsNameTheLineThatWasTraced) {
     return Arrays{pb::take(x[0], x[1])};
   });
   pick({pb::ones({3}), pb::index_array({0})});
-  EXPECT_THAT(
-      [&] { pick({pb::ones({3}), pb::index_array({3})}); },
-      ThrowsMessage<pb::IndexError>(
-          AllOf(HasSubstr("index 3"), HasSubstr(pb::text("transforms_test.cpp:", line)))));
+  EXPECT_THAT([&] { pick({pb::ones({3}), pb::index_array({3})}); },
+              ThrowsMessage<pb::IndexError>(
+                  AllOf(HasSubstr("index 3"), HasSubstr(pb::text("transforms_test.cpp:", line)))));
 }
 
 TEST(Sparse, GatheredRowsAreAllThatIsStored) {
