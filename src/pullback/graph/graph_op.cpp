@@ -1,6 +1,7 @@
 #include "pullback/graph/graph_op.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "pullback/graph/stage.h"
@@ -28,7 +29,8 @@ Graph expand_graphs(const Graph& graph) {
   if (!holds_graphs(graph)) {
     return graph;
   }
-  return restage(graph, [&](const Arrays& inputs) { return replay(graph, inputs, apply_expanded); });
+  return restage(
+      graph, [&](const Arrays& inputs) { return replay(graph, inputs, std::ref(apply_expanded)); });
 }
 
 std::string indented(std::string_view lines) {
