@@ -5,7 +5,9 @@ from numpy import bool, e, float32, float64, inf, int32, int64, nan, newaxis, pi
 
 from pullback import linalg, optim, sparse, tree
 from pullback._arrays import *
+from pullback._callback import *
 from pullback._core import num_threads, set_num_threads
+from pullback._custom import *
 from pullback._derivatives import *
 from pullback._einsum import *
 from pullback._errors import Error, IndexError, RootError, ShapeError, TraceError

@@ -51,6 +51,32 @@ def with_replaced(args: Iterable[Any], places: Iterable[int], values: Iterable[A
     return replaced
 
 
+class Split:
+    """A tree without some of its leaves, which go through the engine."""
+
+    def __init__(self, structure: _tree.Structure, others: dict[int, Any]) -> None:
+        self.structure = structure
+        self._others = others
+
+    @classmethod
+    def of(cls, tree: Tree, is_taken: Callable[[Any], bool]) -> tuple["Split", list[Any]]:
+        """What is left of `tree`, and the leaves that are taken."""
+        leaves, structure = _tree.flatten(tree)
+        split = cls(structure, {i: leaf for i, leaf in enumerate(leaves) if not is_taken(leaf)})
+        return split, split.select(leaves)
+
+    def select(self, entries: list[Any]) -> list[Any]:
+        """Of an entry for each leaf, those that go with the leaves taken."""
+        return [entry for i, entry in enumerate(entries) if i not in self._others]
+
+    def join(self, taken: Iterable[Any], replace: Callable[[Any], Any] | None = None) -> Tree:
+        """The tree with these for the leaves taken, and `replace` applied to the others."""
+        leaves = list(taken)
+        for i, leaf in self._others.items():
+            leaves.insert(i, leaf if replace is None else replace(leaf))
+        return self.structure.unflatten(leaves)
+
+
 class FlatFunction:
     """Calls `f` on the tree that the given leaves make, and returns its result's leaves.
 
@@ -58,22 +84,22 @@ class FlatFunction:
     """
 
     result_structure: _tree.Structure
+    _result: Split
 
     def __init__(self, f: Callable[[Tree], Tree], structure: _tree.Structure) -> None:
         self._f: Callable[[Tree], Tree] | None = f
         self._structure = structure
-        self._labels: dict[int, Any] = {}
 
     def __call__(self, leaves: list[Array]) -> list[Any]:
         f, self._f = self._f, None  # What `f` captures need not outlive its one call.
         assert f is not None
-        results, self.result_structure = _tree.flatten(f(self._structure.unflatten(leaves)))
-        self._labels = {i: leaf for i, leaf in enumerate(results) if not is_numeric(leaf)}
-        return self.numeric(results)
+        self._result, arrays = Split.of(f(self._structure.unflatten(leaves)), is_numeric)
+        self.result_structure = self._result.structure
+        return arrays
 
     def numeric(self, leaves: list[Any]) -> list[Any]:
         """Of an entry for each leaf of the result, those that go with numbers."""
-        return [leaf for i, leaf in enumerate(leaves) if i not in self._labels]
+        return self._result.select(leaves)
 
     def returns_one_array(self) -> bool:
         """Whether the result is an array, and no tree."""
@@ -81,6 +107,4 @@ class FlatFunction:
 
     def rebuild(self, arrays: list[Array]) -> Tree:
         """The tree of the result, from an array for each of its numeric leaves."""
-        for i, label in self._labels.items():
-            arrays.insert(i, label)
-        return self.result_structure.unflatten(arrays)
+        return self._result.join(arrays)

@@ -1,6 +1,8 @@
 // The whole public library. Names in a `detail` namespace are private, and may change.
 #pragma once
 
+#include "pullback/control/callback.h"
+#include "pullback/control/custom.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/linalg/linalg.h"
 #include "pullback/ops/arithmetic.h"

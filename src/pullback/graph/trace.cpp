@@ -90,6 +90,21 @@ Array Trace::watch(const Array& x) {
   return Array(std::move(node), 0).with_weak(x.is_weak());
 }
 
+Array Trace::hide(const Array& x) const {
+  if (!tracks(x)) {
+    return x;
+  }
+  const Levels outer = live_levels(x) & ~bit();
+  auto node = std::make_shared<Node>();
+  node->outputs.push_back({x.type(), output_of(x).value, outer});
+  if (outer != 0) {
+    node->op = watch_op();
+    node->inputs = {x};
+    enter_in_trace(*node, outer);
+  }
+  return Array(std::move(node), 0).with_weak(x.is_weak());
+}
+
 bool Trace::tracks(const Array& x) const { return (live_levels(x) & bit()) != 0; }
 
 std::vector<std::shared_ptr<Node>> Trace::history(const Arrays& roots) const {

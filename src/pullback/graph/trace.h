@@ -30,6 +30,8 @@ class Trace : public std::enable_shared_from_this<Trace> {
   Array argument(ArrayType type, std::string name = {});
   // `x`, as a new value that depends on this trace too.
   Array watch(const Array& x);
+  // `x`, as a new value that depends on all its traces but this one, which must be the innermost.
+  Array hide(const Array& x) const;
 
   [[nodiscard]] bool tracks(const Array& x) const;
   // The nodes that `roots` need and that this trace tracks, in the order in which they were made.

@@ -2,10 +2,12 @@
 #include <utility>
 
 #include "pullback/core/slices.h"
+#include "pullback/graph/node.h"
 #include "pullback/graph/scalar.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/take.h"
+#include "pullback/ops/takes_slices.h"
 
 namespace pullback {
 namespace {
@@ -85,6 +87,11 @@ class ScatterAdd final : public Named<"scatter_add", LinearOp> {
     return {output};
   }
 
+  Cotangent as_cotangent(const Array& output) const {
+    const Arrays& inputs = output.node()->inputs;
+    return as_slices_ ? Cotangent(inputs[0], inputs[1], output.rank() + axis_) : Cotangent(output);
+  }
+
  private:
   int axis_;
   bool as_slices_;
@@ -103,6 +110,16 @@ Array scatter_add(const Array& values, const Array& indices, int axis, const Siz
 Array store_slices(const Cotangent& slices, const Size& size) {
   return apply_new<ScatterAdd>({slices.values, slices.indices, size},
                                slices.axis - slices.values.rank(), true);
+}
+
+Cotangent as_cotangent(const Array& x) {
+  if (x.is_traced()) {
+    const auto* scatter = producer<ScatterAdd>(x);
+    return scatter != nullptr ? scatter->as_cotangent(x) : Cotangent(x);
+  }
+  const TensorSlices* stored = x.value().slices();
+  return stored != nullptr ? Cotangent(Array(stored->values), Array(stored->indices), stored->axis)
+                           : Cotangent(x);
 }
 
 Array densify_slices(const Cotangent& slices, const Size& size, std::string_view reader) {

@@ -5,7 +5,7 @@
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/shape.h"
 #include "pullback/python/bindings.h"
-#include "pullback/python/gil.h"
+#include "pullback/python/held_function.h"
 
 namespace pullback::python {
 namespace {
@@ -194,16 +194,8 @@ nb::list from_arrays(const Arrays& arrays) {
 }
 
 Function to_function(nb::handle callable) {
-  const std::shared_ptr<PyObject> held(callable.inc_ref().ptr(), [](PyObject* object) {
-    if (nb::is_alive()) {
-      with_gil([object] { Py_DECREF(object); });
-    }
-  });
-  return [held](const Arrays& args) {
-    const AtLine users_own(SourceLine{});
-    Arrays results;
-    with_gil([&] { results = to_optional_arrays(nb::handle(held.get())(from_arrays(args))); });
-    return results;
+  return [held = HeldFunction(callable)](const Arrays& args) {
+    return held.use([&](nb::handle f) { return to_optional_arrays(f(from_arrays(args))); });
   };
 }
 

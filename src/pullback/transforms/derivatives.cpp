@@ -29,6 +29,7 @@ class StopGradient final : public Named<"stop_gradient", FlatOp> {
                       const TensorTypes& /*types*/) const override {
     return inputs;
   }
+  Arrays simplify(const Arrays& inputs) const override { return inputs; }
 };
 
 Tape record_some(std::string_view caller, const Function& f, const Arrays& primals,

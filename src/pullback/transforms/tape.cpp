@@ -12,6 +12,7 @@
 #include "pullback/ops/reindexing.h"
 #include "pullback/ops/size.h"
 #include "pullback/ops/take.h"
+#include "pullback/ops/takes_slices.h"
 #include "pullback/transforms/cotangent_sum.h"
 #include "pullback/transforms/reads.h"
 #include "pullback/transforms/tape_record.h"
@@ -154,7 +155,9 @@ Cotangents pull_back_entry(const TapeRecord::Entry& entry, const Arrays& inputs,
         return results;
       }
     }
-    dense[k] = dense_cotangent(cotangent, outputs[k], op.name());
+    dense[k] = cotangent.indices.defined() && dynamic_cast<const TakesSlices*>(&op) != nullptr
+                   ? materialize(cotangent, outputs[k])
+                   : dense_cotangent(cotangent, outputs[k], op.name());
     reached = reached || dense[k].defined();
   }
   return reached ? apply_vjp(op, primal, dense, wanted) : Cotangents();

@@ -1,0 +1,201 @@
+#include "pullback/control/custom_rule.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pullback/control/linear_rule.h"
+#include "pullback/graph/node.h"
+#include "pullback/graph/scalar_array.h"
+#include "pullback/ops/families.h"
+#include "pullback/ops/reduce.h"
+#include "pullback/ops/takes_slices.h"
+#include "pullback/transforms/tape.h"
+#include "pullback/transforms/vmap.h"
+
+namespace pullback::detail {
+namespace {
+
+template <class T>
+std::vector<T> part(const std::vector<T>& all, std::size_t first, std::size_t count) {
+  const auto start = all.begin() + static_cast<std::ptrdiff_t>(first);
+  return {start, start + static_cast<std::ptrdiff_t>(count)};
+}
+
+Arrays joined(std::initializer_list<Arrays> parts) {
+  Arrays all;
+  for (const Arrays& each : parts) {
+    all.insert(all.end(), each.begin(), each.end());
+  }
+  return all;
+}
+
+Arrays with_zeros(const Arrays& seeds, const Arrays& like) {
+  Arrays filled;
+  for (std::size_t i = 0; i < like.size(); ++i) {
+    filled.push_back(or_zeros(seeds[i], like[i]));
+  }
+  return filled;
+}
+
+// `rule` for each member. `batched` covers the arguments, the results and what is kept. The members
+// share the tangent of an argument that they share, and its cotangent is their sum.
+Rule batched_rule(const Rule& rule, const Flags& batched) {
+  const auto derive = [rule, batched](const Call& call, const Arrays& seeds) {
+    const bool forward = rule.mode == Mode::forward;
+    const std::size_t arguments = call.args.size();
+    const std::size_t results = call.results.size();
+    MappedAxes axes;
+    for (std::size_t i = 0; i < batched.size() + seeds.size(); ++i) {
+      const bool mapped = i < batched.size() ? batched[i] : !forward || batched[i - batched.size()];
+      axes.push_back(mapped ? std::optional(0) : std::nullopt);
+    }
+    Arrays derivatives;
+    const auto of_member = [&](const Arrays& all) {
+      derivatives = rule.derive({part(all, 0, arguments), part(all, arguments, results),
+                                 part(all, arguments + results, call.kept.size())},
+                                part(all, batched.size(), seeds.size()));
+      Arrays defined = derivatives;
+      std::erase_if(defined, [](const Array& x) { return !x.defined(); });
+      return defined;
+    };
+    const Arrays mapped =
+        vmap(of_member, axes)(joined({call.args, call.results, call.kept, seeds}));
+    auto next = mapped.begin();
+    for (std::size_t i = 0; i < derivatives.size(); ++i) {
+      if (derivatives[i].defined()) {
+        derivatives[i] = forward || batched[i] ? *next++ : sum(*next++, Axes{0});
+      }
+    }
+    return derivatives;
+  };
+  return {rule.name, rule.mode, derive};
+}
+
+// Inputs: the arguments, the values, and what is kept. Passes on the values, or their equals.
+class CustomRule final : public Named<"custom_rule">, public TakesSlices, public RuleBoundary {
+ public:
+  CustomRule(Rule rule, std::size_t arguments, std::size_t results)
+      : rule_(std::move(rule)), arguments_(arguments), results_(results) {}
+
+  std::string attributes() const override { return rule_.name; }
+  OpTraits traits() const override { return {.reads_slices = true}; }
+  std::size_t argument_count() const override { return arguments_; }
+
+  ArrayTypes infer(const Arrays& inputs) const override { return types_of(passed_on(inputs)); }
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
+    return passed_on(inputs);
+  }
+  ScalarArrays unroll(ScalarProgram& /*program*/, const ScalarArrays& inputs,
+                      const TensorTypes& /*types*/) const override {
+    return passed_on(inputs);
+  }
+  Arrays simplify(const Arrays& inputs) const override { return passed_on(inputs); }
+
+  Arrays for_derivative(const Arrays& /*inputs*/, const Flags& active) const override {
+    if (part(active, arguments_, results_) != Flags(results_)) {
+      throw TraceError("`", rule_.name, "` has a custom rule, but captures a value that is being ",
+                       "differentiated, of which the rule knows nothing. Pass that value as an ",
+                       "argument, or capture `stop_gradient` of it.");
+    }
+    return {};
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    const Call call = call_of(primal);
+    const Arrays own = part(tangents, 0, arguments_);
+    if (std::none_of(own.begin(), own.end(), std::mem_fn(&Array::defined))) {
+      return Arrays(results_);
+    }
+    const auto derive = [&](const Arrays& seeds) { return rule_.derive(call, seeds); };
+    if (rule_.mode == Mode::forward) {
+      return apply_linear(describe(), derive, with_zeros(own, call.args));
+    }
+    const Cotangents slopes = apply_transposed(describe(), derive, call.results,
+                                               Flags(results_, true), {own.begin(), own.end()});
+    Arrays results;
+    for (std::size_t k = 0; k < results_; ++k) {
+      results.push_back(dense_cotangent(slopes[k], call.results[k], {}));
+    }
+    return results;
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& wanted) const override {
+    const Call call = call_of(primal);
+    const auto derive = [&](const Arrays& seeds) { return rule_.derive(call, seeds); };
+    Cotangents results;
+    if (rule_.mode == Mode::reverse) {
+      results = as_cotangents(derive(with_zeros(cotangents, call.results)));
+    } else {
+      results = apply_transposed(describe(), derive, call.args, part(wanted, 0, arguments_),
+                                 as_cotangents(cotangents));
+    }
+    results.resize(wanted.size());
+    return results;
+  }
+
+  Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
+    Arrays aligned = inputs;
+    Flags own = batched;
+    for (std::size_t i = arguments_; i < first_passed(inputs.size()) + results_; ++i) {
+      aligned[i] = with_members(inputs[i], batched[i], members);
+      own[i] = true;
+    }
+    return apply_op(std::make_shared<CustomRule>(batched_rule(rule_, own), arguments_, results_),
+                    std::move(aligned));
+  }
+
+ private:
+  std::size_t first_passed(std::size_t inputs) const {
+    return inputs > arguments_ + results_ ? arguments_ + results_ : arguments_;
+  }
+
+  template <class T>
+  std::vector<T> passed_on(const std::vector<T>& inputs) const {
+    return part(inputs, first_passed(inputs.size()), results_);
+  }
+
+  Call call_of(const Primal& primal) const {
+    const std::size_t first_kept = arguments_ + results_;
+    return {part(primal.inputs, 0, arguments_), primal.outputs,
+            part(primal.inputs, first_kept, primal.inputs.size() - first_kept)};
+  }
+
+  std::string describe() const {
+    return rule_.mode == Mode::forward
+               ? text("The JVP rule of `", rule_.name, "`")
+               : text("Forward mode transposes the backward rule of `", rule_.name, "`, but that");
+  }
+
+  static Cotangents as_cotangents(const Arrays& arrays) {
+    Cotangents cotangents;
+    for (const Array& x : arrays) {
+      cotangents.push_back(x.defined() ? as_cotangent(x) : Cotangent());
+    }
+    return cotangents;
+  }
+
+  Rule rule_;
+  std::size_t arguments_;
+  std::size_t results_;
+};
+
+}  // namespace
+
+Arrays constants_of(const Arrays& arrays) {
+  Arrays constants;
+  for (const Array& x : arrays) {
+    constants.push_back(x.defined() ? stop_gradient(x) : x);
+  }
+  return constants;
+}
+
+Arrays attach_rule(const Rule& rule, const Arrays& args, const Arrays& values, const Arrays& kept) {
+  if (values.empty()) {
+    return {};
+  }
+  return apply_op(std::make_shared<CustomRule>(rule, args.size(), values.size()),
+                  joined({args, values, kept}));
+}
+
+}  // namespace pullback::detail

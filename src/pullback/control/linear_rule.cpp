@@ -1,0 +1,196 @@
+#include "pullback/control/linear_rule.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "pullback/graph/node.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/create.h"
+#include "pullback/ops/elementwise_op.h"
+#include "pullback/ops/families.h"
+#include "pullback/ops/reduce.h"
+#include "pullback/ops/size.h"
+#include "pullback/transforms/derivatives.h"
+#include "pullback/transforms/tape.h"
+
+namespace pullback::detail {
+namespace {
+
+// How a value depends on the seeds.
+struct Dependence {
+  bool varies = false;
+  const Instruction* nonlinear_at = nullptr;
+};
+
+bool is_product(const Op& op) {
+  return op.name() == "multiply" || op.name() == "chain" || op.name() == "matmul";
+}
+
+// Whether it is linear in its floating inputs together, so that a constant one must be zero.
+bool is_additive(const Op& op) {
+  const std::string_view name = op.name();
+  return name == "add" || name == "subtract" || name == "negative" || name == "where" ||
+         name == "astype" || dynamic_cast<const LinearOp*>(&op) != nullptr;
+}
+
+class LinearRule {
+ public:
+  LinearRule(const std::string& subject, ArraysFunction rule, const Arrays& like)
+      : subject_(subject) {
+    Stage stage("a custom rule");
+    Arrays seeds;
+    for (const Array& x : like) {
+      seeds.push_back(is_floating(x.dtype()) ? stage.argument(x.type()) : zeros_like(x));
+    }
+    Arrays results = rule(seeds);
+    for (const Array& result : results) {
+      defined_.push_back(result.defined());
+    }
+    std::erase_if(results, [](const Array& x) { return !x.defined(); });
+    staged_ = stage.finish(results);
+  }
+
+  // Operations that hold a graph, and callbacks, are taken on trust.
+  void examine(bool transposing) {
+    const Graph& graph = staged_.graph;
+    dependences_.resize(graph.types.size());
+    for (std::size_t i = 0; i < graph.inputs.size() - staged_.captures.size(); ++i) {
+      dependences_[graph.inputs[i]].varies = true;
+    }
+    for (const Instruction& instruction : graph.instructions) {
+      const Dependence dependence = dependence_after(instruction);
+      if (transposing && instruction.op->name() == "callback" && dependence.varies &&
+          dependence.nonlinear_at == nullptr) {
+        throw TraceError(subject_, " runs a `callback`, at ", instruction.line,
+                         ", which has no transpose. Use the other mode of differentiation, or ",
+                         "write the rule in pullback's operations.");
+      }
+      for (const ValueId id : instruction.outputs) {
+        dependences_[id] = dependence;
+      }
+    }
+    for (const ValueId id : graph.outputs) {
+      if (const Instruction* culprit = dependences_[id].nonlinear_at) {
+        throw TraceError(subject_, " is not linear: it applies `", culprit->op->name(),
+                         "` to a derivative, at ", culprit->line, ".");
+      }
+    }
+  }
+
+  [[nodiscard]] Arrays operator()(const Arrays& seeds) const {
+    Arrays inputs = seeds;
+    std::erase_if(inputs, [](const Array& x) { return !is_floating(x.dtype()); });
+    inputs.insert(inputs.end(), staged_.captures.begin(), staged_.captures.end());
+    const Arrays outputs =
+        replay(staged_.graph, inputs, [this](auto& instruction, Arrays operands) {
+          return apply(instruction, std::move(operands));
+        });
+    Arrays results(defined_.size());
+    for (std::size_t k = 0, next = 0; k < results.size(); ++k) {
+      if (defined_[k] && !dependences_[staged_.graph.outputs[next]].varies) {
+        require_zero(outputs[next]);
+      }
+      results[k] = defined_[k] ? outputs[next++] : Array();
+    }
+    return results;
+  }
+
+ private:
+  [[nodiscard]] Dependence dependence_after(const Instruction& instruction) const {
+    const Op& op = *instruction.op;
+    const auto* boundary = dynamic_cast<const RuleBoundary*>(&op);
+    const bool elementwise = dynamic_cast<const ElementwiseOp*>(&op) != nullptr;
+    const std::size_t count = boundary ? boundary->argument_count() : instruction.inputs.size();
+    int varying = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      const Dependence& input = dependences_[instruction.inputs[i]];
+      if (input.nonlinear_at != nullptr) {
+        return input;
+      }
+      varying += input.varies ? 1 : 0;
+    }
+    bool linear = !op.traits().blocks_derivatives && (!elementwise || is_additive(op));
+    if (is_product(op)) {
+      linear = varying < 2;
+    } else if (op.name() == "divide") {
+      linear = !dependences_[instruction.inputs[1]].varies;
+    }
+    return {varying > 0, varying == 0 || linear ? nullptr : &instruction};
+  }
+
+  [[nodiscard]] Arrays apply(const Instruction& instruction, Arrays operands) const {
+    const Op& op = *instruction.op;
+    const Dependence& own = dependences_[instruction.outputs[0]];
+    if (!own.varies || own.nonlinear_at != nullptr) {
+      return apply_op(instruction.op, std::move(operands));
+    }
+    if (op.name() == "multiply") {
+      return {chain(operands[0], operands[1])};
+    }
+    if (op.name() == "divide") {
+      return {chain(operands[0], 1 / operands[1])};
+    }
+    for (std::size_t i = 0; is_additive(op) && i < operands.size(); ++i) {
+      if (is_floating(operands[i].dtype()) && !dependences_[instruction.inputs[i]].varies) {
+        require_zero(operands[i]);
+      }
+    }
+    return apply_op(instruction.op, std::move(operands));
+  }
+
+  // Its numbers may not be known until the program runs. NaN passes: it is zero times inf.
+  void require_zero(const Array& term) const {
+    const Array repeated = repeated_scalar(term);
+    const Array& x = repeated.defined() ? repeated : term;
+    require(~any(abs(stop_gradient(x)) > 0), ErrorKind::trace,
+            text(subject_, " is not linear: it has a term that is not multiplied by any of the ",
+                 "derivatives that it is given."));
+  }
+
+  const std::string& subject_;
+  Flags defined_;
+  Staged staged_;
+  std::vector<Dependence> dependences_;  // By value.
+};
+
+bool all_known(const Arrays& arrays) {
+  return std::all_of(arrays.begin(), arrays.end(),
+                     [](const Array& x) { return x.has_value() && !x.is_traced(); });
+}
+
+}  // namespace
+
+Arrays apply_linear(const std::string& subject, ArraysFunction rule, const Arrays& seeds) {
+  std::optional<LinearRule> linear;
+  try {
+    linear.emplace(subject, rule, seeds);
+  } catch (...) {
+    // It may want the seeds' numbers, to hand to other code. Any other error will come again.
+    if (!all_known(seeds)) {
+      throw;
+    }
+    return rule(seeds);
+  }
+  linear->examine(/*transposing=*/false);
+  return (*linear)(seeds);
+}
+
+Cotangents apply_transposed(const std::string& subject, ArraysFunction rule, const Arrays& like,
+                            const Flags& wanted, const Cotangents& cotangents) {
+  LinearRule linear(subject, rule, like);
+  linear.examine(/*transposing=*/true);
+  Flags active;
+  for (std::size_t i = 0; i < like.size(); ++i) {
+    active.push_back(wanted[i] && is_floating(like[i].dtype()));
+  }
+  const auto of_active = [&](Arrays seeds) {
+    for (std::size_t i = 0; i < like.size(); ++i) {
+      seeds[i] = or_zeros(seeds[i], like[i]);
+    }
+    return linear(seeds);
+  };
+  return transpose_linear(subject, of_active, like, active, cotangents);
+}
+
+}  // namespace pullback::detail
