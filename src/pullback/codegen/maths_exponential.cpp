@@ -62,9 +62,13 @@ Scalar exp_of_extended(Extended x) {
   return reduction.scale(sum + fma(r * r, fits::exp_tail(r), fma(r_low, sum, sum_low)));
 }
 
+// Where the result is 0, the argument is moved to make both factors of 2^k zero. A product that
+// underflows instead doubled the time, and most of a Gaussian kernel matrix can be there.
 Expansion expand_exp(Scalar x) {
   const double saturated = by_dtype(x, 105.0, 746.0);
-  const Reduction reduction(at_most(at_least(x, -saturated), saturated), 2 * exponent_bias(x));
+  const int bias = 2 * exponent_bias(x);
+  const Reduction reduction(
+      select(x < -saturated, -bias * std::numbers::ln2, at_most(x, saturated)), bias);
   return {reduction.scale(1 + reduction.expm1_of_rest())};
 }
 

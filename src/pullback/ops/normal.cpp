@@ -30,12 +30,19 @@ T bell(T x, double rate) {
   return fma(value, -rate * fma(size, size, -square), value);
 }
 
-// 1 - erf|x| and 1 - ndtr|x|.
-template <class T>
-T erfc_of_size(T x) {
-  return bell(x, 1) * scaled_erfc(abs(x));
+using std::erf, std::erfc;
+
+Scalar erfc(Scalar x) {
+  const Scalar tail = bell(x, 1) * scaled_erfc(abs(x));
+  return select(x < 0, 2 - tail, tail);
 }
 
+Scalar erf(Scalar x) {
+  const Scalar far = 1 - bell(x, 1) * scaled_erfc(abs(x));
+  return select(abs(x) < 1, fma(x, fits::erf_tail(x * x), x), copysign(far, x));
+}
+
+// 1 - ndtr|x|.
 template <class T>
 T normal_tail(T x) {
   return bell(x, 0.5) * (0.5 * scaled_erfc<T>(root_half * abs(x)));
@@ -45,7 +52,7 @@ struct Erf : MathsFunction {
   static constexpr auto name = "erf";
   template <class T>
   static T value(T x) {
-    return select(abs(x) < 1, fma(x, fits::erf_tail(x * x), x), copysign(1 - erfc_of_size(x), x));
+    return erf(x);
   }
   static Array partial(const Array& x, const Array& /*y*/) {
     return two_over_root_pi * exp(-square(x));
@@ -56,8 +63,7 @@ struct Erfc : MathsFunction {
   static constexpr auto name = "erfc";
   template <class T>
   static T value(T x) {
-    const T tail = erfc_of_size(x);
-    return select(x < 0, 2 - tail, tail);
+    return erfc(x);
   }
   static Array partial(const Array& x, const Array& /*y*/) {
     return -two_over_root_pi * exp(-square(x));

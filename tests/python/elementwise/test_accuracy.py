@@ -176,3 +176,11 @@ def test_a_large_call_without_jit_runs_the_compiled_kernel(name, dtype):
     f = getattr(pb, name)
     x = np.random.default_rng(0).uniform(0, 5, (67, 101)).astype(dtype)
     assert_array_equal(np.asarray(f(pb.asarray(x).T)), np.asarray(pb.jit(f)(x)).T)
+
+
+def test_large_calls_tell_their_kernels_apart():
+    x = np.linspace(0.5, 3, 3001)
+    for a, b in [(x, x), (x, 1.7), (1.7, x)]:
+        assert_allclose(pb.pow(a, b), np.pow(a, b), rtol=1e-15)
+    for order in (1, 2):
+        assert_allclose(pb.polygamma(order, x), scipy.special.polygamma(order, x), rtol=1e-14)

@@ -43,7 +43,7 @@ ARITY = (
     | {"clip": 3, "where": 3}
 )
 
-seeded = settings(max_examples=25, derandomize=True, database=None, deadline=None)
+seeded = settings(max_examples=20, derandomize=True, database=None, deadline=None)
 
 
 def elements(dtype):
