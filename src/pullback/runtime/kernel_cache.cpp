@@ -116,7 +116,7 @@ Kernel compile_kernel(const ScalarProgram& program, KernelOptions options) {
   const IrModule module = write_module(program, options.lanes, options.plain_products);
   host::MachineCode code = host::compile_module(module.text, kernel_symbol, module.optimization);
   ++compile_count;
-  Kernel kernel{std::bit_cast<Kernel::Entry>(code.entry), options.lanes, std::move(code.owner)};
+  Kernel kernel{reinterpret_cast<Kernel::Entry>(code.entry), options.lanes, std::move(code.owner)};
   cache().insert(std::move(key), kernel);
   return kernel;
 }

@@ -52,6 +52,13 @@ for _ in range(3):
     threading.Thread(target=compile_for_ever, daemon=True).start()
 compile_one(3)
 """,
+    "PULLBACK_LANES": """
+os.environ["PULLBACK_LANES"] = "3"
+with np.testing.assert_raises_regex(ValueError, "PULLBACK_LANES must be"):
+    compile_one(1)
+os.environ["PULLBACK_LANES"] = "16"
+compile_one(1)
+""",
     "no llvmlite": """
 sys.modules["llvmlite"] = None
 try:
