@@ -42,7 +42,7 @@ def _register_dataclass(kind: Any) -> None:
         return node
 
     with _registering:
-        if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:  # type: ignore[attr-defined]
+        if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:
             optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)
 
 
