@@ -19,7 +19,7 @@ def _split_result(f: Callable[..., Any], result: Any, has_aux: bool) -> tuple[An
     if not is_numeric(value):
         message = f"grad: `{name_of(f)}` must return a scalar, but returned {value!r:.60}."
         raise located(TraceError, f"{message} To return more, pass `has_aux=True`.")
-    return value, aux
+    return float(value) if type(value) is int else value, aux
 
 
 def value_and_grad(

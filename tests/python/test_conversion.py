@@ -71,7 +71,7 @@ def circular_list():
         ([[1.0], [2.0, 3.0]], pb.ShapeError, "ragged"),
         ([pb.ones(1), pb.ones(2)], pb.ShapeError, r"\(1,\).*\(2,\)"),
         (circular_list(), pb.ShapeError, "nested"),
-        (2**70, ValueError, "int64"),
+        (10**400, ValueError, "too large"),
     ],
 )
 def test_what_is_refused_is_named(value, error, message):
@@ -81,6 +81,10 @@ def test_what_is_refused_is_named(value, error, message):
 
 def test_lists_may_hold_traced_values():
     assert pb.grad(lambda x: pb.sum(pb.asarray([[x, 1], [x * x, 2.0]]) @ [1.0, 0.0]))(3.0) == 7
+
+
+def test_a_python_integer_past_int64_is_a_float():
+    assert pb.asarray(np.float32(2)) * 10**23 == np.float32(2e23)
 
 
 def test_impossible_sizes_raise():

@@ -85,6 +85,7 @@ def test_python_control_flow_sees_the_numbers():
         return x if x > 0 else -3 * x
 
     assert [pb.grad(collapse)(x) for x in (5.0, -1.0)] == [1 / 8, -3]
+    assert pb.grad(lambda x: x if x > 0 else 0)(-1.0) == 0
 
 
 @in_each_mode
@@ -121,9 +122,22 @@ def test_stop_gradient_survives_a_trace(mode):
     assert pb.grad(lambda x: x * float(pb.stop_gradient(x)))(3.0) == 3
 
 
+def store_in_numpy(x):
+    np.zeros(2)[0] = x
+
+
 @pytest.mark.parametrize(
     "convert",
-    [float, int, math.sin, np.asarray, lambda x: np.array([x, x]), lambda x: x.item(), np.float64],
+    [
+        store_in_numpy,
+        float,
+        int,
+        math.sin,
+        np.asarray,
+        lambda x: np.array([x, x]),
+        lambda x: x.item(),
+        np.float64,
+    ],
 )
 def test_a_conversion_that_would_drop_a_gradient_raises(convert):
     with pytest.raises(pb.TraceError, match=r"stop_gradient.*test_derivatives.py:\d+"):

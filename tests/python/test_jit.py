@@ -58,7 +58,7 @@ def test_calls_that_differ_only_in_structure_are_told_apart():
 
 
 def test_python_scalars_and_sizes_stay_weak():
-    f = lambda x, s: x * (s * 2) / x.shape[0]
+    f = lambda x, s: x * (s * 2) / x.shape[0] * x.shape[0] ** -2
     assert pb.jit(f, shapes=[(None,), None])(np.ones(2, "f4"), 1.5).dtype == np.float32
     assert pb.jit(f)(np.ones(2, "f4"), np.float64(1.5)).dtype == np.float64
 

@@ -56,7 +56,11 @@ Array simple_power(const Array& a, double exponent) {
 }  // namespace elementwise
 
 Array pow(const Array& a, const Array& b) {
-  const Arrays operands = promote_operands("pow", {a, b}, elementwise::Domain::numbers);
+  // As between Python's own integers, so that `x.shape[0] ** -1` works for an open size too.
+  const bool inverts =
+      a.is_weak() && a.is_traced() && b.is_weak() && !b.is_traced() && b.item() < 0;
+  const Arrays operands =
+      promote_operands("pow", {a, inverts ? b.item() : b}, elementwise::Domain::numbers);
   if (b.rank() == 0 && !b.is_traced()) {
     if (Array power = elementwise::simple_power(operands[0], b.item()); power.defined()) {
       return power;

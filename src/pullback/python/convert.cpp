@@ -88,6 +88,21 @@ std::int64_t to_integer(nb::handle object) {
   return value;
 }
 
+// One past int64, such as 10**23 or a factorial, can only be meant as a float.
+Array from_python_integer(nb::handle object) {
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+  if (overflow == 0) {
+    return value;
+  }
+  const double rounded = PyLong_AsDouble(object.ptr());
+  if (PyErr_Occurred() != nullptr) {
+    PyErr_Clear();
+    throw ValueError("An integer is too large for float64.");
+  }
+  return rounded;
+}
+
 }  // namespace
 
 Array to_array(nb::handle object) {
@@ -102,7 +117,7 @@ Array to_array(nb::handle object) {
     return raw == Py_True;
   }
   if (PyLong_CheckExact(raw)) {
-    return to_integer(object);
+    return from_python_integer(object);
   }
   if (std::strcmp(class_of(object), "numpy.ndarray") == 0) {
     if (Tensor copy = copy_ndarray(object); copy.defined()) {

@@ -54,4 +54,8 @@ NB_MODULE(_core, module) {
   module.def("caller_line", [] { return to_text(pullback::current_line()); });
   define_array(module);
   Bindings::define_all(module);
+  // If an array passes for a sequence, NumPy replaces our error for `ndarray[0] = traced` with its
+  // own, which names neither the cause nor the remedy. Indexing goes through the mapping slot.
+  reinterpret_cast<PyTypeObject*>(nb::type<pullback::Array>().ptr())->tp_as_sequence->sq_item =
+      nullptr;
 }

@@ -33,7 +33,8 @@ struct Layout {
       const ShapeSpec* spec = !shapes.empty() && shapes[i] ? &*shapes[i] : nullptr;
       if (spec != nullptr && spec->size() != shape.size()) {
         throw ShapeError("jit: array ", i, " has shape ", shape, ", but `shapes` gives it ",
-                         spec->size(), spec->size() == 1 ? " axis." : " axes.");
+                         spec->size(), spec->size() == 1 ? " axis." : " axes.",
+                         shape.empty() ? " A list is a tree here: make it an array first." : "");
       }
       for (std::size_t axis = 0; axis < shape.size(); ++axis) {
         axes.push_back(spec != nullptr ? entry((*spec)[axis]) : entry(shape[axis]));

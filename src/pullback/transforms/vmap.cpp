@@ -60,7 +60,8 @@ Batched map_members(ArraysFunction f, const Arrays& args, const MappedAxes& in_a
     }
     if (*axes[i] < -args[i].rank() || *axes[i] >= args[i].rank()) {
       throw ShapeError("vmap: array ", i, " has shape ", args[i].shape(), ", with no axis ",
-                       *axes[i], " to map. If the members share it, give None in `in_axes`.");
+                       *axes[i], " to map. If the members share it, give None in `in_axes`.",
+                       args[i].rank() == 0 ? " A list is a tree here, not an array." : "");
     }
     const Array mapped = moveaxis(args[i], *axes[i], 0);
     members = inputs.arrays.empty() ? mapped.shape(0) : members;
