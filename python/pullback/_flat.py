@@ -103,7 +103,7 @@ class FlatFunction:
 
     def returns_one_array(self) -> bool:
         """Whether the result is an array, and no tree."""
-        return self.result_structure.is_leaf() and not self._labels
+        return self.result_structure.is_leaf() and bool(self.numeric([True]))
 
     def rebuild(self, arrays: list[Array]) -> Tree:
         """The tree of the result, from an array for each of its numeric leaves."""
