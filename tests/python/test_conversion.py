@@ -117,6 +117,15 @@ def test_the_first_pickle_format_still_opens():
         unpickle_array(2, np.ones(1))
 
 
+def test_iteration():
+    x = pb.arange(3)
+    assert ([int(i) for i in x], [int(i) for i in reversed(x)], 2 in x) == (
+        [0, 1, 2],
+        [2, 1, 0],
+        True,
+    )
+
+
 def test_printing():
     seen = []
     pb.grad(lambda x: seen.append(f"{x:.2f} {x} {x!r}") or x)(0.5)

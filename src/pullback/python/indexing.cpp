@@ -99,6 +99,8 @@ void define_indexing(nb::class_<Array>& array) {
   array.def("__setitem__", [](const Array& /*x*/, const nb::args& /*key_and_value*/) {
     throw TypeError("An array never changes. Write `x = x.at[i].set(v)` for `x[i] = v`.");
   });
+  array.def("__reversed__",
+            [](const Array& x) { return nb::iter(nb::cast(index(x, {Range{.step = -1}}))); });
   array.def(
       "__iter__",
       [](nb::handle self) {
