@@ -10,38 +10,54 @@
 
 namespace pullback::detail {
 
-// The most rows or columns that a matrix on lanes may have.
-inline constexpr Index max_lane_extent = 16;
+template <class T, int Bytes>
+using VectorOf [[gnu::vector_size(Bytes)]] = T;
+
+// GCC copies a plain struct in 16-byte halves, and a whole load of those then stalls: that made LU
+// several times slower. So the copies are spelled out.
+template <class Vector>
+struct alignas(sizeof(Vector)) Register {
+  Register() = default;
+  Register(const Vector& values) : values(values) {}
+  // NOLINTBEGIN(modernize-use-equals-default)
+  Register(const Register& other) : values(other.values) {}
+  Register& operator=(const Register& other) {  // NOLINT(bugprone-unhandled-self-assignment)
+    values = other.values;
+    return *this;
+  }
+  // NOLINTEND(modernize-use-equals-default)
+  ~Register() = default;
+
+  Vector values;
+};
 
 template <class T, int Bytes>
-struct alignas(Bytes) Pack {
+struct Pack : Register<VectorOf<T, Bytes>> {
   using Element = T;
-  using Vector [[gnu::vector_size(Bytes)]] = T;
+  using Vector = VectorOf<T, Bytes>;
   static constexpr int lanes = Bytes / sizeof(T);
 
-  struct alignas(Bytes) Mask {
-    decltype(Vector{} < Vector{}) bits;
-
-    friend Mask operator&(const Mask& a, const Mask& b) { return {a.bits & b.bits}; }
-    friend Mask operator|(const Mask& a, const Mask& b) { return {a.bits | b.bits}; }
+  struct Mask : Register<VectorOf<std::conditional_t<sizeof(T) == 4, int, std::int64_t>, Bytes>> {
+    friend Mask operator&(const Mask& a, const Mask& b) { return {{a.values & b.values}}; }
+    friend Mask operator|(const Mask& a, const Mask& b) { return {{a.values | b.values}}; }
   };
 
-  friend Pack operator+(const Pack& a, const Pack& b) { return {a.values + b.values}; }
-  friend Pack operator-(const Pack& a, const Pack& b) { return {a.values - b.values}; }
-  friend Pack operator*(const Pack& a, const Pack& b) { return {a.values * b.values}; }
-  friend Pack operator/(const Pack& a, const Pack& b) { return {a.values / b.values}; }
-  friend Pack operator-(const Pack& x) { return {-x.values}; }
-  friend Mask operator<(const Pack& a, const Pack& b) { return {a.values < b.values}; }
-  friend Mask operator<=(const Pack& a, const Pack& b) { return {a.values <= b.values}; }
-  friend Mask operator==(const Pack& a, const Pack& b) { return {a.values == b.values}; }
-  friend Mask operator!=(const Pack& a, const Pack& b) { return {a.values != b.values}; }
+  friend Pack operator+(const Pack& a, const Pack& b) { return {{a.values + b.values}}; }
+  friend Pack operator-(const Pack& a, const Pack& b) { return {{a.values - b.values}}; }
+  friend Pack operator*(const Pack& a, const Pack& b) { return {{a.values * b.values}}; }
+  friend Pack operator/(const Pack& a, const Pack& b) { return {{a.values / b.values}}; }
+  friend Pack operator-(const Pack& x) { return {{-x.values}}; }
+  friend Mask operator<(const Pack& a, const Pack& b) { return {{a.values < b.values}}; }
+  friend Mask operator<=(const Pack& a, const Pack& b) { return {{a.values <= b.values}}; }
+  friend Mask operator==(const Pack& a, const Pack& b) { return {{a.values == b.values}}; }
+  friend Mask operator!=(const Pack& a, const Pack& b) { return {{a.values != b.values}}; }
 
   friend Pack select(const Mask& mask, const Pack& if_true, const Pack& if_false) {
-    return {mask.bits ? if_true.values : if_false.values};
+    return {{mask.values ? if_true.values : if_false.values}};
   }
-  friend Pack abs(const Pack& x) { return select(x < Pack{}, -x, x); }
+  friend Pack abs(const Pack& x) { return select(x < constant_like(x, 0), -x, x); }
   friend Pack sqrt(const Pack& x) {
-    Pack root{};
+    Pack root = x;
     for (int lane = 0; lane < lanes; ++lane) {
       root.values[lane] = std::sqrt(x.values[lane]);
     }
@@ -49,11 +65,27 @@ struct alignas(Bytes) Pack {
   }
   // `value` in every lane.
   friend Pack constant_like(const Pack& /*like*/, double value) {
-    return {static_cast<T>(value) - Vector{}};
+    return {{static_cast<T>(value) - Vector{}}};
   }
-
-  Vector values;
 };
+
+// Exchanges the off-diagonal blocks of size `Step` between two rows of a square of numbers.
+template <int Step, class P, int... Lane>
+void exchange_blocks(P& upper, P& lower, std::integer_sequence<int, Lane...> /*lanes*/) {
+  const auto a = upper.values;
+  const auto b = lower.values;
+  upper.values = __builtin_shufflevector(a, b, ((Lane & Step) ? P::lanes + Lane - Step : Lane)...);
+  lower.values = __builtin_shufflevector(a, b, ((Lane & Step) ? P::lanes + Lane : Lane + Step)...);
+}
+
+template <int Step = 1, class P, int... Lane>
+void transpose_square(P* rows, std::integer_sequence<int, Lane...> lanes) {
+  if constexpr (Step < P::lanes) {
+    (((Lane & Step) == 0 ? exchange_blocks<Step>(rows[Lane], rows[Lane | Step], lanes) : void()),
+     ...);
+    transpose_square<2 * Step>(rows, lanes);
+  }
+}
 
 // One pack of members, with room on the stack for their matrices.
 template <class P>
@@ -76,33 +108,58 @@ class Lanes {
 
   Matrix<P> load(const Batch<T>& batch) {
     const Matrix<P> packed = scratch(batch.rows(), batch.columns());
-    visit(batch, [&](Index row, Index column, const auto&... elements) {
-      packed(row, column).values = typename P::Vector{elements...};
+    const auto square = [&]<int... Lane>(Each<Lane...> lanes, Index first, auto... members) {
+      P rows[] = {P{{*reinterpret_cast<const Unaligned*>(members)}}...};
+      transpose_square(rows, lanes);
+      ((packed.data[first + Lane] = rows[Lane]), ...);
+    };
+    visit(batch, square, [&](Index element, auto... members) {
+      packed.data[element].values = typename P::Vector{*members...};
     });
     return packed;
   }
 
+  // `packed` must be row-major.
   void store(const Matrix<P>& packed, const Batch<T>& batch) const {
-    visit(batch, [&](Index row, Index column, auto&... elements) {
-      const P pack = packed(row, column);
+    const auto square = [&]<int... Lane>(Each<Lane...> lanes, Index first, auto... members) {
+      P rows[] = {packed.data[first + Lane]...};
+      transpose_square(rows, lanes);
+      ((*reinterpret_cast<Unaligned*>(members) = rows[Lane].values), ...);
+    };
+    visit(batch, square, [&](Index element, auto... members) {
       int lane = 0;
-      ((elements = pack.values[lane++]), ...);
+      ((*members = packed.data[element].values[lane++]), ...);
     });
   }
 
  private:
+  template <int... Lane>
+  using Each = std::integer_sequence<int, Lane...>;
+  using Unaligned [[gnu::vector_size(sizeof(P)), gnu::aligned(sizeof(T))]] = T;
+
   static constexpr Index max_matrices = 4;
 
-  // Calls `f(row, column, the element of each lane's member...)`.
-  template <class F>
-  void visit(const Batch<T>& batch, const F& f) const {
-    [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
-      const Matrix<T> layout = batch[first_];
+  // Covers the elements in row-major order, with their addresses in each lane's member. `square`
+  // takes as many consecutive elements as there are lanes, and `single` takes one.
+  template <class Square, class Single>
+  void visit(const Batch<T>& batch, const Square& square, const Single& single) const {
+    [&]<int... Lane>(Each<Lane...> lanes) {
+      Matrix<T> layout = batch[first_];
+      if (layout.row_stride == layout.columns * layout.column_stride) {
+        layout.columns *= layout.rows;
+        layout.rows = 1;
+      }
       T* const starts[] = {batch[std::min(first_ + Lane, last_)].data...};
       for (Index row = 0; row < layout.rows; ++row) {
-        for (Index column = 0; column < layout.columns; ++column) {
+        Index column = 0;
+        for (; layout.column_stride == 1 && column + P::lanes <= layout.columns;
+             column += P::lanes) {
+          square(lanes, row * layout.columns + column,
+                 starts[Lane] + row * layout.row_stride + column...);
+        }
+        for (; column < layout.columns; ++column) {
           const Index offset = row * layout.row_stride + column * layout.column_stride;
-          f(row, column, starts[Lane][offset]...);
+          single(row * layout.columns + column, starts[Lane] + offset...);
         }
       }
     }(std::make_integer_sequence<int, P::lanes>{});

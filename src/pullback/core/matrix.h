@@ -11,6 +11,9 @@ namespace pullback::detail {
 
 using Index = std::int64_t;
 
+// The most rows or columns that a matrix on SIMD lanes may have.
+inline constexpr Index max_lane_extent = 16;
+
 // It borrows its elements, and like a span does not pass its constness on to them.
 template <class T>
 struct Matrix {

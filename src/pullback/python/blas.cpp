@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "pullback/core/error.h"
+#include "pullback/python/gil.h"
 
 namespace pullback::detail::host {
 namespace {
@@ -52,7 +53,6 @@ std::unique_ptr<Library> read_library() {
 // Importing lets other threads run, so several may get here. No lock of ours is held meanwhile,
 // and the first to finish wins.
 void load() {
-  const nb::gil_scoped_acquire gil;
   try {
     std::unique_ptr<Library> library = read_library();
     const Library* none = nullptr;
@@ -72,7 +72,7 @@ void load() {
 
 const Blas& blas() {
   if (loaded.load(std::memory_order_acquire) == nullptr) {
-    load();
+    python::with_gil([] { load(); });
   }
   return loaded.load(std::memory_order_acquire)->blas;
 }

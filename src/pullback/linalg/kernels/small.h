@@ -14,6 +14,7 @@ namespace pullback::linalg::detail {
 
 using pullback::detail::Index;
 using pullback::detail::Matrix;
+using pullback::detail::max_lane_extent;
 
 struct Triangle {
   bool lower = true;
@@ -82,23 +83,27 @@ void clear_where(const Mask& mask, Matrix<V> x) {
       x, [&](Index row, Index column) { x(row, column) = select(mask, zero, x(row, column)); });
 }
 
-// b = t^-1 b. A column of zeros stays zero whatever `t` holds, as in `chain`.
+// b = t^-1 b, for at most `max_lane_extent` columns. A column of zeros stays zero whatever `t`
+// holds, as in `chain`.
 template <class V>
 void solve_triangular(Matrix<V> t, Triangle triangle, Matrix<V> b) {
   const Index n = t.rows;
+  decltype(is_zero(b)) was_zero[max_lane_extent];
   for (Index column = 0; column < b.columns; ++column) {
-    const Matrix<V> x = b.some_columns(column, 1);
-    const auto was_zero = is_zero(x);
-    for (Index step = 0; step < n; ++step) {
-      const Index row = triangle.lower ? step : n - 1 - step;
-      V sum = x(row, 0);
-      for (Index earlier = 0; earlier < step; ++earlier) {
-        const Index k = triangle.lower ? earlier : n - 1 - earlier;
-        sum = sum - t(row, k) * x(k, 0);
+    was_zero[column] = is_zero(b.some_columns(column, 1));
+  }
+  // A row at a time, so that the CPU can overlap the sums of its columns.
+  for (Index step = 0; step < n; ++step) {
+    const Index row = triangle.lower ? step : n - 1 - step;
+    const Index first = triangle.lower ? 0 : row + 1;
+    for (Index column = 0; column < b.columns; ++column) {
+      V sum = b(row, column);
+      for (Index k = first; k < first + step; ++k) {
+        sum = sum - t(row, k) * b(k, column);
       }
-      x(row, 0) = triangle.unit_diagonal ? sum : sum / t(row, row);
+      sum = triangle.unit_diagonal ? sum : sum / t(row, row);
+      b(row, column) = select(was_zero[column], constant_like(sum, 0), sum);
     }
-    clear_where(was_zero, x);
   }
 }
 
