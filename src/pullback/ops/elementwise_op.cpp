@@ -146,6 +146,14 @@ ScalarArrays ElementwiseOp::unroll(ScalarProgram& /*program*/, const ScalarArray
 
 // A repeated scalar is read as the scalar, so that a kernel keeps it in a register.
 Arrays ElementwiseOp::simplify(const Arrays& inputs) const {
+  // Every gradient begins with a product by 1, which would write out a broadcast operand.
+  if (name() == "chain") {
+    for (std::size_t i = 0; i < 2; ++i) {
+      if (inputs[i].rank() == 0 && inputs[i].has_value() && inputs[i].peek().item<double>() == 1) {
+        return {inputs[1 - i]};
+      }
+    }
+  }
   Arrays operands = inputs;
   Array repeated;
   for (Array& operand : operands) {
