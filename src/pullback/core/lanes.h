@@ -109,7 +109,8 @@ class Lanes {
   Matrix<P> load(const Batch<T>& batch) {
     const Matrix<P> packed = scratch(batch.rows(), batch.columns());
     const auto square = [&]<int... Lane>(Each<Lane...> lanes, Index first, auto... members) {
-      P rows[] = {P{{*reinterpret_cast<const Unaligned*>(members)}}...};
+      P rows[P::lanes];
+      ((rows[Lane].values = reinterpret_cast<const Unaligned*>(members)->values), ...);
       transpose_square(rows, lanes);
       ((packed.data[first + Lane] = rows[Lane]), ...);
     };
@@ -124,7 +125,7 @@ class Lanes {
     const auto square = [&]<int... Lane>(Each<Lane...> lanes, Index first, auto... members) {
       P rows[] = {packed.data[first + Lane]...};
       transpose_square(rows, lanes);
-      ((*reinterpret_cast<Unaligned*>(members) = rows[Lane].values), ...);
+      ((reinterpret_cast<Unaligned*>(members)->values = rows[Lane].values), ...);
     };
     visit(batch, square, [&](Index element, auto... members) {
       int lane = 0;
@@ -135,7 +136,10 @@ class Lanes {
  private:
   template <int... Lane>
   using Each = std::integer_sequence<int, Lane...>;
-  using Unaligned [[gnu::vector_size(sizeof(P)), gnu::aligned(sizeof(T))]] = T;
+
+  struct [[gnu::packed, gnu::may_alias]] Unaligned {
+    typename P::Vector values;
+  };
 
   static constexpr Index max_matrices = 4;
 

@@ -74,7 +74,7 @@ Estimate combine(Elementwise f, const Arrays& points, const Estimate& early, con
 
   const Array divisor = where(takes_mean, 1.0, gap);
   const Array value = where(takes_mean, mean, rise / divisor);
-  const Array quotient_noise = noise / abs(gap);
+  const Array quotient_noise = chain(noise, 1.0 / abs(gap));
   const Array is_sharper = takes_mean & ~(quotient_noise < size(curvature));
   return {value, 2 * rounding * size(value) + where(is_sharper, size(curvature), quotient_noise)};
 }

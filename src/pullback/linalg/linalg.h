@@ -8,3 +8,22 @@
 #include "pullback/linalg/qr.h"
 #include "pullback/linalg/solve.h"
 #include "pullback/linalg/spectral.h"
+#include "pullback/ops/matmul.h"
+#include "pullback/ops/products.h"
+
+namespace pullback::linalg {
+
+using pullback::cross;
+using pullback::diagonal;
+using pullback::matmul;
+using pullback::matrix_transpose;
+using pullback::outer;
+using pullback::tensordot;
+using pullback::vecdot;
+
+// Of the last two axes, where `pullback::trace` takes the first two.
+inline Array trace(const Array& x, std::int64_t offset = 0) {
+  return pullback::trace(x, offset, -2, -1);
+}
+
+}  // namespace pullback::linalg

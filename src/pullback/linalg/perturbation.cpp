@@ -118,8 +118,11 @@ Array live_values(const Spectrum& spectrum, const Array& a) {
   const auto term = [sides = spectrum.sides.size()](int order, const Array& change,
                                                     const Arrays& operands) {
     const Array w = Perturbation(Spectrum::of_operands(operands, sides), change).value_term(order);
-    // A singular value has a kink at zero, where its slope is taken to be 0, as that of `abs` is.
-    return Arrays{sides == 1 ? w : where(operands[0] == 0, 0.0, w)};
+    // Values that tie exactly share equally, as in `max`. A singular value has a kink at zero,
+    // where its slope is taken to be 0, as that of `abs` is.
+    const Array ties = astype(operands[0] == transpose(operands[0]), w.dtype());
+    const Array shared = chain(chain_matmul(w, ties), 1.0 / sum(ties, Axes{-2}, true));
+    return Arrays{sides == 1 ? shared : where(operands[0] == 0, 0.0, shared)};
   };
   return with_series({spectrum.values}, a, spectrum.operands(), term)[0];
 }

@@ -3,6 +3,8 @@
 // X = V G U^T, where G inverts the singular values that are kept and is zero for the rest. It is
 // the solution, of that rank, of X A X = X, X X^T A^T = X and A^T X^T X = X. The usual derivative
 // assumes that the dropped values are exactly zero; these equations hold for any cut-off.
+#include <array>
+
 #include "pullback/linalg/spectral.h"
 #include "pullback/linalg/spectrum.h"
 
@@ -42,48 +44,80 @@ class Truncation {
 
   [[nodiscard]] Array inverse() const { return matmul(v_ * g_, transpose(u_)); }
 
-  [[nodiscard]] Array term(int order, const Array& change) const {
+  // The term of X, or of X b if `b` is defined. The first is found without forming X.
+  [[nodiscard]] Array term(int order, const Array& change, const Array& b = {}) const {
+    if (order == 1) {
+      return newton_step(first_residuals(change), b);
+    }
     const Array a = a_ + change;
-    return iteration_term(order, inverse(), [&](const Array& x) {
-      return correction(triple_product(x, a, x) - x,
-                        triple_product(x, transpose(x), transpose(a)) - x,
-                        triple_product(transpose(a), transpose(x), x) - x);
-    });
+    const Array step = iteration_term(
+        order, inverse(), [&](const Array& x) { return newton_step(residuals(x, a), {}); });
+    return times(step, b);
   }
 
  private:
-  // Newton's step from the residuals of the three equations. In the bases V and U, element (i, j)
-  // of the step is -r0 if both values are kept and r0 if neither is. If only i is kept, it is
-  // (r1[i, j] + t r2[j, i]) / (1 - t^2) with t = s_j / s_i, and the other way round likewise.
-  // What lies outside those bases belongs to dropped values of zero.
-  [[nodiscard]] Array correction(const Array& r0, const Array& r1, const Array& r2) const {
-    const auto core = [&](const Array& r) {
-      return chain_matmul(transpose(v_), chain_matmul(r, u_));
-    };
+  // The residuals r0, r1 and r2 of the three equations, in the bases V and U. What lies outside
+  // those belongs to dropped values of zero, and exists only on the longer side of A.
+  struct Residuals {
+    std::array<Array, 3> cores;  // V^T r U.
+    Array rows;                  // Those of V^T r1 that are kept, and of V^T r0 that are not.
+    Array columns;               // Likewise from r2 U and r0 U.
+  };
+
+  static Array times(const Array& x, const Array& b) {
+    return b.defined() ? chain_matmul(x, b) : x;
+  }
+
+  [[nodiscard]] bool may_be_longer(const Array& side) const {
+    return side.shape(-2) != s_.shape(-1);
+  }
+
+  [[nodiscard]] Residuals residuals(const Array& x, const Array& a) const {
+    const Array r0 = triple_product(x, a, x) - x;
+    const Array r1 = triple_product(x, transpose(x), transpose(a)) - x;
+    const Array r2 = triple_product(transpose(a), transpose(x), x) - x;
+    const Array v_r0 = chain_matmul(transpose(v_), r0);
+    const Array v_r1 = chain_matmul(transpose(v_), r1);
+    const Array r2_u = chain_matmul(r2, u_);
+    return {{chain_matmul(v_r0, u_), chain_matmul(v_r1, u_), chain_matmul(transpose(v_), r2_u)},
+            where(transpose(g_) != 0, v_r1, v_r0),
+            where(g_ != 0, r2_u, chain_matmul(r0, u_))};
+  }
+
+  // At the frozen X they are X D X, X X^T D^T and D^T X^T X.
+  [[nodiscard]] Residuals first_residuals(const Array& change) const {
+    const Array moved = transpose(chain_matmul(change, v_));
+    const Array e = chain_matmul(moved, u_);
+    const Array down = transpose(g_);
+    const auto twice = [](const Array& x, const Array& g) { return chain(chain(x, g), g); };
+    return {{chain(chain(transpose(e), down), g_), twice(e, down), twice(e, g_)},
+            may_be_longer(u_) ? twice(moved, down) : Array(),
+            may_be_longer(v_) ? twice(chain_matmul(transpose(change), u_), g_) : Array()};
+  }
+
+  // Element (i, j) of the step is -r0 if both values are kept, and r0 if neither is. If only i is
+  // kept, it is (r1[i, j] + t r2[j, i]) / (1 - t^2) with t = s_j / s_i, and the reverse likewise.
+  [[nodiscard]] Array newton_step(const Residuals& r, const Array& b) const {
+    const auto& [c0, c1, c2] = r.cores;
     const Array column_kept = g_ != 0;
     const Array row_kept = transpose(column_kept);
     const Array t = where(row_kept & ~column_kept, transpose(g_) * s_, 0.0);
     const Array ratio = t + transpose(t);
-    const Array c0 = core(r0);
-    const Array c1 = core(r1);
-    const Array c2 = core(r2);
     const Array own = where(row_kept, c1, c2);
     const Array mixed = chain(own + chain(ratio, transpose(own)), 1.0 / (1.0 - square(ratio)));
     const Array inside = where(row_kept ^ column_kept, mixed, where(row_kept, -c0, c0));
 
     const Size& k = s_.shape(-1);
-    Array left = chain_matmul(inside, transpose(u_));
-    if (u_.shape(-2) != k) {
-      const Array r =
-          where(row_kept, chain_matmul(transpose(v_), r1), chain_matmul(transpose(v_), r0));
-      const Array outside = r - chain_matmul(where(row_kept, c1, c0), transpose(u_));
+    const Array u_b = times(transpose(u_), b);
+    Array left = chain_matmul(inside, u_b);
+    if (may_be_longer(u_)) {
+      const Array outside = times(r.rows, b) - chain_matmul(where(row_kept, c1, c0), u_b);
       left = left + where(Array(u_.shape(-2)) > k, outside, 0.0);
     }
     Array step = chain_matmul(v_, left);
-    if (v_.shape(-2) != k) {
-      const Array r = where(column_kept, chain_matmul(r2, u_), chain_matmul(r0, u_));
-      const Array outside = r - chain_matmul(v_, where(column_kept, c2, c0));
-      step = step + chain_matmul(where(Array(v_.shape(-2)) > k, outside, 0.0), transpose(u_));
+    if (may_be_longer(v_)) {
+      const Array outside = r.columns - chain_matmul(v_, where(column_kept, c2, c0));
+      step = step + chain_matmul(where(Array(v_.shape(-2)) > k, outside, 0.0), u_b);
     }
     return step;
   }
@@ -108,7 +142,7 @@ Array solve_least_squares(const Arrays& factors, const Array& b) {
   const Array x = matmul(operands[2], scaled);
   operands.push_back(b);
   const auto term = [](int order, const Array& change, const Arrays& all) {
-    return Arrays{chain_matmul(Truncation(all).term(order, change), all.back())};
+    return Arrays{Truncation(all).term(order, change, all.back())};
   };
   return with_series({x}, factors[0], operands, term)[0];
 }

@@ -4,7 +4,7 @@
 // Every routine that the engine calls, without its letter for the precision.
 #define PULLBACK_ROUTINES(X) \
   X(gemm)                    \
-  X(gemv) X(syrk) X(trmm) X(trsm) X(potrf) X(getrf) X(geqrf) X(orgqr) X(syevd) X(gesdd) X(gesvd)
+  X(gemv) X(trsm) X(getrf) X(geqrf) X(orgqr) X(syevd) X(gesdd) X(gesvd)
 
 #define PULLBACK_DECLARE(name) \
   void s##name##_();           \

@@ -101,6 +101,7 @@ def test_a_failed_member_that_is_masked_adds_nothing_to_the_gradient(n):
         ),
         (lambda: la.cho_solve(np.eye(2), np.ones(2)), TypeError, "pair"),
         (lambda: la.qr(np.eye(2), mode="raw"), ValueError, "`mode`"),
+        (lambda: la.outer(np.eye(2), np.ones(2)), pb.ShapeError, "vectors"),
         (lambda: la.polar(np.eye(2), side="top"), ValueError, "`side`"),
         (lambda: la.matrix_power(np.eye(2), 0.5), TypeError, "funmh"),
         (lambda: la.funmh(np.eye(2), lambda w: w * np.ones(2)), pb.ShapeError, "scalar"),

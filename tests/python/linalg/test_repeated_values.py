@@ -308,3 +308,6 @@ def test_norms_at_zero_and_at_ties():
         )
     gradient = pb.grad(lambda x: la.vector_norm(x, ord=np.inf))(np.array([2.0, -2, 1]))
     assert_allclose(gradient, [0.5, -0.5, 0])
+    for largest in (lambda a: la.eigvalsh(a)[-1], lambda a: la.matrix_norm(a, ord=2)):
+        assert_allclose(pb.grad(largest)(np.diag([2.0, 2, 1])), np.diag([0.5, 0.5, 0]))
+        assert slope(largest, np.diag([2.0, 2, 1]), np.diag([1.0, 3, 9])) == 2

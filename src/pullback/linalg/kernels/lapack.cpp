@@ -59,7 +59,7 @@ bool run_eigh(Matrix<T> a, Matrix<T> values, Matrix<T> work, bool with_vectors) 
   if (std::isnan(largest) || !Passes<T>::copy_symmetric_part(a, bounds, upper.transposed())) {
     return false;
   }
-  // LAPACK is given the lower triangle, as SciPy and NumPy give it, so that the signs agree.
+  // LAPACK is given the lower triangle, as NumPy gives it, so that the signs agree.
   Passes<T>::copy(upper.transposed(), work);
   std::vector<Index> integers(3 + 5 * n);
   const Threads threads(n, n);
