@@ -6,6 +6,7 @@ from numpy import bool, e, float32, float64, inf, int32, int64, nan, newaxis, pi
 from pullback import linalg, optim, sparse, tree
 from pullback._arrays import *
 from pullback._callback import *
+from pullback._control import *
 from pullback._core import num_threads, set_num_threads
 from pullback._custom import *
 from pullback._derivatives import *

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "pullback/control/callback.h"
+#include "pullback/control/checkpoint.h"
+#include "pullback/control/cond.h"
 #include "pullback/control/custom.h"
+#include "pullback/control/loops.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/linalg/linalg.h"
 #include "pullback/ops/arithmetic.h"

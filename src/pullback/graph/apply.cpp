@@ -45,11 +45,21 @@ Tensors evaluate_now(const Op& op, const Arrays& inputs, const ArrayTypes& types
 
 // Whether a branch or loop body must hold an application that does not depend on its arguments.
 bool must_keep(const Trace& keeper, const OpTraits& traits, const Arrays& inputs, Levels levels) {
+  const bool is_branch = keeper.keep == Keep::everything;
   if (levels == 0) {
-    return false;
+    return is_branch && traits.long_running;
   }
-  return traits.fallible || (keeper.keep == Keep::everything &&
-                             !std::all_of(inputs.begin(), inputs.end(), is_integer_scalar));
+  return traits.fallible ||
+         (is_branch && !std::all_of(inputs.begin(), inputs.end(), is_integer_scalar));
+}
+
+// The innermost of those that must hold it. What leaves a loop stays in the branch around the loop.
+const Trace* keeper_of(const Trace* keeper, const OpTraits& traits, const Arrays& inputs,
+                       Levels levels) {
+  while (keeper != nullptr && !must_keep(*keeper, traits, inputs, levels)) {
+    keeper = keeper->parent != nullptr && levels != 0 ? keeper->parent->keeper : nullptr;
+  }
+  return keeper;
 }
 
 Arrays apply_for_derivative(const Op& op, const Arrays& inputs, Levels derivatives) {
@@ -71,8 +81,8 @@ Arrays apply(const OpPtr& op, Arrays inputs) {
   const Trace* innermost = innermost_trace();
   const Trace* keeper = innermost != nullptr ? innermost->keeper : nullptr;
   const Levels derivatives = innermost != nullptr ? innermost->derivatives : 0;
-  if (keeper != nullptr && must_keep(*keeper, traits, inputs, levels)) {
-    levels |= keeper->bit();
+  if (const Trace* holder = keeper_of(keeper, traits, inputs, levels)) {
+    levels |= holder->bit();
     known = false;
   }
   if (traits.never_folds && innermost != nullptr && innermost->staging != 0) {

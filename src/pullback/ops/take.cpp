@@ -8,6 +8,7 @@
 #include "pullback/core/slices.h"
 #include "pullback/core/stored_slices.h"
 #include "pullback/graph/node.h"
+#include "pullback/graph/scalar.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/families.h"
@@ -46,6 +47,17 @@ class CheckIndices final : public Named<"check_indices", FlatOp> {
 
   Arrays when(const Array& active, const Arrays& inputs) const override {
     return apply_op(shared_from_this(), {where(active, inputs[0], 0), inputs[1]});
+  }
+
+  ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
+                      const TensorTypes& types) const override {
+    const Scalar size = inputs[1].elements[0];
+    ScalarArray wrapped{types[0], {}};
+    for (const Scalar index : inputs[0].elements) {
+      program.fail_if((index < -size) | (index >= size));
+      wrapped.elements.push_back(select(index < 0, index + size, index));
+    }
+    return {wrapped};
   }
 
  private:

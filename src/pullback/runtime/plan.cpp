@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/core/host.h"
+#include "pullback/graph/graph_op.h"
 #include "pullback/graph/node.h"
 #include "pullback/runtime/fused_kernel.h"
 #include "pullback/runtime/fusion.h"
@@ -151,6 +152,9 @@ std::string Plan::describe() const {
     lines += step.kernel ? "fused kernel:\n" : "";
     for (const int i : step.region.instructions) {
       lines += text(step.kernel ? "  " : "", to_text(graph(), graph().instructions[i]), "\n");
+      if (const auto* op = dynamic_cast<const GraphOp*>(graph().instructions[i].op.get())) {
+        lines += indented(op->describe());
+      }
     }
   }
   return text(lines, "outputs ", values_text(graph(), graph().outputs), "\n");

@@ -6,6 +6,7 @@
 
 #include "pullback/core/host.h"
 #include "pullback/core/slices.h"
+#include "pullback/graph/graph_op.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
@@ -135,6 +136,17 @@ Cotangents pull_back_slices(const Node& node, const Primal& primal, const Cotang
   return results;
 }
 
+// Such an operation takes slices as they are. `sums` has an entry for each output.
+Cotangents pull_back_graphs(const GraphOp& op, const Primal& primal, CotangentSum* sums,
+                            const Flags& wanted) {
+  Cotangents cotangents;
+  bool reached = false;
+  for (const Array& output : primal.outputs) {
+    reached = cotangents.emplace_back((sums++)->take(output)).values.defined() || reached;
+  }
+  return reached ? op.pull_back(primal, cotangents, wanted) : Cotangents();
+}
+
 // Empty if no cotangent has reached the entry.
 Cotangents pull_back_entry(const TapeRecord::Entry& entry, const Arrays& inputs,
                            std::vector<CotangentSum>& sums) {
@@ -144,6 +156,9 @@ Cotangents pull_back_entry(const TapeRecord::Entry& entry, const Arrays& inputs,
   Flags wanted(entry.input_slots.size());
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     wanted[i] = entry.input_slots[i] >= 0;
+  }
+  if (const auto* holder = dynamic_cast<const GraphOp*>(&op)) {
+    return pull_back_graphs(*holder, primal, &sums[entry.first_output_slot], wanted);
   }
   Arrays dense(outputs.size());
   bool reached = false;

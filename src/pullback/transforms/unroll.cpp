@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/graph/graph_op.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar.h"
 
@@ -138,7 +139,8 @@ ScalarArray ConstantPool::unroll(const Tensor& constant) {
 std::optional<ScalarArrays> unroll(const Graph& graph, const ScalarArrays& inputs,
                                    ScalarProgram& program, ConstantPool& constants,
                                    std::int64_t step_budget) {
-  return Unroller(graph, program, constants).run(inputs, step_budget);
+  const Graph expanded = expand_graphs(graph);
+  return Unroller(expanded, program, constants).run(inputs, step_budget);
 }
 
 }  // namespace pullback::detail

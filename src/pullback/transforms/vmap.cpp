@@ -33,11 +33,14 @@ Batched replay_batched(const Graph& graph, const Batched& inputs, const Size& me
     if (own == Flags(own.size())) {
       return apply_op(instruction.op, std::move(operands));
     }
-    for (const ValueId id : instruction.outputs) {
-      batched[id] = true;
-    }
     try {
-      return instruction.op->batch(operands, own, members);
+      Arrays results = instruction.op->batch(operands, own, members);
+      // A loop leaves an output that the members share, such as its count of steps, as it is.
+      for (std::size_t k = 0; k < results.size(); ++k) {
+        const ValueId id = instruction.outputs[k];
+        batched[id] = results[k].shape().size() > graph.types[id].shape.size();
+      }
+      return results;
     } catch (Error& error) {
       error.locate(instruction.line);
       throw;

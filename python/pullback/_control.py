@@ -1,0 +1,210 @@
+"""Branches, loops and checkpoints, on trees."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pullback import _core, _tree
+from pullback._core import Array
+from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._flat import FlatFunction, is_numeric, name_of, named_after, with_replaced
+from pullback._typing import ArrayLike, SizeLike, Tree
+
+__all__ = ["checkpoint", "cond", "fori_loop", "scan", "while_loop"]
+
+
+class _Numbers:
+    """The numeric leaves of a tree. The others, such as labels, go around the engine."""
+
+    def __init__(self, tree: Tree, root: str) -> None:
+        self._leaves, self._structure = _tree.flatten(tree)
+        self._places = [i for i, leaf in enumerate(self._leaves) if is_numeric(leaf)]
+        self._root = root
+        self.arrays = [self._leaves[i] for i in self._places]
+
+    def rebuild(self, arrays: list[Array]) -> Tree:
+        """The tree, with `arrays` for its numbers."""
+        return self._structure.unflatten(with_replaced(self._leaves, self._places, arrays))
+
+    def name(self, i: int) -> str:
+        """How array `i` is reached."""
+        return f"`{_tree.leaf_names(self._structure, self._root)[self._places[i]]}`"
+
+    def arrays_of(self, other: Tree, what: str) -> list[Any]:
+        """The numbers of a tree that must be like this one. `what` begins the message if not."""
+        leaves = _tree.flatten_like(self._structure, other, what)
+        for i, (own, leaf) in enumerate(zip(self._leaves, leaves, strict=True)):
+            numeric = is_numeric(own)
+            if numeric != is_numeric(leaf) or not (numeric or own == leaf):
+                name = _tree.leaf_names(self._structure, self._root)[i]
+                expected = "an array" if numeric else repr(own)
+                message = f"{what} must have {expected} at `{name}`, but has {leaf!r:.60}."
+                raise located(InvalidValueError, message)
+        return [leaves[i] for i in self._places]
+
+
+def _label(f: object, caller: str, parameter: str) -> str:
+    """How errors speak of the function `f`, which must be one."""
+    if not callable(f):
+        message = f"{caller}: `{parameter}` must be a function, but is {f!r:.60}."
+        raise located(InvalidTypeError, message)
+    return f"`{parameter if name_of(f) == '<lambda>' else name_of(f)}`"
+
+
+def cond(
+    p: ArrayLike, if_true: Callable[..., Tree], if_false: Callable[..., Tree], *operands: Tree
+) -> Tree:
+    """`if_true(*operands)` if the scalar `p` holds, and otherwise `if_false(*operands)`.
+
+    Both are traced, and only the one that is taken runs: the other raises nothing and adds nothing
+    to a derivative. Under `vmap` that holds for each member.
+
+    Args:
+        p: A scalar. A number holds unless it is zero.
+        if_true: Returns a tree.
+        if_false: Returns the same structure, shapes and dtypes. A Python scalar in either result
+            takes the dtype of its counterpart.
+        *operands: Trees. The branches may also capture values, and are differentiated in those.
+
+    Raises:
+        ShapeError: `p` is not a scalar, or the results differ in shape.
+        ValueError: The results differ in structure.
+        TypeError: The results differ in dtype.
+    """
+    first, second = _label(if_true, "cond", "if_true"), _label(if_false, "cond", "if_false")
+    given = _Numbers(operands, "operands")
+    results: list[_Numbers] = []
+
+    def flat_true(arrays: list[Array]) -> list[Any]:
+        results.append(_Numbers(if_true(*given.rebuild(arrays)), "result"))
+        return results[0].arrays
+
+    def flat_false(arrays: list[Array]) -> list[Any]:
+        what = f"cond: like that of {first}, the result of {second}"
+        return results[0].arrays_of(if_false(*given.rebuild(arrays)), what)
+
+    labels = _core.Labels(first, second, lambda i: results[0].name(i))
+    arrays = _core.cond(p, flat_true, flat_false, given.arrays, labels)
+    return results[0].rebuild(arrays)
+
+
+def while_loop(
+    condition: Callable[[Tree], ArrayLike], body: Callable[[Tree], Tree], init: Tree
+) -> Tree:
+    """Replaces the carry by `body(carry)` while `condition(carry)` holds, and returns it.
+
+    It is differentiable in both modes, with no bound on the steps: memory follows those taken.
+
+    Args:
+        condition: Returns a bool scalar.
+        body: Returns a carry of the structure, shapes and dtypes that it took.
+        init: The first carry, a tree. A Python scalar takes the dtype that `body` gives it.
+
+    Raises:
+        ShapeError: The carry changes its shape, or the condition is not a scalar.
+        ValueError: The carry changes its structure.
+        TypeError: The carry changes its dtype, or the condition is not a bool.
+    """
+    stepper, test = _label(body, "while_loop", "body"), _label(condition, "while_loop", "condition")
+    carry = _Numbers(init, "carry")
+
+    def flat_condition(arrays: list[Array]) -> list[Any]:
+        holds = condition(carry.rebuild(arrays))
+        if not is_numeric(holds):
+            message = f"while_loop: the result of {test} must be a bool, but is {holds!r:.60}."
+            raise located(InvalidTypeError, message)
+        return [holds]
+
+    def flat_body(arrays: list[Array]) -> list[Any]:
+        return carry.arrays_of(body(carry.rebuild(arrays)), f"while_loop: the result of {stepper}")
+
+    labels = _core.Labels(stepper, test, carry.name)
+    return carry.rebuild(_core.while_loop(flat_condition, flat_body, carry.arrays, labels))
+
+
+def fori_loop(
+    lo: ArrayLike, hi: ArrayLike, body: Callable[[Array, Tree], Tree], init: Tree
+) -> Tree:
+    """Replaces the carry by `body(i, carry)` for each i in `range(lo, hi)`, and returns it.
+
+    Args:
+        lo: An integer scalar, which may be traced.
+        hi: Likewise. If it is not above `lo`, the result is `init`.
+        body: Returns a carry of the structure, shapes and dtypes that it took.
+        init: The first carry, a tree. A Python scalar takes the dtype that `body` gives it.
+
+    Raises:
+        ShapeError: The carry changes its shape.
+        ValueError: The carry changes its structure.
+        TypeError: The carry changes its dtype, or a bound is not an integer scalar.
+    """
+    stepper = _label(body, "fori_loop", "body")
+    carry = _Numbers(init, "carry")
+
+    def flat_body(arrays: list[Array]) -> list[Any]:
+        result = body(arrays[0], carry.rebuild(arrays[1:]))
+        return carry.arrays_of(result, f"fori_loop: the result of {stepper}")
+
+    labels = _core.Labels(stepper, "", carry.name)
+    return carry.rebuild(_core.fori_loop(lo, hi, flat_body, carry.arrays, labels))
+
+
+def scan(
+    body: Callable[[Tree, Tree], tuple[Tree, Tree]],
+    init: Tree,
+    xs: Tree = None,
+    length: SizeLike | None = None,
+    reverse: bool = False,
+) -> tuple[Tree, Tree]:
+    """Passes a carry along the rows of `xs`, and returns `(carry, ys)`.
+
+    Args:
+        body: `body(carry, x)` returns `(carry, y)`. The carry keeps its structure, shapes and
+            dtypes. `y` is a tree or None, and `ys` has those of all steps along a new first axis.
+        init: The first carry, a tree. A Python scalar takes the dtype that `body` gives it.
+        xs: A tree of arrays with one length along their first axis, or None.
+        length: The number of steps, which is needed if there are no `xs`. It may be traced.
+        reverse: Goes from the last row to the first. `ys[i]` still belongs to `xs[i]`.
+
+    Raises:
+        ShapeError: The lengths differ, or the carry changes its shape.
+        ValueError: The length is missing or negative, or the carry changes its structure.
+        TypeError: `body` does not return a pair, or the carry changes its dtype.
+    """
+    stepper = _label(body, "scan", "body")
+    carry, rows = _Numbers(init, "carry"), _Numbers(xs, "xs")
+    count = len(carry.arrays)
+    ys: list[_Numbers] = []
+
+    def flat_body(arrays: list[Array]) -> list[Any]:
+        result = body(carry.rebuild(arrays[:count]), rows.rebuild(arrays[count:]))
+        if not (isinstance(result, tuple | list) and len(result) == 2):
+            message = f"scan: {stepper} must return a pair (carry, y), in which y may be None."
+            raise located(InvalidTypeError, message)
+        ys.append(_Numbers(result[1], "y"))
+        return carry.arrays_of(result[0], f"scan: the carry from {stepper}") + ys[-1].arrays
+
+    labels = _core.Labels(
+        stepper, "", lambda i: carry.name(i) if i < count else rows.name(i - count)
+    )
+    arrays = _core.scan(flat_body, carry.arrays, rows.arrays, length, bool(reverse), labels)
+    return carry.rebuild(arrays[:count]), ys[-1].rebuild(arrays[count:])
+
+
+def checkpoint(f: Callable[..., Tree]) -> Callable[..., Tree]:
+    """`f`, of which reverse mode keeps the inputs alone, and computes the rest again.
+
+    It trades one more evaluation of `f` for the memory of its intermediate values.
+
+    Args:
+        f: A function of trees. Under a transformation it is traced, so it cannot branch in Python
+            on traced values.
+
+    Raises:
+        ShapeError: The size of a result depends on the data.
+    """
+
+    def checkpointed(*args: Any, **kwargs: Any) -> Tree:
+        flat = FlatFunction(lambda _: f(*args, **kwargs), _tree.flatten(None)[1])
+        return flat.rebuild(_core.checkpoint(flat))
+
+    return named_after(f, checkpointed, "checkpoint")

@@ -1,0 +1,100 @@
+#include "pullback/control/checkpoint.h"
+
+#include <cstdint>
+#include <utility>
+
+#include "pullback/control/body.h"
+#include "pullback/control/lists.h"
+#include "pullback/control/packing.h"
+#include "pullback/graph/graph_op.h"
+#include "pullback/graph/trace.h"
+#include "pullback/transforms/vmap.h"
+
+namespace pullback {
+namespace detail {
+namespace {
+
+enum class Pass : std::uint8_t { forward, reverse };
+
+Arrays apply_checkpoint(Pass pass, FunctionRef<Arrays()> f);
+
+class Checkpoint final : public Named<"checkpoint", GraphOp> {
+ public:
+  Checkpoint(Pass pass, Graph graph) : pass_(pass), body_(std::move(graph)) {}
+
+  OpTraits traits() const override { return body_.traits(); }
+
+  ArrayTypes infer(const Arrays& inputs) const override {
+    return output_types(body_.graph(), inputs, name());
+  }
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
+    return body_.plan().run(inputs);
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    Flags moving;
+    const Arrays slopes = apply_checkpoint(pass_, [&] {
+      const Arrays pushed = push_through(body_.graph(), primal.inputs, tangents).second;
+      moving = which_defined(pushed);
+      return chosen(pushed, moving);
+    });
+    return spread(slopes, moving);
+  }
+
+  Cotangents pull_back(const Primal& primal, const Cotangents& cotangents,
+                       const Flags& wanted) const override {
+    const auto pulled = [&] {
+      return pull_through(body_.graph(), primal.inputs, cotangents, wanted).second;
+    };
+    if (innermost_trace() == nullptr) {
+      return pulled();
+    }
+    const DeferredCotangents deferred("checkpoint", pulled);
+    const Arrays packed = apply_checkpoint(Pass::reverse, [&] {
+      return pack(deferred.resume(), deferred.packings(), primal.inputs, name());
+    });
+    return unpack(packed, deferred.packings());
+  }
+
+  Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
+    return apply_checkpoint(
+        pass_, [&] { return replay_batched(body_.graph(), {inputs, batched}, members).arrays; });
+  }
+
+  // A reverse pass stays closed, or what it computes again would be merged with the original.
+  Arrays simplify(const Arrays& inputs) const override {
+    return pass_ == Pass::forward ? replay(body_.graph(), inputs) : Arrays();
+  }
+
+  Arrays expand(const Arrays& inputs) const override {
+    return replay(expand_graphs(body_.graph()), inputs);
+  }
+
+  std::string describe() const override { return body_.plan().describe(); }
+
+ private:
+  Pass pass_;
+  Body body_;
+};
+
+Arrays apply_checkpoint(Pass pass, FunctionRef<Arrays()> f) {
+  if (innermost_trace() == nullptr) {
+    return f();
+  }
+  Staged staged = defer("checkpoint", f);
+  const std::size_t count = staged.graph.outputs.size();
+  const auto op = std::make_shared<Checkpoint>(pass, with_an_output(std::move(staged.graph)));
+  return part(apply_op(op, std::move(staged.captures)), 0, count);
+}
+
+}  // namespace
+}  // namespace detail
+
+Function checkpoint(Function f) {
+  return [f = std::move(f)](const Arrays& args) {
+    return detail::apply_checkpoint(detail::Pass::forward, [&] { return f(args); });
+  };
+}
+
+}  // namespace pullback

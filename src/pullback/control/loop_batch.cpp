@@ -1,0 +1,163 @@
+// Batched loops. If the members take different numbers of steps, the loop is first rewritten so
+// that all take as many as the slowest: one that has finished repeats its last step, and the result
+// is thrown away. So it meets no error or NaN that it has not met already.
+#include <optional>
+#include <utility>
+
+#include "pullback/control/cond_op.h"
+#include "pullback/control/idle_members.h"
+#include "pullback/control/lists.h"
+#include "pullback/control/loop.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/create.h"
+#include "pullback/ops/families.h"
+#include "pullback/ops/shape.h"
+#include "pullback/ops/take.h"
+
+namespace pullback::detail {
+namespace {
+
+// The step for a whole batch. An array of the carry is batched from the start if it is at any step.
+struct BatchedStep {
+  BatchedStep(const Loop& loop, const Flags& batched, const Size& members)
+      : init(loop.init()), xs(loop.xs()) {
+    const std::size_t carries = loop.layout.carries;
+    for (std::size_t i = 0; i < xs.size(); ++i) {
+      xs[i] = batched[carries + i] ? moveaxis(xs[i], 0, 1) : xs[i];
+    }
+    Flags carried = part(batched, 0, carries);
+    const auto step = [&](const Array& number, const Arrays& carry, const Arrays& rows) {
+      const Flags flags = joined(Flags{false}, carried, part(batched, carries));
+      Batched outputs =
+          replay_batched(loop.graph, {loop.step_inputs(number, carry, rows), flags}, members);
+      for (std::size_t i = 0; i < carries; ++i) {
+        outputs.arrays[i] =
+            with_members(outputs.arrays[i], outputs.batched[i] || !carried[i], members);
+      }
+      differs = outputs.batched;
+      return loop.layout.split(outputs.arrays);
+    };
+    do {
+      for (std::size_t i = 0; i < carries; ++i) {
+        init[i] = with_members(loop.operands[i], batched[i] || !carried[i], members);
+      }
+      staged = stage_step(loop.name, init, xs, step);
+    } while (include(carried, differs));
+  }
+
+  Arrays init;
+  Arrays xs;
+  StagedStep staged;
+  Flags differs;  // Which outputs of the step are batched.
+};
+
+Arrays select(const Array& take_first, const Arrays& first, const Arrays& second) {
+  Arrays selected;
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    selected.push_back(where(take_first, first[i], second[i]));
+  }
+  return selected;
+}
+
+// The carry is in two halves: the input of a member's latest step, and the output.
+LoopValues scan_in_step(const Loop& loop, const Trip& trip) {
+  const std::size_t carries = loop.layout.carries;
+  const Array last = trip.steps - 1;
+  const Array rounds = arange(trip.length);
+  // The step that each round takes. This is also the round that takes each step.
+  const Array order = trip.reverse ? maximum(last - rounds, 0) : minimum(rounds, last);
+  Arrays xs{order};
+  for (const Array& x : loop.xs()) {
+    xs.push_back(gather(x, order, 0));
+  }
+  const auto step = [&](const Array& round, const Arrays& carry, const Arrays& rows) {
+    const Arrays input = part(carry, 0, carries);
+    LoopValues values = loop.step(rows[0], input, part(rows, 1));
+    values.carry = joined(select(round < last, values.carry, input),
+                          select(round <= last, values.carry, part(carry, carries)));
+    values.sums = select(round <= last, values.sums, Arrays(values.sums.size(), false));
+    return values;
+  };
+  const Arrays init = joined(loop.init(), loop.init());
+  LoopValues values =
+      apply_scan({trip.length, false}, init, xs, stage_step(loop.name, init, xs, step));
+  values.carry = part(values.carry, carries);
+  for (Array& y : values.ys) {
+    Shape column(y.rank(), 1);
+    column[0] = trip.length;
+    y = where(reshape(rounds <= last, column), gather(y, order, 0), false);
+  }
+  return values;
+}
+
+// The carry is as above, and then the number of steps taken and whether the member goes on.
+LoopValues while_in_step(const Loop& loop) {
+  const std::size_t carries = loop.layout.carries;
+  const auto step = [&](const Array& /*round*/, const Arrays& carry, const Arrays& /*rows*/) {
+    const Arrays input = part(carry, 0, carries);
+    const Array& taken = carry[2 * carries];
+    const Array& active = carry.back();
+    const Array next = taken + astype(active, DType::int64);
+    const LoopValues values = loop.step(next - 1, input, {});
+    const Array goes_on = active & values.control;
+    return LoopValues{
+        .carry = joined(select(goes_on, values.carry, input),
+                        select(active, values.carry, part(carry, carries)), Arrays{next, goes_on}),
+        .control = largest_of_members(goes_on)};
+  };
+  const Arrays init = joined(loop.init(), loop.init(), Arrays{0, true});
+  const Arrays carry = apply_while(true, init, stage_step(loop.name, init, {}, step)).carry;
+  return {.carry = part(carry, carries, carries), .control = carry[2 * carries]};
+}
+
+// Batches `in_step`, which takes the first of `batched` and the loop, for the members that take a
+// step at all. The others keep their carry.
+Arrays batch_in_step(const Loop& loop, const Array& first, const Flags& batched,
+                     FunctionRef<LoopValues(const Array&, const Loop&)> in_step) {
+  const auto member = [&](const Arrays& inputs) {
+    const Loop own{loop.name, loop.graph, loop.layout, part(inputs, 1)};
+    const Array starts = not_equal(inputs[0], false);
+    const Arrays outputs = apply_if(starts, [&] { return in_step(inputs[0], own).flat(); });
+    return joined(select(starts, part(outputs, 0, loop.layout.carries), own.init()),
+                  part(outputs, loop.layout.carries));
+  };
+  MappedAxes axes;
+  for (const bool mapped : batched) {
+    axes.push_back(mapped ? std::optional(0) : std::nullopt);
+  }
+  Size members;
+  return map_members(member, joined(Arrays{first}, loop.operands), axes, members).arrays;
+}
+
+}  // namespace
+
+Arrays batch_scan(const Loop& loop, const Trip& trip, const Flags& batched, const Size& members) {
+  if (batched[0]) {
+    return batch_in_step(loop, trip.steps, batched, [&](const Array& steps, const Loop& own) {
+      Trip own_trip = trip;
+      own_trip.steps = steps;
+      return scan_in_step(own, own_trip);
+    });
+  }
+  BatchedStep step(loop, part(batched, 1), members);
+  LoopValues values = apply_scan(trip, step.init, step.xs, std::move(step.staged));
+  for (std::size_t i = 0; i < values.ys.size(); ++i) {
+    if (step.differs[loop.layout.carries + i]) {
+      values.ys[i] = moveaxis(values.ys[i], 1, 0);
+    }
+  }
+  return values.flat();
+}
+
+Arrays batch_while(const Loop& loop, const Array& start, const Flags& batched,
+                   const Size& members) {
+  if (!batched[0]) {
+    if (BatchedStep step(loop, part(batched, 1), members); !step.differs.back()) {
+      return apply_while(start, step.init, std::move(step.staged)).flat();
+    }
+  }
+  return batch_in_step(loop, start, batched,
+                       [](const Array& /*start*/, const Loop& own) { return while_in_step(own); });
+}
+
+}  // namespace pullback::detail
