@@ -1,7 +1,21 @@
 """Optimisers on trees of arrays, for dense gradients and for slices."""
 
 from pullback.optim._clip import clip_by_global_norm
+from pullback.optim._fit import Fit
+from pullback.optim._least_squares import least_squares
 from pullback.optim._methods import SGD, Adagrad, Adam, AdamW, RMSprop
+from pullback.optim._minimize import minimize
 from pullback.optim._optimizer import Optimizer
 
-__all__ = ["SGD", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "clip_by_global_norm"]
+__all__ = [
+    "SGD",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Fit",
+    "Optimizer",
+    "RMSprop",
+    "clip_by_global_norm",
+    "least_squares",
+    "minimize",
+]

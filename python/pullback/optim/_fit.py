@@ -1,0 +1,67 @@
+"""The result of `minimize` and `least_squares`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pullback import _core
+from pullback._core import Array
+from pullback._typing import Tree
+from pullback.optim._search import Search
+from pullback.optim._unknowns import Matrix, Unknowns
+
+
+def _errors(unknowns: Unknowns, of_free: Matrix) -> tuple[Tree, Array]:
+    covariance = np.zeros((len(unknowns.free),) * 2)
+    covariance[np.ix_(unknowns.free, unknowns.free)] = of_free
+    return unknowns.unravel(np.sqrt(np.diag(covariance))), _core.asarray(covariance)
+
+
+class Fit:
+    """The best point that a fit found, converged or not.
+
+    Attributes:
+        params: A tree like the start.
+        value: `f` there, or for `least_squares` half the sum of the squared residuals.
+        ok: Whether it is a local minimum.
+        message: Why the search ended.
+        steps: How many steps it took.
+    """
+
+    def __init__(
+        self, search: Search, verdict: tuple[bool, str], covariance: Matrix | Callable[[], Matrix]
+    ) -> None:
+        unknowns = search.unknowns
+        self.params = unknowns.unravel(unknowns.whole(search.x))
+        self.value = float(search.value)
+        self.ok, self.message = verdict
+        self.steps = search.steps
+        self._errors: tuple[Tree, Array] | Callable[[], tuple[Tree, Array]] = (
+            (lambda: _errors(unknowns, covariance()))
+            if callable(covariance)
+            else _errors(unknowns, covariance)
+        )
+
+    @property
+    def stderr(self) -> Tree:
+        """The standard errors, as a tree like `params`. See `covariance`."""
+        return self._known_errors()[0]
+
+    @property
+    def covariance(self) -> Array:
+        """The covariance of the parameters, in the order of `tree.ravel`.
+
+        It assumes independent residuals of one variance or, for `minimize`, that `f` is a negative
+        log-likelihood. It is infinite for a parameter that the data do not determine and zero for
+        one that equal bounds fix. Other bounds do not enter it.
+        """
+        return self._known_errors()[1]
+
+    def __repr__(self) -> str:
+        shown = ("params", "value", "ok", "message", "steps")
+        return f"Fit({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+    def _known_errors(self) -> tuple[Tree, Array]:
+        if callable(self._errors):
+            self._errors = self._errors()
+        return self._errors

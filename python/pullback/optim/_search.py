@@ -1,0 +1,161 @@
+"""What `minimize` and `least_squares` share: trial points, progress, and the verdict."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pullback import _tree
+from pullback._errors import (
+    InvalidTypeError,
+    InvalidValueError,
+    RootError,
+    SolveError,
+    TraceError,
+    located,
+)
+from pullback._jit import jit
+from pullback.optim._unknowns import Unknowns, Vector
+
+Progress: TypeAlias = bool | Callable[[int, float], object] | None
+Report: TypeAlias = Callable[[int, float], object]
+
+# What a trial point may raise by being a bad point. Any other error is the program's.
+_FAILURES = (np.linalg.LinAlgError, SolveError, RootError, FloatingPointError, OverflowError)
+
+
+class Stop(Exception):
+    """Leaves a driver from inside one of its callbacks."""
+
+
+class Compiled:
+    """Calls the first of some equivalent functions that works: compiled, or else eagerly."""
+
+    def __init__(self, *functions: Callable[[Any], Any]) -> None:
+        self._choices = [mode for f in functions for mode in (jit(f), f)]
+
+    def __call__(self, x: Vector) -> list[Any]:
+        while True:
+            try:
+                results = _tree.flatten(self._choices[0](x))[0]
+                return [np.array(result, dtype=np.float64) for result in results]
+            except TraceError:
+                if len(self._choices) == 1:
+                    raise
+                del self._choices[0]
+
+
+def check_call(caller: str, f: object, args: object, max_steps: object) -> None:
+    """Raises unless these arguments of a fit are usable."""
+    if not callable(f):
+        raise located(InvalidTypeError, f"{caller}: expected a function, but got {f!r:.60}.")
+    if not isinstance(args, tuple | list):
+        message = f"{caller}: `args` must be a tuple, such as `(data,)`, but is {args!r:.60}."
+        raise located(InvalidTypeError, message)
+    if not isinstance(max_steps, int | np.integer) or max_steps < 0:
+        message = f"{caller}: `max_steps` must be an integer from 0 up, but is {max_steps!r:.60}."
+        raise located(InvalidValueError, message)
+
+
+@contextlib.contextmanager
+def reporting(caller: str, progress: Progress) -> Iterator[Report]:
+    """The function to call after each step."""
+    if callable(progress):
+        yield progress
+    elif progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
+        from tqdm import tqdm
+
+        with tqdm(desc=caller, unit=" steps", delay=0 if progress else 2) as bar:
+
+            def report(_step: int, value: float) -> None:
+                bar.set_postfix(value=f"{value:.8g}", refresh=False)
+                bar.update()
+
+            yield report
+    else:
+        yield lambda _step, _value: None
+
+
+class Search:
+    """The best point so far, and how it was reached."""
+
+    x: Vector
+    value: float
+    gradient: Vector
+
+    def __init__(self, unknowns: Unknowns, max_steps: int, report: Report) -> None:
+        self.unknowns = unknowns
+        self.steps = 0
+        self._max_steps, self._report = max_steps, report
+        self._failure: tuple[Vector, str] | None = None  # The nearest, and its cause.
+
+    def begin(self, caller: str, value: float, gradient: Vector) -> None:
+        """Takes the objective at the start, from which there is no step back."""
+        if not (np.isfinite(value) and np.isfinite(gradient).all()):
+            part = "derivative" if np.isfinite(value) else "value"
+            message = f"{caller}: the {part} of `f` is not finite at the start."
+            raise located(InvalidValueError, f"{message} `debug_nans` finds the operation.")
+        self.x, self.value, self.gradient = self.unknowns.start, value, gradient
+        self._first_gradient = gradient
+
+    def attempt(self, f: Callable[[Vector], list[Any]], x: Vector) -> list[Any] | None:
+        """`f(x)`, or None if it fails or is not finite."""
+        try:
+            results = f(x)
+        except _FAILURES as error:
+            self._note_failure(x, str(error))
+            return None
+        if all(np.isfinite(result).all() for result in results):
+            return results
+        self._note_failure(x, "its value or its derivative is not finite.")
+        return None
+
+    def _note_failure(self, x: Vector, cause: str) -> None:
+        if self._failure is None or self._distance(x) < self._distance(self._failure[0]):
+            self._failure = x, cause
+
+    def _distance(self, x: Vector) -> float:
+        return float(np.max(np.abs(x - self.x) / self.unknowns.sizes(self.x)))
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether no step is left."""
+        return self.steps >= self._max_steps
+
+    def count_step(self) -> None:
+        """Reports the step that was just taken."""
+        self.steps += 1
+        self._report(self.steps, self.value)
+
+    def movable(self) -> Any:
+        """Which elements no bound holds."""
+        return self.unknowns.movable(self.x, self.gradient)
+
+    def is_negligible(self, step: Vector) -> bool:
+        """Whether this step of the movable elements would change the value or the point little."""
+        movable, epsilon = self.movable(), self.unknowns.epsilon
+        tolerance = epsilon**0.4  # 5e-7: the driver goes further, unless f is as noisy as a solve.
+        gain = -self.gradient[movable] @ step / 2
+        reach = np.maximum(tolerance * np.abs(self.x), epsilon * self.unknowns.sizes(self.x))
+        return bool(gain <= tolerance * abs(self.value) or np.all(np.abs(step) <= reach[movable]))
+
+    def verdict(self, stationary: bool) -> tuple[bool, str]:
+        """`ok` and `message`. A driver's own would take a blocked step for convergence."""
+        if stationary:
+            return True, "Converged."
+        if self.exhausted:
+            return False, f"Not converged after {self.steps} steps. Raise `max_steps`, or go on."
+        sizes, epsilon = self.unknowns.sizes(self.x), self.unknowns.epsilon
+        if self._failure is not None and self._distance(self._failure[0]) <= epsilon**0.25:
+            return False, f"Stopped where `f` fails just downhill: {self._failure[1]} Set `bounds`."
+        # The quadratic model does not describe a degenerate minimum, or a noisy one.
+        slope = np.abs(self.gradient * sizes)[self.movable()].max(initial=0)
+        first_slope = np.abs(self._first_gradient * self.unknowns.sizes(self.unknowns.start)).max()
+        if slope <= epsilon**0.33 * max(first_slope, abs(self.value)):
+            return True, "Converged, as far as the accuracy of `f` allows."
+        return False, (
+            "Stopped where the gradient is not zero but no step descends: "
+            "`f` is kinked, noisy or unbounded, or a custom derivative is wrong."
+        )

@@ -1,0 +1,120 @@
+"""A tree of parameters and its bounds, as the vectors that SciPy's drivers move."""
+
+import dataclasses
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pullback import _core, _tree, tree
+from pullback._errors import InvalidValueError, ShapeError, located
+from pullback._typing import Tree
+
+Vector: TypeAlias = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[np.float64]
+
+
+def _bound_by_leaf(bound: Tree, structure: _tree.Structure, what: str) -> list[Any]:
+    """What `bound` has at or above each leaf. A dict may leave keys out; a list may be an array."""
+    children, names = structure.children(), structure.entries()
+    if structure.is_leaf() and not isinstance(bound, dict):
+        return [bound]
+    if dataclasses.is_dataclass(bound) and type(bound) is structure.type:
+        parts = [getattr(bound, name) for name in names]
+    elif isinstance(bound, dict) and set(bound) <= set(names):
+        parts = [bound.get(name) for name in names]
+    elif (
+        isinstance(bound, list | tuple) and len(bound) == len(names) and structure.type is not dict
+    ):
+        parts = list(bound)
+    elif isinstance(bound, dict | list | tuple):
+        message = f"{what} holds {bound!r:.80}, which does not match {_tree.sketch(structure)}."
+        raise located(InvalidValueError, message)
+    else:
+        parts = [bound] * len(children)
+    pairs = zip(parts, children, strict=True)
+    return [entry for part, child in pairs for entry in _bound_by_leaf(part, child, what)]
+
+
+def _sides(caller: str, bounds: Tree) -> tuple[Tree, Tree]:
+    if bounds is None:
+        return None, None
+    if isinstance(bounds, dict):
+        pairs = {name: _sides(caller, pair) for name, pair in bounds.items()}
+        lower, upper = ({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
+        return lower, upper
+    if not isinstance(bounds, list | tuple) or len(bounds) != 2:
+        message = f"{caller}: `bounds` must be a pair (lower, upper), or a dict of such pairs,"
+        raise located(InvalidValueError, f"{message} but holds {bounds!r:.60}.")
+    return bounds[0], bounds[1]
+
+
+class Unknowns:
+    """The elements of a tree that are free to move: those whose bounds differ.
+
+    Attributes:
+        start, lower, upper: For each free element.
+        free: Which elements of the whole vector those are.
+        epsilon: The rounding unit of the narrowest parameter.
+        unravel: From the whole vector to the tree.
+    """
+
+    def __init__(self, caller: str, params: Tree, bounds: Tree) -> None:
+        leaves, self._structure = _tree.flatten(params)
+        arrays = [_core.asarray(leaf) for leaf in leaves]
+        self._arrays = [x if x.dtype.kind == "f" else _core.astype(x, np.float64) for x in arrays]
+        whole, self.unravel = tree.ravel(self._structure.unflatten(self._arrays))
+        self._whole = np.array(whole, dtype=np.float64)
+        self._caller = caller
+
+        given_lower, given_upper = _sides(caller, bounds)
+        lower, upper = (
+            self._ravel_bound(given_lower, -np.inf),
+            self._ravel_bound(given_upper, np.inf),
+        )
+        self._check_start(lower, upper)
+        self.free = lower < upper
+        if not self.free.any():
+            raise located(
+                InvalidValueError, f"{caller}: `params` has nothing that is free to move."
+            )
+        self.start, self.lower, self.upper = (v[self.free] for v in (self._whole, lower, upper))
+        self.epsilon = max(float(np.finfo(x.dtype).eps) for x in self._arrays)
+
+    def whole(self, x: Vector) -> Vector:
+        """The vector of all elements, with `x` for the free ones."""
+        whole = self._whole.copy()
+        whole[self.free] = x
+        return whole
+
+    def sizes(self, x: Vector) -> Vector:
+        """A typical size for each element: the larger of `x` and its start, where 0 counts as 1."""
+        return np.maximum(np.abs(x), np.where(self.start == 0, 1.0, np.abs(self.start)))
+
+    def movable(self, x: Vector, gradient: Vector) -> NDArray[np.bool_]:
+        """Which elements the gradient does not press against a bound."""
+        room = np.where(gradient > 0, x - self.lower, self.upper - x)
+        return room > self.epsilon**0.5 * np.minimum(self.sizes(x), self.upper - self.lower)
+
+    def _ravel_bound(self, bound: Tree, absent: float) -> Vector:
+        entries = _bound_by_leaf(bound, self._structure, f"{self._caller}: `bounds`")
+        names = _tree.leaf_names(self._structure, "params")
+        parts = [np.empty(0)]
+        for entry, x, name in zip(entries, self._arrays, names, strict=True):
+            given = np.asarray(entry, dtype=object)
+            numbers = np.where(np.equal(given, np.array(None)), absent, given).astype(x.dtype)
+            try:
+                parts.append(np.broadcast_to(numbers, x.shape).ravel())
+            except ValueError:
+                message = f"{self._caller}: {name} has shape {x.shape}, but its bound has"
+                raise located(ShapeError, f"{message} {numbers.shape}.") from None
+        return np.concatenate(parts)
+
+    def _check_start(self, lower: Vector, upper: Vector) -> None:
+        inside = np.isfinite(self._whole) & (lower <= self._whole) & (self._whole <= upper)
+        if not inside.all():
+            i = int(np.argmin(inside))
+            leaf = np.searchsorted(np.cumsum([x.size for x in self._arrays]), i, side="right")
+            name = _tree.leaf_names(self._structure, "params")[leaf]
+            message = f"{self._caller}: {name} starts at {self._whole[i]:g}, but must be finite and"
+            raise located(InvalidValueError, f"{message} within [{lower[i]:g}, {upper[i]:g}].")
