@@ -132,12 +132,12 @@ def silu(x: ArrayLike) -> Array:
 
 
 def softmax(x: ArrayLike, axis: int = -1) -> Array:
-    """`exp(x)` over its sum along `axis`, without overflow. Raises ValueError if that is empty."""
+    """`pullback.softmax`, but over the last axis by default."""
     return _core.nn_softmax(x, axis)
 
 
 def log_softmax(x: ArrayLike, axis: int = -1) -> Array:
-    """`log(softmax(x, axis))`, without underflow. Raises ValueError if the axis is empty."""
+    """`pullback.log_softmax`, but over the last axis by default."""
     return _core.nn_log_softmax(x, axis)
 
 

@@ -41,7 +41,7 @@ Array softmax_cross_entropy(const Array& logits, const Array& labels) {
   if (logits.rank() == 0) {
     throw ShapeError(caller, ": `logits` must have an axis of classes, but is a scalar.");
   }
-  const Array log_p = log_softmax(logits);
+  const Array log_p = nn::log_softmax(logits);
   if (is_floating(labels.dtype()) || labels.rank() == logits.rank()) {
     const Array y = probabilities(caller, with_shape(caller, labels, log_p.shape()), log_p.dtype());
     return -sum(chain(y, log_p), Axes{-1});

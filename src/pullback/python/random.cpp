@@ -1,7 +1,7 @@
 // Bindings of pullback::random. `random.py` has the defaults and the documentation.
 #include "pullback/random/random.h"
 
-#include "pullback/python/bindings.h"
+#include "pullback/python/define.h"
 #include "pullback/random/kernels.h"
 
 namespace pullback::python {
@@ -10,17 +10,12 @@ namespace {
 using namespace nb::literals;
 
 const Bindings bindings([](nb::module_& module) {
-  module.def("threefry", [](const ArrayLike& key, const ArrayLike& counter) {
-    return random::detail::threefry(key, counter);
-  });
-  module.def("random_key", [](const ArrayLike& seed) { return random::key(seed); });
-  module.def("random_split",
-             [](const ArrayLike& key, const Size& n) { return random::split(key, n); });
-  module.def("random_fold_in", [](const ArrayLike& key, const ArrayLike& data) {
-    return random::fold_in(key, data);
-  });
-  module.def("random_bits",
-             [](const ArrayLike& key, const ShapeLike& shape) { return random::bits(key, shape); });
+  define(module, "threefry", random::detail::threefry);
+  define(module, "random_key", random::key);
+  define(module, "random_split", random::split);
+  define(module, "random_fold_in", random::fold_in);
+  define(module, "random_bits", random::bits);
+  define(module, "random_permutation", random::permutation);
   module.def("random_uniform", [](const ArrayLike& key, const ShapeLike& shape, nb::handle dtype,
                                   const ArrayLike& minval, const ArrayLike& maxval) {
     return random::uniform(key, shape, to_dtype(dtype), minval, maxval);
@@ -39,9 +34,6 @@ const Bindings bindings([](nb::module_& module) {
                 const ArrayLike& maxval, nb::handle dtype) {
                return random::randint(key, shape, minval, maxval, to_dtype(dtype));
              });
-  module.def("random_permutation", [](const ArrayLike& key, const ArrayLike& x, int axis) {
-    return random::permutation(key, x, axis);
-  });
 });
 
 }  // namespace
