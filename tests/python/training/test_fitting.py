@@ -261,3 +261,17 @@ def test_bad_arguments_are_refused(fitter, options, error, match):
 def test_the_drivers_are_not_imported_with_the_package():
     code = "import sys, pullback; sys.exit('scipy' in sys.modules or 'tqdm' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=pb.__path__[0] + "/..")
+
+
+@both
+def test_outside_code_with_only_a_reverse_rule(fitter):
+    @pb.custom_vjp
+    def predict(p):
+        return pb.callback(lambda p: DESIGN @ p, Y, p)
+
+    backward = lambda _, y_bar: (pb.callback(lambda y_bar: y_bar @ DESIGN, LINE, y_bar),)
+    predict.defvjp(lambda p: (predict(p), None), backward)
+    fit = fitter(lambda p: predict(p) - Y, np.zeros(2))
+    assert fit.ok
+    assert_allclose(fit.params, LINE, rtol=1e-9)
+    assert_allclose(fit.covariance, COVARIANCE, rtol=1e-7)
