@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 from numpy import bool, e, float32, float64, inf, int32, int64, nan, newaxis, pi
 
-from pullback import linalg, nn, optim, random, sparse, tree
+from pullback import linalg, nn, ode, optim, random, sparse, tree
 from pullback._arrays import *
 from pullback._callback import *
 from pullback._control import *

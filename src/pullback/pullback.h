@@ -11,6 +11,7 @@
 #include "pullback/nn/activations.h"
 #include "pullback/nn/layers.h"
 #include "pullback/nn/losses.h"
+#include "pullback/ode/solve.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/cumulative.h"

@@ -38,6 +38,14 @@ class Require final : public Named<"require", FlatOp> {
                         ok.rank() > 0 ? text(message, " This is member ", member, ".") : message);
   }
 
+  ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
+                      const TensorTypes& /*types*/) const override {
+    for (const Scalar holds : inputs[0].elements) {
+      program.fail_if(program.emit(Primitive::bit_not, holds));
+    }
+    return {inputs[0]};
+  }
+
   Arrays when(const Array& active, const Arrays& inputs) const override {
     Arrays masked = inputs;
     masked[0] = inputs[0] | ~active;

@@ -1,0 +1,63 @@
+"""What a solve returns."""
+
+import dataclasses
+import enum
+from typing import Any, NamedTuple
+
+from pullback._core import Array
+from pullback._typing import Tree
+
+
+class Status(enum.IntEnum):
+    """How a solve ended. An event that stops it is no failure."""
+
+    OK = 0
+    MAX_STEPS = 1
+    STIFF = 2
+    """It reached `max_steps`, with steps that the method's stability limited."""
+    STEP_UNDERFLOW = 3
+    NOT_FINITE = 4
+    CHATTERING = 5
+    """It slid along a switch, or its events piled up."""
+
+
+class Stats(NamedTuple):
+    """Counts of work, by attribute or by name.
+
+    `steps` are those accepted, and `evaluations` are those of f by the stages of all steps.
+    """
+
+    steps: Array
+    rejected: Array
+    evaluations: Array
+    switches: Array
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._asdict()[key] if isinstance(key, str) else tuple.__getitem__(self, key)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Solution:
+    """The result of `solve`. It is a tree, so `jit` and `vmap` can return it.
+
+    Attributes:
+        ys: The state at each of `ts`, with time as the first axis of every array.
+        aux: Likewise the second result of f, if `has_aux`, and otherwise None.
+        ts: The times of the outputs.
+        t_end: The last of `ts`, or the time at which an event or a failure ended the solve.
+        y_end: The state at the end. NaN after a failure.
+        event: The index of the event that stopped the solve, or -1.
+        ok: Whether the solve did not fail.
+        status: A `Status`, as an integer array.
+        stats: Counts of work.
+    """
+
+    ys: Tree
+    aux: Tree
+    ts: Array
+    t_end: Array
+    y_end: Tree
+    event: Array
+    ok: Array
+    status: Array
+    stats: Stats

@@ -1,0 +1,31 @@
+// Closes in on the first time at which one of several margins turns negative.
+#pragma once
+
+#include <vector>
+
+#include "pullback/core/function_ref.h"
+
+namespace pullback::detail::integration {
+
+struct Sample {
+  // A margin of NaN is not crossed.
+  [[nodiscard]] bool is_crossed() const;
+
+  double t = 0;
+  std::vector<double> margins;
+};
+
+// Two times close together: no margin is negative at the first, and one is at the second.
+struct Bracket {
+  double inside = 0;
+  double outside = 0;
+};
+
+// Fills in the margins of a sample.
+using Measure = FunctionRef<void(Sample&)>;
+
+// Stops at a width of `tolerance`, or at neighbouring doubles. If `departs`, a margin that starts
+// at about zero is first given the chance to rise, as the height of a ball does after a bounce.
+Bracket narrow(Sample inside, Sample outside, Measure measure, double tolerance, bool departs);
+
+}  // namespace pullback::detail::integration

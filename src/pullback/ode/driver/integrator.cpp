@@ -1,0 +1,326 @@
+#include "pullback/ode/driver/integrator.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "pullback/core/host.h"
+#include "pullback/ode/driver/clock.h"
+#include "pullback/ode/driver/crossings.h"
+#include "pullback/ode/driver/step_control.h"
+#include "pullback/ode/driver/watch.h"
+
+namespace pullback::detail::integration {
+namespace {
+
+using ode::Status;
+
+// The last steps before `max_steps` are tested for stiffness, and a quarter of them convict.
+constexpr Index stiffness_samples = 32;
+
+// A time at which a step must end: a scheduled event, or a stop if `event` is -1.
+struct Appointment {
+  double t = 0;
+  int event = -1;
+  Index index = 0;
+};
+
+struct Schedule {
+  std::vector<Appointment> appointments;
+  std::size_t next = 0;
+  std::optional<Bracket> alarm;  // The next crossing of a guard in time.
+  Index idle_alarms = 0;         // How many in a row have come without a step between them.
+  Index stiff_steps = 0;
+};
+
+class Integrator {
+ public:
+  Integrator(Group& group, const Results& results, Path* paths)
+      : course(group, results, paths),
+        group_(group),
+        stepper_(*course.walk.stepper),
+        control_(course),
+        crossings_(course),
+        clock_(group, course.guards),
+        watch_(group, stepper_, course.guards) {}
+
+  void run() {
+    for (const int lane : lanes_of(course.running)) {
+      begin(lane);
+    }
+    control_.begin(course.running);
+    for (const int lane : lanes_of(course.running)) {
+      if (control_.paces[lane].is_broken) {
+        fail_in_step(lane, 0);
+      }
+    }
+    while (course.running != 0) {
+      host::poll_interrupt();
+      take_steps();
+    }
+  }
+
+  Course course;
+
+ private:
+  void begin(int lane) {
+    const Call& call = group_.call;
+    const Index member = group_.members[lane];
+    validate(call, member);
+    Progress& progress = course.lanes[lane];
+    progress.output_times = group_.term(output_times, 0, lane);
+    progress.t = *group_.term(start_time, 0, lane);
+    progress.last = progress.output_times[call.outputs() - 1];
+    progress.direction = progress.last < progress.t ? -1 : 1;
+    progress.rtol = call.given[controls].of(member)[relative_tolerance];
+
+    std::vector<Appointment>& appointments = schedules_[lane].appointments;
+    const auto add = [&](const MemberArray& times, int event) {
+      for (Index index = 0; index < times.size(); ++index) {
+        const double t = times.of(member)[index];
+        if (!progress.is_before(t, progress.t) && !progress.is_before(progress.last, t)) {
+          appointments.push_back({t, event, index});
+        }
+      }
+    };
+    add(call.given[stop_times], -1);
+    for (int event = 0; event < std::ssize(call.model.events); ++event) {
+      if (const int source = call.model.events[event].times; source >= 0) {
+        add(call.terms[source], event);
+      }
+    }
+    std::stable_sort(appointments.begin(), appointments.end(),
+                     [&](const auto& a, const auto& b) { return progress.is_before(a.t, b.t); });
+    crossings_.begin(lane);
+    arrive(lane);
+  }
+
+  // Does all that is due at the lane's time, so that a step can follow.
+  void arrive(int lane) {
+    Progress& progress = course.lanes[lane];
+    Schedule& schedule = schedules_[lane];
+    while (course.is_running(lane)) {
+      for (; schedule.next < schedule.appointments.size(); ++schedule.next) {
+        const Appointment& due = schedule.appointments[schedule.next];
+        if (progress.is_before(progress.t, due.t)) {
+          break;
+        }
+        if (due.event >= 0) {
+          crossings_.fire_scheduled(lane, due.event, due.index);
+        }
+        if (!course.is_running(lane)) {
+          return;
+        }
+      }
+      course.report_outputs(lane);
+      if (progress.t == progress.last) {
+        course.finish(lane, Status::ok);
+        return;
+      }
+      if (has(course.unscheduled, lane)) {
+        course.unscheduled &= ~only(lane);
+        schedule.alarm = clock_.next(lane, progress.t, progress.last, course.state());
+      }
+      if (!schedule.alarm || schedule.alarm->inside != progress.t) {
+        return;
+      }
+      progress.t = schedule.alarm->outside;
+      course.unscheduled |= only(lane);
+      crossings_.cross(lane, {schedule.alarm->inside}, 0);
+      if (++schedule.idle_alarms > 50 + course.guards.current.count() && course.is_running(lane)) {
+        course.finish(lane, Status::chattering);
+      }
+    }
+  }
+
+  void take_steps() {
+    Mask interpolated = 0;
+    for (const int lane : lanes_of(course.running)) {
+      plan_step(lane);
+      interpolated |= watch_.is_needed() || reaches_output(lane, steps_[lane].end) ? only(lane) : 0;
+    }
+    const Mask attempted = course.running;
+    if (attempted == 0) {
+      return;
+    }
+    stepper_.attempt(attempted);
+    control_.measure(attempted, interpolated & attempted);
+    Mask accepted = 0;
+    for (const int lane : lanes_of(attempted)) {
+      accepted |= judge(lane) ? only(lane) : 0;
+    }
+    if (accepted == 0) {
+      return;
+    }
+    if (watch_.is_needed()) {
+      watch_.sample(steps_, accepted);
+    }
+    stepper_.complete(accepted & interpolated);
+    Mask crossed = 0;
+    Mask whole = 0;
+    for (const int lane : lanes_of(accepted)) {
+      crossed |= watch_.is_needed() && cut_at_crossing(lane) ? only(lane) : 0;
+      whole |= steps_[lane].is_cut() ? 0 : only(lane);
+      commit(lane);
+    }
+    stepper_.advance(whole);
+    for (const int lane : lanes_of(accepted)) {
+      if (has(crossed, lane)) {
+        crossings_.cross(lane, approaches_[lane], std::abs(steps_[lane].end - steps_[lane].start));
+      }
+      if (course.is_running(lane)) {
+        crossings_.arm_waiting(lane);
+      }
+      arrive(lane);
+      control_.follow_probe(lane);
+    }
+  }
+
+  void plan_step(int lane) {
+    const Progress& progress = course.lanes[lane];
+    const Schedule& schedule = schedules_[lane];
+    const StepControl::Pace& pace = control_.paces[lane];
+    double limit = schedule.alarm ? schedule.alarm->inside : progress.last;
+    if (schedule.next < schedule.appointments.size() &&
+        progress.is_before(schedule.appointments[schedule.next].t, limit)) {
+      limit = schedule.appointments[schedule.next].t;
+    }
+    const double length = std::min(pace.step, pace.longest);
+    // A step is stretched a little, rather than leave a sliver.
+    const bool arrives =
+        std::abs(limit - progress.t) <= std::min(1.01 * length, pace.longest * (1 + 1e-9));
+    const double end = arrives ? limit : progress.t + progress.direction * length;
+    steps_[lane] = {progress.t,          end, end, progress.next_output, progress.next_output, -1,
+                    has(unfrozen_, lane)};
+    if (progress.report.steps >= group_.call.model.max_steps) {
+      const bool stiff = 4 * schedule.stiff_steps >= stiffness_samples;
+      course.finish(lane, stiff ? Status::stiff : Status::max_steps);
+    } else if (!arrives &&
+               length < std::max(4 * std::numeric_limits<double>::epsilon() * std::abs(progress.t),
+                                 1e-300)) {
+      if (pace.is_broken) {
+        fail_in_step(lane, 10 * length);
+      } else {
+        course.finish(lane, Status::step_underflow);
+      }
+    } else {
+      course.walk.begin_step(lane, steps_[lane]);
+    }
+  }
+
+  // `length` is at least that of the attempt which gave numbers that are not finite.
+  void fail_in_step(int lane, double length) {
+    const Progress& progress = course.lanes[lane];
+    course.fail_in(lane, [&] {
+      const Rows slope = group_.new_state();
+      group_.slope(PerLane::all(progress.t), course.state(), slope.data(), only(lane));
+      if (length > 0) {
+        course.walk.begin_step(lane, {progress.t, progress.t + progress.direction * length});
+        stepper_.attempt(only(lane));
+      }
+    });
+  }
+
+  [[nodiscard]] bool reaches_output(int lane, double t) const {
+    const Progress& progress = course.lanes[lane];
+    return !progress.is_before(t, progress.output_times[progress.next_output]);
+  }
+
+  bool judge(int lane) {
+    Report& report = course.lanes[lane].report;
+    const double length = std::abs(steps_[lane].end - steps_[lane].start);
+    report.evaluations += stepper_.evaluations();
+    if (control_.judge(lane, length)) {
+      if (++report.steps + stiffness_samples > group_.call.model.max_steps) {
+        schedules_[lane].stiff_steps += stepper_.seems_stiff(lane) ? 1 : 0;
+      }
+      unfrozen_ &= ~only(lane);
+      return true;
+    }
+    ++report.rejected;
+    // A frozen piece, such as sqrt(y) for y > 0, may be NaN past its guard. Shorter steps would
+    // creep up to the guard and never cross it.
+    if (control_.paces[lane].is_broken && !has(unfrozen_, lane) && watch_.is_needed()) {
+      unfrozen_ |= only(lane);
+      control_.paces[lane].step = length;
+    }
+    return false;
+  }
+
+  // Returns whether the step crosses a watched guard.
+  bool cut_at_crossing(int lane) {
+    Node& step = steps_[lane];
+    const Watch::Finding finding = watch_.examine(lane, step);
+    const double length = std::abs(step.end - step.start);
+    double& next = control_.paces[lane].step;
+    const bool was_shortened = next > 10 * length;
+    if (!was_shortened || finding.growth < 1) {
+      next = std::min(next, length * finding.growth);
+    }
+    if (!finding.crossing) {
+      return false;
+    }
+    step.reached = finding.crossing->outside;
+    approaches_[lane] = {.t = step.reached, .is_noise = finding.is_noise};
+    if (step.unfrozen) {
+      const Rows near = group_.new_state();
+      const Rows far = group_.new_state();
+      stepper_.interpolate(step.fraction(finding.crossing->inside), near.data());
+      stepper_.interpolate(step.fraction(step.reached), far.data());
+      approaches_[lane].t = finding.crossing->inside;
+      for (Index i = 0; i < group_.size; ++i) {
+        approaches_[lane].offset.push_back(near.at(i, lane) - far.at(i, lane));
+      }
+    }
+    return true;
+  }
+
+  // An output at the very end of a step waits for whatever happens there.
+  void commit(int lane) {
+    const Progress& progress = course.lanes[lane];
+    Node& step = steps_[lane];
+    while (progress.is_before(progress.output_times[step.end_output], step.reached)) {
+      ++step.end_output;
+    }
+    if (progress.output_times[step.end_output] == step.reached) {
+      course.note_slope(lane, step);
+    }
+    schedules_[lane].idle_alarms = 0;
+    course.step(lane, step);
+  }
+
+  Group& group_;
+  Stepper& stepper_;
+  StepControl control_;
+  Crossings crossings_;
+  Clock clock_;
+  Watch watch_;
+  Schedule schedules_[max_width];
+  Node steps_[max_width];
+  Crossings::Approach approaches_[max_width];
+  Mask unfrozen_ = 0;
+};
+
+}  // namespace
+
+void integrate(const Call& call, const Results& results, Report* reports, Path* paths) {
+  call.for_each_group([&](Index first, int width) {
+    Group group(call, first, width);
+    Integrator integrator(group, results, paths);
+    integrator.run();
+    for (int lane = 0; lane < width && first + lane < call.count; ++lane) {
+      const Progress& progress = integrator.course.lanes[lane];
+      const bool failed = progress.report.status != static_cast<Index>(Status::ok);
+      if (failed && call.model.raises) {
+        raise_failure(integrator.course, lane);
+      }
+      reports[first + lane] = progress.report;
+      results.end_times[0][first + lane] = progress.t;
+      results.fill(call, first + lane, progress.next_output,
+                   failed ? std::numeric_limits<double>::quiet_NaN() : 0);
+    }
+  });
+}
+
+}  // namespace pullback::detail::integration

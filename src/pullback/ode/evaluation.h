@@ -1,0 +1,29 @@
+// The three operations of a solve, on numbers.
+#pragma once
+
+#include "pullback/ode/problem/model.h"
+
+namespace pullback::detail::integration {
+
+// The derivatives that a solve chooses its steps for. At order 0 it keeps no record of them.
+struct Purpose {
+  int order = 0;
+  Flags sources;  // Those that are differentiated.
+};
+
+// The inputs are the settings and the sources. The outputs are ys, the end time, a report and a
+// token, which names the recorded path and carries it as an attachment.
+Tensors evaluate_solve(const Model& model, const Purpose& purpose, const Tensors& inputs,
+                       const TensorTypes& types);
+
+// The inputs are the settings, the terms and the token. The outputs are ys and the end time of each
+// block.
+Tensors evaluate_tangents(const Model& model, const Purpose& purpose, const Derivative& derivative,
+                          const Tensors& inputs, const TensorTypes& types);
+
+// The inputs are the same, and then a cotangent for each of those outputs. The outputs are the
+// cotangents of the wanted terms.
+Tensors evaluate_adjoint(const Model& model, const Purpose& purpose, const Derivative& derivative,
+                         const Tensors& inputs, const TensorTypes& types);
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,367 @@
+// A solve and its derivatives, as three operations that are closed under differentiation.
+//
+// Write S_0 for the solve and S_(k+1)(x, x_dot) = (S_k(x), DS_k(x) x_dot), which is again a solve
+// along the same path. A_k(x, w) is the gradient of <w, S_k(x)>. Its derivatives are of the family:
+//   along (x_dot, w_dot) it is A_(k+1)((x, x_dot), (w_dot, w)), for x;
+//   its transpose on v gives w the tangent DS_k(x) v, and x the gradient A_(k+1)((x, v), (0, w)).
+#include "pullback/ode/operations.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pullback/ode/driver/course.h"
+#include "pullback/ode/evaluation.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/create.h"
+#include "pullback/ops/families.h"
+#include "pullback/ops/reduce.h"
+#include "pullback/ops/shape.h"
+#include "pullback/ops/size.h"
+#include "pullback/transforms/derivatives.h"
+#include "pullback/transforms/vmap.h"
+
+namespace pullback::detail::integration {
+namespace {
+
+template <class Values>
+Values part(const Values& values, std::size_t first, std::size_t count) {
+  return {values.begin() + first, values.begin() + first + count};
+}
+
+Flags defined(const Arrays& arrays) {
+  Flags flags;
+  for (const Array& array : arrays) {
+    flags.push_back(array.defined());
+  }
+  return flags;
+}
+
+bool any_of(const Flags& flags) {
+  return std::find(flags.begin(), flags.end(), true) != flags.end();
+}
+
+// One application of S_k.
+struct Application {
+  // S_(k+1), for tangents of the terms, of which some may be undefined.
+  [[nodiscard]] Application along(const Arrays& tangents) const;
+  // With a path whose steps serve derivatives of `order` in the terms that are `moving`.
+  [[nodiscard]] Application prepared(int order, const Flags& moving) const;
+  // The outputs that the last differentiation added.
+  [[nodiscard]] Arrays tangents() const;
+  // A_k: a cotangent for each term that is wanted, from one for each output. Some may be undefined.
+  [[nodiscard]] Arrays gradient(Arrays cotangents, const Flags& wanted) const;
+  [[nodiscard]] Arrays gradient_by_tangents(const Arrays& cotangents, const Flags& wanted) const;
+
+  std::shared_ptr<const Model> model;
+  Purpose purpose;
+  Derivative derivative;
+  Arrays inputs;  // The settings and the terms.
+  Array token;
+};
+
+// ys and the end time.
+ArrayTypes block_types(const Arrays& inputs) {
+  const Shape& members = inputs[is_active].shape();
+  Shape ys = inputs[settings + output_times].shape();
+  ys.push_back(inputs[settings + start_state].shape(-1));
+  return {{DType::float64, ys}, {DType::float64, members}};
+}
+
+// The axes of the members come first in every input, so batching is applying it again.
+class Operation : public TrailingOp {
+ public:
+  Operation(std::shared_ptr<const Model> model, Purpose purpose, Derivative derivative)
+      : model_(std::move(model)),
+        purpose_(std::move(purpose)),
+        derivative_(std::move(derivative)) {}
+
+  std::string attributes() const override { return text("order=", derivative_.order); }
+  OpTraits traits() const override { return {.fallible = true, .long_running = true}; }
+
+  Arrays when(const Array& active, const Arrays& inputs) const override {
+    Arrays masked = inputs;
+    masked[is_active] = inputs[is_active] & active;
+    return apply_op(shared_from_this(), std::move(masked));
+  }
+
+ protected:
+  [[nodiscard]] std::size_t term_count() const { return derivative_.terms.size(); }
+  [[nodiscard]] std::size_t token_place() const { return settings + term_count(); }
+
+  [[nodiscard]] Application at(const Arrays& inputs, const Array& token) const {
+    return {model_,
+            purpose_,
+            {derivative_.order, derivative_.terms},
+            part(inputs, 0, token_place()),
+            token};
+  }
+
+  // The rules of S_k.
+  [[nodiscard]] Arrays push(const Application& applied, const Arrays& tangents,
+                            std::size_t outputs) const {
+    const Arrays of_terms = part(tangents, settings, term_count());
+    Arrays pushed = any_of(defined(of_terms)) ? applied.along(of_terms).tangents() : Arrays();
+    pushed.resize(outputs);
+    return pushed;
+  }
+
+  [[nodiscard]] Cotangents pull(const Application& applied, const Arrays& cotangents,
+                                const Flags& wanted) const {
+    Cotangents pulled(wanted.size());
+    const Arrays of_terms = applied.gradient(part(cotangents, 0, 2 << applied.derivative.order),
+                                             part(wanted, settings, term_count()));
+    std::copy(of_terms.begin(), of_terms.end(), pulled.begin() + settings);
+    return pulled;
+  }
+
+  std::shared_ptr<const Model> model_;
+  Purpose purpose_;
+  Derivative derivative_;
+};
+
+class Solve final : public Named<"ode_solve", Operation> {
+ public:
+  Solve(const std::shared_ptr<const Model>& model, Purpose purpose)
+      : Named(model, std::move(purpose), underived(*model)) {}
+
+  std::string attributes() const override { return text("probe_order=", purpose_.order); }
+
+  ArrayTypes infer(const Arrays& inputs) const override {
+    ArrayTypes types = block_types(inputs);
+    Shape report = inputs[is_active].shape();
+    report.emplace_back(Report::fields);
+    types.push_back({DType::int64, report});
+    types.push_back({DType::int64, inputs[is_active].shape()});
+    return types;
+  }
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    return evaluate_solve(*model_, purpose_, inputs, types);
+  }
+
+  Arrays for_derivative(const Arrays& inputs, const Flags& active) const override {
+    Purpose purpose{std::max(purpose_.order, 1), purpose_.sources};
+    for (std::size_t source = 0; source < term_count(); ++source) {
+      purpose.sources[source] = purpose.sources[source] || active[settings + source];
+    }
+    if (purpose.sources == purpose_.sources) {
+      return {};
+    }
+    return apply_op(std::make_shared<Solve>(model_, std::move(purpose)), inputs);
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    return push(at(primal.inputs, primal.outputs.back()), tangents, primal.outputs.size());
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& wanted) const override {
+    return pull(at(primal.inputs, primal.outputs.back()), cotangents, wanted);
+  }
+};
+
+class Tangents final : public Named<"ode_tangents", Operation> {
+ public:
+  using Named::Named;
+
+  ArrayTypes infer(const Arrays& inputs) const override {
+    const ArrayTypes block = block_types(inputs);
+    ArrayTypes types;
+    for (int i = 0; i < derivative_.blocks(); ++i) {
+      types.insert(types.end(), block.begin(), block.end());
+    }
+    return types;
+  }
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    return evaluate_tangents(*model_, purpose_, derivative_, inputs, types);
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    return push(at(primal.inputs, primal.inputs.back()), tangents, primal.outputs.size());
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& wanted) const override {
+    return pull(at(primal.inputs, primal.inputs.back()), cotangents, wanted);
+  }
+};
+
+class Adjoint final : public Named<"ode_adjoint", Operation> {
+ public:
+  using Named::Named;
+
+  ArrayTypes infer(const Arrays& inputs) const override {
+    ArrayTypes types;
+    for (std::size_t term = 0; term < term_count(); ++term) {
+      if (derivative_.wanted[term]) {
+        types.push_back(inputs[settings + term].type());
+      }
+    }
+    return types;
+  }
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    return evaluate_adjoint(*model_, purpose_, derivative_, inputs, types);
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    const Application own = at(primal.inputs, primal.inputs[token_place()]);
+    const Arrays x_dot = part(tangents, settings, term_count());
+    const Arrays w_dot = weights(tangents);
+    const Arrays of_terms = any_of(defined(x_dot)) ? second_gradient(own.along(x_dot), w_dot,
+                                                                     primal, derivative_.wanted)
+                                                   : own.gradient(w_dot, derivative_.wanted);
+    Arrays pushed;
+    for (std::size_t term = 0; term < term_count(); ++term) {
+      if (derivative_.wanted[term]) {
+        pushed.push_back(of_terms[term]);
+      }
+    }
+    return pushed;
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& wanted) const override {
+    Arrays v;
+    auto next = cotangents.begin();
+    for (const bool given : derivative_.wanted) {
+      v.push_back(given ? *next++ : Array());
+    }
+    const Application along = at(primal.inputs, primal.inputs[token_place()]).along(v);
+    Cotangents pulled(wanted.size());
+    const Arrays x_bar = second_gradient(along, Arrays(2 << derivative_.order), primal,
+                                         part(wanted, settings, term_count()));
+    std::copy_n(x_bar.begin(), term_count(), pulled.begin() + settings);
+    if (any_of(weights(wanted))) {
+      const Arrays w_bar = along.tangents();
+      std::copy(w_bar.begin(), w_bar.end(), pulled.begin() + token_place() + 1);
+    }
+    return pulled;
+  }
+
+ private:
+  template <class Values>
+  [[nodiscard]] Values weights(const Values& of_inputs) const {
+    return part(of_inputs, token_place() + 1, 2 << derivative_.order);
+  }
+
+  // A_(k+1) at `along`, with the cotangents (`lower`, w), for the terms of this operation.
+  [[nodiscard]] Arrays second_gradient(const Application& along, Arrays lower, const Primal& primal,
+                                       Flags wanted) const {
+    const Arrays w = weights(primal.inputs);
+    lower.insert(lower.end(), w.begin(), w.end());
+    wanted.resize(along.derivative.terms.size());
+    return along.gradient(std::move(lower), wanted);
+  }
+};
+
+Application Application::along(const Arrays& tangents) const {
+  Application next = prepared(derivative.order + 1, defined(tangents));
+  next.derivative = differentiated(derivative, defined(tangents));
+  std::copy_if(tangents.begin(), tangents.end(), std::back_inserter(next.inputs),
+               [](const Array& tangent) { return tangent.defined(); });
+  return next;
+}
+
+Application Application::prepared(int order, const Flags& moving) const {
+  Application next = *this;
+  next.purpose.order = std::max(order, purpose.order);
+  for (std::size_t term = 0; term < moving.size(); ++term) {
+    if (moving[term]) {
+      next.purpose.sources[derivative.terms[term].source] = true;
+    }
+  }
+  if (next.purpose.order != purpose.order || next.purpose.sources != purpose.sources) {
+    Arrays fixed = part(inputs, 0, settings + model->sources());
+    for (Array& input : fixed) {
+      input = is_floating(input.dtype()) ? stop_gradient(input) : input;
+    }
+    next.token = apply_op(std::make_shared<Solve>(model, next.purpose), std::move(fixed)).back();
+  }
+  return next;
+}
+
+Arrays Application::tangents() const {
+  Arrays operands = inputs;
+  operands.push_back(token);
+  const Arrays outputs = apply_op(std::make_shared<Tangents>(model, purpose, derivative), operands);
+  return part(outputs, outputs.size() / 2, outputs.size() / 2);
+}
+
+Arrays Application::gradient(Arrays cotangents, const Flags& wanted) const {
+  if (!any_of(wanted) || !any_of(defined(cotangents))) {
+    return Arrays(wanted.size());
+  }
+  const Application applied = prepared(derivative.order + 1, wanted);
+  if (model->adjoint == ode::Adjoint::forward) {
+    return applied.gradient_by_tangents(cotangents, wanted);
+  }
+  Arrays operands = inputs;
+  operands.push_back(applied.token);
+  const ArrayTypes types = block_types(inputs);
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    operands.push_back(cotangents[i].defined() ? cotangents[i] : zeros(types[i % 2].shape));
+  }
+  const Derivative reverse{derivative.order, derivative.terms, wanted};
+  const Arrays outputs =
+      apply_op(std::make_shared<Adjoint>(model, applied.purpose, reverse), operands);
+  Arrays of_terms;
+  auto next = outputs.begin();
+  for (const bool is_wanted : wanted) {
+    of_terms.push_back(is_wanted ? *next++ : Array());
+  }
+  return of_terms;
+}
+
+// An ensemble of tangents, one along each element of the wanted terms.
+Arrays Application::gradient_by_tangents(const Arrays& cotangents, const Flags& wanted) const {
+  const int axes = inputs[is_active].rank();
+  const auto own_shape = [&](std::size_t term) {
+    const Shape& shape = inputs[settings + term].shape();
+    return Shape(shape.begin() + axes, shape.end());
+  };
+  Shape starts{0};
+  for (std::size_t term = 0; term < wanted.size(); ++term) {
+    starts.push_back(starts.back() + (wanted[term] ? element_count(own_shape(term)) : Size(0)));
+  }
+  // From the last axis of `flat`, which runs over all those elements.
+  const auto elements_of = [&](const Array& flat, std::size_t term) {
+    const Array own = slice(flat, -1, starts[term], element_count(own_shape(term)));
+    return astype(regroup(own, own.rank() - 1, 1, own_shape(term)),
+                  inputs[settings + term].dtype());
+  };
+  const auto slope = [&](const Arrays& place) {
+    const Array unit = arange(starts.back()) == place[0];
+    Arrays direction(wanted.size());
+    for (std::size_t term = 0; term < wanted.size(); ++term) {
+      if (wanted[term]) {
+        direction[term] = broadcast_to(elements_of(unit, term), inputs[settings + term].shape());
+      }
+    }
+    const Arrays pushed = along(direction).tangents();
+    Array total;
+    for (std::size_t i = 0; i < pushed.size(); ++i) {
+      if (cotangents[i].defined()) {
+        const Array products = chain(cotangents[i], pushed[i]);
+        total = add_tangents(total, i % 2 == 0 ? sum(products, Axes{-2, -1}) : products);
+      }
+    }
+    return Arrays{total};
+  };
+  const Array flat = vmap(slope, {0}, {-1})({arange(starts.back())})[0];
+  Arrays of_terms(wanted.size());
+  for (std::size_t term = 0; term < wanted.size(); ++term) {
+    of_terms[term] = wanted[term] ? elements_of(flat, term) : Array();
+  }
+  return of_terms;
+}
+
+}  // namespace
+
+Arrays apply_solve(const std::shared_ptr<const Model>& model, Arrays inputs) {
+  const Purpose plain{0, Flags(model->sources())};
+  return part(apply_op(std::make_shared<Solve>(model, plain), std::move(inputs)), 0, 3);
+}
+
+}  // namespace pullback::detail::integration

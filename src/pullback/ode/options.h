@@ -1,0 +1,66 @@
+// The settings of a solve, and how it can end.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "pullback/graph/array.h"
+
+namespace pullback::ode {
+
+enum class Method : std::uint8_t { dopri5, tsit5, dop853, rodas5p };
+
+// How reverse mode gets its gradient. All three differentiate the steps that were taken.
+enum class Adjoint : std::uint8_t {
+  discrete,   // A sweep back over stored states, or over checkpoints past a memory budget.
+  forward,    // A tangent for each input.
+  backsolve,  // A sweep back over states that are solved for again, backward in time.
+};
+
+enum class OnFailure : std::uint8_t { raise, status };
+
+enum class Status : std::uint8_t { ok, max_steps, stiff, step_underflow, not_finite, chattering };
+
+// From (t, y, args) to arrays like y: the slope, or the state after an event.
+using Field = std::function<Arrays(const Array& t, const Arrays& y, const Arrays& args)>;
+using Condition = std::function<Array(const Array& t, const Arrays& y, const Arrays& args)>;
+using TimedAction =
+    std::function<Arrays(const Array& t, const Arrays& y, const Arrays& args, const Array& index)>;
+
+struct Event {
+  // Calls `action` at each of `times` that lies in the span, ties in index order.
+  static Event at(Array times, TimedAction action) {
+    return {.times = std::move(times), .timed_action = std::move(action)};
+  }
+
+  // When this scalar crosses zero, the state becomes `action`. Without one the solve stops.
+  Condition condition;
+  Field action;
+  // 1 for rising crossings alone and -1 for falling ones, in the order of integration.
+  int direction = 0;
+
+  Array times;
+  TimedAction timed_action;
+};
+
+// An undefined array takes the default.
+struct Options {
+  Array t0;  // By default ts[0].
+  Method method = Method::dopri5;
+  Array rtol;   // By default 1e-6, or 1e-4 in float32.
+  Arrays atol;  // One for all of y, or one for each of its arrays. By default 1e-9, or 1e-6.
+  std::vector<Event> events;
+  Array stops;  // Times at which a step must end.
+  Adjoint adjoint = Adjoint::discrete;
+  // Whether to find the piecewise operations of f and stop at each change of piece.
+  bool switches = true;
+  // Whether f returns further arrays after the slope, to be saved at ts.
+  bool has_aux = false;
+  Array first_step;
+  Array max_step;
+  std::int64_t max_steps = 100'000;
+  OnFailure on_failure = OnFailure::raise;
+};
+
+}  // namespace pullback::ode

@@ -1,0 +1,66 @@
+#include "pullback/ode/problem/parameters.h"
+
+#include <bit>
+#include <type_traits>
+
+namespace pullback::detail::integration {
+namespace {
+
+// An array any larger is not worth unrolling, whatever is done with it.
+constexpr Index largest_packed_parameter = 2048;
+
+}  // namespace
+
+void ParameterLayout::add(int term, const TensorType& type, bool wanted) {
+  ParameterSlot slot{term, type, element_count(type.dims)};
+  if (slot.size <= largest_packed_parameter) {
+    slot.row = rows;
+    rows += slot.size;
+  }
+  if (wanted) {
+    slot.cotangent_row = cotangent_rows;
+    cotangent_rows += slot.size;
+  }
+  slots.push_back(slot);
+}
+
+Parameters::Parameters(const ParameterLayout& layout, const std::vector<MemberArray>& terms,
+                       const Index* members, int width)
+    : layout(layout),
+      width(width),
+      values(layout.rows, width),
+      cotangents(layout.cotangent_rows, width),
+      terms_(terms),
+      members_(members) {
+  for (const ParameterSlot& slot : layout.slots) {
+    for (int lane = 0; lane < width && slot.row >= 0; ++lane) {
+      const void* source = dispatch(slot.type.dtype, [&]<class T>(T) -> const void* {
+        return terms[slot.term].of<T>(members[lane]);
+      });
+      pack(values, slot.row, lane, slot.type.dtype, source, slot.size);
+    }
+  }
+}
+
+const Tensors& Parameters::tensors(int lane) {
+  Tensors& tensors = tensors_[lane];
+  for (std::size_t slot = tensors.size(); slot < layout.slots.size(); ++slot) {
+    tensors.push_back(terms_[layout.slots[slot].term].tensor_of(members_[lane]));
+  }
+  return tensors;
+}
+
+void pack(const Rows& rows, Index first, int lane, DType dtype, const void* source, Index count) {
+  dispatch(dtype, [&]<class T>(T) {
+    for (Index i = 0; i < count; ++i) {
+      const T value = static_cast<const T*>(source)[i];
+      if constexpr (std::is_same_v<T, std::int64_t>) {
+        rows.at(first + i, lane) = std::bit_cast<double>(value);
+      } else {
+        rows.at(first + i, lane) = static_cast<double>(value);
+      }
+    }
+  });
+}
+
+}  // namespace pullback::detail::integration

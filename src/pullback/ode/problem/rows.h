@@ -1,0 +1,104 @@
+// The solver's storage. The members of an ensemble advance side by side, a member to a lane, and a
+// vector holds each of its rows for all lanes together: element i of a lane is at i * width + lane.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+namespace pullback::detail::integration {
+
+using Index = std::int64_t;
+
+inline constexpr int max_width = 8;
+
+// A set of lanes, one bit each. `for (int lane : lanes_of(mask))` visits them in order.
+using Mask = unsigned;
+
+constexpr Mask only(int lane) { return 1U << lane; }
+constexpr bool has(Mask mask, int lane) { return (mask & only(lane)) != 0; }
+
+struct LaneRange {
+  [[nodiscard]] LaneRange begin() const { return *this; }
+  [[nodiscard]] static LaneRange end() { return {0}; }
+  int operator*() const { return std::countr_zero(rest); }
+  void operator++() { rest &= rest - 1; }
+  bool operator==(const LaneRange&) const = default;
+
+  Mask rest;
+};
+
+inline LaneRange lanes_of(Mask mask) { return {mask}; }
+
+// One number for each lane, repeated to fill `max_width` places. A flat loop over a vector then
+// finds the number for its element i at i % max_width, whatever the width.
+struct PerLane {
+  static PerLane all(double value) {
+    return {{value, value, value, value, value, value, value, value}};
+  }
+  void set(int lane, int width, double value) {
+    for (int place = lane; place < max_width; place += width) {
+      values[place] = value;
+    }
+  }
+  double operator[](Index lane) const { return values[lane]; }
+
+  alignas(64) double values[max_width] = {};
+};
+
+// Copies `count` elements that lie `from_stride` apart to places `to_stride` apart.
+inline void copy_strided(double* to, Index to_stride, const double* from, Index from_stride,
+                         Index count) {
+  if (to_stride == 1 && from_stride == 1 && count > 16) {
+    std::memcpy(to, from, count * sizeof(double));
+    return;
+  }
+  for (Index i = 0; i < count; ++i) {
+    to[i * to_stride] = from[i * from_stride];
+  }
+}
+
+// A vector for every lane, zero at first, and aligned to a cache line.
+class Rows {
+ public:
+  Rows() = default;
+  Rows(Index count, int width) : storage_(count * width + max_width), count_(count), width_(width) {
+    const auto misalignment = reinterpret_cast<std::uintptr_t>(storage_.data()) / sizeof(double);
+    data_ = storage_.data() + (max_width - misalignment % max_width) % max_width;
+  }
+  Rows(Rows&&) = default;
+  Rows& operator=(Rows&&) = default;
+
+  [[nodiscard]] Index count() const { return count_; }
+  [[nodiscard]] Index size() const { return count_ * width_; }
+  [[nodiscard]] double* data() const { return data_; }
+  [[nodiscard]] double* row(Index row) const { return data_ + row * width_; }
+  [[nodiscard]] double& at(Index row, int lane) const { return data_[row * width_ + lane]; }
+
+  void clear() const { std::memset(data_, 0, size() * sizeof(double)); }
+  void fill(int lane, double value) const { copy_strided(data_ + lane, width_, &value, 0, count_); }
+  // From and to another vector of the same layout.
+  void copy_from(const double* rows) const { std::memcpy(data_, rows, size() * sizeof(double)); }
+  void copy_from(const double* rows, int lane) const {
+    copy_strided(data_ + lane, width_, rows + lane, width_, count_);
+  }
+  void copy_to(double* rows, int lane) const {
+    copy_strided(rows + lane, width_, data_ + lane, width_, count_);
+  }
+  // From and to one member's contiguous numbers.
+  void write(int lane, Index first, const double* numbers, Index count) const {
+    copy_strided(row(first) + lane, width_, numbers, 1, count);
+  }
+  void read(int lane, Index first, double* numbers, Index count) const {
+    copy_strided(numbers, 1, row(first) + lane, width_, count);
+  }
+
+ private:
+  std::vector<double> storage_;
+  double* data_ = nullptr;
+  Index count_ = 0;
+  int width_ = 1;
+};
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,96 @@
+// Finds the piecewise operations of a traced function of (t, y, parameters...).
+//
+// Each that depends on t or y gets a mode, a number that says which piece applies, and guards,
+// whose margins stay at or above zero for as long as the mode is right. With its modes frozen the
+// function is smooth, so it can be stepped and differentiated past the end of a piece.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "pullback/core/function_ref.h"
+#include "pullback/graph/graph.h"
+#include "pullback/ode/problem/rows.h"
+
+namespace pullback::detail::integration {
+
+// Taken from a margin that must stay above zero, so that a tie counts as a crossing.
+inline constexpr double strictness = std::numeric_limits<double>::min();
+
+// What a value varies with while the modes are frozen.
+using Dependence = std::uint8_t;
+inline constexpr Dependence on_time = 1;
+inline constexpr Dependence on_state = 2;
+
+// Which piecewise operations are switches.
+enum class Sharpness : std::uint8_t {
+  none,
+  // All but kinks of the state in large arrays, such as a ReLU layer. A kink adds no jump to a
+  // first derivative, so step control can deal with it.
+  usual,
+  all,
+};
+
+// The guards of one operation.
+struct GuardGroup {
+  Index first = 0;
+  Index count = 0;
+  Dependence dependence = 0;
+  SourceLine line;
+};
+
+// One pass over a graph, which replaces its piecewise operations.
+class Freezer {
+ public:
+  // A switch takes its mode from the flat vector `modes` if one of its guards is `held`, and
+  // otherwise from its operands. Without `held` all are held, and without `modes` none.
+  Freezer(Sharpness sharpness, Array modes, Array held);
+
+  // The outputs of `graph`, whose inputs vary as `dependences` say.
+  Arrays run(const Graph& graph, const Arrays& inputs, std::vector<Dependence>& dependences);
+
+  // For the rules. `guards` is the shape of the margins that will follow: its first axis runs over
+  // the guards of a mode, and the others broadcast to `shape`. The result is float64.
+  Array mode(const Shape& shape, const Shape& guards, FunctionRef<Array()> natural);
+  void guard(const Array& margins);
+  // Whether a kink in an array of this shape is to be a switch.
+  [[nodiscard]] bool wants_kink(const Shape& shape) const;
+  // Whether the operation is a comparison that makes only kinks, as in where(x > 0, x, 0).
+  [[nodiscard]] bool compares_for_a_kink() const;
+  // Whether the graph tests floats for equality anywhere.
+  [[nodiscard]] bool tests_equality() const;
+
+  // Flat float64 vectors.
+  [[nodiscard]] Array modes() const;
+  [[nodiscard]] const Arrays& margins() const { return margins_; }
+  [[nodiscard]] const std::vector<GuardGroup>& groups() const { return groups_; }
+  [[nodiscard]] Index mode_count() const { return mode_count_; }
+
+ private:
+  Arrays apply(const Instruction& instruction, Arrays operands, std::vector<Dependence>& varies);
+
+  Sharpness sharpness_;
+  Array given_modes_;
+  Array held_;
+  Arrays modes_;
+  Arrays margins_;
+  std::vector<GuardGroup> groups_;
+  Index mode_count_ = 0;
+  Index guard_count_ = 0;
+  // The operation that is being replaced.
+  const Graph* graph_ = nullptr;
+  const Instruction* instruction_ = nullptr;
+  Dependence current_ = 0;
+};
+
+// An operation with its mode frozen.
+struct Piece {
+  Arrays outputs;  // Empty if the operation is no switch.
+  bool is_constant = false;
+};
+
+// The rules. One of the operands varies and is floating.
+Piece freeze(Freezer& freezer, const OpPtr& op, const Arrays& operands);
+
+}  // namespace pullback::detail::integration

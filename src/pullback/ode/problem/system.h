@@ -1,0 +1,54 @@
+// A problem and one derivative of it, as routines that the stepper can call.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "pullback/ode/problem/clock_program.h"
+#include "pullback/ode/problem/forms.h"
+#include "pullback/ode/problem/routine.h"
+
+namespace pullback::detail::integration {
+
+// Reverse routines take a cotangent for each output after the inputs, and return one for each
+// moving input.
+enum class Sweep : std::uint8_t {
+  forward,
+  reverse,
+  reverse_state,  // Leaves the cotangents of the parameters alone.
+};
+
+class System {
+ public:
+  System(const Problem& problem, Derivative derivative);
+
+  // Each is built at first use, so a solve compiles only what it meets.
+  [[nodiscard]] const Routine& routine(FormKind kind, Sweep sweep = Sweep::forward,
+                                       int event = 0) const {
+    const int form = static_cast<int>(kind) + event;
+    return routines_[form * sweeps + static_cast<int>(sweep)].get(
+        [&] { return build(form, sweep); });
+  }
+  [[nodiscard]] const ClockProgram& clock() const;
+
+  const Problem& problem;
+  const Derivative derivative;
+  const Index rows;  // Of the state, with all its blocks.
+  ParameterLayout layout;
+
+ private:
+  static constexpr int sweeps = 3;
+
+  [[nodiscard]] std::unique_ptr<Routine> build(int kind, Sweep sweep) const;
+  [[nodiscard]] Arrays lifted(const Form& form, int order, const Arrays& fixed,
+                              const Arrays& inputs) const;
+  [[nodiscard]] Arrays pulled_back(const Form& form, Sweep sweep, const Arrays& fixed,
+                                   const Arrays& inputs, const Arrays& cotangents,
+                                   Blueprint& blueprint) const;
+  [[nodiscard]] Index step_budget(int kind, Sweep sweep, const Graph& graph) const;
+
+  std::vector<Lazy<Routine>> routines_;
+  Lazy<ClockProgram> clock_;
+};
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,35 @@
+// Initial value problems, differentiated as a whole.
+#pragma once
+
+#include "pullback/ode/options.h"
+
+namespace pullback::ode {
+
+// int64 scalars.
+struct Stats {
+  Array steps;  // Accepted.
+  Array rejected;
+  Array evaluations;  // Of f, by the stages of those steps.
+  Array switches;
+};
+
+struct Solution {
+  Arrays ys;  // For each array of the state, its values at ts, time first.
+  Arrays aux;
+  Array ts;
+  Array t_end;  // The last of ts, or the time at which an event or a failure ended the solve.
+  Arrays y_end;
+  Array event;   // The index of the event that stopped the solve, or -1.
+  Array ok;      // bool
+  Array status;  // A `Status`, as int64.
+  Stats stats;
+};
+
+// Solves y' = f(t, y, args) from y0, and saves y at `ts`, which run up or down and may repeat.
+//
+// f is traced once. The solution is differentiable in y0, t0, ts, args and whatever f captures,
+// through the switches of f and through events. `vmap` of a solve is an ensemble.
+Solution solve(const Field& f, const Arrays& y0, const Array& ts, const Arrays& args = {},
+               const Options& options = {});
+
+}  // namespace pullback::ode

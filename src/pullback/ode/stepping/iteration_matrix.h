@@ -1,0 +1,37 @@
+// The matrix W = I / (gamma h) - J of a Rosenbrock step.
+//
+// The Jacobian J of a differentiated system is block triangular, with that of f in every diagonal
+// block, so one factorisation of y's size serves all the blocks.
+#pragma once
+
+#include "pullback/ode/stepping/group.h"
+#include "pullback/ode/stepping/lane_lu.h"
+
+namespace pullback::detail::integration {
+
+class IterationMatrix {
+ public:
+  // `t` and `y` are where the start of each step will be found.
+  IterationMatrix(Group& group, const PerLane& t, const double* y);
+
+  // `diagonal` is 1 / (gamma h).
+  void factor(const PerLane& diagonal, Mask lanes);
+  void solve(double* x, Mask lanes);
+  void solve_transposed(double* x, Mask lanes);
+
+ private:
+  void find_jacobian(Mask lanes);
+  void fill_band(Mask lanes);
+  [[nodiscard]] bool band_holds_all(Mask lanes);
+  // Sets `product_` to J times `direction_`.
+  void multiply(Mask lanes);
+
+  Group& group_;
+  const PerLane& t_;
+  const double* y_;
+  LaneLu lu_;
+  Rows direction_;
+  Rows product_;
+};
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,162 @@
+// As in LINPACK, a swap moves only the columns that are still to be eliminated, so that the
+// multipliers stay inside the band. The diagonal holds the reciprocals of the pivots.
+#include "pullback/ode/stepping/lane_lu.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "pullback/core/host.h"
+#include "pullback/ode/stepping/vector_math.h"
+
+namespace pullback::detail::integration {
+namespace {
+
+enum class Task : std::uint8_t { factor, solve, solve_transposed };
+
+template <int Width>
+struct Algorithms {
+  // One past the last row that column k reaches, and one past the last column that row k fills.
+  [[nodiscard]] Index bottom(Index k) const { return std::min(lu.size, k + lu.band + 1); }
+  [[nodiscard]] Index right(Index k) const { return std::min(lu.size, k + 2 * lu.band + 1); }
+
+  // out -= a b, lane by lane.
+  static void subtract(double* out, const double* a, const double* b) {
+#pragma omp simd
+    for (int lane = 0; lane < Width; ++lane) {
+      out[lane] -= a[lane] * b[lane];
+    }
+  }
+
+  static void scale(double* out, const double* factor) {
+#pragma omp simd
+    for (int lane = 0; lane < Width; ++lane) {
+      out[lane] *= factor[lane];
+    }
+  }
+
+  void pivot(Index k, int lane, Index* pivots) const {
+    Index best = k;
+    for (Index i = k + 1; i < bottom(k); ++i) {
+      best = std::abs(lu.at(i, k)[lane]) > std::abs(lu.at(best, k)[lane]) ? i : best;
+    }
+    pivots[k * Width + lane] = best;
+    for (Index j = k; j < right(k) && best != k; ++j) {
+      std::swap(lu.at(k, j)[lane], lu.at(best, j)[lane]);
+    }
+    lu.at(k, k)[lane] = 1 / lu.at(k, k)[lane];
+  }
+
+  void factor(Index* pivots) const {
+    for (Index k = 0; k < lu.size; ++k) {
+      if (k % 64 == 63) {
+        host::poll_interrupt();
+      }
+      for (int lane = 0; lane < Width; ++lane) {
+        pivot(k, lane, pivots);
+      }
+      const double* top = lu.at(k, k);
+      const Index columns = right(k) - k;
+      for (Index i = k + 1; i < bottom(k); ++i) {
+        double* row = lu.at(i, k);
+        scale(row, top);
+        if constexpr (Width == 1) {
+          if (const double multiplier = row[0]; multiplier != 0) {
+#pragma omp simd
+            for (Index j = 1; j < columns; ++j) {
+              row[j] -= multiplier * top[j];
+            }
+          }
+        } else {
+          for (Index j = 1; j < columns; ++j) {
+            subtract(row + j * Width, row, top + j * Width);
+          }
+        }
+      }
+    }
+  }
+
+  void swap_rows(double* x, Index k) const {
+    for (int lane = 0; lane < Width; ++lane) {
+      std::swap(x[k * Width + lane], x[lu.pivots[k * Width + lane] * Width + lane]);
+    }
+  }
+
+  void solve(double* x) const {
+    for (Index k = 0; k < lu.size; ++k) {
+      swap_rows(x, k);
+      for (Index i = k + 1; i < bottom(k); ++i) {
+        subtract(x + i * Width, lu.at(i, k), x + k * Width);
+      }
+    }
+    for (Index k = lu.size - 1; k >= 0; --k) {
+      for (Index j = right(k) - 1; j > k; --j) {
+        subtract(x + k * Width, lu.at(k, j), x + j * Width);
+      }
+      scale(x + k * Width, lu.at(k, k));
+    }
+  }
+
+  void solve_transposed(double* x) const {
+    for (Index k = 0; k < lu.size; ++k) {
+      scale(x + k * Width, lu.at(k, k));
+      for (Index j = k + 1; j < right(k); ++j) {
+        subtract(x + j * Width, lu.at(k, j), x + k * Width);
+      }
+    }
+    for (Index k = lu.size - 1; k >= 0; --k) {
+      for (Index i = k + 1; i < bottom(k); ++i) {
+        subtract(x + k * Width, lu.at(i, k), x + i * Width);
+      }
+      swap_rows(x, k);
+    }
+  }
+
+  void run(Task task, double* x, Index* pivots) const {
+    if (task == Task::factor) {
+      factor(pivots);
+    } else if (task == Task::solve) {
+      solve(x);
+    } else {
+      solve_transposed(x);
+    }
+  }
+
+  const LaneLu& lu;
+};
+
+[[gnu::flatten]] PULLBACK_SIMD_CLONES void run(const LaneLu& lu, Task task, double* x,
+                                               Index* pivots) {
+  switch (lu.width) {
+    case 1:
+      return Algorithms<1>{lu}.run(task, x, pivots);
+    case 2:
+      return Algorithms<2>{lu}.run(task, x, pivots);
+    case 4:
+      return Algorithms<4>{lu}.run(task, x, pivots);
+    default:
+      return Algorithms<max_width>{lu}.run(task, x, pivots);
+  }
+}
+
+}  // namespace
+
+// A row of a band has room for the columns from `band` before its diagonal to 2 `band` after it.
+LaneLu::LaneLu(Index size, Index band, int width)
+    : size(size),
+      band(band),
+      width(width),
+      elements(storage(size, band), width),
+      pivots(size * width),
+      stride_(is_dense() ? size : 3 * band),
+      origin_(is_dense() ? 0 : band) {}
+
+Index LaneLu::storage(Index size, Index band) {
+  return size * (band == size - 1 ? size : 3 * band + 1);
+}
+
+void LaneLu::factor() { run(*this, Task::factor, nullptr, pivots.data()); }
+void LaneLu::solve(double* x) const { run(*this, Task::solve, x, nullptr); }
+void LaneLu::solve_transposed(double* x) const { run(*this, Task::solve_transposed, x, nullptr); }
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,159 @@
+// Linearly implicit steps, for stiff systems. The frame holds the state and then every increment.
+#include <cmath>
+
+#include "pullback/ode/stepping/iteration_matrix.h"
+#include "pullback/ode/stepping/stepper.h"
+
+namespace pullback::detail::integration {
+namespace {
+
+class Rosenbrock final : public Stepper {
+ public:
+  Rosenbrock(Group& group, const Tableau& tableau)
+      : Stepper(group, tableau, tableau.end + 1, tableau.end),
+        matrix_(group, start_, state()),
+        couplings_(tableau.coupling.begin(), tableau.coupling.end()),
+        input_(new_stack(1)),
+        scratch_(new_stack(1)),
+        time_slope_(new_stack(1)),
+        proposal_(new_stack(1)) {
+    increments_ = frame_.row(rows_);
+    scale_ = &ones_;
+    if (group.system.derivative.is_reverse()) {
+      inputs_bar_ = new_stack(stages_ + 1);
+      sides_bar_ = new_stack(stages_);
+      for (int stage = 0; stage < stages_; ++stage) {
+        input_readers_.push_back(readers(tableau.a, stage, stages_ + 1));
+        side_readers_.push_back(readers(tableau.coupling, stage, stages_));
+      }
+    }
+  }
+
+  void attempt(Mask lanes) override {
+    factor(lanes);
+    const bool timed = !group_.system.problem.is_autonomous;
+    if (timed) {
+      find_time_slope(lanes);
+    }
+    for (int stage = 0; stage < stages_; ++stage) {
+      double* k = increment(stage);
+      group_.slope(time_of(tableau.c[stage]), input(stage), k, lanes);
+      combine(k, k, inverse_step_, couplings_[stage], increments_, size_);
+      if (timed && tableau.time_weights[stage] != 0) {
+        Combination weight;
+        weight.add(0, tableau.time_weights[stage]);
+        combine(k, k, step_, weight, time_slope_.data(), size_);
+      }
+      matrix_.solve(k, lanes);
+    }
+    combine(proposal_.data(), state(), ones_, stage_inputs_[stages_], increments_, size_);
+  }
+
+  const double* proposal() const override { return proposal_.data(); }
+
+  void advance(Mask lanes) override {
+    for (const int lane : lanes_of(lanes)) {
+      proposal_.copy_to(state(), lane);
+    }
+  }
+
+  // A stiff system pulls the end of a step onto its slow solution however long the step is, and
+  // does no such thing for the middle. W^-1 turns the residual there into an error of the state.
+  bool doubts_dense_output() const override { return true; }
+
+  void estimate_dense_error(double* error, Mask lanes) override {
+    interpolate(0.5, input_.data());
+    group_.slope(time_of(0.5), input_.data(), scratch_.data(), lanes);
+    interpolate_slope(0.5, error);
+    add_scaled(error, -1, scratch_.data(), size_);
+    matrix_.solve(error, lanes);
+  }
+
+  // Stage s solves W k = r, so r_bar = W^-T k_bar. That goes back through f at the stage, and
+  // through J k + time_weights[s] h f_t at the start of the step, with k held.
+  void pull_back(double* y_bar, Mask lanes) override {
+    factor(lanes);
+    std::memcpy(inputs_bar_.row(stages_ * rows_), y_bar, size_ * sizeof(double));
+    for (int stage = stages_ - 1; stage >= 0; --stage) {
+      double* side_bar = sides_bar_.row(stage * rows_);
+      double* input_bar = inputs_bar_.row(stage * rows_);
+      const double* from_dense = pulled_ != 0 ? dense_bar_.row(stage * rows_) : nullptr;
+      combine(side_bar, from_dense, ones_, input_readers_[stage], inputs_bar_.data(), size_);
+      combine(side_bar, side_bar, inverse_step_, side_readers_[stage], sides_bar_.data(), size_);
+      matrix_.solve_transposed(side_bar, lanes);
+      clear_idle(side_bar, lanes);
+      group_.pull_slope(time_of(tableau.c[stage]), input(stage), side_bar, input_bar, lanes);
+      add_scaled(y_bar, 1, input_bar, size_);
+
+      PerLane duration;
+      for (int lane = 0; lane < group_.width; ++lane) {
+        duration.values[lane] = tableau.time_weights[stage] * step_[lane];
+      }
+      group_.run(FormKind::linear,
+                 {start_.values, group_.modes.data(), duration.values, state(), increment(stage),
+                  side_bar, scratch_.data(), input_.data()},
+                 lanes, Sweep::reverse);
+      add_scaled(y_bar, 1, scratch_.data(), size_);
+    }
+    finish_pull(y_bar);
+  }
+
+ private:
+  [[nodiscard]] double* increment(int stage) const { return increments_ + stage * size_; }
+
+  const double* input(int stage) {
+    combine(input_.data(), state(), ones_, stage_inputs_[stage], increments_, size_);
+    return input_.data();
+  }
+
+  void factor(Mask lanes) {
+    PerLane diagonal;
+    for (int lane = 0; lane < max_width; ++lane) {
+      inverse_step_.values[lane] = 1 / step_[lane];
+      diagonal.values[lane] = inverse_step_[lane] * (1 / tableau.gamma);
+    }
+    matrix_.factor(diagonal, lanes);
+  }
+
+  // An infinite slope, as of sqrt(t) at 0, is left out. Step control then sees to that term.
+  void find_time_slope(Mask lanes) {
+    scratch_.clear();
+    double* slope = time_slope_.data();
+    group_.run(FormKind::linear,
+               {start_.values, group_.modes.data(), ones_.values, state(), scratch_.data(), slope},
+               lanes);
+    for (Index i = 0; i < size_; ++i) {
+      slope[i] = std::isfinite(slope[i]) ? slope[i] : 0;
+    }
+  }
+
+  // The matrix of an idle lane is arbitrary, and may have turned its zeros into NaN.
+  void clear_idle(double* vector, Mask lanes) const {
+    const double zero = 0;
+    for (const int lane : lanes_of((only(group_.width) - 1) & ~lanes)) {
+      copy_strided(vector + lane, group_.width, &zero, 0, rows_);
+    }
+  }
+
+  IterationMatrix matrix_;
+  std::vector<Combination> couplings_;
+  PerLane inverse_step_;
+  Rows input_;
+  Rows scratch_;
+  Rows time_slope_;
+  Rows proposal_;
+
+  // The cotangents of each stage's input and of the proposal, and those of the right-hand sides.
+  Rows inputs_bar_;
+  Rows sides_bar_;
+  std::vector<Combination> input_readers_;
+  std::vector<Combination> side_readers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_rosenbrock(Group& group, const Tableau& tableau) {
+  return std::make_unique<Rosenbrock>(group, tableau);
+}
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,58 @@
+// The stepper's arithmetic on whole vectors, in the CPU's SIMD registers. Nothing is fused or
+// reordered, so a member's result depends on neither its lane nor the width.
+#pragma once
+
+#include <vector>
+
+#include "pullback/ode/problem/rows.h"
+
+// Compiles a function once more for AVX2. The loader picks the version for the CPU.
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define PULLBACK_SIMD_CLONES __attribute__((target_clones("avx2", "default")))
+#else
+#define PULLBACK_SIMD_CLONES
+#endif
+
+namespace pullback::detail::integration {
+
+inline constexpr int max_stages = 16;
+
+// A sum over some vectors of a stack, which holds them one after another.
+struct Combination {
+  Combination() = default;
+  explicit Combination(const std::vector<double>& coefficients);
+
+  // A weight of zero adds no term.
+  void add(int vector, double weight) {
+    if (weight != 0) {
+      vectors[count] = vector;
+      weights[count++] = weight;
+    }
+  }
+
+  int count = 0;
+  int vectors[max_stages];
+  double weights[max_stages];
+};
+
+// out = base + scale * (the sum), over `size` numbers. `base` may be `out`, or null for zero.
+void combine(double* out, const double* base, const PerLane& scale, const Combination& sum,
+             const double* stack, Index size);
+
+// out += factor * x.
+void add_scaled(double* out, double factor, const double* x, Index size);
+
+// What an element may err by: floor + relative * max(|before|, |after|, peak).
+struct Tolerances {
+  const double* floor;
+  const double* relative;
+  const double* peak;
+  const double* before;
+  const double* after;
+};
+
+// Replaces each error by the square of its ratio to the tolerance, or by NaN unless `after` is
+// finite.
+void square_ratios(double* errors, const Tolerances& tolerances, Index size);
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,26 @@
+#include <limits>
+
+#include "pullback/ode/sweeps/sweeps.h"
+
+namespace pullback::detail::integration {
+
+void sweep_forward(const Call& call, const Paths& paths, const Results& results) {
+  call.for_each_group([&](Index first, int width) {
+    Group group(call, first, width);
+    Walk walk(group, results);
+    Stretch stretches[max_width];
+    for (int lane = 0; lane < width && first + lane < call.count; ++lane) {
+      if (!has(group.occupied, lane)) {
+        results.fill(call, first + lane, 0, 0);
+        continue;
+      }
+      const Path* path = paths[first + lane];
+      results.fill(call, first + lane, path->outputs(), std::numeric_limits<double>::quiet_NaN());
+      stretches[lane] = {path, 0, std::ssize(path->nodes)};
+      walk.start(lane);
+    }
+    walk.replay(stretches, group.occupied);
+  });
+}
+
+}  // namespace pullback::detail::integration

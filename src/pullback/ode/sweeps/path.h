@@ -1,0 +1,64 @@
+// What a solve decided: its steps, and what happened between them. Every derivative follows this
+// path, and decides nothing again.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "pullback/ode/sweeps/trail.h"
+
+namespace pullback::detail::integration {
+
+struct ModeChange {
+  Index mode = 0;
+  double before = 0;
+  double after = 0;
+};
+
+// Something that happens at an instant.
+struct Jump {
+  enum class Kind : std::uint8_t {
+    start,
+    flip,  // Modes change, and no derivative jumps.
+    cross,
+    event,
+    report,  // Outputs at this time.
+    repeat,  // Outputs after an event has stopped the solve.
+  };
+
+  Kind kind = Kind::flip;
+  int event = 0;
+  // These three are inputs of the jump's form. An empty offset is zero.
+  Index selector = 0;
+  double inverse_rate = 0;
+  std::vector<double> offset;
+  std::vector<ModeChange> changes;
+};
+
+// A step from `start` to `end`, or a jump between those two neighbouring times.
+struct Node {
+  [[nodiscard]] bool is_step() const { return jump < 0; }
+  // A crossing cuts a step short, and its dense output then gives the state.
+  [[nodiscard]] bool is_cut() const { return reached != end; }
+  [[nodiscard]] double fraction(double t) const { return (t - start) / (end - start); }
+
+  double start = 0;
+  double end = 0;
+  double reached = 0;
+  // The outputs that it gives.
+  std::int32_t first_output = 0;
+  std::int32_t end_output = 0;
+  std::int32_t jump = -1;
+  bool unfrozen = false;
+};
+
+struct Path {
+  // How many outputs it gives. A solve that failed lacks the rest.
+  [[nodiscard]] Index outputs() const { return nodes.empty() ? 0 : nodes.back().end_output; }
+
+  std::vector<Node> nodes;
+  std::vector<Jump> jumps;
+  Trail trail;
+};
+
+}  // namespace pullback::detail::integration

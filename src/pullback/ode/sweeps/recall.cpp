@@ -1,0 +1,132 @@
+#include "pullback/ode/sweeps/recall.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace pullback::detail::integration {
+namespace {
+
+// In tolerances. Errors add up from step to step, so a longer path may drift by one for each.
+constexpr double least_allowed_drift = 100;
+
+}  // namespace
+
+Recall::Recall(Walk& walk, const Path* const* paths, Index* ends, Mask lanes)
+    : walk_(walk),
+      stepper_(*walk.stepper),
+      paths_(paths),
+      is_backsolve_(walk.group.call.model.adjoint == ode::Adjoint::backsolve) {
+  const Group& group = walk.group;
+  const Index rows = group.system.rows;
+  // The path's own trail holds y alone.
+  const bool has_tangents = group.system.derivative.order > 0;
+  Stretch stretches[max_width];
+  for (const int lane : lanes_of(lanes)) {
+    const Path& path = *paths[lane];
+    while (is_backsolve_ && path.nodes[ends[lane] - 1].is_step()) {
+      ++ends[lane];
+    }
+    window_trails_[lane] = Trail(rows, stepper_.frame_vectors(), std::numeric_limits<Index>::max());
+    trails_[lane] = has_tangents ? &own_trails_[lane] : &path.trail;
+    if (has_tangents) {
+      own_trails_[lane] = Trail::for_member(group, rows, stepper_.frame_vectors());
+      stretches[lane] = {&path, 0, ends[lane], &own_trails_[lane]};
+      walk.start(lane);
+      continue;
+    }
+    for (Index node = 0; node < ends[lane]; ++node) {
+      if (!path.nodes[node].is_step()) {
+        walk.change_modes(lane, path.jumps[path.nodes[node].jump], true);
+      }
+    }
+  }
+  walk.replay(stretches, has_tangents ? lanes : 0);
+  if (is_backsolve_) {
+    later_state_ = group.new_state();
+    peaks_ = Rows(group.size, group.width);
+  }
+}
+
+void Recall::open(const Index* ends, Mask lanes) {
+  if (is_backsolve_) {
+    solve_backward(ends, lanes);
+  }
+  Stretch stretches[max_width];
+  Mask replayed = 0;
+  for (const int lane : lanes_of(lanes)) {
+    if (trails_[lane]->is_complete()) {
+      windows[lane] = {trails_[lane], 0};
+      continue;
+    }
+    windows[lane] = {&window_trails_[lane],
+                     is_backsolve_ ? ends[lane] - 1 : rewind(lane, ends[lane])};
+    window_trails_[lane].clear();
+    stretches[lane] = {paths_[lane], windows[lane].begin, ends[lane], &window_trails_[lane]};
+    replayed |= only(lane);
+  }
+  walk_.replay(stretches, replayed);
+  for (const int lane : lanes_of(is_backsolve_ ? lanes : 0)) {
+    check_drift(lane, ends[lane] - 1);
+    later_state_.write(lane, 0, window_trails_[lane].frame(0), later_state_.count());
+    has_later_state_ |= only(lane);
+  }
+}
+
+Index Recall::rewind(int lane, Index end) {
+  const Path& path = *paths_[lane];
+  const Trail::Checkpoint checkpoint = trails_[lane]->checkpoint(end - 1);
+  for (Index node = end - 1; node >= checkpoint.node; --node) {
+    if (!path.nodes[node].is_step()) {
+      walk_.change_modes(lane, path.jumps[path.nodes[node].jump], false);
+    }
+  }
+  stepper_.load_state(lane, checkpoint.state);
+  return checkpoint.node;
+}
+
+void Recall::solve_backward(const Index* ends, Mask lanes) {
+  Mask stepping = 0;
+  for (const int lane : lanes_of(lanes)) {
+    Node node = paths_[lane]->nodes[ends[lane] - 1];
+    if (!node.is_step() || node.is_cut()) {
+      rewind(lane, ends[lane]);
+      continue;
+    }
+    std::swap(node.start, node.end);
+    stepper_.set_state(lane, later_state_.data());
+    walk_.begin_step(lane, node);
+    stepping |= only(lane);
+  }
+  if (stepping != 0) {
+    stepper_.attempt(stepping);
+  }
+  for (const int lane : lanes_of(stepping)) {
+    stepper_.set_state(lane, stepper_.proposal());
+  }
+}
+
+// The stepper has just run `node` forward, and should have come to where the sweep has been.
+void Recall::check_drift(int lane, Index node) {
+  const Group& group = walk_.group;
+  const Index member = group.members[lane];
+  const double rtol = group.call.given[controls].of(member)[relative_tolerance];
+  const double* atol = group.call.given[absolute_tolerance].of(member);
+  const double allowed = std::max<double>(least_allowed_drift, paths_[lane]->nodes.size());
+  for (Index i = 0; i < group.size; ++i) {
+    const double y = stepper_.state()[i * group.width + lane];
+    double& peak = peaks_.at(i, lane);
+    peak = std::max(peak, std::abs(y));
+    const double drift = has(has_later_state_, lane) ? std::abs(y - later_state_.at(i, lane)) : 0;
+    if (!(drift <= allowed * (atol[i] + rtol * peak))) {
+      const std::string name = group.call.name_of(member);
+      throw SolveError("ode.solve: the backsolve", name.empty() ? "" : " of ", name,
+                       " has drifted from the forward solution by ", drift,
+                       " at t = ", paths_[lane]->nodes[node].reached,
+                       ", so its gradient would be wrong. The ",
+                       "system is unstable backward in time: use adjoint=\"discrete\".");
+    }
+  }
+}
+
+}  // namespace pullback::detail::integration

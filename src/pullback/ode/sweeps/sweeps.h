@@ -1,0 +1,26 @@
+// Derivatives of a solve along its recorded paths, one for each member.
+#pragma once
+
+#include <vector>
+
+#include "pullback/ode/sweeps/walk.h"
+
+namespace pullback::detail::integration {
+
+using Paths = std::vector<const Path*>;
+
+// Solves the call's differentiated system.
+void sweep_forward(const Call& call, const Paths& paths, const Results& results);
+
+// The cotangents of `Results`, block by block, and the tensors that get those of the wanted terms.
+// Those start as zeros.
+struct Exchange {
+  std::vector<MemberArray> ys_bar;
+  std::vector<MemberArray> end_times_bar;
+  Tensors terms_bar;
+};
+
+// The transpose of the derivative of `sweep_forward`.
+void sweep_back(const Call& call, const Paths& paths, const Exchange& exchange);
+
+}  // namespace pullback::detail::integration

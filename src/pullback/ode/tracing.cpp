@@ -1,0 +1,189 @@
+#include "pullback/ode/tracing.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pullback/graph/stage.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/shape.h"
+#include "pullback/ops/size.h"
+
+namespace pullback::detail::integration {
+namespace {
+
+class Tracer {
+ public:
+  // Of (t, y, index), in the state's dtype and layout.
+  using Function = FunctionRef<Arrays(const Array&, const Arrays&, const Array&)>;
+
+  Tracer(const StateLayout& layout, Model& model) : layout_(layout), model_(model) {}
+
+  Traced trace(Function f, bool takes_index) {
+    ArrayTypes types{{}, {.shape = {layout_.size}}};
+    if (takes_index) {
+      types.push_back({DType::int64, {}});
+    }
+    const auto flat = [&](const Arrays& inputs) {
+      return f(astype(inputs[0], layout_.dtype), layout_.unflatten(inputs[1]), inputs.back());
+    };
+    Staged staged = stage("ode.solve", types, flat, Keep::fallible);
+    Traced traced{std::move(staged.graph)};
+    const Flags sizes = size_inputs(traced.graph);
+    for (std::size_t i = 0; i < staged.captures.size(); ++i) {
+      const auto same = [&](const Array& known) { return known.is(staged.captures[i]); };
+      const auto place =
+          std::find_if(parameters.begin(), parameters.end(), same) - parameters.begin();
+      if (place == std::ssize(parameters)) {
+        parameters.push_back(staged.captures[i]);
+        model_.is_size.push_back(false);
+      }
+      model_.is_size[place] = model_.is_size[place] || sizes[types.size() + i];
+      traced.parameters.push_back(static_cast<int>(place));
+    }
+    return traced;
+  }
+
+  Arrays parameters;
+
+ private:
+  const StateLayout& layout_;
+  Model& model_;
+};
+
+Array as_condition(const Array& value) {
+  if (value.rank() != 0) {
+    throw ShapeError("ode.solve: an event's condition must be a scalar, but has shape ",
+                     value.shape(), ". Make an event for each element.");
+  }
+  if (value.dtype() == DType::boolean) {
+    throw TypeError("ode.solve: an event's condition must be a number that crosses zero, but is a ",
+                    "bool. For `a < b`, return `a - b`.");
+  }
+  return astype(value, DType::float64);
+}
+
+TracedEvent trace_event(Tracer& tracer, const ode::Event& event, const StateLayout& layout,
+                        const Arrays& args) {
+  const bool scheduled = event.times.defined();
+  if (scheduled ? !event.timed_action || event.condition : !event.condition) {
+    throw ValueError("ode.solve: an event needs either a condition, or times and an action.");
+  }
+  if (event.direction < -1 || event.direction > 1) {
+    throw ValueError("ode.solve: an event's direction must be -1, 0 or 1, but is ", event.direction,
+                     ".");
+  }
+  TracedEvent traced{.direction = event.direction, .line = current_line()};
+  if (!scheduled) {
+    traced.condition = tracer.trace(
+        [&](const Array& t, const Arrays& y, const Array&) {
+          return Arrays{as_condition(event.condition(t, y, args))};
+        },
+        false);
+    for (const Instruction& instruction : traced.condition->graph.instructions) {
+      // The last line that is not the solve's own is the condition's.
+      traced.line = instruction.line.line != current_line().line ? instruction.line : traced.line;
+    }
+  }
+  if (scheduled || event.action) {
+    traced.action = tracer.trace(
+        [&](const Array& t, const Arrays& y, const Array& index) {
+          return Arrays{layout.flatten(
+              scheduled ? event.timed_action(t, y, args, index) : event.action(t, y, args),
+              "what an event's action returns")};
+        },
+        true);
+  }
+  return traced;
+}
+
+}  // namespace
+
+StateLayout::StateLayout(const Arrays& y0) {
+  if (y0.empty()) {
+    throw ValueError("ode.solve: y0 has no arrays.");
+  }
+  for (const Array& array : y0) {
+    shapes.push_back(array.shape());
+    size = size + element_count(array.shape());
+  }
+  dtype = result_type(y0) == DType::float32 ? DType::float32 : DType::float64;
+}
+
+Array StateLayout::flatten(const Arrays& arrays, std::string_view what) const {
+  if (arrays.size() != shapes.size()) {
+    throw ShapeError("ode.solve: y0 has ", shapes.size(), " arrays, but ", what, " has ",
+                     arrays.size(), ".");
+  }
+  Arrays parts;
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    const Array array = conform(arrays[i], shapes[i], [&] {
+      return text("ode.solve: ", what, " must have the shape of y0, ", shapes[i],
+                  ", but has shape ", arrays[i].shape());
+    });
+    parts.push_back(
+        regroup(astype(array, DType::float64), 0, array.rank(), {element_count(shapes[i])}));
+  }
+  // The sum of the sizes must be the very node that `size` is.
+  return conform(parts.size() == 1 ? parts[0] : concat(parts), 0, size,
+                 [] { return std::string("ode.solve: the state has changed its size"); });
+}
+
+Arrays StateLayout::unflatten(const Array& flat) const {
+  Arrays arrays;
+  Size start = 0;
+  for (const Shape& shape : shapes) {
+    const Size count = element_count(shape);
+    const Array part = shapes.size() == 1 ? flat : slice(flat, -1, start, count);
+    arrays.push_back(astype(regroup(part, flat.rank() - 1, 1, shape), dtype));
+    start = start + count;
+  }
+  return arrays;
+}
+
+Array as_times(const Array& times, std::string_view what) {
+  if (times.rank() > 1) {
+    throw ShapeError("ode.solve: ", what, " must be a vector, but has shape ", times.shape(),
+                     ". For times that differ by member, use vmap.");
+  }
+  return ravel(astype(times, DType::float64));
+}
+
+TracedSolve trace(const ode::Field& f, const StateLayout& layout, const Arrays& args,
+                  const ode::Options& options) {
+  const auto model = std::make_shared<Model>();
+  model->dtype = layout.dtype;
+  model->method = options.method;
+  model->adjoint = options.adjoint;
+  model->switches = options.switches;
+  model->raises = options.on_failure == ode::OnFailure::raise;
+  model->max_steps = options.max_steps;
+  model->line = current_line();
+
+  TracedSolve solve{model};
+  Tracer tracer(layout, *model);
+  const auto slope_and_aux = [&](const Array& t, const Arrays& y, const Array&) {
+    const Arrays results = f(t, y, args);
+    const auto aux = options.has_aux && results.size() > y.size() ? results.begin() + std::ssize(y)
+                                                                  : results.end();
+    Arrays outputs{layout.flatten({results.begin(), aux}, "what f returns")};
+    outputs.insert(outputs.end(), aux, results.end());
+    return outputs;
+  };
+  model->slope = tracer.trace(slope_and_aux, false);
+  if (const Graph both = model->slope.graph; both.outputs.size() > 1) {
+    model->slope.graph = pruned(both, {both.outputs[0]}, true);
+    solve.aux = {pruned(both, {both.outputs.begin() + 1, both.outputs.end()}, false),
+                 model->slope.parameters};
+  }
+  for (const ode::Event& event : options.events) {
+    model->events.push_back(trace_event(tracer, event, layout, args));
+    if (event.times.defined()) {
+      model->events.back().times = model->first_parameter++;
+      solve.schedules.push_back(as_times(event.times, "an event's `times`"));
+    }
+  }
+  solve.parameters = std::move(tracer.parameters);
+  return solve;
+}
+
+}  // namespace pullback::detail::integration

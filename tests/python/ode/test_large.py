@@ -1,0 +1,94 @@
+"""Right-hand sides that do not fit in lanes, or that hold other solves."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.linalg import expm
+
+import pullback as pb
+from ode_models import close, differences, end
+
+
+def test_a_neural_network():
+    rng = np.random.default_rng(0)
+    weights = [rng.standard_normal(shape) / 4 for shape in [(4, 48), (48, 4)]]
+    directions = [rng.standard_normal(w.shape) for w in weights]
+    y0 = rng.standard_normal((32, 4))
+    f = lambda t, y, w: pb.tanh(y @ w[0]) @ w[1]
+    loss = pb.jit(lambda w, rtol: pb.mean(end(f, y0, 1.0, w, rtol=rtol, atol=rtol / 1e3) ** 2))
+    moved = lambda s: loss([w + s[0] * d for w, d in zip(weights, directions, strict=True)], 1e-11)
+    gradient = pb.grad(loss)(weights, 1e-6)
+    slope = sum(np.vdot(np.asarray(g), d) for g, d in zip(gradient, directions, strict=True))
+    close(slope, differences(moved, [0.0]))
+
+
+def diffuse(t, u, k):
+    padded = pb.concat([0.0, u, 0.0])
+    return k * (padded[2:] - 2 * u + padded[:-2])
+
+
+@pytest.mark.parametrize(("method", "k"), [("dopri5", 3.0), ("rodas5p", 3e6)])
+def test_a_diffusion_grid_of_ten_thousand_states(method, k):
+    waves = 1 if method == "rodas5p" else 900
+    shape = np.sin(waves * np.pi * np.arange(1, 10_001) / 10_001)
+    rate = 4 * np.sin(waves * np.pi / 20_002) ** 2
+    amplitude = lambda k: end(diffuse, shape, 1.0, k, method=method) @ shape / (shape @ shape)
+    close(pb.value_and_grad(amplitude)(k), np.exp(-rate * k) * np.array([1, -rate]), atol=0)
+
+
+@pytest.mark.parametrize("reach", [3, 59])
+def test_a_stiff_system_with_a_wider_band_or_none(reach):
+    rng = np.random.default_rng(reach)
+    coupling = np.triu(np.tril(rng.uniform(0, 1, (60, 60)), reach), -reach) * np.logspace(0, 4, 60)
+    a = coupling - np.diag(coupling.sum(axis=0))
+    y0 = rng.uniform(0, 1, 60)
+    first = lambda s: end(lambda t, y, s: s * (a @ y), y0, 0.1, s, method="rodas5p")[0]
+    y = expm(0.1 * a) @ y0
+    close(pb.value_and_grad(first)(1.0), [y[0], 0.1 * (a @ y)[0]])
+
+
+def test_a_stiff_system_too_large_to_factor_is_refused():
+    with pytest.raises(ValueError, match="too large for rodas5p"):
+        end(lambda t, y, _: y[::-1] - y, np.arange(3e4), 1.0, method="rodas5p")
+
+
+@pytest.mark.parametrize("size", [2, 40])
+def test_a_linear_solve_inside(size):
+    mass = np.eye(size) + 0.5 / size
+    f = lambda t, y, m: -pb.linalg.solve(m * mass, y)
+    solved = lambda m: end(f, np.ones(size), 1.0, m)[0]
+    exact = lambda m: pb.exp(-1 / (1.5 * m))
+    masses = np.array([1.0, 2.0, 3.0])
+    close(pb.vmap(pb.value_and_grad(solved))(masses), pb.vmap(pb.value_and_grad(exact))(masses))
+
+
+def test_a_solve_inside():
+    f = lambda t, y, k: end(lambda s, z, k: -k * z, 1.0, t, k, rtol=1e-9)
+    exact = lambda k: (1 - pb.exp(-k)) / k
+    close(pb.value_and_grad(lambda k: end(f, 0.0, 1.0, k))(2.0), pb.value_and_grad(exact)(2.0))
+
+
+LONG_SOLVE = """
+import numpy as np, pullback as pb
+f = lambda t, y, w: [w * y[1], -w * y[0]]
+first = lambda w: pb.ode.solve(
+    f, [np.ones(50), np.zeros(50)], [0, 10.], w, max_step=1e-4, max_steps=10**12).y_end[0][0]
+def peak():
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line)
+first(1.)
+before = peak()
+print(float(pb.grad(first)(1.)), (peak() - before) / 1024)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory from /proc")
+def test_a_long_solve_keeps_within_its_memory_budget():
+    """Its stages would fill 560 MB."""
+    path = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    output = subprocess.check_output([sys.executable, "-c", LONG_SOLVE], env=os.environ | path)
+    gradient, megabytes = map(float, output.split())
+    close(gradient, -10 * np.sin(10), rtol=1e-9)
+    assert megabytes < 120
