@@ -13,6 +13,7 @@ from pullback._jacobians import jacfwd
 from pullback._typing import Tree
 from pullback.optim._curvature import Curvature
 from pullback.optim._fit import Fit
+from pullback.optim._one_thread import one_blas_thread
 from pullback.optim._search import Compiled, Progress, Report, Search, Stop, check_call, reporting
 from pullback.optim._unknowns import Matrix, Unknowns, Vector
 
@@ -33,14 +34,15 @@ class _Descent:
         self._unit = np.hypot.reduce((search.gradient * scale)[search.movable()], initial=0)
         self._iterate = search.x, search.value, search.gradient
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Returns whether it stalled before its steps ran out."""
         from scipy.optimize import Bounds, minimize
 
         if self._search.exhausted or not 0 < self._unit < np.inf:
-            return
+            return True
         # The driver's own tests are absolute, so `_after_step` replaces them.
         options = {"ftol": 0, "gtol": 0, "maxcor": 30, "maxls": 30}
-        with contextlib.suppress(Stop):
+        with contextlib.suppress(Stop), one_blas_thread():
             minimize(
                 self._trial,
                 np.zeros_like(self._origin),
@@ -50,6 +52,7 @@ class _Descent:
                 callback=self._after_step,
                 options=options | {"maxiter": 2**31 - 1, "maxfun": 2**31 - 1},
             )
+        return self._search.steps < self._last_step
 
     def _trial(self, z: Vector) -> tuple[float, Vector]:
         lower, upper = self._unknowns.lower, self._unknowns.upper
@@ -173,12 +176,12 @@ def _first_order_fit(search: _QuasiNewtonSearch) -> Fit:
 
 
 def _second_order_fit(search: _QuasiNewtonSearch) -> Fit:
-    _Descent(search, np.ones_like(search.x), _STEPS_BETWEEN_HESSIANS).run()
+    stalled = _Descent(search, np.ones_like(search.x), _STEPS_BETWEEN_HESSIANS).run()
     before = np.inf
-    while not search.is_stationary() and search.value < before:
+    while not (stalled and search.is_stationary()) and search.value < before:
         before, scale = search.value, search.curvature().scale
         length = np.hypot.reduce((search.gradient * scale)[search.movable()])
-        _Descent(search, scale * length, _STEPS_BETWEEN_HESSIANS).run()
+        stalled = _Descent(search, scale * length, _STEPS_BETWEEN_HESSIANS).run()
     search.polish()
     ok, message = search.verdict(search.is_stationary())
     lowest = search.curvature(search.movable()).values.min(initial=0)

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import threadpoolctl
 from numpy.testing import assert_allclose
 
 import pullback as pb
@@ -275,3 +276,14 @@ def test_outside_code_with_only_a_reverse_rule(fitter):
     assert fit.ok
     assert_allclose(fit.params, LINE, rtol=1e-9)
     assert_allclose(fit.covariance, COVARIANCE, rtol=1e-7)
+
+
+def test_a_fit_within_a_fit_leaves_the_blas_threads_as_they_were():
+    def loss(x):
+        assert minimize(lambda y: (y - 1) ** 2, 0.0).ok
+        return (x - 2) ** 2 if x < 5 else x
+
+    minimize(pb.square, 1.0)  # Loads the libraries.
+    before = threadpoolctl.threadpool_info()
+    assert minimize(loss, 0.0).ok
+    assert threadpoolctl.threadpool_info() == before
