@@ -4,6 +4,7 @@
 #   make demo          run the three examples, and write their plots to plots/
 #   make test          run the C++ tests, the C++ example and the Python tests
 #   make test-install  check `pip install .` in a clean environment
+#   make bench         time pullback beside JAX, PyTorch, TensorFlow and CasADi
 #   make lint          check formatting, clang-tidy, ruff and mypy
 #   make format        format all code
 #   make clean         remove what was built, but keep .venv
@@ -22,7 +23,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export CCACHE_BASEDIR := $(CURDIR)
 # make's own -j would run two configurations in one build tree. Ninja and xargs use the cores.
 .NOTPARALLEL:
-.PHONY: demo test test-install lint format clean module everything compiler
+.PHONY: demo test test-install bench lint format clean module everything compiler
 
 demo: module $(VENV)/has-examples
 	$(BIN)/python examples/heart_fit.py $(wildcard $(DATA)/abp_mimic3_s00001.csv)
@@ -41,6 +42,27 @@ test-install: compiler
 	  $(foreach package,BLAS LAPACK LLVMC, \
 	    --config-settings=cmake.define.CMAKE_DISABLE_FIND_PACKAGE_$(package)=ON)
 	build/wheel-venv/bin/python -I tests/install/check_installation.py
+
+# The peers get an environment of their own. PyPI's PyTorch is a download of several GB, which
+# PYTHON_TORCH avoids by naming an interpreter that has it and torchdiffeq.
+PEERS := $(CURDIR)/build/peers
+export PYTHON_JAX ?= $(PEERS)/bin/python
+export PYTHON_TENSORFLOW ?= $(PEERS)/bin/python
+export PYTHON_CASADI ?= $(PEERS)/bin/python
+export PYTHON_TORCH ?= $(PEERS)/bin/python
+
+bench: module $(VENV)/has-examples \
+  $(if $(findstring $(PEERS),$(PYTHON_JAX) $(PYTHON_TENSORFLOW) $(PYTHON_CASADI)),$(PEERS)/has-peers) \
+  $(if $(findstring $(PEERS),$(PYTHON_TORCH)),$(PEERS)/has-torch-peer)
+	$(BIN)/python bench/overheads.py
+	$(BIN)/python bench/heart_accuracy.py plots/heart_accuracy.png
+	$(BIN)/python bench/table_growth.py; growth=$$?; $(BIN)/python bench/compare.py && exit $$growth
+
+$(PEERS)/has-%: pyproject.toml | $(VENV)/has-pip
+	$(PYTHON) -m venv $(PEERS)
+	$(BIN)/python tools/requirements.py $* > $@.txt
+	$(PEERS)/bin/python -m pip install --quiet --disable-pip-version-check -r $@.txt
+	@mv $@.txt $@
 
 lint: everything $(VENV)/has-examples $(VENV)/has-lint
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)

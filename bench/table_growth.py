@@ -6,42 +6,15 @@ Exits with 1 if a step slows by more than half, or allocates a tenth of its tabl
 import statistics
 import sys
 import time
-from collections.abc import Callable
 
-import numpy as np
-
-import pullback as pb
+from in_pullback import chain, embed
+from models import Call
 from pullback._core import take_largest_allocation
 
-WIDTH = 64
-Step = Callable[[], object]
+ROW_BYTES = 64 * 4
 
 
-def table(rng: np.random.Generator, rows: int) -> pb.Array:
-    """Small random float32 rows."""
-    return pb.asarray(0.1 * rng.standard_normal((rows, WIDTH), dtype=np.float32))
-
-
-def chain(rows: int) -> Step:
-    """The gradient of gather, matmul, tanh, gather, for 512 rows of the table."""
-    rng = np.random.default_rng(0)
-    args = [table(rng, rows), table(rng, 128), rng.permutation(128)[:WIDTH]]
-    args = [pb.asarray(x) for x in (*args, rng.integers(0, rows, 512))]
-    gradient = pb.jit(pb.grad(lambda w, x, features, r: pb.mean(pb.tanh(w @ x[features])[r] ** 2)))
-    return lambda: gradient(*args)
-
-
-def embed(rows: int) -> Step:
-    """One step of lazy Adam on the products of 4,096 pairs of rows."""
-    rng = np.random.default_rng(0)
-    adam = pb.optim.Adam(table(rng, rows), lr=1e-3, lazy=True)
-    left, right = pb.asarray(rng.integers(0, rows, (2, 4096)))
-    targets = pb.asarray(rng.standard_normal(4096, dtype=np.float32))
-    gradient = pb.jit(pb.grad(lambda e, i, j, r: pb.mean((pb.sum(e[i] * e[j], axis=1) - r) ** 2)))
-    return lambda: adam.step(gradient(adam.params, left, right, targets))
-
-
-def measure(steps: list[Step]) -> tuple[list[float], int]:
+def measure(steps: list[Call]) -> tuple[list[float], int]:
     """Each step's median time, in turns so that noise falls on both, and the largest allocation."""
     for step in steps * 3:
         step()
@@ -65,7 +38,7 @@ def main() -> int:
             f"{workload.__name__}: {small * 1e3:.3f} ms at {rows:,} rows, {large * 1e3:.3f} ms at "
             f"{10 * rows:,} ({large / small:.2f}x); largest allocation {allocated / 2**20:.2f} MiB"
         )
-        holds = holds and large < 1.5 * small and allocated < rows * WIDTH * 4 / 10
+        holds = holds and large < 1.5 * small and allocated < rows * ROW_BYTES / 10
     return 0 if holds else 1
 
 
