@@ -38,6 +38,14 @@ struct Pack : Register<VectorOf<T, Bytes>> {
   static constexpr int lanes = Bytes / sizeof(T);
 
   struct Mask : Register<VectorOf<std::conditional_t<sizeof(T) == 4, int, std::int64_t>, Bytes>> {
+    [[nodiscard]] bool in_any_lane() const {
+      bool found = false;
+      for (int lane = 0; lane < lanes; ++lane) {
+        found |= this->values[lane] != 0;
+      }
+      return found;
+    }
+
     friend Mask operator&(const Mask& a, const Mask& b) { return {{a.values & b.values}}; }
     friend Mask operator|(const Mask& a, const Mask& b) { return {{a.values | b.values}}; }
   };
@@ -154,10 +162,13 @@ class Lanes {
         layout.rows = 1;
       }
       T* const starts[] = {batch[std::min(first_ + Lane, last_)].data...};
+      // The CPU does not foresee reads that hop between members, so the next pack is fetched here.
+      T* const next[] = {batch[std::min(first_ + P::lanes + Lane, last_)].data...};
       for (Index row = 0; row < layout.rows; ++row) {
         Index column = 0;
         for (; layout.column_stride == 1 && column + P::lanes <= layout.columns;
              column += P::lanes) {
+          (__builtin_prefetch(next[Lane] + row * layout.row_stride + column), ...);
           square(lanes, row * layout.columns + column,
                  starts[Lane] + row * layout.row_stride + column...);
         }

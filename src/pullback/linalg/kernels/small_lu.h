@@ -17,6 +17,11 @@ void swap_rows(Matrix<V> x, Index step, const V& other) {
   } else {
     for (Index row = step + 1; row < x.rows; ++row) {
       const auto chosen = other == constant_like(other, double(row));
+      if constexpr (requires { chosen.in_any_lane(); }) {
+        if (!chosen.in_any_lane()) {
+          continue;
+        }
+      }
       for (Index column = 0; column < x.columns; ++column) {
         const V upper = x(step, column);
         x(step, column) = select(chosen, x(row, column), upper);
