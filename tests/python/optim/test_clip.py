@@ -34,11 +34,11 @@ def test_a_norm_whose_square_overflows(transform, unit):
 @eager_and_compiled
 def test_slices_stay_slices_and_repeats_merge_first(transform):
     def clipped_gradient(x):
-        weighted = lambda x: pb.sum(x[np.array([5, 5])] * np.array([3.0, 4]))
+        weighted = lambda x: pb.sum(x[np.array([5, 5])] ** 2 * np.array([3.0, 4]))
         return clip_by_global_norm(pb.grad(weighted)(x), 1.0)
 
     with pb.sparse.strict():
-        _, indices, values = pb.sparse.slices(transform(clipped_gradient)(np.zeros(1000)))
+        _, indices, values = pb.sparse.slices(transform(clipped_gradient)(np.ones(1000)))
     assert_array_equal(indices, [5])
     assert_allclose(values, [1])
 
