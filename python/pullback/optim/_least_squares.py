@@ -18,8 +18,7 @@ from pullback.optim._unknowns import Matrix, Unknowns, Vector
 
 
 def _cost(residuals: Vector) -> float:
-    with np.errstate(over="ignore"):
-        return float(0.5 * np.dot(residuals, residuals))
+    return float(0.5 * np.dot(residuals, residuals))
 
 
 class _TrustRegionSearch(Search):
@@ -34,8 +33,7 @@ class _TrustRegionSearch(Search):
         tall = len(self.residuals) >= len(unknowns.free)
         self._derivative = Compiled(jacfwd(f), jacrev(f)) if tall else Compiled(jacrev(f))
         (self.jacobian,) = self._jacobian_at(unknowns.start)
-        with np.errstate(all="ignore"):
-            self.begin("least_squares", _cost(self.residuals), self.residuals @ self.jacobian)
+        self.begin("least_squares", _cost(self.residuals), self.residuals @ self.jacobian)
         self._rank_tolerance = unknowns.epsilon ** (2 / 3)
 
     def descend(self) -> None:
@@ -59,7 +57,7 @@ class _TrustRegionSearch(Search):
         if not np.all(low < high):
             return
         point = lambda z: np.clip(origin + z * scale, lower, upper)
-        with contextlib.suppress(Stop), np.errstate(divide="ignore", invalid="ignore"):
+        with contextlib.suppress(Stop):
             least_squares(
                 lambda z: self._trial(point(z)),
                 start,
@@ -146,7 +144,7 @@ def least_squares(
     def residuals(whole: Array) -> Array:
         return tree.ravel(f(unknowns.unravel(whole), *args))[0]
 
-    with reporting("least_squares", progress) as report:
+    with reporting("least_squares", progress) as report, np.errstate(all="ignore"):
         search = _TrustRegionSearch(residuals, unknowns, max_steps, report)
         while True:
             before = search.value

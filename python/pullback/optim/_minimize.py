@@ -186,7 +186,7 @@ def _second_order_fit(search: _QuasiNewtonSearch) -> Fit:
     ok, message = search.verdict(search.is_stationary())
     lowest = search.curvature(search.movable()).values.min(initial=0)
     if ok and lowest < -(search.unknowns.epsilon**0.25):
-        ok, message = False, "Stopped at a saddle point or a maximum. Start from another point."
+        ok, message = False, "Stopped at a saddle point, a maximum or a singularity of `f`."
     return Fit(search, (ok, message), search.curvature().inverse())
 
 
@@ -227,7 +227,7 @@ def minimize(
     def objective(whole: Array) -> Array:
         return f(unknowns.unravel(whole), *args)
 
-    with reporting("minimize", progress) as report:
+    with reporting("minimize", progress) as report, np.errstate(all="ignore"):
         search = _QuasiNewtonSearch(objective, unknowns, max_steps, report)
         small = len(unknowns.start) <= _HESSIAN_LIMIT
         return _second_order_fit(search) if small else _first_order_fit(search)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pullback import _tree
 from pullback._errors import (
@@ -129,9 +130,13 @@ class Search:
         self.steps += 1
         self._report(self.steps, self.value)
 
-    def movable(self) -> Any:
-        """Which elements no bound holds."""
-        return self.unknowns.movable(self.x, self.gradient)
+    def movable(self) -> NDArray[np.bool_]:
+        """Which elements the gradient does not press against a bound, or all but against it."""
+        unknowns, tolerance = self.unknowns, self.unknowns.epsilon**0.5
+        room = np.where(self.gradient > 0, self.x - unknowns.lower, unknowns.upper - self.x)
+        near = room <= tolerance * unknowns.sizes(self.x)
+        gain = np.abs(self.gradient) * np.where(near, room, 0)
+        return ~near | ((gain > tolerance * abs(self.value)) & (room > tolerance * np.abs(self.x)))
 
     def is_negligible(self, step: Vector) -> bool:
         """Whether this step of the movable elements would change the value or the point little."""

@@ -91,18 +91,14 @@ class Unknowns:
         """A typical size for each element: the larger of `x` and its start, where 0 counts as 1."""
         return np.maximum(np.abs(x), np.where(self.start == 0, 1.0, np.abs(self.start)))
 
-    def movable(self, x: Vector, gradient: Vector) -> NDArray[np.bool_]:
-        """Which elements the gradient does not press against a bound."""
-        room = np.where(gradient > 0, x - self.lower, self.upper - x)
-        return room > self.epsilon**0.5 * np.minimum(self.sizes(x), self.upper - self.lower)
-
     def _ravel_bound(self, bound: Tree, absent: float) -> Vector:
         entries = _bound_by_leaf(bound, self._structure, f"{self._caller}: `bounds`")
         names = _tree.leaf_names(self._structure, "params")
         parts = [np.empty(0)]
         for entry, x, name in zip(entries, self._arrays, names, strict=True):
             given = np.asarray(entry, dtype=object)
-            numbers = np.where(np.equal(given, np.array(None)), absent, given).astype(x.dtype)
+            filled = np.where(np.equal(given, np.array(None)), absent, given)
+            numbers = np.asarray(_core.asarray(filled.tolist())).astype(x.dtype)
             try:
                 parts.append(np.broadcast_to(numbers, x.shape).ravel())
             except ValueError:

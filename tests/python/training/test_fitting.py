@@ -225,7 +225,10 @@ def test_degenerate_minima_at_zero(fitter, residual, start):
     assert fit.ok and abs(float(fit.params)) < 1e-6
 
 
-@pytest.mark.parametrize("f", [lambda p: p[0] ** 2 - p[1] ** 2, lambda p: p[0] + p[1] ** 2])
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "f", [lambda p: p[0] ** 2 - p[1] ** 2, lambda p: p[0] + p[1] ** 2, lambda p: -p @ p]
+)
 def test_a_saddle_or_a_slope_is_not_a_minimum(f):
     assert not minimize(f, np.array([1.0, 0.0]), max_steps=100).ok
 
@@ -249,6 +252,7 @@ def test_many_parameters_form_no_hessian_until_asked():
         ({"bounds": (0, 0)}, ValueError, "free to move"),
         ({"bounds": (np.nan, 1)}, ValueError, "nan"),
         ({"bounds": (np.zeros(3), 1)}, pb.ShapeError, "its bound"),
+        ({"bounds": ("low", 1)}, TypeError, "low"),
         ({"args": X}, TypeError, "tuple"),
         ({"max_steps": -1}, ValueError, "max_steps"),
     ],
@@ -287,3 +291,35 @@ def test_a_fit_within_a_fit_leaves_the_blas_threads_as_they_were():
     before = threadpoolctl.threadpool_info()
     assert minimize(loss, 0.0).ok
     assert threadpoolctl.threadpool_info() == before
+
+
+@both
+def test_a_solve_that_blows_up_is_stepped_back_from(fitter):
+    """y = 1 / (1 - rate t) has a pole just beyond the last time."""
+    exact, failures = 1 / (1 - 0.98 * X), []
+
+    def residuals(rate):
+        if rate > 1:  # Keeps it eager, so that the failures can be counted.
+            failures.append(rate)
+        return pb.ode.solve(lambda t, y, k: k * y * y, 1.0, X, rate, rtol=1e-10).ys - exact
+
+    fit = fitter(residuals, 0.6)
+    assert fit.ok and failures
+    assert_allclose(fit.params, 0.98, rtol=1e-8)
+
+
+@both
+def test_a_fit_through_a_solve_at_its_default_tolerance(fitter):
+    solved = lambda p: pb.ode.solve(lambda t, y, k: k * y, p[0], X, p[1]).ys - Y
+    fit, expected = (fitter(f, np.ones(2)) for f in (solved, lambda p: p[0] * pb.exp(p[1] * X) - Y))
+    assert fit.ok
+    assert_allclose(fit.params, expected.params, rtol=1e-5)
+    assert_allclose(fit.stderr, expected.stderr, rtol=1e-4)
+
+
+@both
+@pytest.mark.parametrize(("unit", "start"), [(1e-14, 0.0), (1e-14, 1.0), (1.0, 1e10)])
+def test_a_minimum_near_a_bound_is_not_taken_for_the_bound(fitter, unit, start):
+    fit = fitter(lambda p: DESIGN @ p / unit - Y, np.full(2, start), bounds=(0, None))
+    assert fit.ok
+    assert_allclose(fit.params, LINE * unit, rtol=1e-7)
