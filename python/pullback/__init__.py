@@ -7,6 +7,7 @@ from pullback import linalg, nn, ode, optim, random, sparse, tree
 from pullback._arrays import *
 from pullback._callback import *
 from pullback._control import *
+from pullback._conveniences import *
 from pullback._core import num_threads, set_num_threads
 from pullback._custom import *
 from pullback._derivatives import *
@@ -17,6 +18,7 @@ from pullback._jit import *
 from pullback._math import *
 from pullback._sets import *
 from pullback._special import *
+from pullback._standard import *
 from pullback._vmap import *
 
 __version__ = "0.1.0"

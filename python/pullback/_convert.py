@@ -29,6 +29,12 @@ def dtype_index(dtype: DTypeLike) -> int:
         raise located(InvalidTypeError, message) from None
 
 
+def check_device(device: object) -> None:
+    """Raises unless `device` is the only one, or None."""
+    if device not in (None, "cpu"):
+        raise located(InvalidValueError, f'The only device is "cpu", but got {device!r}.')
+
+
 def supported_ndarray(value: object) -> NDArray[Any]:
     """`value` as an aligned NumPy array of one of our dtypes."""
     if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):

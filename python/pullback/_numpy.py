@@ -1,45 +1,141 @@
-"""NumPy's functions and ufuncs, called on our arrays."""
+"""NumPy's functions and ufuncs, called on our arrays.
 
+What we lack runs in NumPy if no argument is traced, and otherwise raises by name.
+"""
+
+import dis
+import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-import pullback
+import pullback as pb
 from pullback import _tree
 from pullback._core import Array
-from pullback._errors import TraceError, located
+from pullback._errors import InvalidTypeError, ShapeError, TraceError, located
+from pullback._numpy_calls import Unsupported, known_calls, require_neutral
 
-# NumPy's names for what we call otherwise.
-_RENAMED = {"absolute": "abs", "concatenate": "concat", "invert": "bitwise_invert", "power": "pow"}
+_calls = functools.cache(known_calls)
+
+_METHODS = {
+    ("add", "accumulate"): "cumsum",
+    ("add", "reduce"): "sum",
+    ("logaddexp", "reduce"): "logsumexp",
+    ("logical_and", "reduce"): "all",
+    ("logical_or", "reduce"): "any",
+    ("maximum", "reduce"): "max",
+    ("minimum", "reduce"): "min",
+    ("multiply", "accumulate"): "cumprod",
+    ("multiply", "reduce"): "prod",
+}
+
+_COMPOSITE_UFUNCS: dict[str, Callable[..., Any]] = {
+    "divmod": lambda a, b: (pb.floor_divide(a, b), pb.remainder(a, b)),
+    "matvec": lambda a, v: pb.einsum("...ij,...j->...i", a, v),
+    "vecmat": lambda v, a: pb.einsum("...i,...ij->...j", v, a),
+}
 
 
-def _ours(module: str, name: str) -> Callable[..., Any] | None:
-    namespace = getattr(pullback, "linalg", None) if module.startswith("numpy.linalg") else pullback
-    return getattr(namespace, _RENAMED.get(name, name), None)
+def _is_traced(leaf: Any) -> bool:
+    return isinstance(leaf, Array) and leaf._is_traced
 
 
-def _in_numpy(function: Callable[..., Any], name: str, args: Any, kwargs: Any) -> Any:
+def _in_numpy(function: Any, name: str, failure: Exception, args: Any, kwargs: Any) -> Any:
     leaves, structure = _tree.flatten((args, kwargs))
-    if any(isinstance(leaf, Array) and leaf._is_traced for leaf in leaves):
-        message = f"pullback has no `{name}` with these arguments, so it cannot trace it."
-        raise located(TraceError, f"{message} Write it in pullback's functions.")
+    if any(map(_is_traced, leaves)):
+        if not isinstance(failure, Unsupported):
+            raise failure
+        message = f"pullback has no `{name}`{failure}, and NumPy's cannot take a traced value."
+        raise located(TraceError, f"{message} Write it in pullback's functions.") from None
     plain = [np.asarray(leaf) if isinstance(leaf, Array) else leaf for leaf in leaves]
     args, kwargs = structure.unflatten(plain)
     return function(*args, **kwargs)
 
 
-def dispatch_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-    """`Array.__array_ufunc__`."""
-    ours = _ours("numpy", ufunc.__name__) if method == "__call__" and not kwargs else None
-    if ours is not None:
-        return ours(*inputs)
-    return _in_numpy(getattr(ufunc, method), f"np.{ufunc.__name__}", inputs, kwargs)
-
-
 def dispatch_function(function: Any, _types: Any, args: Any, kwargs: Any) -> Any:
     """`Array.__array_function__`."""
-    ours = _ours(function.__module__, function.__name__)
-    if ours is not None:
-        return ours(*args, **kwargs)
-    return _in_numpy(function, f"np.{function.__name__}", args, kwargs)
+    try:
+        call = _calls().get(function)
+        if call is None:
+            raise Unsupported
+        return call(*args, **kwargs)
+    except (Unsupported, InvalidTypeError) as error:  # The latter for complex numbers, say.
+        name = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
+        return _in_numpy(function, name, error, args, kwargs)
+
+
+def dispatch_method(name: str, *args: Any, **kwargs: Any) -> Any:
+    """A method of `Array` that is the NumPy function of its name."""
+    return dispatch_function(getattr(np, name), None, args, kwargs)
+
+
+def _library_of(ufunc: np.ufunc) -> str | None:
+    """Anyone can make a ufunc, so its name alone does not say what it computes."""
+    for prefix, module in (("np", np), ("scipy.special", sys.modules.get("scipy.special"))):
+        if getattr(module, ufunc.__name__, None) is ufunc:
+            return prefix
+    return None
+
+
+def _outer(function: Callable[..., Any], a: Any, b: Any) -> Any:
+    return function(pb.asarray(a)[(..., *[None] * pb.ndim(b))], b)
+
+
+def _apply_ufunc(ufunc: np.ufunc, method: str, inputs: Any, options: dict[str, Any]) -> Any:
+    name = ufunc.__name__
+    keywords = {}
+    if method in ("__call__", "outer"):
+        function = _COMPOSITE_UFUNCS.get(name) or getattr(pb, name, None)
+        accepted: tuple[str, ...] = ("axis",) if name == "vecdot" else ()
+    else:
+        function = getattr(pb, _METHODS.get((name, method), ""), None)
+        accepted = (
+            ("axis", "keepdims", "dtype") if name in ("add", "multiply") else ("axis", "keepdims")
+        )
+        keywords["axis"] = 0 if pb.ndim(inputs[0]) > 0 else None
+    if function is None or _library_of(ufunc) is None:
+        raise Unsupported
+    for keyword, value in options.items():
+        if keyword in accepted:
+            keywords[keyword] = value
+        else:
+            require_neutral(keyword, value)
+    return _outer(function, *inputs) if method == "outer" else function(*inputs, **keywords)
+
+
+def _is_augmented_assignment() -> bool:
+    """Whether the caller of `dispatch_ufunc` is at an operator, and so will bind the result."""
+    frame = sys._getframe(2)
+    operation = dis.opname[frame.f_code.co_code[frame.f_lasti]]
+    return operation == "BINARY_OP" or operation.startswith("INPLACE_")
+
+
+def _as_stored(result: Array, target: np.ndarray[Any, Any]) -> Array:
+    """What NumPy would leave in `target`."""
+    if not np.can_cast(result.dtype, target.dtype, "same_kind"):
+        message = f"A NumPy array of {target.dtype} cannot hold a result of {result.dtype}."
+        raise located(InvalidTypeError, message)
+    if result.ndim > target.ndim:
+        message = f"A NumPy array of shape {target.shape} cannot hold one of {result.shape}."
+        raise located(ShapeError, message)
+    return pb.broadcast_to(result.astype(target.dtype), target.shape)
+
+
+def dispatch_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    """`Array.__array_ufunc__`."""
+    targets = inputs[:1] if method == "at" else kwargs.get("out", ())
+    if any(isinstance(target, Array) for target in targets):
+        message = "An array never changes. Use the result, or write `x = x.at[i].add(v)`."
+        raise located(InvalidTypeError, message)
+    try:
+        # A NumPy array cannot hold a traced value, so `ndarray += x` binds the name to a new array.
+        if targets and any(map(_is_traced, inputs)) and _is_augmented_assignment():
+            return _as_stored(_apply_ufunc(ufunc, method, inputs, {}), targets[0])
+        return _apply_ufunc(ufunc, method, inputs, kwargs)
+    except (Unsupported, InvalidTypeError) as error:
+        parts = (_library_of(ufunc), ufunc.__name__, None if method == "__call__" else method)
+        return _in_numpy(
+            getattr(ufunc, method), ".".join(filter(None, parts)), error, inputs, kwargs
+        )

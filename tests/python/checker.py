@@ -73,6 +73,12 @@ class Case:
         return [pb.asarray(leaf) for leaf in pb.tree.leaves(self.f(*map(pb.asarray, args)))]
 
 
+def against(library, name, f, args, lengths=(0, 1, 3, 9), **options):
+    """The case of a composite `f(xp, *args)`, whose reference is itself with `library` as `xp`."""
+    ours, theirs = (lambda *xs: f(pb, *xs)), (lambda *xs: f(library, *xs))
+    return Case(name, ours, args, theirs, lengths=lengths, **options)
+
+
 def _floating(x):
     return np.issubdtype(x.dtype, np.floating)
 

@@ -4,6 +4,8 @@
 #include "pullback/ops/cumulative.h"
 #include "pullback/ops/matmul.h"
 #include "pullback/ops/reduce.h"
+#include "pullback/ops/search.h"
+#include "pullback/python/define.h"
 #include "pullback/python/function_table.h"
 
 namespace pullback::python {
@@ -59,10 +61,6 @@ const Entry<Array(const Array&, const ReducedAxes&, bool)> sums[] = {
     {"sum", sum, "The sum, computed in `dtype` if one is given. Integers and bools give int64."},
 };
 
-constexpr auto about_axes =
-    "\n\n`axis` is an integer, a tuple, or None for all axes. `keepdims` leaves them with size 1."
-    "\nRaises ShapeError for an axis that `x` does not have.";
-
 void define_reductions(nb::module_& module) {
   for (const auto& [name, function, doc] : reductions) {
     module.def(
@@ -99,6 +97,11 @@ const Bindings bindings([](nb::module_& module) {
            "nothing\nto any derivative, even if it is NaN.",
            about_broadcasting)
           .c_str());
+  module.def(
+      "where", [](const ArrayLike& x) { return nb::tuple(from_arrays(nonzero(x))); }, "condition"_a,
+      "With one argument, `nonzero`.");
+  module.def("result_type",
+             [](const ArrayList& arrays) { return from_dtype(result_type(arrays)); });
   define_reductions(module);
 });
 

@@ -1,6 +1,8 @@
 // The class `Array`: its properties, and the methods that are functions of the same name.
 #include <nanobind/stl/string.h>
 
+#include "pullback/ops/create.h"
+#include "pullback/ops/repeat.h"
 #include "pullback/ops/shape.h"
 #include "pullback/ops/size.h"
 #include "pullback/python/bindings.h"
@@ -27,14 +29,6 @@ nb::object one_or_all(const nb::args& args) {
   return args.size() == 1 ? nb::borrow(args[0]) : nb::borrow(args);
 }
 
-Array reverse_axes(const Array& x) {
-  Axes axes;
-  for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    axes.push_back(axis);
-  }
-  return permute_dims(x, axes);
-}
-
 void define_properties(nb::class_<Array>& array) {
   array.def_prop_ro("shape", shape_tuple, nb::sig("def shape(self) -> tuple[typing.Any, ...]"),
                     "Each size is an int, or a traced scalar where `jit` has left it open.");
@@ -45,8 +39,18 @@ void define_properties(nb::class_<Array>& array) {
   array.def_prop_ro(
       "dtype", [](const Array& x) { return from_dtype(x.dtype()); },
       nb::sig("def dtype(self) -> numpy.dtype[typing.Any]"), "The NumPy dtype of the elements.");
-  array.def_prop_ro("T", reverse_axes, "The array with its axes reversed.");
+  array.def_prop_ro(
+      "T", [](const Array& x) { return transpose(x); }, "The array with its axes reversed.");
   array.def_prop_ro("mT", matrix_transpose, "The array with its last two axes swapped.");
+  array.def_prop_ro("real", [](const Array& x) { return x; }, "The array itself.");
+  array.def_prop_ro("imag", zeros_like, "Zeros.");
+  array.def_prop_ro(
+      "itemsize", [](const Array& x) { return size_of(x.dtype()); }, "The bytes of an element.");
+  array.def_prop_ro(
+      "nbytes",
+      [](const Array& x) { return from_size(element_count(x.shape()) * size_of(x.dtype())); },
+      nb::sig("def nbytes(self) -> typing.Any"), "The bytes that a dense copy takes.");
+  array.def_prop_ro("device", [](const Array& /*x*/) { return "cpu"; }, "Always \"cpu\".");
   array.def_prop_ro("_is_traced", &Array::is_traced);
   array.def("__len__", [](const Array& x) {
     if (x.rank() == 0) {
@@ -64,23 +68,63 @@ void define_methods(nb::class_<Array>& array) {
   array.def(
       "transpose",
       [](const Array& x, const nb::args& args) {
-        const auto axes = args.size() == 0 ? std::nullopt : to_axes(one_or_all(args));
-        return axes ? permute_dims(x, *axes) : reverse_axes(x);
+        return transpose(x, args.size() == 0 ? std::nullopt : to_axes(one_or_all(args)));
       },
       "The array with its axes in the given order, or reversed.");
   array.def("flatten", ravel, "The elements as a vector.");
   array.def("copy", [](const Array& x) { return x; }, "The same array: arrays never change.");
-  for (const char* name : {"all", "any", "astype", "diagonal", "max", "mean", "min", "ravel",
-                           "squeeze", "sum", "swapaxes", "take"}) {
-    array.def(
-        name,
-        [name](nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
-          return package_member("pullback", name)(self, *args, **kwargs);
-        },
-        nb::sig(
-            text("def ", name, "(self, *args: typing.Any, **kwargs: typing.Any) -> Array").c_str()),
-        text("See `pullback.", name, "`.").c_str());
+  array.def("conj", [](const Array& x) { return x; }, "The same array: all dtypes are real.");
+  array.def(
+      "astype",
+      [](nb::handle self, nb::handle dtype, const nb::kwargs& options) {
+        return package_member("pullback._core", "astype")(self, dtype, **options);
+      },
+      nb::sig("def astype(self, dtype: numpy.typing.DTypeLike, **options: typing.Any) -> Array"),
+      "See `pullback.astype`.");
+  for (const char* name : {"fill", "sort"}) {
+    array.def(name, [name](const Array& /*x*/, const nb::args& /*args*/, const nb::kwargs& /*kw*/) {
+      throw TypeError("An array never changes. Write `x = pb.", name[0] == 'f' ? "full_like" : name,
+                      "(x, ...)` for `x.", name, "(...)`.");
+    });
   }
+}
+
+// These take NumPy's parameters, in NumPy's order.
+void define_numpy_methods(nb::class_<Array>& array) {
+  for (const std::string_view name :
+       {"all",    "any",      "argmax", "argmin", "argsort",      "clip",    "cumprod",
+        "cumsum", "diagonal", "dot",    "max",    "mean",         "min",     "nonzero",
+        "prod",   "ravel",    "repeat", "round",  "searchsorted", "squeeze", "std",
+        "sum",    "swapaxes", "take",   "trace",  "var"}) {
+    const std::string method(name);
+    const std::string signature =
+        text("def ", name, "(self, *args: typing.Any, **kwargs: typing.Any) -> ",
+             name == "nonzero" ? "tuple[Array, ...]" : "Array");
+    array.def(
+        method.c_str(),
+        [method](nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
+          return package_member("pullback._numpy", "dispatch_method")(method, self, *args,
+                                                                      **kwargs);
+        },
+        nb::sig(signature.c_str()), text("See `pullback.", name, "`.").c_str());
+  }
+}
+
+void define_standard_protocols(nb::class_<Array>& array) {
+  array.def(
+      "__array_namespace__",
+      [](const Array& /*x*/, nb::handle version) {
+        return package_member("pullback._standard", "namespace")(version);
+      },
+      nb::kw_only(), "api_version"_a = nb::none(), "The module `pullback`.");
+  array.def(
+      "to_device",
+      [](const Array& x, nb::handle device, nb::handle /*stream*/) {
+        package_member("pullback._convert", "check_device")(device);
+        return x;
+      },
+      "device"_a, nb::kw_only(), "stream"_a = nb::none(),
+      "The same array. Raises ValueError for any device but \"cpu\".");
 }
 
 void define_numpy_protocols(nb::class_<Array>& array) {
@@ -100,6 +144,8 @@ void define_array(nb::module_& module) {
                           "An array that never changes. Make one with `pullback.asarray`.");
   define_properties(array);
   define_methods(array);
+  define_numpy_methods(array);
+  define_standard_protocols(array);
   define_operators(array);
   define_indexing(array);
   define_exports(array);

@@ -37,6 +37,25 @@ void define(nb::module_& module, const char* name, Result (*function)(Parameters
       extras...);
 }
 
+inline constexpr auto about_axis = "\n\nRaises ShapeError for an axis that `x` does not have.";
+inline constexpr auto about_axes =
+    "\n\n`axis` is an integer, a tuple, or None for all axes. `keepdims` leaves them with size 1."
+    "\nRaises ShapeError for an axis that `x` does not have.";
+
+// The enumerator at the place of `given` among `names`.
+template <class Enum>
+Enum choose(std::string_view what, std::string_view given,
+            std::initializer_list<std::string_view> names) {
+  std::string listed;
+  for (const std::string_view& name : names) {
+    if (name == given) {
+      return static_cast<Enum>(&name - names.begin());
+    }
+    listed += text(listed.empty() ? "\"" : ", \"", name, "\"");
+  }
+  throw ValueError(what, " must be one of ", listed, ", but is \"", given, "\".");
+}
+
 // None gives an undefined array.
 inline Array to_optional_array(nb::handle object) {
   return object.is_none() ? Array() : to_array(object);

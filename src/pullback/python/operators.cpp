@@ -74,6 +74,19 @@ void define_operators(nb::class_<Array>& array) {
                                                                       {"ge", greater_equal}}) {
     define_operator(array, text("__", name, "__"), function, false, false);
   }
+  const auto quotient_and_remainder = [](const Array& a, const Array& b) {
+    return nb::make_tuple(detail::apply_operator(floor_divide, a, b),
+                          detail::apply_operator(remainder, a, b));
+  };
+  array.def("__divmod__", [=](const Array& x, const ArrayLike& other) {
+    return quotient_and_remainder(x, other);
+  });
+  array.def("__rdivmod__", [=](const Array& x, const ArrayLike& other) {
+    return quotient_and_remainder(other, x);
+  });
+  array.def(
+      "__round__", [](const Array& x, int digits) { return round(x, digits); },
+      nb::arg("ndigits") = 0);
   array.def("__neg__", [](const Array& x) { return -x; });
   array.def("__pos__", [](const Array& x) { return x; });
   array.def("__abs__", [](const Array& x) { return abs(x).with_weak(x.is_weak()); });

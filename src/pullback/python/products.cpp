@@ -15,7 +15,6 @@ namespace {
 
 using namespace nb::literals;
 
-constexpr auto about_axis = "\n\nRaises ShapeError for an axis that `x` does not have.";
 constexpr auto about_sums = "\n\nRaises ShapeError if the summed axes differ in size.";
 
 // `f(x)`, computed in `dtype` if there is one.

@@ -17,11 +17,8 @@ constexpr auto about_counts =
     "\n\nThe size of the result depends on the data, so this raises ShapeError under `vmap`.";
 
 Array search(const Array& x1, const Array& x2, std::string_view side, nb::handle sorter) {
-  if (side != "left" && side != "right") {
-    throw ValueError("searchsorted: `side` must be \"left\" or \"right\", not \"", side, "\".");
-  }
   return searchsorted(sorter.is_none() ? x1 : take(x1, to_array(sorter)), x2,
-                      side == "left" ? Side::left : Side::right);
+                      choose<Side>("searchsorted: `side`", side, {"left", "right"}));
 }
 
 Array sum_segments(const Array& data, const Array& ids, nb::handle count) {

@@ -65,9 +65,13 @@ Array concat_along(ArrayList arrays, std::optional<int> axis) {
 
 void define_axes(nb::module_& module) {
   module.def(
-      "reshape", [](const ArrayLike& x, const ShapeLike& shape) { return reshape(x, shape); },
-      "x"_a, "shape"_a,
+      "reshape",
+      [](const ArrayLike& x, const ShapeLike& shape, std::optional<bool> /*copy*/) {
+        return reshape(x, shape);
+      },
+      "x"_a, "shape"_a, nb::kw_only(), "copy"_a = nb::none(),
       "The same elements in another shape, of which one size may be -1.\n\n"
+      "`copy` has no effect, since arrays never change.\n"
       "Raises ShapeError if the numbers of elements differ.");
   module.def(
       "ravel", [](const ArrayLike& x) { return ravel(x); }, "x"_a, "The elements as a vector.");

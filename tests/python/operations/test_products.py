@@ -2,45 +2,42 @@ import numpy as np
 import scipy.special
 
 import pullback as pb
-from checker import LENGTHS, Arg, Case, Failure, check_each
+from checker import LENGTHS, Arg, Failure, against, check_each
 
-FEW = (0, 1, 3, 9)
 BOX = Arg("m", 2, "n")
 WITH_ZEROS = Arg(2, "m", make=lambda rng, shape: rng.integers(0, 3, shape) * rng.normal(size=shape))
 
 
-def both(name, f, args, other=np, lengths=FEW, **options):
-    ours, theirs = (lambda *xs: f(pb, *xs)), (lambda *xs: f(other, *xs))
-    return Case(name, ours, args, theirs, lengths=lengths, **options)
-
-
 def einsum(subscripts, *shapes, **options):
     args = [Arg(*shape) for shape in shapes]
-    return both(subscripts, lambda xp, *xs: xp.einsum(subscripts, *xs), args, **options)
+    return against(np, subscripts, lambda xp, *xs: xp.einsum(subscripts, *xs), args, **options)
 
 
 CASES = [
-    both("cumsum", lambda xp, x: [xp.cumsum(x, axis) for axis in (None, 0, 2)], [BOX]),
-    both("cumprod", lambda xp, x: [xp.cumprod(x, axis) for axis in (0, 2)], [BOX]),
-    both("prod", lambda xp, x: [xp.prod(x, axis) for axis in (2, (0, 2))], [BOX]),
-    both("zero factors", lambda xp, x: [xp.cumprod(x, 1), xp.prod(x, 1)], [WITH_ZEROS], order=3),
-    both(
+    against(np, "cumsum", lambda xp, x: [xp.cumsum(x, axis) for axis in (None, 0, 2)], [BOX]),
+    against(np, "cumprod", lambda xp, x: [xp.cumprod(x, axis) for axis in (0, 2)], [BOX]),
+    against(np, "prod", lambda xp, x: [xp.prod(x, axis) for axis in (2, (0, 2))], [BOX]),
+    against(
+        np, "zero factors", lambda xp, x: [xp.cumprod(x, 1), xp.prod(x, 1)], [WITH_ZEROS], order=3
+    ),
+    against(
+        np,
         "running integers",
         lambda xp, x: [xp.cumsum(x), xp.cumulative_prod(x, axis=0, include_initial=True)],
         [Arg("n", 2, low=-3, high=4, dtype=np.int32)],
     ),
-    both(
+    against(
+        scipy.special,
         "logsumexp",
         lambda xp, x: [xp.logsumexp(x, 0), xp.logsumexp(x, (0, 2), keepdims=True)],
         [BOX],
-        scipy.special,
         LENGTHS[1:],
     ),
-    both(
+    against(
+        scipy.special,
         "softmax",
         lambda xp, x: [xp.softmax(x, 0), xp.log_softmax(x, -1)],
         [Arg("m", "k")],
-        scipy.special,
     ),
     einsum(
         "bij,bjk->bki",
@@ -51,9 +48,11 @@ CASES = [
     einsum("ij,jk,k", ("n", "m"), ("m", "k"), ("k",)),
     einsum("...ii,...i", (2, 1, "n", "n"), (3, "n")),
     einsum("abc,cbde->eda", ("n", 2, "m"), ("m", 2, 2, "k")),
-    both("dot", lambda xp, a, b: [xp.dot(a, b), xp.inner(a, a)], [Arg(2, "n"), Arg("m", "n", 2)]),
-    both("kron", lambda xp, a, b: [xp.kron(a, b), xp.outer(a, b)], [Arg("n", 2), Arg("m")]),
-    both("cross", lambda xp, a, b: [xp.cross(a, b), xp.vecdot(a, b)], [Arg("n", 3), Arg(3)]),
-    both("diag", lambda xp, x: [xp.trace(x, 1), xp.diag(xp.diag(x), -1)], [Arg("n", "m")]),
+    against(
+        np, "dot", lambda xp, a, b: [xp.dot(a, b), xp.inner(a, a)], [Arg(2, "n"), Arg("m", "n", 2)]
+    ),
+    against(np, "kron", lambda xp, a, b: [xp.kron(a, b), xp.outer(a, b)], [Arg("n", 2), Arg("m")]),
+    against(np, "cross", lambda xp, a, b: [xp.cross(a, b), xp.vecdot(a, b)], [Arg("n", 3), Arg(3)]),
+    against(np, "diag", lambda xp, x: [xp.trace(x, 1), xp.diag(xp.diag(x), -1)], [Arg("n", "m")]),
 ]
 test_operation = check_each(CASES)

@@ -1,0 +1,133 @@
+"""NumPy's conveniences: other names, and other ways to call the engine's functions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from pullback import _core
+from pullback._core import Array
+from pullback._errors import InvalidValueError, located
+from pullback._typing import ArrayLike, AxesLike, SizeLike
+
+__all__ = [
+    "amax",
+    "amin",
+    "array",
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
+    "concatenate",
+    "copy",
+    "fliplr",
+    "flipud",
+    "gradient",
+    "identity",
+    "logspace",
+    "ndim",
+    "shape",
+    "size",
+    "unstack",
+]
+
+amax = _core.max
+amin = _core.min
+array = _core.asarray
+concatenate = _core.concat
+
+
+def copy(x: ArrayLike) -> Array:
+    """`x` as an array. An array never changes, so it is its own copy."""
+    return _core.asarray(x)
+
+
+def shape(x: ArrayLike) -> tuple[Any, ...]:
+    """The size of each axis."""
+    return _core.asarray(x).shape
+
+
+def ndim(x: ArrayLike) -> int:
+    """The number of axes."""
+    return _core.asarray(x).ndim
+
+
+def size(x: ArrayLike, axis: int | None = None) -> Any:
+    """The number of elements, or the size of `axis`. Raises IndexError if there is no such axis."""
+    return _core.asarray(x).size if axis is None else shape(x)[axis]
+
+
+def identity(n: SizeLike, dtype: DTypeLike | None = None) -> Array:
+    """The identity matrix with `n` rows."""
+    return _core.eye(n, dtype=dtype)
+
+
+def logspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: SizeLike = 50,
+    endpoint: bool = True,
+    base: ArrayLike = 10.0,
+) -> Array:
+    """`base` to the powers `linspace(start, stop, num, endpoint)`."""
+    return _core.pow(base, _core.linspace(start, stop, num, endpoint))
+
+
+def flipud(x: ArrayLike) -> Array:
+    """`flip` along the first axis."""
+    return _core.flip(x, 0)
+
+
+def fliplr(x: ArrayLike) -> Array:
+    """`flip` along the second axis."""
+    return _core.flip(x, 1)
+
+
+def _one_or_all(function: Callable[[Any], Array], arguments: Sequence[Any]) -> Any:
+    results = tuple(map(function, arguments))
+    return results[0] if len(results) == 1 else results
+
+
+def atleast_1d(*arrays: ArrayLike) -> Any:
+    """The array, with an axis of size 1 if it is a scalar. Several give a tuple."""
+    return _one_or_all(_core.atleast_1d, arrays)
+
+
+def atleast_2d(*arrays: ArrayLike) -> Any:
+    """The array, with axes of size 1 in front until it has two. Several give a tuple."""
+    return _one_or_all(_core.atleast_2d, arrays)
+
+
+def atleast_3d(*arrays: ArrayLike) -> Any:
+    """`atleast_2d`, with a last axis of size 1 unless it has three. Several give a tuple."""
+    return _one_or_all(_core.atleast_3d, arrays)
+
+
+def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
+    """The slices along `axis`. Raises TraceError if `jit` has left its size open."""
+    return tuple(_core.unstack(x, axis))
+
+
+def gradient(
+    y: ArrayLike, *places: ArrayLike, axis: AxesLike | None = None, edge_order: int = 1
+) -> Any:
+    """Finite differences of samples, as in NumPy. For the derivative of a function, see `grad`.
+
+    Args:
+        y: The samples.
+        places: For each axis, the spacing or a vector of coordinates; or one spacing for all.
+        axis: The axes to take differences along, by default all. Several give a tuple.
+        edge_order: The order of accuracy at the two ends, 1 or 2. Inside it is 2.
+
+    Raises:
+        ValueError: An axis has too few samples, or the places do not fit the axes.
+    """
+    y = _core.asarray(y)
+    axes: list[int] = list(range(y.ndim)) if axis is None else _core.ravel(axis).tolist()
+    if len(places) <= 1 and all(ndim(x) == 0 for x in places):
+        places = (places or (1.0,)) * len(axes)
+    if len(places) != len(axes):
+        message = f"gradient: {len(places)} spacings do not fit {len(axes)} axes."
+        raise located(InvalidValueError, message)
+    return _one_or_all(
+        lambda k: _core.gradient(y, places[k], axes[k], edge_order), range(len(axes))
+    )

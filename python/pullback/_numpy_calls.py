@@ -1,0 +1,184 @@
+"""How a call of each NumPy function that we have becomes a call of ours.
+
+Nothing is matched by its name alone, since NumPy and the array API standard often disagree on a
+default or on the order of the parameters. NumPy has checked the call against its own signature.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import pullback as pb
+
+
+class Unsupported(Exception):
+    """The call asks for something that we lack, which the message names."""
+
+
+# NumPy's parameters in its order, and the functions that have them. Ours takes `x` by position,
+# `x=` by that keyword and `x=y` by the keyword y. It lacks `x!`, and whatever is not listed.
+_SIGNATURES = {
+    "a": "argwhere copy flatnonzero ndim nonzero ravel shape",
+    "a axis=": "expand_dims size squeeze",
+    "a axis= keepdims=": "count_nonzero",
+    "a axis= dtype=": "cumprod cumsum",
+    "a axis= dtype= out! keepdims=": "mean prod sum",
+    "a axis= dtype! out! keepdims=": "nanmean nansum",
+    "a axis= dtype! out! ddof= keepdims= correction=": "std var",
+    "a axis= out! keepdims=": "all amax amin any argmax argmin max min ptp",
+    "a axis= out! overwrite_input! keepdims=": "median",
+    "a q axis= out! overwrite_input! method! keepdims=": "percentile quantile",
+    "a axis= weights= returned! keepdims=": "average",
+    "a axis= kind! order!": "argsort sort",
+    "a axes=": "transpose",
+    "a axis1 axis2": "swapaxes",
+    "a b": "dot inner kron outer vdot",
+    "a b axes=": "tensordot",
+    "a b axisa! axisb! axisc! axis=": "cross",
+    "a b rtol= atol= equal_nan=": "allclose isclose",
+    "a a_min=min a_max=max out! min= max=": "clip",
+    "a decimals=": "around round",
+    "a dtype= order! subok!": "ones_like zeros_like",
+    "a fill_value dtype= order! subok!": "full_like",
+    "a indices axis= out! mode!": "take",
+    "a n= axis= prepend= append=": "diff",
+    "a offset= axis1= axis2= dtype=": "diagonal trace",
+    "a repeats axis=": "repeat",
+    "a shape order!": "reshape",
+    "a shift axis=": "roll",
+    "a source destination": "moveaxis",
+    "a v mode=": "convolve correlate",
+    "a v side= sorter=": "searchsorted",
+    "A reps": "tile",
+    "ar return_index= return_inverse= return_counts= axis! equal_nan=": "unique",
+    "arr indices axis=": "take_along_axis",
+    "arr values axis=": "append",
+    "array pad_width mode= constant_values=": "pad",
+    "array shape subok!": "broadcast_to",
+    "arrays axis=": "concatenate stack",
+    "ary indices_or_sections axis=": "array_split split",
+    "condition x y": "where",
+    "condlist choicelist default=": "select",
+    "m": "fliplr flipud",
+    "m axis=": "flip",
+    "m k=": "tril triu",
+    "m y! rowvar= bias! ddof=": "cov",
+    "p x": "polyval",
+    "start stop num= endpoint= base=": "logspace",
+    "start stop num= endpoint= retstep! dtype=": "linspace",
+    "tup": "column_stack dstack hstack vstack",
+    "v k=": "diag",
+    "val": "imag real",
+    "x": "isneginf isposinf matrix_transpose sinc unique_all unique_counts unique_inverse",
+    "x axis=": "unique_values unstack",
+    "x axis= dtype= include_initial=": "cumulative_prod cumulative_sum",
+    "x copy! nan= posinf= neginf=": "nan_to_num",
+    "x dtype copy=": "astype",
+    "x xp fp left= right= period=": "interp",
+    "y x= dx= axis=": "trapezoid",
+    "*": "atleast_1d atleast_2d atleast_3d broadcast_arrays result_type",
+    "* axis= edge_order=": "gradient",
+    "* indexing= sparse=": "meshgrid",
+    "* optimize=": "einsum",
+}
+
+_LINALG_SIGNATURES = {
+    "a UPLO!": "det eigh eigvalsh inv slogdet",
+    "a b rcond=": "lstsq solve",
+    "a full_matrices= compute_uv= hermitian!": "svd",
+    "a mode=": "qr",
+    "a n": "matrix_power",
+    "a rcond= hermitian! rtol=": "pinv",
+    "a upper=": "cholesky",
+    "A tol= hermitian! rtol=": "matrix_rank",
+    "x axis= keepdims= ord=": "matrix_norm svdvals vector_norm",
+    "x offset= dtype=": "diagonal matrix_transpose trace",
+    "x ord= axis= keepdims=": "norm",
+    "x p=": "cond",
+    "x1 x2 axis= axes=": "cross matmul outer tensordot vecdot",
+}
+
+# Values of parameters that we lack which ask for what we do anyway. None always does.
+_NEUTRAL: dict[str, tuple[Any, ...]] = {
+    "UPLO": ("L",),
+    "axisa": (-1,),
+    "axisb": (-1,),
+    "axisc": (-1,),
+    "bias": (False,),
+    "casting": ("same_kind",),
+    "copy": (True,),
+    "device": ("cpu",),
+    "hermitian": (False,),
+    "kind": ("heapsort", "mergesort", "quicksort", "stable"),
+    "method": ("linear",),
+    "mode": ("raise",),
+    "order": ("A", "C", "K"),
+    "overwrite_input": (False, True),
+    "retstep": (False,),
+    "returned": (False,),
+    "sorted": (False, True),
+    "stable": (False, True),
+    "subok": (False, True),
+    "where": (True,),
+}
+
+
+def require_neutral(name: str, value: Any) -> None:
+    """Raises Unsupported unless leaving out this argument changes nothing."""
+    if value is not None and not (isinstance(value, int | str) and value in _NEUTRAL.get(name, ())):
+        raise Unsupported(f" with this `{name}`")
+
+
+class Call:
+    """Passes arguments that fit NumPy's signature to our function."""
+
+    def __init__(self, function: Callable[..., Any], signature: str) -> None:
+        self._function = function
+        self._variadic = signature.startswith("*")
+        parameters = signature.lstrip("*").split()
+        self._names = [parameter.rstrip("!").partition("=")[0] for parameter in parameters]
+        self._by_position = [parameter for parameter in parameters if parameter.isidentifier()]
+        pairs = (parameter.split("=") for parameter in parameters if "=" in parameter)
+        self._keywords = {theirs: ours or theirs for theirs, ours in pairs}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not self._variadic:
+            if any(extra is not None for extra in args[len(self._names) :]):
+                raise Unsupported(f" with {len(args)} positional arguments")
+            kwargs.update(zip(self._names, args, strict=False))
+            args = tuple(kwargs.pop(name) for name in self._by_position if name in kwargs)
+        keywords = {}
+        for name, value in kwargs.items():
+            if value is np._NoValue:
+                continue
+            if name not in self._keywords:
+                require_neutral(name, value)
+            elif value is not None or name == "axis":
+                keywords[self._keywords[name]] = value
+        return self._function(*args, **keywords)
+
+
+def _pad(x: Any, widths: Any, mode: Any = "constant", **options: Any) -> Any:
+    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+        raise Unsupported(" with this `mode`")
+    return pb.pad(x, widths, mode, **options)
+
+
+def _pinv(a: Any, **cutoff: Any) -> Any:
+    return pb.linalg.pinv(a, **(cutoff or {"rtol": 1e-15}))  # NumPy's default.
+
+
+def known_calls() -> dict[Any, Call]:
+    """The `Call` for each NumPy function that we have."""
+    adapted: dict[str, Any] = {"pad": _pad, "pinv": _pinv}
+    return {
+        getattr(theirs, name): Call(adapted.get(name) or getattr(ours, name), signature)
+        for theirs, ours, table in (
+            (np, pb, _SIGNATURES),
+            (np.linalg, pb.linalg, _LINALG_SIGNATURES),
+        )
+        for signature, names in table.items()
+        for name in names.split()
+        if hasattr(theirs, name)  # Some are recent.
+    }
