@@ -1,7 +1,8 @@
 // Each instruction runs as late as it can. Its depth is the number of steps that cannot be fused on
 // the longest way from it to the end of the graph, so elementwise instructions of one depth and one
 // shape can always run together, and a partial is computed where it is used instead of being
-// stored.
+// stored. A check, though, runs before any later step that may rely on it, so the first error is
+// the one that plain evaluation gives.
 #include "pullback/runtime/fusion.h"
 
 #include <algorithm>
@@ -40,12 +41,14 @@ std::vector<std::vector<int>> by_depth(const Graph& graph) {
   }
   std::vector<int> needed_at(graph.types.size());
   std::vector<std::vector<int>> levels;
+  int deepest_plain = 0;  // Among the later instructions that are not elementwise.
   for (int i = static_cast<int>(graph.instructions.size()) - 1; i >= 0; --i) {
     const Instruction& instruction = graph.instructions[i];
-    int depth = 0;
+    int depth = instruction.op->traits().effect ? deepest_plain : 0;
     for (const ValueId id : instruction.outputs) {
       depth = std::max(depth, needed_at[id]);
     }
+    deepest_plain = is_elementwise(instruction) ? deepest_plain : std::max(deepest_plain, depth);
     const Extents* shape = loop_shape(graph, instruction);
     for (const ValueId id : instruction.inputs) {
       const bool fusible = shape != nullptr && elementwise[id] && graph.types[id].shape == *shape;

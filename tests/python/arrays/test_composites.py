@@ -64,3 +64,18 @@ def test_segment_sum_counts_its_segments():
 def test_bad_arguments_raise(call, message):
     with pytest.raises(ValueError, match=f"(?s){message}.*test_composites.py"):
         call(pb.ones((2, 3)))
+
+
+@pytest.mark.parametrize(
+    ("f", "size", "message"),
+    [
+        (lambda x: pb.cubic_spline(0, x, x), 1, "at least 2"),
+        (lambda x: pb.interp(0, x, x), 0, "at least 1"),
+        (lambda x: pb.tile(x, x.shape[0] - 3), 2, "-1 is negative"),
+        (pb.gradient, 1, "too few"),
+        (pb.median, 0, "empty"),
+    ],
+)
+def test_a_check_runs_before_what_relies_on_it(f, size, message):
+    with pytest.raises(ValueError, match=message):
+        pb.jit(f, shapes=[(None,)])(np.arange(float(size)))
