@@ -66,6 +66,16 @@ std::string FunctionWriter::compute(std::int32_t id) {
     return fallback(current);
   }
   const auto [a, b, c] = current.operands;
+  if (current.primitive == Primitive::pass) {
+    return value(a);
+  }
+  if (current.primitive == Primitive::iterate) {
+    return call_loop(id);
+  }
+  if (current.primitive == Primitive::receive) {
+    const auto element = static_cast<std::int32_t>(current.bits);
+    return load(slot_address(first_pass(a) + element), current.dtype, lanes_);
+  }
   const DType operands = step(b >= 0 ? b : a).dtype;
   return define(ir::instruction(current.primitive, operands, current.dtype),
                 {{'a', value(a)},
@@ -80,7 +90,7 @@ std::string FunctionWriter::compute(std::int32_t id) {
 std::string FunctionWriter::call_text(const Step& call) {
   const int arity = call.operands[1] < 0 ? 1 : 2;
   const Routine routine{schedule_.callee(), call.primitive, call.dtype, arity};
-  routines_.insert(routine);
+  needs_.routines.insert(routine);
   const std::string type = ir::type(call.dtype, lanes_);
   const std::string first = text(type, " ", value(call.operands[0]));
   const std::string second = arity == 2 ? text(", ", type, " ", value(call.operands[1])) : "";
@@ -112,6 +122,18 @@ joined$n:
         {'M', ir::type(DType::boolean, lanes_)}});
   block_ = "joined" + number;
   return "%v" + number;
+}
+
+std::int32_t FunctionWriter::first_pass(std::int32_t iterate) const {
+  return iterate - schedule_.program().body(step(iterate))->ports()[0].count;
+}
+
+// Its results are in the frame, and the step itself has no value.
+std::string FunctionWriter::call_loop(std::int32_t id) {
+  line("call void @loop$n(ptr $s)",
+       {{'n', text(needs_.loops.size())}, {'s', slot_address(first_pass(id))}});
+  needs_.loops.push_back(schedule_.program().body(step(id)).get());
+  return "poison";
 }
 
 std::string FunctionWriter::port_start(std::int32_t port) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "pullback/codegen/ir_text.h"
 #include "pullback/codegen/schedule.h"
@@ -22,13 +23,19 @@ struct Routine {
   auto operator<=>(const Routine&) const = default;
 };
 
+// What a module must define for a kernel.
+struct Needs {
+  std::set<Routine> routines;
+  std::vector<const ScalarProgram*> loops;  // The bodies of @loop0, @loop1 and so on.
+};
+
 // The function supplies `%ports`, `%pack` before any varying port is touched, and `%frame` if the
-// schedule has parts. Its first block is `entry`.
+// schedule has slots. Its first block is `entry`.
 class FunctionWriter {
  public:
-  // The routines that the body calls are added to `routines`.
-  FunctionWriter(const Schedule& schedule, int lanes, std::set<Routine>& routines)
-      : schedule_(schedule), lanes_(lanes), routines_(routines) {}
+  // What the body calls is added to `needs`.
+  FunctionWriter(const Schedule& schedule, int lanes, Needs& needs)
+      : schedule_(schedule), lanes_(lanes), needs_(needs) {}
 
   void write(std::span<const std::int32_t> steps);
   void write(std::span<const ScalarProgram::Store> stores);
@@ -55,6 +62,8 @@ class FunctionWriter {
   std::string compute(std::int32_t id);
   std::string call_text(const Step& call);
   std::string fallback(const Step& select);
+  std::string call_loop(std::int32_t id);
+  [[nodiscard]] std::int32_t first_pass(std::int32_t iterate) const;
 
   std::string element_address(std::int32_t port, std::int32_t element);
   std::string slot_address(std::int32_t id);
@@ -64,7 +73,7 @@ class FunctionWriter {
 
   const Schedule& schedule_;
   int lanes_;
-  std::set<Routine>& routines_;
+  Needs& needs_;
   std::string body_;
   std::string block_ = "entry";
   int names_ = 0;

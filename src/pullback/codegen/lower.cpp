@@ -81,6 +81,12 @@ class Lowering {
     const auto operand = [&](int i) {
       return step.operands[i] < 0 ? Scalar{} : values[step.operands[i]];
     };
+    if (step.primitive == Primitive::pass) {
+      return operand(0);
+    }
+    if (step.primitive == Primitive::receive) {
+      return {&lowered_, operand(0).id + static_cast<std::int32_t>(step.bits)};
+    }
     return is_call(step) ? rewrite_call(step.primitive, operand(0), operand(1))
                          : rewrite_instruction(step, operand(0), operand(1), operand(2));
   }
@@ -136,7 +142,12 @@ Callee lower(const ScalarProgram& program, bool plain_products, ScalarProgram& l
   const Lowering lowering(lowered, plain_products, callee);
   std::vector<Scalar> values(steps.size());
   for (std::size_t id = 0; id < steps.size(); ++id) {
-    if (needed[id]) {
+    if (needed[id] && steps[id].primitive == Primitive::iterate) {
+      // It stands for its first receive, which the others follow.
+      const auto& body = program.body(steps[id]);
+      const auto end = values.begin() + static_cast<std::ptrdiff_t>(id);
+      values[id] = lowered.iterate(body, {end - body->ports()[0].count, end})[0];
+    } else if (needed[id]) {
       values[id] = lowering.rewrite(steps[id], values);
     }
   }

@@ -22,18 +22,20 @@ class ModuleWriter {
   explicit ModuleWriter(int lanes) : lanes_(lanes) {}
 
   std::string write(const Schedule& schedule) && {
-    if (schedule.parts().empty()) {
-      write_whole_kernel(schedule);
-    } else {
-      write_split_kernel(schedule);
+    write_kernel(schedule, text("void @", kernel_symbol));
+    for (std::size_t number = 0; number < needs_.loops.size(); ++number) {
+      write_loop(*needs_.loops[number], number);
+    }
+    if (uses_heap_) {
+      ir::append(text_, "declare ptr @malloc(i64)\ndeclare void @free(ptr)");
     }
     // The module's own routines come first, since they call the C library.
-    for (const Routine& routine : std::set(routines_)) {
+    for (const Routine& routine : std::set(needs_.routines)) {
       if (routine.callee == Callee::module) {
         write_expansion(routine);
       }
     }
-    for (const Routine& routine : routines_) {
+    for (const Routine& routine : needs_.routines) {
       if (routine.callee == Callee::c_library) {
         write_by_lane(routine);
       }
@@ -50,8 +52,23 @@ class ModuleWriter {
     kernel.line("%pack = phi i64 [0, %$B], [%next, %latch]", {{'B', before}});
   }
 
-  void end_kernel(const FunctionWriter& kernel, std::string_view cleanup = {}) {
-    ir::append(text_, R"(define void @$k(ptr %ports, i64 %packs) nounwind {
+  void write_kernel(const Schedule& schedule, std::string_view declaration) {
+    FunctionWriter kernel(schedule, lanes_, needs_);
+    const std::int64_t bytes = std::int64_t{8} * lanes_ * schedule.slot_count();
+    const bool on_heap = bytes > largest_stack_frame;
+    uses_heap_ = uses_heap_ || on_heap;
+    if (bytes > 0 || !schedule.parts().empty()) {
+      kernel.line(
+          on_heap ? "%frame = call ptr @malloc(i64 $n)" : "%frame = alloca [$n x i8], align 64",
+          {{'n', text(bytes)}});
+    }
+    if (schedule.parts().empty()) {
+      write_whole(schedule, kernel);
+    } else {
+      write_in_parts(schedule, kernel);
+    }
+    const std::string_view cleanup = on_heap ? "  call void @free(ptr %frame)\n" : "";
+    ir::append(text_, R"(define $k(ptr %ports, i64 %packs) nounwind {
 entry:
 $b  br label %latch
 latch:
@@ -61,11 +78,10 @@ latch:
 done:
 $c  ret void
 })",
-               {{'k', kernel_symbol}, {'b', kernel.body()}, {'c', cleanup}});
+               {{'k', declaration}, {'b', kernel.body()}, {'c', cleanup}});
   }
 
-  void write_whole_kernel(const Schedule& schedule) {
-    FunctionWriter kernel(schedule, lanes_, routines_);
+  static void write_whole(const Schedule& schedule, FunctionWriter& kernel) {
     if (const std::size_t ports = schedule.program().ports().size(); ports <= spare_registers) {
       for (std::size_t port = 0; port < ports; ++port) {
         kernel.port_start(static_cast<std::int32_t>(port));
@@ -80,35 +96,50 @@ $c  ret void
     begin_loop(kernel);
     kernel.write(schedule.looped());
     kernel.write(schedule.program().stores());
-    end_kernel(kernel);
   }
 
-  void write_split_kernel(const Schedule& schedule) {
-    FunctionWriter kernel(schedule, lanes_, routines_);
-    const std::int64_t bytes = std::int64_t{8} * lanes_ * schedule.slot_count();
-    const bool on_heap = bytes > largest_stack_frame;
-    kernel.line(
-        on_heap ? "%frame = call ptr @malloc(i64 $n)" : "%frame = alloca [$n x i8], align 64",
-        {{'n', text(bytes)}});
+  void write_in_parts(const Schedule& schedule, FunctionWriter& kernel) {
     bool looping = false;
-    int number = 0;
     for (const Part& part : schedule.parts()) {
       if (!part.hoisted && !std::exchange(looping, true)) {
         begin_loop(kernel);
       }
-      const std::string symbol = text("@part", number++);
+      const std::string symbol = text("@part", parts_++);
       write_part(schedule, part, symbol);
       kernel.line("call void $f(ptr %ports, i64 $p, ptr %frame)",
                   {{'f', symbol}, {'p', looping ? "%pack" : "0"}});
     }
-    end_kernel(kernel, on_heap ? "  call void @free(ptr %frame)\n" : "");
-    if (on_heap) {
-      ir::append(text_, "declare ptr @malloc(i64)\ndeclare void @free(ptr)");
-    }
+  }
+
+  // The body is a kernel of its own, on one pack.
+  void write_loop(const ScalarProgram& body, std::size_t number) {
+    ScalarProgram lowered;
+    const Callee callee = lower(body, /*plain_products=*/false, lowered);
+    write_kernel(Schedule(lowered, callee), text("internal void @body", number));
+    ir::append(text_, R"(define internal void @loop$n(ptr %state) nounwind {
+entry:
+  %ports = alloca [$p x ptr]
+  store ptr %state, ptr %ports
+  br label %again
+again:
+  call void @body$n(ptr %ports, i64 1)
+  %first = load $T, ptr %state, align 1
+  %going = fcmp one $T %first, zeroinitializer
+  %lanes = bitcast $M %going to i$W
+  %any = icmp ne i$W %lanes, 0
+  br i1 %any, label %again, label %done
+done:
+  ret void
+})",
+               {{'n', text(number)},
+                {'p', text(body.ports().size())},
+                {'W', text(lanes_)},
+                {'T', ir::type(DType::float64, lanes_)},
+                {'M', ir::type(DType::boolean, lanes_)}});
   }
 
   void write_part(const Schedule& schedule, const Part& part, const std::string& symbol) {
-    FunctionWriter function(schedule, lanes_, routines_);
+    FunctionWriter function(schedule, lanes_, needs_);
     function.write(part.steps);
     function.write(part.stores);
     ir::append(text_, R"(define internal void $f(ptr %ports, i64 %pack, ptr %frame) nounwind {
@@ -140,7 +171,7 @@ $b  ret $T $r
     program.store(port, 0, result);
 
     const Schedule schedule(program, Callee::c_library);
-    FunctionWriter function(schedule, lanes_, routines_);
+    FunctionWriter function(schedule, lanes_, needs_);
     function.bind(x.id, "%x");
     function.bind(y.id, "%y");
     function.write(schedule.hoisted());
@@ -181,7 +212,9 @@ $b  ret $T $r
 
   int lanes_;
   std::string text_;
-  std::set<Routine> routines_;
+  Needs needs_;
+  int parts_ = 0;
+  bool uses_heap_ = false;
 };
 
 }  // namespace

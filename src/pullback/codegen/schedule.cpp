@@ -19,6 +19,7 @@ std::span<const T> part_from(const std::vector<T>& items, std::size_t start) {
 Schedule::Schedule(const ScalarProgram& lowered, Callee callee)
     : program_(lowered), callee_(callee), slots_(lowered.steps().size(), -1) {
   order();
+  assign_loop_slots();
   if (hoisted_.size() + looped_.size() + program_.stores().size() > longest_function) {
     split();
     assign_slots();
@@ -46,6 +47,10 @@ std::array<std::int32_t, 4> Schedule::reads(std::int32_t id) const {
 std::vector<bool> Schedule::find_varying() const {
   std::vector<bool> varying;
   for (const ScalarProgram::Step& step : program_.steps()) {
+    if (step.primitive == Primitive::pass) {  // A loop overwrites its state, so none is hoisted.
+      varying.push_back(true);
+      continue;
+    }
     varying.push_back(step.primitive == Primitive::load
                           ? !program_.ports()[step.operands[0]].uniform
                           : std::ranges::any_of(step.operands, [&](std::int32_t operand) {
@@ -82,6 +87,14 @@ void Schedule::order() {
   }
   std::ranges::reverse(hoisted_);
   std::ranges::reverse(looped_);
+}
+
+void Schedule::assign_loop_slots() {
+  for (const std::int32_t id : looped_) {
+    if (program_.steps()[id].primitive == Primitive::pass) {
+      slots_[id] = slot_count_++;
+    }
+  }
 }
 
 void Schedule::split() {

@@ -36,7 +36,8 @@ class Schedule {
 
   // Empty if one function holds the whole program.
   [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
-  // Where in the frame a value passes from one part to others, or -1.
+  // Where in the frame a value passes from one part to others, or -1. The state of a loop lies in
+  // the slots of its passes.
   [[nodiscard]] std::int32_t slot(std::int32_t id) const { return slots_[id]; }
   [[nodiscard]] std::int32_t slot_count() const { return slot_count_; }
 
@@ -49,6 +50,7 @@ class Schedule {
   [[nodiscard]] std::array<std::int32_t, 4> reads(std::int32_t id) const;
   [[nodiscard]] std::vector<bool> find_varying() const;
   void order();
+  void assign_loop_slots();
   void split();
   void assign_slots();
 

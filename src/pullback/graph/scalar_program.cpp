@@ -1,5 +1,6 @@
 #include "pullback/graph/scalar_program.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -43,6 +44,7 @@ constexpr auto signatures = std::to_array<Signature>({
     {"bit_xor", 2, bit_patterns, true}, {"bit_not", 1, bit_patterns},
     {"shift_left", 2, integers}, {"shift_right", 2, integers},
     {"select", 3, anything}, {"convert", 0}, {"bitcast", 0},
+    {"pass", 0}, {"iterate", 0}, {"receive", 0},
     {"exp"}, {"expm1"}, {"log"}, {"log1p"}, {"log2"}, {"log10"}, {"pow", 2},
     {"sin"}, {"cos"}, {"tan"}, {"asin"}, {"acos"}, {"atan"}, {"atan2", 2},
     {"sinh"}, {"cosh"}, {"tanh"}, {"asinh"}, {"acosh"}, {"atanh"}, {"hypot", 2},
@@ -225,6 +227,34 @@ Scalar ScalarProgram::emit_cast(Primitive convert_or_bitcast, Scalar a, DType to
   return value ? *value : intern(step);
 }
 
+std::vector<Scalar> ScalarProgram::iterate(std::shared_ptr<const ScalarProgram> body,
+                                           const std::vector<Scalar>& state) {
+  const auto is_own_double = [&](Scalar x) {
+    return x.program == this && x.dtype() == DType::float64;
+  };
+  if (state.empty() || !std::all_of(state.begin(), state.end(), is_own_double) ||
+      body->ports_.empty() || std::cmp_not_equal(body->ports_[0].count, state.size())) {
+    throw ValueError("iterate: takes a float64 scalar of its own program for each element of the ",
+                     "body's port 0.");
+  }
+  // These are never shared: the passes of a loop lie together, just before it.
+  const auto append = [this](Primitive primitive, int a, int b, std::size_t bits) {
+    steps_.push_back({primitive, DType::float64, {a, b, -1}, bits});
+    return static_cast<std::int32_t>(steps_.size()) - 1;
+  };
+  std::int32_t last = -1;
+  for (const Scalar x : state) {
+    last = append(Primitive::pass, x.id, last, 0);
+  }
+  const std::int32_t loop = append(Primitive::iterate, last, -1, bodies_.size());
+  bodies_.push_back(std::move(body));
+  std::vector<Scalar> results;
+  for (std::size_t i = 0; i < state.size(); ++i) {
+    results.push_back({this, append(Primitive::receive, loop, -1, i)});
+  }
+  return results;
+}
+
 std::optional<double> ScalarProgram::literal_value(Scalar x) const {
   const Step& step = steps_[x.id];
   if (step.primitive != Primitive::literal) {
@@ -235,7 +265,7 @@ std::optional<double> ScalarProgram::literal_value(Scalar x) const {
 }
 
 std::string ScalarProgram::structure() const {
-  std::string bytes(bytes_of(std::array{ports_.size(), steps_.size()}));
+  std::string bytes(bytes_of(std::array{ports_.size(), steps_.size(), stores_.size()}));
   bytes.reserve(sizeof(PackedStep) * (1 + ports_.size() + steps_.size() + stores_.size()));
   for (const Port& port : ports_) {
     bytes += bytes_of(std::array{static_cast<int>(port.dtype), port.count, port.uniform ? 1 : 0});
@@ -245,6 +275,9 @@ std::string ScalarProgram::structure() const {
   }
   for (const Store& store : stores_) {
     bytes += bytes_of(store);
+  }
+  for (const auto& body : bodies_) {
+    bytes += body->structure();
   }
   return bytes;
 }

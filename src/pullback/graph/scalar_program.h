@@ -47,6 +47,9 @@ enum class Primitive : std::uint8_t {
   select,       // (bool, if true, if false)
   convert,      // To the step's dtype. Floats truncate and saturate to integers; NaN gives 0.
   bitcast,      // To the step's dtype, of the same width.
+  pass,         // (value, the pass before it or -1): the next element of a loop's state.
+  iterate,      // (the last pass): runs the loop whose body is number `bits`.
+  receive,      // (an iterate): element `bits` of the state that it ended with.
   exp,          // From here on: the maths functions, for floats.
   expm1,
   log,
@@ -137,14 +140,23 @@ class ScalarProgram {
   void fail_if(Scalar condition) { failed_ = emit(Primitive::bit_or, failed(), condition); }
   Scalar failed() { return failed_.id < 0 ? integer_literal(DType::boolean, 0) : failed_; }
 
+  // Runs `body` on the float64 `state`, which is its port 0 and the only one that it uses: once,
+  // and again while element 0 is not zero in some lane. Returns the final state. The body must
+  // leave a lane that has finished as it is, and must end, since nothing can interrupt it.
+  std::vector<Scalar> iterate(std::shared_ptr<const ScalarProgram> body,
+                              const std::vector<Scalar>& state);
+
   [[nodiscard]] std::optional<double> literal_value(Scalar x) const;
 
   [[nodiscard]] const std::vector<Port>& ports() const { return ports_; }
   // In an order in which they can run. Steps that no store needs are included.
   [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
   [[nodiscard]] const std::vector<Store>& stores() const { return stores_; }
+  [[nodiscard]] const std::shared_ptr<const ScalarProgram>& body(const Step& iterate) const {
+    return bodies_[iterate.bits];
+  }
 
-  // Equal for two programs exactly when their ports, steps and stores are.
+  // Equal for two programs exactly when their ports, steps, stores and bodies are.
   [[nodiscard]] std::string structure() const;
 
  private:
@@ -155,6 +167,7 @@ class ScalarProgram {
   std::vector<Port> ports_;
   std::vector<Step> steps_;
   std::vector<Store> stores_;
+  std::vector<std::shared_ptr<const ScalarProgram>> bodies_;
   Scalar failed_;
   std::unique_ptr<Index> index_;
 };
