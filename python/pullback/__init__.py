@@ -16,6 +16,7 @@ from pullback._errors import Error, IndexError, RootError, ShapeError, TraceErro
 from pullback._jacobians import *
 from pullback._jit import *
 from pullback._math import *
+from pullback._root import *
 from pullback._sets import *
 from pullback._special import *
 from pullback._standard import *

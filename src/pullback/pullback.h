@@ -35,6 +35,7 @@
 #include "pullback/optim/clip.h"
 #include "pullback/optim/methods.h"
 #include "pullback/random/random.h"
+#include "pullback/root/root.h"
 #include "pullback/runtime/jit.h"
 #include "pullback/transforms/derivatives.h"
 #include "pullback/transforms/jacobian.h"

@@ -57,7 +57,7 @@ Arrays call_forward(const std::string& name, const Function& f, const PairedRule
     const Arrays residuals(call.kept.begin() + std::ssize(call.results), call.kept.end());
     return matched(name, "backward", "cotangent", backward(residuals, cotangents), call.args);
   };
-  return attach_rule({name, Mode::reverse, derive}, args, values, kept);
+  return attach_rule({.name = name, .pull = derive}, args, values, kept);
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ Arrays call_with_vjp(const std::string& name, const Function& f, const PairedRul
     matched(name, "forward", "result", saved.outputs, call.results);
     return matched(name, "backward", "cotangent", backward(saved.residuals, cotangents), call.args);
   };
-  return attach_rule({name, Mode::reverse, derive}, args, f(constants_of(args)));
+  return attach_rule({.name = name, .pull = derive}, args, f(constants_of(args)));
 }
 
 }  // namespace detail
@@ -82,8 +82,7 @@ Function custom_jvp(std::string name, Function f, JvpRule rule) {
                                                      const Arrays& tangents) {
     return detail::matched(name, "JVP", "tangent", rule(call.args, tangents), call.results);
   };
-  return [f = std::move(f), whole = detail::Rule{std::move(name), detail::Mode::forward, derive}](
-             const Arrays& args) {
+  return [f = std::move(f), whole = detail::Rule{std::move(name), derive}](const Arrays& args) {
     return detail::attach_rule(whole, args, f(detail::constants_of(args)));
   };
 }

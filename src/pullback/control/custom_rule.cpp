@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/control/linear_rule.h"
+#include "pullback/control/lists.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/families.h"
@@ -15,20 +16,6 @@
 namespace pullback::detail {
 namespace {
 
-template <class T>
-std::vector<T> part(const std::vector<T>& all, std::size_t first, std::size_t count) {
-  const auto start = all.begin() + static_cast<std::ptrdiff_t>(first);
-  return {start, start + static_cast<std::ptrdiff_t>(count)};
-}
-
-Arrays joined(std::initializer_list<Arrays> parts) {
-  Arrays all;
-  for (const Arrays& each : parts) {
-    all.insert(all.end(), each.begin(), each.end());
-  }
-  return all;
-}
-
 Arrays with_zeros(const Arrays& seeds, const Arrays& like) {
   Arrays filled;
   for (std::size_t i = 0; i < like.size(); ++i) {
@@ -37,11 +24,13 @@ Arrays with_zeros(const Arrays& seeds, const Arrays& like) {
   return filled;
 }
 
-// `rule` for each member. `batched` covers the arguments, the results and what is kept. The members
-// share the tangent of an argument that they share, and its cotangent is their sum.
-Rule batched_rule(const Rule& rule, const Flags& batched) {
-  const auto derive = [rule, batched](const Call& call, const Arrays& seeds) {
-    const bool forward = rule.mode == Mode::forward;
+// `derive` for each member. `batched` covers the arguments, the results and what is kept. The
+// members share the tangent of an argument that they share, and its cotangent is their sum.
+Derivative for_each_member(const Derivative& derive, bool forward, const Flags& batched) {
+  if (!derive) {
+    return {};
+  }
+  return [derive, forward, batched](const Call& call, const Arrays& seeds) {
     const std::size_t arguments = call.args.size();
     const std::size_t results = call.results.size();
     MappedAxes axes;
@@ -51,15 +40,12 @@ Rule batched_rule(const Rule& rule, const Flags& batched) {
     }
     Arrays derivatives;
     const auto of_member = [&](const Arrays& all) {
-      derivatives = rule.derive({part(all, 0, arguments), part(all, arguments, results),
-                                 part(all, arguments + results, call.kept.size())},
-                                part(all, batched.size(), seeds.size()));
-      Arrays defined = derivatives;
-      std::erase_if(defined, [](const Array& x) { return !x.defined(); });
-      return defined;
+      derivatives = derive({part(all, 0, arguments), part(all, arguments, results),
+                            part(all, arguments + results, call.kept.size())},
+                           part(all, batched.size(), seeds.size()));
+      return chosen(derivatives, which_defined(derivatives));
     };
-    const Arrays mapped =
-        vmap(of_member, axes)(joined({call.args, call.results, call.kept, seeds}));
+    const Arrays mapped = vmap(of_member, axes)(joined(call.args, call.results, call.kept, seeds));
     auto next = mapped.begin();
     for (std::size_t i = 0; i < derivatives.size(); ++i) {
       if (derivatives[i].defined()) {
@@ -68,7 +54,6 @@ Rule batched_rule(const Rule& rule, const Flags& batched) {
     }
     return derivatives;
   };
-  return {rule.name, rule.mode, derive};
 }
 
 // Inputs: the arguments, the values, and what is kept. Passes on the values, or their equals.
@@ -106,11 +91,13 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
     if (std::none_of(own.begin(), own.end(), std::mem_fn(&Array::defined))) {
       return Arrays(results_);
     }
-    const auto derive = [&](const Arrays& seeds) { return rule_.derive(call, seeds); };
-    if (rule_.mode == Mode::forward) {
-      return apply_linear(describe(), derive, with_zeros(own, call.args));
+    const auto push = [&](const Arrays& seeds) { return rule_.push(call, seeds); };
+    const auto pull = [&](const Arrays& seeds) { return rule_.pull(call, seeds); };
+    if (rule_.push) {
+      const Arrays seeds = with_zeros(own, call.args);
+      return rule_.pull ? push(seeds) : apply_linear(describe(), push, seeds);
     }
-    const Cotangents slopes = apply_transposed(describe(), derive, call.results,
+    const Cotangents slopes = apply_transposed(describe(), pull, call.results,
                                                Flags(results_, true), {own.begin(), own.end()});
     Arrays results;
     for (std::size_t k = 0; k < results_; ++k) {
@@ -122,14 +109,11 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                  const Flags& wanted) const override {
     const Call call = call_of(primal);
-    const auto derive = [&](const Arrays& seeds) { return rule_.derive(call, seeds); };
-    Cotangents results;
-    if (rule_.mode == Mode::reverse) {
-      results = as_cotangents(derive(with_zeros(cotangents, call.results)));
-    } else {
-      results = apply_transposed(describe(), derive, call.args, part(wanted, 0, arguments_),
-                                 as_cotangents(cotangents));
-    }
+    const auto push = [&](const Arrays& seeds) { return rule_.push(call, seeds); };
+    Cotangents results =
+        rule_.pull ? as_cotangents(rule_.pull(call, with_zeros(cotangents, call.results)))
+                   : apply_transposed(describe(), push, call.args, part(wanted, 0, arguments_),
+                                      as_cotangents(cotangents));
     results.resize(wanted.size());
     return results;
   }
@@ -141,8 +125,9 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
       aligned[i] = with_members(inputs[i], batched[i], members);
       own[i] = true;
     }
-    return apply_op(std::make_shared<CustomRule>(batched_rule(rule_, own), arguments_, results_),
-                    std::move(aligned));
+    const Rule rule{rule_.name, for_each_member(rule_.push, true, own),
+                    for_each_member(rule_.pull, false, own)};
+    return apply_op(std::make_shared<CustomRule>(rule, arguments_, results_), std::move(aligned));
   }
 
  private:
@@ -157,12 +142,11 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
 
   Call call_of(const Primal& primal) const {
     const std::size_t first_kept = arguments_ + results_;
-    return {part(primal.inputs, 0, arguments_), primal.outputs,
-            part(primal.inputs, first_kept, primal.inputs.size() - first_kept)};
+    return {part(primal.inputs, 0, arguments_), primal.outputs, part(primal.inputs, first_kept)};
   }
 
   std::string describe() const {
-    return rule_.mode == Mode::forward
+    return rule_.push
                ? text("The JVP rule of `", rule_.name, "`")
                : text("Forward mode transposes the backward rule of `", rule_.name, "`, but that");
   }
@@ -195,7 +179,7 @@ Arrays attach_rule(const Rule& rule, const Arrays& args, const Arrays& values, c
     return {};
   }
   return apply_op(std::make_shared<CustomRule>(rule, args.size(), values.size()),
-                  joined({args, values, kept}));
+                  joined(args, values, kept));
 }
 
 }  // namespace pullback::detail

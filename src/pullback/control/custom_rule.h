@@ -8,7 +8,7 @@
 #include <functional>
 #include <string>
 
-#include "pullback/transforms/jacobian.h"
+#include "pullback/transforms/derivatives.h"
 
 namespace pullback::detail {
 
@@ -19,13 +19,14 @@ struct Call {
   Arrays kept;
 };
 
+// It is given no undefined array, but may return some.
+using Derivative = std::function<Arrays(const Call&, const Arrays& seeds)>;
+
+// If one direction is missing, it is the transpose of the other, which is checked for linearity.
 struct Rule {
   std::string name;
-  // The other mode transposes `derive`.
-  Mode mode = Mode::forward;
-  // From tangents of the arguments to those of the results, or from cotangents of the results to
-  // those of the arguments. It is given no undefined array, but may return some.
-  std::function<Arrays(const Call&, const Arrays& seeds)> derive;
+  Derivative push = {};  // From tangents of the arguments to those of the results.
+  Derivative pull = {};  // From cotangents of the results to those of the arguments.
 };
 
 // `stop_gradient` of each.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "pullback/control/lists.h"
 #include "pullback/graph/node.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
@@ -43,12 +44,9 @@ class LinearRule {
     for (const Array& x : like) {
       seeds.push_back(is_floating(x.dtype()) ? stage.argument(x.type()) : zeros_like(x));
     }
-    Arrays results = rule(seeds);
-    for (const Array& result : results) {
-      defined_.push_back(result.defined());
-    }
-    std::erase_if(results, [](const Array& x) { return !x.defined(); });
-    staged_ = stage.finish(results);
+    const Arrays results = rule(seeds);
+    defined_ = which_defined(results);
+    staged_ = stage.finish(chosen(results, defined_));
   }
 
   // Operations that hold a graph, and callbacks, are taken on trust.
@@ -86,14 +84,12 @@ class LinearRule {
         replay(staged_.graph, inputs, [this](auto& instruction, Arrays operands) {
           return apply(instruction, std::move(operands));
         });
-    Arrays results(defined_.size());
-    for (std::size_t k = 0, next = 0; k < results.size(); ++k) {
-      if (defined_[k] && !dependences_[staged_.graph.outputs[next]].varies) {
-        require_zero(outputs[next]);
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      if (!dependences_[staged_.graph.outputs[k]].varies) {
+        require_zero(outputs[k]);
       }
-      results[k] = defined_[k] ? outputs[next++] : Array();
     }
-    return results;
+    return spread(outputs, defined_);
   }
 
  private:

@@ -11,6 +11,7 @@
 
 #include "pullback/ode/driver/course.h"
 #include "pullback/ode/evaluation.h"
+#include "pullback/ops/approximate.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
@@ -68,7 +69,7 @@ ArrayTypes block_types(const Arrays& inputs) {
 }
 
 // The axes of the members come first in every input, so batching is applying it again.
-class Operation : public TrailingOp {
+class Operation : public TrailingOp, public Approximate {
  public:
   Operation(std::shared_ptr<const Model> model, Purpose purpose, Derivative derivative)
       : model_(std::move(model)),
@@ -77,6 +78,12 @@ class Operation : public TrailingOp {
 
   std::string attributes() const override { return text("order=", derivative_.order); }
   OpTraits traits() const override { return {.fallible = true, .long_running = true}; }
+
+  double relative_accuracy(const Tensors& inputs) const override {
+    const Tensor& given = inputs[controls];
+    const bool is_known = given.defined() && given.size() > 0;
+    return is_known ? given.data<double>()[relative_tolerance * given.stride(-1)] : 0;
+  }
 
   Arrays when(const Array& active, const Arrays& inputs) const override {
     Arrays masked = inputs;

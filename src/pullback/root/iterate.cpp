@@ -1,0 +1,124 @@
+#include "pullback/root/iterate.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pullback/core/host.h"
+#include "pullback/core/lazy.h"
+#include "pullback/core/thread_pool.h"
+#include "pullback/graph/stage.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/families.h"
+#include "pullback/root/lane_loop.h"
+#include "pullback/runtime/plan.h"
+#include "pullback/transforms/simplify.h"
+#include "pullback/transforms/unroll.h"
+
+namespace pullback::detail {
+namespace {
+
+// A step takes about 0.08 ms to compile. Alone, a loop can fall back on a plan. Inside a larger
+// program, all of that would have to.
+constexpr std::int64_t own_step_budget = 4000;
+constexpr std::int64_t nested_step_budget = 20'000;
+
+// The part of `x` that belongs to a member, counted in row-major order over the first `axes`.
+Tensor member_of(const Tensor& x, int axes, std::int64_t member) {
+  std::int64_t offset = 0;
+  for (int axis = axes - 1; axis >= 0; member /= x.dim(axis--)) {
+    offset += member % x.dim(axis) * x.stride(axis);
+  }
+  return x.view({x.dims().begin() + axes, x.dims().end()},
+                {x.strides().begin() + axes, x.strides().end()}, offset);
+}
+
+// Inputs: the state, and what the step captures. All have the axes of the members first.
+class Iterate final : public Named<"iterate", FlatOp> {
+ public:
+  explicit Iterate(Graph graph) : graph_(std::move(graph)) {}
+
+  // Only applications of this very loop are merged.
+  std::string attributes() const override {
+    return text("loop ", reinterpret_cast<std::uintptr_t>(this));
+  }
+  OpTraits traits() const override {
+    return {.mergeable = true, .fallible = is_fallible(graph_), .long_running = true};
+  }
+
+  ArrayTypes infer(const Arrays& inputs) const override {
+    return types_of({inputs.begin(), inputs.begin() + std::ssize(graph_.outputs)});
+  }
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    Tensors outputs;
+    for (const TensorType& type : types) {
+      outputs.push_back(Tensor::empty(type));
+    }
+    const std::int64_t members = inputs[0].size();
+    const auto& lanes = lanes_.get([&] { return LaneLoop::unroll(graph_, own_step_budget); });
+    if (members > 0 && !(lanes && lanes->run(inputs, outputs))) {
+      const Plan& plan = plan_.get([this] { return Plan(graph_); });
+      parallel_for(members, [&](std::int64_t member) { run(plan, inputs, outputs, member); });
+    }
+    return outputs;
+  }
+
+  ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
+                      const TensorTypes& /*types*/) const override {
+    const auto& loop = nested_.get([&] { return LaneLoop::unroll(graph_, nested_step_budget); });
+    return loop ? loop->emit(program, inputs) : ScalarArrays();
+  }
+
+  Arrays when(const Array& active, const Arrays& inputs) const override {
+    Arrays masked = inputs;
+    masked[0] = where(active, inputs[0], -1);
+    return apply_op(shared_from_this(), std::move(masked));
+  }
+
+ private:
+  static void run(const Plan& plan, const Tensors& inputs, const Tensors& outputs,
+                  std::int64_t member) {
+    const int axes = inputs[0].rank();
+    Tensors values;
+    for (const Tensor& input : inputs) {
+      values.push_back(member_of(input, axes, member));
+    }
+    while (values[0].item<std::int64_t>() == 0) {
+      const Tensors next = plan.run(values);
+      std::copy(next.begin(), next.end(), values.begin());
+    }
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      member_of(outputs[k], axes, member).assign(values[k].dense("root"));
+    }
+  }
+
+  Graph graph_;
+  Lazy<std::optional<LaneLoop>> lanes_;
+  Lazy<std::optional<LaneLoop>> nested_;
+  Lazy<Plan> plan_;
+};
+
+bool is_written_into_code(const Constant& constant) {
+  const Array& x = constant.value;
+  return !is_floating(x.dtype()) || (x.rank() == 0 && stays_literal(x.item()));
+}
+
+}  // namespace
+
+Arrays iterate(ArraysFunction step, const Arrays& state) {
+  const Staged staged = stage("root", types_of(state), step);
+  Graph graph = simplify(staged.graph);
+  Arrays inputs = state;
+  inputs.insert(inputs.end(), staged.captures.begin(), staged.captures.end());
+  // The loop has no port for constants, so that they come in with the rest.
+  for (const Constant& constant : graph.constants) {
+    if (!is_written_into_code(constant)) {
+      graph.inputs.push_back(constant.id);
+      inputs.push_back(constant.value);
+    }
+  }
+  std::erase_if(graph.constants, [](const Constant& each) { return !is_written_into_code(each); });
+  return apply_op(std::make_shared<Iterate>(std::move(graph)), std::move(inputs));
+}
+
+}  // namespace pullback::detail

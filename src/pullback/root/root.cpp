@@ -1,0 +1,145 @@
+#include "pullback/root/root.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/shape.h"
+#include "pullback/ops/size.h"
+#include "pullback/root/search.h"
+
+namespace pullback {
+namespace detail::newton {
+namespace {
+
+Array flattened(const Arrays& arrays, DType dtype) {
+  Arrays parts;
+  for (const Array& x : arrays) {
+    parts.push_back(ravel(astype(x, dtype)));
+  }
+  return parts.size() == 1 ? parts[0] : concat(parts);
+}
+
+DType floating(DType dtype) { return is_floating(dtype) ? dtype : DType::float64; }
+
+// The unknowns as one vector.
+struct Unknowns {
+  Arrays like;
+
+  [[nodiscard]] Array flat() const { return flattened(like, result_type(like)); }
+
+  [[nodiscard]] Arrays split(const Array& vector) const {
+    Arrays arrays;
+    Size start = 0;
+    for (const Array& x : like) {
+      const Size count = element_count(x.shape());
+      const Array part = like.size() == 1 ? vector : slice(vector, 0, start, count);
+      arrays.push_back(astype(regroup(part, 0, 1, x.shape()), x.dtype()).with_weak(x.is_weak()));
+      start = start + count;
+    }
+    return arrays;
+  }
+
+  [[nodiscard]] Array bound(const Arrays& ends) const {
+    if (ends.size() != 1 && ends.size() != like.size()) {
+      throw ValueError("root: an end of `bracket` has ", ends.size(), " arrays for ", like.size(),
+                       " in `x0`.");
+    }
+    Arrays full;
+    for (std::size_t i = 0; i < like.size(); ++i) {
+      full.push_back(broadcast_as("root: `bracket`", ends[i % ends.size()], like[i].shape()));
+    }
+    return stop_gradient(flattened(full, result_type(like)));
+  }
+};
+
+struct Traced {
+  Staged staged;
+  DType dtype = DType::float64;  // Of the residuals, as `f` gave them.
+};
+
+Traced trace_equations(const Function& f, const Unknowns& unknowns) {
+  Traced traced;
+  traced.staged = stage("root", {unknowns.flat().type()}, [&](const Arrays& x) {
+    const Arrays results = f(unknowns.split(x[0]));
+    if (results.empty() || !is_floating(result_type(results))) {
+      throw TypeError("root: `f` must return floats, which are zero at the root.");
+    }
+    traced.dtype = result_type(results);
+    const Array residuals = flattened(results, x[0].dtype());
+    return Arrays{conform(residuals, x[0].shape(), [&] {
+      return text("root: `f` must give as many numbers as it takes, but gives ", residuals.shape(0),
+                  " for ", x[0].shape(0));
+    })};
+  });
+  return traced;
+}
+
+void raise_unless_found(const Outcome& outcome, bool is_scalar) {
+  const auto check = [&](Status status, const char* message, const Arrays& values = {}) {
+    require(outcome.status != +status, ErrorKind::root, text("root: ", message), values);
+  };
+  check(not_finite, "f or its Jacobian is NaN or infinite at `x0`, or f is NaN in the bracket.");
+  check(singular,
+        "the Jacobian is singular to the accuracy of f, so a root would not be isolated and would "
+        "have no derivative. If the model has a conserved quantity, replace one equation by one "
+        "that fixes it. If only `x0` is to blame, start elsewhere.");
+  check(lost,
+        "the search did not converge in {} steps. Start nearer the root, give a `bracket`, raise "
+        "`max_steps`, or loosen `rtol` if f is noisy.",
+        {outcome.steps});
+  if (is_scalar) {
+    check(same_sign, "f has the same sign at both ends of `bracket`.");
+    check(jumps, "f changes sign at {} by a jump or a pole, without passing through zero.",
+          {reshape(outcome.x, {})});
+  }
+}
+
+}  // namespace
+}  // namespace detail::newton
+
+Arrays root(const Function& f, const Arrays& x0, const RootOptions& options) {
+  namespace newton = detail::newton;
+  if (x0.empty()) {
+    throw ValueError("root: `x0` has no arrays.");
+  }
+  newton::Unknowns unknowns;
+  for (const Array& x : x0) {
+    const Array start = astype(stop_gradient(x), newton::floating(x.dtype()));
+    unknowns.like.push_back(start.with_weak(x.is_weak()));
+  }
+  newton::Traced traced = trace_equations(f, unknowns);
+  // A weak scalar takes the dtype that the equations give it.
+  const bool was_weak = std::any_of(x0.begin(), x0.end(), std::mem_fn(&Array::is_weak));
+  for (Array& x : unknowns.like) {
+    x = x.is_weak() ? astype(x, traced.dtype) : x;
+  }
+  if (was_weak && traced.dtype == DType::float32) {
+    traced = trace_equations(f, unknowns);
+  }
+
+  const Array start = unknowns.flat();
+  const bool is_narrow = traced.dtype == DType::float32 || start.dtype() == DType::float32;
+  const double epsilon =
+      is_narrow ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+  const newton::Equations equations(std::move(traced.staged.graph));
+  const Arrays& parameters = traced.staged.captures;
+  const newton::Problem problem{
+      .equations = equations,
+      .parameters = detail::constants_of(parameters),
+      .tolerances = {options, epsilon, equations.truncation_error()},
+      .x0 = start,
+      .lower = options.bracket ? unknowns.bound(options.bracket->lower) : Array(),
+      .upper = options.bracket ? unknowns.bound(options.bracket->upper) : Array()};
+  const bool bisects = options.bracket && start.shape(0) == 1;
+  const newton::Outcome outcome = bisects ? bracketed_newton(problem) : damped_newton(problem);
+  newton::raise_unless_found(outcome, bisects);
+
+  // Where the check cannot raise, in a right-hand side, NaN rejects the step.
+  const Array x =
+      where(outcome.status == +newton::found, outcome.x, std::numeric_limits<double>::quiet_NaN());
+  return unknowns.split(attach_rule(equations.implicit_rule(), parameters, {x})[0]);
+}
+
+}  // namespace pullback
