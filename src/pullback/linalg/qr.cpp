@@ -10,17 +10,29 @@ namespace pullback::linalg {
 namespace detail {
 namespace {
 
-// The leading square of R, and which of its columns depend on those before them.
+// The leading square of R.
 struct LeadingTriangle {
   explicit LeadingTriangle(const Array& r) {
     const Array square = first_columns(r, r.shape(-2));
-    const Array norms = vector_norm(stop_gradient(square), {.axis = Axes{-2}});
-    dependent = abs(diagonal(square)) <= 32 * epsilon(r.dtype()) * norms;
-    nonsingular = square + diagonal_matrix(where(dependent, where(norms == 0, 1.0, norms), 0.0));
+    const Array lengths = vector_norm(stop_gradient(square), {.axis = Axes{-2}});
+    norms = where(lengths == 0, 1.0, lengths);
+    filled = abs(diagonal(square)) <= resolution() * norms;
+    nonsingular = square + diagonal_matrix(where(filled, norms, 0.0));
   }
 
-  Array dependent;
-  // With the diagonal of those columns filled in. Earlier columns of a solution do not notice.
+  [[nodiscard]] double resolution() const { return 16 * epsilon(norms.dtype()); }
+
+  // Which columns depend on those before them. The diagonal alone misses one that is a combination
+  // with large weights, whose rounding it holds; the inverse shows both.
+  [[nodiscard]] Array dependent_columns() const {
+    const Array inverse = triangular_solve(nonsingular / as_row(norms), {.lower = false},
+                                           identities(nonsingular, norms.shape(-1)));
+    return filled | ~(vector_norm(inverse, {.axis = Axes{-2}}) < 1 / resolution());
+  }
+
+  Array norms;
+  // The diagonal is filled in where it is negligible. Earlier columns of a solution do not notice.
+  Array filled;
   Array nonsingular;
 };
 
@@ -113,7 +125,7 @@ QrResult qr(const Array& a, QrMode mode) {
   Array complement = stop_gradient(outputs[2]);
   if (matrices.is_traced()) {
     const Arrays frozen{stop_gradient(result.q), stop_gradient(result.r)};
-    const Array dependent = detail::LeadingTriangle(frozen[1]).dependent;
+    const Array dependent = detail::LeadingTriangle(frozen[1]).dependent_columns();
     const Array marks = detail::past_rank(dependent, m);
     const Array r_marks = triu(broadcast_to(transpose(marks), result.r.shape()));
     result.q = detail::guard_derivatives(result.q, {marks, detail::complain_past_rank});

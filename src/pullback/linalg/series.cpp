@@ -2,50 +2,13 @@
 
 #include <utility>
 
+#include "pullback/control/lists.h"
 #include "pullback/graph/stage.h"
 #include "pullback/transforms/tape.h"
 #include "pullback/transforms/vmap.h"
 
 namespace pullback::linalg::detail {
 namespace {
-
-template <class List>
-List part(const List& list, std::size_t first, std::size_t end) {
-  return List(list.begin() + std::ptrdiff_t(first), list.begin() + std::ptrdiff_t(end));
-}
-
-Arrays joined(Arrays first, const Arrays& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
-Flags defined_among(const Arrays& arrays) {
-  Flags flags;
-  for (const Array& x : arrays) {
-    flags.push_back(x.defined());
-  }
-  return flags;
-}
-
-Arrays only(const Arrays& arrays, const Flags& kept) {
-  Arrays some;
-  for (std::size_t i = 0; i < kept.size(); ++i) {
-    if (kept[i]) {
-      some.push_back(arrays[i]);
-    }
-  }
-  return some;
-}
-
-// The inverse of `only`, with undefined arrays in the gaps.
-Arrays spread(const Arrays& some, const Flags& kept) {
-  Arrays arrays;
-  auto next = some.begin();
-  for (const bool is_kept : kept) {
-    arrays.push_back(is_kept ? *next++ : Array());
-  }
-  return arrays;
-}
 
 Arrays with_zeros(Arrays derivatives, const Arrays& like) {
   std::transform(derivatives.begin(), derivatives.end(), like.begin(), derivatives.begin(),
@@ -74,14 +37,14 @@ class Remainder final : public Named<"series_remainder"> {
   Arrays simplify(const Arrays& inputs) const override { return values_in(inputs); }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
-    const Flags active = defined_among(arguments_in(tangents));
-    const Arrays moved = only(tangents, active);
+    const Flags active = which_defined(arguments_in(tangents));
+    const Arrays moved = chosen(tangents, active);
     if (moved.empty()) {
       return values_in(tangents);
     }
     const auto derivative = [f = f_, active](const Arrays& inputs) {
       const Tape tape("linalg", f, part(inputs, 0, active.size()), active);
-      const Arrays directions = spread(part(inputs, active.size(), inputs.size()), active);
+      const Arrays directions = spread(part(inputs, active.size()), active);
       return with_zeros(tape.push_forward(directions), tape.outputs());
     };
     return add_remainder(with_zeros(values_in(tangents), primal.outputs), derivative,
@@ -91,19 +54,19 @@ class Remainder final : public Named<"series_remainder"> {
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                  const Flags& wanted) const override {
     const Flags active = arguments_in(wanted);
-    const Flags given = defined_among(cotangents);
+    const Flags given = which_defined(cotangents);
     const auto derivative = [f = f_, active, given](const Arrays& inputs) {
       const Tape tape("linalg", f, part(inputs, 0, active.size()), active);
-      const Arrays seeds = spread(part(inputs, active.size(), inputs.size()), given);
+      const Arrays seeds = spread(part(inputs, active.size()), given);
       const Cotangents pulled = tape.pull_back({seeds.begin(), seeds.end()});
       Arrays results(active.size());
       for (std::size_t i = 0; i < active.size(); ++i) {
         results[i] = active[i] ? dense_cotangent(pulled[i], inputs[i], "linalg") : Array();
       }
-      return with_zeros(only(results, active), only(inputs, active));
+      return with_zeros(chosen(results, active), chosen(inputs, active));
     };
-    const Arrays varied = only(primal.inputs, active);
-    const Arrays arguments = joined(arguments_in(primal.inputs), only(cotangents, given));
+    const Arrays varied = chosen(primal.inputs, active);
+    const Arrays arguments = joined(arguments_in(primal.inputs), chosen(cotangents, given));
     const Arrays pulled = varied.empty()
                               ? varied
                               : add_remainder(with_zeros(Arrays(varied.size()), varied), derivative,
@@ -119,7 +82,7 @@ class Remainder final : public Named<"series_remainder"> {
       aligned[i] = with_members(inputs[i], batched[i], members);
     }
     // `vmap` needs one mapped argument.
-    if (std::find(mapped.begin(), mapped.end(), true) == mapped.end()) {
+    if (count_set(mapped) == 0) {
       aligned[0] = with_members(inputs[0], false, members);
       mapped[0] = true;
     }
@@ -137,7 +100,7 @@ class Remainder final : public Named<"series_remainder"> {
   }
   template <class List>
   List values_in(const List& list) const {
-    return part(list, count_, list.size());
+    return part(list, count_);
   }
 
   int still_vanishing(const Flags& active) const { return vanishing_ - (active[0] ? 1 : 0); }
@@ -165,8 +128,8 @@ Arrays add_remainder(const Arrays& values, Function f, const Arrays& arguments, 
 Function tail(const SeriesTerm& term, int order) {
   return [term, order](const Arrays& arguments) {
     const Array change = arguments[0] - stop_gradient(arguments[0]);
-    return add_remainder(term(order, change, part(arguments, 1, arguments.size())),
-                         tail(term, order + 1), arguments, order);
+    return add_remainder(term(order, change, part(arguments, 1)), tail(term, order + 1), arguments,
+                         order);
   };
 }
 
@@ -174,7 +137,7 @@ Function tail(const SeriesTerm& term, int order) {
 
 Arrays with_series(const Arrays& values, const Array& a, const Arrays& operands,
                    const SeriesTerm& term) {
-  return add_remainder(values, tail(term, 1), joined({a}, operands), 0);
+  return add_remainder(values, tail(term, 1), joined(Arrays{a}, operands), 0);
 }
 
 Array iteration_term(int order, const Array& start, FunctionRef<Array(const Array&)> correction) {

@@ -285,6 +285,14 @@ def test_a_factor_without_a_derivative_raises(f, a, advice):
             mode(a)
 
 
+def test_qr_finds_a_dependence_with_large_weights():
+    first, nudge = np.random.default_rng(0).standard_normal((2, 5))
+    a = np.column_stack([first, first + 1e-5 * nudge, nudge])
+    assert np.isfinite(pb.grad(lambda a: pb.sum(la.qr(a).Q[:, :2]))(a)).all()
+    with pytest.raises(LinAlgError, match="past the rank"):
+        pb.grad(lambda a: pb.sum(la.qr(a).Q))(a)
+
+
 def test_qr_has_derivatives_up_to_the_rank():
     def exact(x):
         q = x[:, 0] / mpmath.norm(x[:, 0])
