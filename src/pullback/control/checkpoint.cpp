@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/control/body.h"
+#include "pullback/control/idle_members.h"
 #include "pullback/control/lists.h"
 #include "pullback/control/packing.h"
 #include "pullback/graph/graph_op.h"
@@ -18,7 +19,7 @@ enum class Pass : std::uint8_t { forward, reverse };
 
 Arrays apply_checkpoint(Pass pass, FunctionRef<Arrays()> f);
 
-class Checkpoint final : public Named<"checkpoint", GraphOp> {
+class Checkpoint final : public Named<"checkpoint", GraphOp>, public HoldsChecks {
  public:
   Checkpoint(Pass pass, Graph graph) : pass_(pass), body_(std::move(graph)) {}
 
@@ -69,6 +70,10 @@ class Checkpoint final : public Named<"checkpoint", GraphOp> {
 
   Arrays expand(const Arrays& inputs) const override {
     return replay(expand_graphs(body_.graph()), inputs);
+  }
+
+  Arrays muted(const Array& active, const Arrays& inputs) const override {
+    return apply_checkpoint(pass_, [&] { return replay_muted(active, body_.graph(), inputs); });
   }
 
   std::string describe() const override { return body_.plan().describe(); }

@@ -61,7 +61,7 @@ class Side {
 };
 
 // Inputs: the predicate, then what either side captures.
-class Cond final : public Named<"cond", GraphOp> {
+class Cond final : public Named<"cond", GraphOp>, public HoldsChecks {
  public:
   Cond(Staged if_true, Staged if_false, Arrays& inputs)
       : if_true_(std::move(if_true), inputs), if_false_(std::move(if_false), inputs) {}
@@ -158,6 +158,12 @@ class Cond final : public Named<"cond", GraphOp> {
       outputs[i] = where(inputs[0], outputs[i], others[i]);
     }
     return outputs;
+  }
+
+  Arrays muted(const Array& active, const Arrays& inputs) const override {
+    return apply_cond(inputs[0], [&](bool which) {
+      return replay_muted(active, side(which).graph(), side(which).own(inputs));
+    });
   }
 
   std::string describe() const override {

@@ -6,6 +6,7 @@
 #include "pullback/control/dependence.h"
 #include "pullback/control/lists.h"
 #include "pullback/graph/scalar_array.h"
+#include "pullback/graph/stage.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/elementwise_op.h"
@@ -70,15 +71,47 @@ Batched lend_to_idle(const Array& active, Batched inputs) {
   return inputs;
 }
 
+// The graph with muted checks, and their flag as a last input.
+Graph with_muted_checks(const Graph& graph) {
+  Stage stage("vmap", Keep::fallible);
+  const Arrays inputs = arguments_like(stage, graph);
+  return stage.finish(replay_muted(stage.argument({DType::boolean, {}}), graph, inputs)).graph;
+}
+
 }  // namespace
+
+Arrays replay_muted(const Array& active, const Graph& graph, const Arrays& inputs) {
+  Flags is_data;
+  for (const Array& x : inputs) {
+    is_data.push_back(x.rank() > 0 || !is_integer(x.dtype()));
+  }
+  const Flags on_data = downstream(graph, chosen(graph.inputs, is_data));
+  return replay(graph, inputs, [&](const Instruction& instruction, Arrays operands) {
+    const Op& op = *instruction.op;
+    const ValueId first = instruction.outputs[0];
+    Arrays outputs;
+    if (op.traits().effect && on_data[first]) {
+      if (const auto* holder = dynamic_cast<const HoldsChecks*>(&op)) {
+        outputs = holder->muted(active, operands);
+      } else if (instruction.outputs.size() == 1 && graph.types[first].dtype == DType::boolean) {
+        outputs = op.when(active, operands);
+      }
+    }
+    return outputs.empty() ? apply_op(instruction.op, std::move(operands)) : outputs;
+  });
+}
 
 Arrays replay_for(const Array& active, const Graph& graph, const Batched& inputs) {
   const Size& members = active.shape(0);
   if (std::all_of(graph.instructions.begin(), graph.instructions.end(), is_harmless)) {
     return replay_for_all(graph, inputs, members);
   }
-  return apply_if(any(active),
-                  [&] { return replay_for_all(graph, lend_to_idle(active, inputs), members); });
+  return apply_if(any(active), [&] {
+    Batched lent = lend_to_idle(active, inputs);
+    lent.arrays.push_back(active);
+    lent.batched.push_back(true);
+    return replay_for_all(with_muted_checks(graph), lent, members);
+  });
 }
 
 Arrays select_members(const Array& take_first, const Arrays& first, const Arrays& second) {

@@ -9,6 +9,19 @@
 
 namespace pullback::detail {
 
+// A repeated error would name the wrong member, so checks are muted for the idle ones. An operation
+// that holds graphs passes that on to them.
+class HoldsChecks {
+ public:
+  virtual ~HoldsChecks() = default;
+
+  // The operation, applied with `replay_muted` for each of its graphs.
+  [[nodiscard]] virtual Arrays muted(const Array& active, const Arrays& inputs) const = 0;
+};
+
+// `replay`, in which checks on data pass unless the bool scalar `active` holds. No number changes.
+Arrays replay_muted(const Array& active, const Graph& graph, const Arrays& inputs);
+
 // The outputs of the graph, all batched, for the members for which the bool vector `active` holds.
 // The others get anything. If none is active, the graph does not run.
 Arrays replay_for(const Array& active, const Graph& graph, const Batched& inputs);

@@ -9,7 +9,6 @@
 #include "pullback/control/lists.h"
 #include "pullback/control/loop.h"
 #include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape.h"
 #include "pullback/ops/take.h"
@@ -59,34 +58,29 @@ Arrays select(const Array& take_first, const Arrays& first, const Arrays& second
   return selected;
 }
 
-// The carry is in two halves: the input of a member's latest step, and the output.
+// The carry is in two halves: the input of a member's latest step, and the output. Backwards, a
+// member is idle before its steps, and so repeats its first.
 LoopValues scan_in_step(const Loop& loop, const Trip& trip) {
   const std::size_t carries = loop.layout.carries;
   const Array last = trip.steps - 1;
-  const Array rounds = arange(trip.length);
-  // The step that each round takes. This is also the round that takes each step.
-  const Array order = trip.reverse ? maximum(last - rounds, 0) : minimum(rounds, last);
-  Arrays xs{order};
+  Arrays last_rows;
   for (const Array& x : loop.xs()) {
-    xs.push_back(gather(x, order, 0));
+    last_rows.push_back(take_checked(x, last, 0));
   }
   const auto step = [&](const Array& round, const Arrays& carry, const Arrays& rows) {
+    const Array active = round <= last;
     const Arrays input = part(carry, 0, carries);
-    LoopValues values = loop.step(rows[0], input, part(rows, 1));
-    values.carry = joined(select(round < last, values.carry, input),
-                          select(round <= last, values.carry, part(carry, carries)));
-    values.sums = select(round <= last, values.sums, Arrays(values.sums.size(), false));
-    return values;
+    const LoopValues own = loop.step(minimum(round, last), input, select(active, rows, last_rows));
+    const Arrays next = select(trip.reverse ? active : round < last, own.carry, input);
+    return LoopValues{
+        trip.reverse ? next : joined(next, select(active, own.carry, part(carry, carries))),
+        select(active, own.ys, Arrays(own.ys.size(), false)),
+        select(active, own.sums, Arrays(own.sums.size(), false))};
   };
-  const Arrays init = joined(loop.init(), loop.init());
-  LoopValues values =
-      apply_scan({trip.length, false}, init, xs, stage_step(loop.name, init, xs, step));
-  values.carry = part(values.carry, carries);
-  for (Array& y : values.ys) {
-    Shape column(y.rank(), 1);
-    column[0] = trip.length;
-    y = where(reshape(rounds <= last, column), gather(y, order, 0), false);
-  }
+  const Arrays init = joined(loop.init(), trip.reverse ? Arrays() : loop.init());
+  LoopValues values = apply_scan({trip.length, trip.reverse}, init, loop.xs(),
+                                 stage_step(loop.name, init, loop.xs(), step));
+  values.carry = part(values.carry, init.size() - carries);
   return values;
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/control/dependence.h"
+#include "pullback/control/idle_members.h"
 #include "pullback/control/lists.h"
 #include "pullback/control/loop.h"
 #include "pullback/control/loop_runner.h"
@@ -16,7 +17,7 @@ namespace pullback::detail {
 namespace {
 
 // Inputs: some that control the loop, then its operands.
-class LoopOp : public GraphOp {
+class LoopOp : public GraphOp, public HoldsChecks {
  public:
   LoopOp(std::size_t controls, Graph graph, const LoopLayout& layout)
       : controls_(controls), runner_(std::move(graph), layout) {}
@@ -37,10 +38,20 @@ class LoopOp : public GraphOp {
                                                            part(wanted, controls_)));
   }
 
+  Arrays muted(const Array& active, const Arrays& inputs) const final {
+    const Loop own = loop(inputs);
+    const auto step = [&](const Array& number, const Arrays& carry, const Arrays& rows) {
+      return own.layout.split(
+          replay_muted(active, own.graph, own.step_inputs(number, carry, rows)));
+    };
+    return with_step(inputs, stage_step(name(), own.init(), own.xs(), step)).flat();
+  }
+
   std::string describe() const final { return runner_.describe(); }
 
  protected:
   virtual Trip trip(const Primal& primal) const = 0;
+  virtual LoopValues with_step(const Arrays& inputs, StagedStep step) const = 0;
 
   Loop loop(const Arrays& inputs) const {
     return {name(), runner_.body().graph(), runner_.layout(), part(inputs, controls_)};
@@ -104,6 +115,11 @@ class Scan final : public Named<"scan", LoopOp> {
     return trip;
   }
 
+  LoopValues with_step(const Arrays& inputs, StagedStep step) const override {
+    const Loop own = loop(inputs);
+    return apply_scan(trip({inputs, {}}), own.init(), own.xs(), std::move(step));
+  }
+
   LoopValues step_by_step(const Loop& loop, std::int64_t length) const {
     LoopValues totals{loop.init(), {}, Arrays(loop.layout.sums)};
     std::vector<Arrays> ys(loop.layout.ys, Arrays(length));
@@ -159,6 +175,10 @@ class While final : public Named<"while_loop", LoopOp> {
 
  private:
   Trip trip(const Primal& primal) const override { return Trip(primal.outputs.back()); }
+
+  LoopValues with_step(const Arrays& inputs, StagedStep step) const override {
+    return apply_while(inputs[0], loop(inputs).init(), std::move(step));
+  }
 };
 
 // Applies a loop without the arrays of its carry that no step changes, which become captures, and

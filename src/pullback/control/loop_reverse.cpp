@@ -10,22 +10,20 @@
 #include "pullback/control/dependence.h"
 #include "pullback/control/lists.h"
 #include "pullback/control/loop.h"
-#include "pullback/control/packing.h"
+#include "pullback/control/loop_outlets.h"
 #include "pullback/control/stored.h"
 #include "pullback/ops/elementwise_op.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
-#include "pullback/transforms/tape.h"
 
 namespace pullback::detail {
 namespace {
 
-using Form = Packing::Form;
-
 // Whether computing an output again is cheaper than keeping it. A part of an array is kept, since
 // the whole may be far larger.
 bool is_cheap(const Op& op) {
+  if (op.name() == "scatter_add") {
+    return true;
+  }
   const bool takes_part = op.name() == "gather" || op.name() == "slice" || op.name() == "diagonal";
   return dynamic_cast<const ElementwiseOp*>(&op) != nullptr ||
          (dynamic_cast<const MovingOp*>(&op) != nullptr && !takes_part);
@@ -148,50 +146,6 @@ Flags carried_back(const Loop& loop, const Flags& active, const Flags& given) {
   return reached;
 }
 
-// How the cotangents of a loop's rows and captures leave its reverse pass. Those of rows are
-// stacked, and so are slices of captures, at a cost that follows the slices. The rest are summed.
-class Outlets {
- public:
-  explicit Outlets(const Loop& loop) : loop_(loop) {}
-
-  void send(const Cotangents& cotangents, const Arrays& primals, LoopValues& step) {
-    for (std::size_t i = 0; i < cotangents.size(); ++i) {
-      Packing packing = packing_of(cotangents[i]);
-      if (i < loop_.layout.xs && packing.form != Form::zero) {
-        packing = {Form::dense};
-      }
-      packings_.push_back(packing);
-      Arrays& outlet = is_stacked(i) ? step.ys : step.sums;
-      outlet = joined(outlet, pack({cotangents[i]}, {packing}, {primals[i]}, loop_.name));
-    }
-  }
-
-  [[nodiscard]] Cotangents receive(const LoopValues& results) const {
-    Arrays arrays;
-    auto stacked = results.ys.begin();
-    auto summed = results.sums.begin();
-    for (std::size_t i = 0; i < packings_.size(); ++i) {
-      if (packings_[i].form == Form::slices) {
-        const int axis = packings_[i].axis;
-        const Array values = moveaxis(*stacked++, 0, axis);
-        const Array indices = ravel(*stacked++);
-        arrays.insert(arrays.end(), {regroup(values, axis, 2, indices.shape()), indices});
-      } else if (packings_[i].form != Form::zero) {
-        arrays.push_back(is_stacked(i) ? *stacked++ : *summed++);
-      }
-    }
-    return unpack(arrays, packings_);
-  }
-
- private:
-  [[nodiscard]] bool is_stacked(std::size_t i) const {
-    return i < loop_.layout.xs || packings_[i].form == Form::slices;
-  }
-
-  const Loop& loop_;
-  Packings packings_;
-};
-
 }  // namespace
 
 Cotangents pull_through_loop(const Loop& loop, const Trip& trip, const Arrays& cotangents,
@@ -202,20 +156,25 @@ Cotangents pull_through_loop(const Loop& loop, const Trip& trip, const Arrays& c
   const Flags carried = carried_back(loop, active, which_defined(cotangents));
   const LoopValues bars = loop.layout.split(cotangents);
   const Flags has_y_bar = which_defined(bars.ys);
-  const Arrays carry_bars = filled_tangents(bars.carry, loop.operands, carried);
+  const Flags has_sum_bar = which_defined(bars.sums);
+  const std::size_t moving = count_set(carried);
+  // Those of the sums ride in the carry unchanged, so that what depends on them is after the cut.
+  const Arrays carry_bars =
+      joined(filled_tangents(bars.carry, loop.operands, carried), chosen(bars.sums, has_sum_bar));
   const Arrays y_bars = chosen(bars.ys, has_y_bar);
 
   Outlets outlets(loop);
   const auto both_passes = [&](const Array& number, const Arrays& carry, const Arrays& rows) {
     const Arrays inputs = loop.step_inputs(number, part(carry, 0, carries), part(rows, 0, xs));
-    const Arrays given =
-        joined(spread(part(carry, carries), carried), spread(part(rows, xs), has_y_bar), bars.sums);
+    const Arrays sum_bars = part(carry, carries + moving);
+    const Arrays given = joined(spread(part(carry, carries), carried),
+                                spread(part(rows, xs), has_y_bar), spread(sum_bars, has_sum_bar));
     const auto [outputs, pulled] =
         pull_through(loop.graph, inputs, Cotangents(given.begin(), given.end()), active);
     const Arrays earlier_bars =
-        pack(chosen(part(pulled, 1), carried), Packings(carry_bars.size(), {Form::dense}),
+        pack(chosen(part(pulled, 1), carried), Packings(moving, {Packing::Form::dense}),
              chosen(carry, carried), loop.name);
-    LoopValues values{joined(part(outputs, 0, carries), earlier_bars)};
+    LoopValues values{joined(part(outputs, 0, carries), earlier_bars, sum_bars)};
     outlets.send(part(pulled, 1 + carries), part(inputs, 1 + carries), values);
     return values;
   };

@@ -1,7 +1,6 @@
 #include "pullback/control/native_loop.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "pullback/control/lists.h"
@@ -14,33 +13,59 @@ namespace {
 // At most a millisecond or two of work.
 constexpr std::int64_t steps_between_polls = 1024;
 
-// A gather, with the table seen as (outer, length, row).
-struct RowCopy {
-  NativeStep::Lookup ports;
-  std::int64_t outer = 0;
-  std::int64_t length = 0;
-  std::int64_t count = 0;
-  std::size_t row_bytes = 0;
-
-  // False if an index is too large. The last kernel finds the check that it fails.
-  bool operator()(void* const* pointers) const {
-    const auto* table = static_cast<const std::byte*>(pointers[ports.table_port]);
-    const auto* indices = static_cast<const std::int64_t*>(pointers[ports.indices_port]);
-    auto* to = static_cast<std::byte*>(pointers[ports.rows_port]);
-    for (std::int64_t block = 0; block < outer; ++block) {
-      for (std::int64_t k = 0; k < count; ++k, to += row_bytes) {
-        const std::int64_t index = std::max<std::int64_t>(indices[k], 0);  // For `no_slice`.
-        if (index >= length) {
-          return false;
-        }
-        const std::byte* from = table + (block * length + index) * row_bytes;
-        row_bytes == sizeof(double) ? std::memcpy(to, from, sizeof(double))
-                                    : std::memcpy(to, from, row_bytes);
+// A gather from a table of any strides, element by element.
+class RowCopy {
+ public:
+  RowCopy(const NativeStep::Lookup& ports, const Tensor& table, const Tensor& rows)
+      : ports_(ports),
+        length_(table.dim(ports.axis)),
+        stride_(table.stride(ports.axis)),
+        dtype_(table.dtype()) {
+    for (std::int64_t element = 0; element < rows.size(); ++element) {
+      Source& source = sources_.emplace_back();
+      for (int axis = 0; axis < rows.rank(); ++axis) {
+        const std::int64_t place = element / rows.stride(axis) % rows.dim(axis);
+        source.index += axis == ports.axis ? place : 0;
+        source.offset += axis == ports.axis ? 0 : place * table.stride(axis);
       }
     }
-    return true;
   }
+
+  // False if an index is too large, for which some check has failed.
+  bool operator()(void* const* pointers) const {
+    return dispatch(dtype_, [&]<class T>(T) {
+      const auto* table = static_cast<const T*>(pointers[ports_.table_port]);
+      const auto* indices = static_cast<const std::int64_t*>(pointers[ports_.indices_port]);
+      auto* to = static_cast<T*>(pointers[ports_.rows_port]);
+      for (const Source& source : sources_) {
+        const auto index = std::max<std::int64_t>(indices[source.index], 0);  // For `no_slice`.
+        if (index >= length_) {
+          return false;
+        }
+        *to++ = table[source.offset + index * stride_];
+      }
+      return true;
+    });
+  }
+
+ private:
+  // Which of the indices an element goes by, and where it lies within that slice.
+  struct Source {
+    std::int64_t index = 0;
+    std::int64_t offset = 0;
+  };
+
+  NativeStep::Lookup ports_;
+  std::int64_t length_;
+  std::int64_t stride_;
+  DType dtype_;
+  std::vector<Source> sources_;
 };
+
+// Kernels load small arrays, in row-major order. A large one is only ever a table.
+bool can_be_read(const Tensor& x) {
+  return x.is_contiguous() || x.size() > NativeStep::max_elements;
+}
 
 // The memory behind the ports, for one run of a loop.
 class Driver {
@@ -59,7 +84,7 @@ class Driver {
       } else if (i < carries + step.layout.xs) {
         add_rows(x);
       } else {
-        add(x.contiguous());
+        add(x);
       }
     }
     std::for_each(step.tables.begin(), step.tables.end(), [this](const Tensor& x) { add(x); });
@@ -73,7 +98,7 @@ class Driver {
     for (const NativeStep::Stage& stage : step.stages) {
       std::vector<RowCopy>& copies = copies_.emplace_back();
       for (const NativeStep::Lookup& lookup : stage.lookups) {
-        copies.push_back(row_copy(lookup));
+        copies.emplace_back(lookup, buffers_[lookup.table_port], buffers_[lookup.rows_port]);
       }
     }
   }
@@ -120,8 +145,7 @@ class Driver {
   }
 
   void add(const Tensor& x) {
-    pointers_.push_back(x.mutable_data());
-    buffers_.push_back(x);
+    pointers_.push_back(buffers_.emplace_back(can_be_read(x) ? x : x.copy()).mutable_data());
   }
 
   // A port that moves on by a row at each step.
@@ -129,17 +153,10 @@ class Driver {
     const auto row_at = [this](const Tensor& x) {
       return x.view(part(x.dims(), 1), part(x.strides(), 1), number_ * x.stride(0));
     };
-    const Tensor packed = row_at(all).is_contiguous() ? all : all.copy();
+    const Tensor packed = can_be_read(row_at(all)) ? all : all.copy();
     const auto item_bytes = static_cast<std::int64_t>(size_of(all.dtype()));
     moving_.emplace_back(pointers_.size(), direction_ * packed.stride(0) * item_bytes);
     add(row_at(packed));
-  }
-
-  [[nodiscard]] RowCopy row_copy(const NativeStep::Lookup& lookup) const {
-    const Tensor& table = buffers_[lookup.table_port];
-    return {lookup, element_count(part(table.dims(), 0, lookup.axis)), table.dim(lookup.axis),
-            buffers_[lookup.indices_port].size(),
-            element_count(part(table.dims(), lookup.axis + 1)) * size_of(table.dtype())};
   }
 
   const NativeStep& step_;

@@ -21,7 +21,6 @@ constexpr std::int64_t max_program_steps = 4000;
 // Past this many scalar steps for each instruction, the vector kernels of a plan are worth their
 // calls, and they serve every size.
 constexpr std::int64_t steps_per_instruction = 32;
-constexpr std::int64_t max_elements = 256;
 
 std::optional<TensorType> small_type(const ValueType& type) {
   TensorType fixed{type.dtype, {}};
@@ -31,7 +30,8 @@ std::optional<TensorType> small_type(const ValueType& type) {
     }
     fixed.dims.push_back(extent.fixed);
   }
-  return element_count(fixed.dims) <= max_elements ? std::optional(fixed) : std::nullopt;
+  return element_count(fixed.dims) <= NativeStep::max_elements ? std::optional(fixed)
+                                                               : std::nullopt;
 }
 
 // The constants to pass as operands: tables, and integers such as the bound of a counter, which
@@ -66,7 +66,7 @@ class StepCompiler {
     for (const Constant& constant : graph_.constants) {
       if (passed[constant.id]) {
         sources_.push_back(constant.id);
-        step_.tables.push_back(constant.value.value().dense("scan").contiguous());
+        step_.tables.push_back(constant.value.value().dense("scan"));
       }
     }
     ported_ = sources_;

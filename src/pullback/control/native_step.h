@@ -27,6 +27,9 @@ struct NativeStep {
     std::vector<Lookup> lookups;  // Those that follow the kernel.
   };
 
+  // Of any array but a table.
+  static constexpr std::int64_t max_elements = 256;
+
   // The kernels share their ports: these, the operands, `tables`, `scratch`, `ys` and `sums`. The
   // carry and the sums are updated in place, unless a check has failed.
   static constexpr int constants_port = 0;

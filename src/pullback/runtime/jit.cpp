@@ -1,16 +1,14 @@
 #include "pullback/runtime/jit.h"
 
 #include <algorithm>
-#include <atomic>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <utility>
 
-#include "pullback/core/host.h"
 #include "pullback/graph/stage.h"
-#include "pullback/graph/trace.h"
 #include "pullback/ops/size.h"
-#include "pullback/runtime/plan.h"
+#include "pullback/runtime/compiled_call.h"
 
 namespace pullback {
 namespace detail {
@@ -128,59 +126,34 @@ std::string signature(const Arrays& args, const ShapeSpecs& shapes) {
 }
 
 struct Executable::State {
-  State(ArraysFunction f, const Arrays& args, const ShapeSpecs& shapes)
-      : layout(args, shapes), staged(trace_call(f, args, layout)) {
+  State(ArraysFunction f, const Arrays& args, const ShapeSpecs& shapes) : layout(args, shapes) {
+    Staged staged = trace_call(f, args, layout);
+    call = std::make_shared<CompiledCall>(std::move(staged.graph), layout.symbols.size());
+    captures = std::move(staged.captures);
     for (Layout::Symbol& symbol : layout.symbols) {
       symbol.outer = 0;
     }
   }
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-  ~State() { delete compiled.load(); }
-
-  // Made at the first call that runs. Threads that race each make one, since a lock held across a
-  // compile could deadlock with the host's.
-  const Plan& plan() {
-    if (compiled.load() == nullptr) {
-      auto fresh = std::make_unique<Plan>(staged.graph);
-      if (const Plan* none = nullptr; compiled.compare_exchange_strong(none, fresh.get())) {
-        return *fresh.release();
-      }
-    }
-    return *compiled.load();
-  }
 
   Layout layout;
-  Staged staged;
-  std::atomic<const Plan*> compiled = nullptr;
+  std::shared_ptr<const CompiledCall> call;
+  Arrays captures;
 };
 
 Executable::Executable(ArraysFunction f, const Arrays& args, const ShapeSpecs& shapes)
     : state_(std::make_shared<State>(f, args, shapes)) {}
 
-bool Executable::is_reusable() const { return state_->staged.captures.empty(); }
-const Graph& Executable::graph() const { return state_->staged.graph; }
-std::string Executable::describe() const { return state_->plan().describe(); }
+bool Executable::is_reusable() const { return state_->captures.empty(); }
+const Graph& Executable::graph() const { return state_->call->graph(); }
+std::string Executable::describe() const { return state_->call->describe(); }
 
 Arrays Executable::operator()(const Arrays& args) const {
   Arrays inputs = graph_inputs(state_->layout, args);
-  const Arrays& captures = state_->staged.captures;
+  const Arrays& captures = state_->captures;
   inputs.insert(inputs.end(), captures.begin(), captures.end());
-  const Trace* outer = innermost_trace();
-  if (std::any_of(inputs.begin(), inputs.end(), [](const Array& x) { return x.is_traced(); }) ||
-      (outer != nullptr && outer->keeper != nullptr)) {
-    return replay(graph(), inputs);
-  }
-  Tensors values;
-  values.reserve(inputs.size());
-  for (const Array& input : inputs) {
-    values.push_back(output_of(input).value);
-  }
-  {
-    const host::Unlocked unlocked;
-    values = state_->plan().run(std::move(values));
-  }
-  return Arrays(values.begin(), values.end());
+  // A trace that serves one call is not worth compiling derivatives of.
+  const bool once = std::any_of(captures.begin(), captures.end(), std::mem_fn(&Array::is_traced));
+  return once ? replay(graph(), inputs) : (*state_->call)(inputs);
 }
 
 }  // namespace detail

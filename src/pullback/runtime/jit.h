@@ -45,7 +45,7 @@ class Executable {
  public:
   Executable(ArraysFunction f, const Arrays& args, const ShapeSpecs& shapes);
 
-  // `args` must have the signature that was traced. Inside a transformation it is inlined.
+  // `args` must have the signature that was traced.
   Arrays operator()(const Arrays& args) const;
 
   // False if the function captured a traced value, which a later call must not see.

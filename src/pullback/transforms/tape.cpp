@@ -126,6 +126,10 @@ Cotangents pull_back_slices(const Node& node, const Primal& primal, const Cotang
   if (const auto needs = op.slicewise(primal.inputs, slices.axis); !needs.empty()) {
     return apply_vjp_to_slices(op, primal, slices, needs, wanted);
   }
+  // Its rule is a gather, which reads stored slices.
+  if (op.name() == "scatter_add" && primal.inputs[1].rank() == 1) {
+    return apply_vjp(op, primal, {materialize(slices, primal.outputs[0])}, wanted);
+  }
   const Arrays sources = source_indices(op, primal.inputs, slices.axis, slices.indices);
   Cotangents results(sources.size());
   for (std::size_t i = 0; i < sources.size(); ++i) {

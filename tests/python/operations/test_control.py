@@ -40,7 +40,25 @@ def rows_in_nested_loops(table, counts):
     return pb.scan(step, 0.0, counts)[0]
 
 
+def network(scan, w, xs):
+    """The cotangent of `w` is a thin product at each step."""
+    return scan(lambda h, x: (np.tanh(w @ h + x), h[0]), np.ones_like(w[0]), xs)[0]
+
+
+def scan_in_numpy(body, carry, xs):
+    for x in xs:
+        carry = body(carry, x)[0]
+    return carry, None
+
+
 CASES = [
+    Case(
+        "recurrent network",
+        lambda w, xs: network(pb.scan, w, xs),
+        [Arg(20, 20, low=-0.2, high=0.2), Arg("n", 20)],
+        lambda w, xs: network(scan_in_numpy, w, xs),
+        lengths=FEW,
+    ),
     Case(
         "cond",
         branch,

@@ -1,0 +1,77 @@
+#include "pullback/control/loop_outlets.h"
+
+#include "pullback/control/lists.h"
+#include "pullback/graph/trace.h"
+#include "pullback/ops/matmul.h"
+#include "pullback/ops/shape.h"
+#include "pullback/ops/size.h"
+
+namespace pullback::detail {
+namespace {
+
+using Form = Packing::Form;
+
+// Whether the step makes `x` as a product of two matrices that are far smaller than it, as it does
+// the cotangent of the weights of a recurrence.
+bool is_thin_product(const Array& x) {
+  const Node& node = *x.node();
+  if (node.op == nullptr || node.op->name() != "matmul" || x.rank() != 2 ||
+      !innermost_trace()->tracks(x)) {
+    return false;
+  }
+  const Shape& left = node.inputs[0].shape();
+  const Shape& right = node.inputs[1].shape();
+  return is_fixed(left) && is_fixed(right) &&
+         4 * (element_count(left) + element_count(right)).fixed() <= (left[0] * right[1]).fixed();
+}
+
+// The steps of `stacked`, one after another along `axis` of each.
+Array end_to_end(const Array& stacked, int axis, const Size& total) {
+  return regroup(moveaxis(stacked, 0, axis), axis, 2, {total});
+}
+
+}  // namespace
+
+void Outlets::send(const Cotangents& cotangents, const Arrays& primals, LoopValues& step) {
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    const Array& values = cotangents[i].values;
+    Packing packing = packing_of(cotangents[i]);
+    Route route = packing.form == Form::slices ? Route::slices : Route::summed;
+    if (i < loop_.layout.xs && packing.form != Form::zero) {
+      packing = {Form::dense};
+      route = Route::rows;
+    } else if (packing.form == Form::dense && is_thin_product(values)) {
+      route = Route::factors;
+    }
+    Arrays& outlet = route == Route::summed ? step.sums : step.ys;
+    outlet = joined(outlet, route == Route::factors
+                                ? values.node()->inputs
+                                : pack({cotangents[i]}, {packing}, {primals[i]}, loop_.name));
+    packings_.push_back(packing);
+    routes_.push_back(route);
+  }
+}
+
+Cotangents Outlets::receive(const LoopValues& results) const {
+  Arrays arrays;
+  auto stacked = results.ys.begin();
+  auto summed = results.sums.begin();
+  for (std::size_t i = 0; i < routes_.size(); ++i) {
+    if (routes_[i] == Route::slices) {
+      const Array indices = ravel(stacked[1]);
+      arrays.push_back(end_to_end(stacked[0], packings_[i].axis, indices.shape(0)));
+      arrays.push_back(indices);
+      stacked += 2;
+    } else if (routes_[i] == Route::factors) {
+      const Size inner = stacked[1].shape(0) * stacked[1].shape(1);
+      arrays.push_back(
+          chain_matmul(end_to_end(stacked[0], 1, inner), end_to_end(stacked[1], 0, inner)));
+      stacked += 2;
+    } else if (packings_[i].form != Form::zero) {
+      arrays.push_back(routes_[i] == Route::rows ? *stacked++ : *summed++);
+    }
+  }
+  return unpack(arrays, packings_);
+}
+
+}  // namespace pullback::detail
