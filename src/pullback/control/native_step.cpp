@@ -66,7 +66,7 @@ class StepCompiler {
     for (const Constant& constant : graph_.constants) {
       if (passed[constant.id]) {
         sources_.push_back(constant.id);
-        step_.tables.push_back(constant.value.value().dense("scan"));
+        step_.tables.push_back(constant.value.value());
       }
     }
     ported_ = sources_;
@@ -233,7 +233,13 @@ class StepCompiler {
 std::optional<NativeStep> compile_step(const Graph& graph, const LoopLayout& layout) {
   const bool small = std::all_of(graph.outputs.begin(), graph.outputs.end(),
                                  [&](ValueId id) { return small_type(graph.types[id]); });
-  return small ? StepCompiler(simplify(expand_graphs(graph)), layout).compile() : std::nullopt;
+  if (!small) {
+    return std::nullopt;
+  }
+  Graph plain = simplify(expand_graphs(graph));
+  const bool dense = std::none_of(plain.constants.begin(), plain.constants.end(),
+                                  [](const Constant& c) { return c.value.value().slices(); });
+  return dense ? StepCompiler(std::move(plain), layout).compile() : std::nullopt;
 }
 
 }  // namespace pullback::detail

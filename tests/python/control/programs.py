@@ -1,4 +1,4 @@
-"""The same program with pullback's control flow and with Python's, and every way to transform it."""
+"""The same program with pullback's control flow and with Python's, and ways to transform it."""
 
 from types import SimpleNamespace
 

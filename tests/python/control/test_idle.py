@@ -1,4 +1,4 @@
-"""A branch that is not taken, a loop that takes no step and an idle member of a batch do no harm."""
+"""A branch that is not taken, a loop that takes no step and an idle member do no harm."""
 
 import numpy as np
 import pytest
