@@ -11,8 +11,17 @@ from pullback._conveniences import *
 from pullback._core import num_threads, set_num_threads
 from pullback._custom import *
 from pullback._derivatives import *
+from pullback._diagnosis import *
 from pullback._einsum import *
-from pullback._errors import Error, IndexError, RootError, ShapeError, TraceError
+from pullback._errors import (
+    Error,
+    GradientError,
+    IndexError,
+    NaNError,
+    RootError,
+    ShapeError,
+    TraceError,
+)
 from pullback._jacobians import *
 from pullback._jit import *
 from pullback._math import *

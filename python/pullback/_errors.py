@@ -52,6 +52,10 @@ class NaNError(Error, FloatingPointError):
     """An operation made a NaN, or was given a number that it cannot use."""
 
 
+class GradientError(Error, AssertionError):
+    """A derivative disagrees with finite differences."""
+
+
 class AllocationError(Error, MemoryError):
     """An array does not fit in memory."""
 

@@ -6,6 +6,7 @@
 #include "pullback/control/lists.h"
 #include "pullback/control/step_sum.h"
 #include "pullback/core/host.h"
+#include "pullback/graph/debug_nans.h"
 #include "pullback/graph/graph_op.h"
 
 namespace pullback::detail {
@@ -37,7 +38,7 @@ Tensors LoopRunner::run(std::int64_t steps, bool reverse, Tensors operands,
   }
   const bool all_dense = std::none_of(state.operands.begin(), state.operands.end(),
                                       [](const Tensor& x) { return x.slices() != nullptr; });
-  if (steps > 0 && all_dense && native()) {
+  if (steps > 0 && all_dense && !is_debugging_nans() && native()) {
     native()->advance(state);
   }
   if (state.taken < state.steps) {

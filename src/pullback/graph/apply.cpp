@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/core/host.h"
+#include "pullback/graph/debug_nans.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/op.h"
 #include "pullback/graph/trace.h"
@@ -35,6 +36,9 @@ Tensors evaluate_now(const Op& op, const Arrays& inputs, const ArrayTypes& types
   fixed.reserve(types.size());
   for (const ArrayType& type : types) {
     fixed.push_back({type.dtype, fixed_dims(type.shape)});
+  }
+  if (is_debugging_nans()) {
+    return evaluate_marking_nans(op, values, fixed, current_line());
   }
   if (largest < unlock_size && !op.traits().long_running) {
     return evaluate_op(op, std::move(values), fixed);

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/graph/debug_nans.h"
+#include "pullback/graph/rule_line.h"
+
 namespace pullback::detail {
 namespace {
 
@@ -44,6 +47,7 @@ Arrays replay(const Graph& graph, const Arrays& inputs,
   if (inputs.size() != graph.inputs.size()) {
     throw TypeError("A graph of ", graph.inputs.size(), " inputs was given ", inputs.size(), ".");
   }
+  const NanBoundary boundary;
   Arrays values(graph.types.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     values[graph.inputs[i]] = inputs[i].with_weak(false);
@@ -73,7 +77,7 @@ Arrays replay(const Graph& graph, const Arrays& inputs,
       }
     }
   }
-  return read(graph.outputs);
+  return boundary.checked(read(graph.outputs));
 }
 
 ArrayTypes output_types(const Graph& graph, const Arrays& inputs, std::string_view caller) {
@@ -123,10 +127,12 @@ std::string values_text(const Graph& graph, const ValueIds& ids) {
 
 std::string to_text(const Graph& graph, const Instruction& instruction) {
   const std::string attributes = instruction.op->attributes();
+  const std::string rule = rule_at(instruction.line);
   return text(declarations_text(graph, instruction.outputs), " = ", instruction.op->name(),
               attributes.empty() ? "" : text("[", attributes, "]"), "(",
               values_text(graph, instruction.inputs), ")",
-              instruction.line.known() ? text("  ", instruction.line) : "");
+              instruction.line.known() ? text("  ", instruction.line) : "",
+              rule.empty() ? "" : ", in ", rule);
 }
 
 }  // namespace pullback::detail

@@ -1,6 +1,7 @@
 #include "pullback/root/iterate.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "pullback/core/host.h"
@@ -38,9 +39,7 @@ class Iterate final : public Named<"iterate", FlatOp> {
   explicit Iterate(Graph graph) : graph_(std::move(graph)) {}
 
   // Only applications of this very loop are merged.
-  std::string attributes() const override {
-    return text("loop ", reinterpret_cast<std::uintptr_t>(this));
-  }
+  std::string attributes() const override { return text("root search ", number_); }
   OpTraits traits() const override {
     return {.mergeable = true, .fallible = is_fallible(graph_), .long_running = true};
   }
@@ -92,6 +91,9 @@ class Iterate final : public Named<"iterate", FlatOp> {
     }
   }
 
+  static inline std::atomic<std::int64_t> count = 0;
+
+  std::int64_t number_ = ++count;
   Graph graph_;
   Lazy<std::optional<LaneLoop>> lanes_;
   Lazy<std::optional<LaneLoop>> nested_;

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "pullback/graph/debug_nans.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/shape.h"
 #include "pullback/ops/size.h"
@@ -104,6 +105,7 @@ Arrays root(const Function& f, const Arrays& x0, const RootOptions& options) {
   if (x0.empty()) {
     throw ValueError("root: `x0` has no arrays.");
   }
+  const detail::NanBoundary boundary;  // A search may meet NaN on its way.
   newton::Unknowns unknowns;
   for (const Array& x : x0) {
     const Array start = astype(stop_gradient(x), newton::floating(x.dtype()));
@@ -139,7 +141,8 @@ Arrays root(const Function& f, const Arrays& x0, const RootOptions& options) {
   // Where the check cannot raise, in a right-hand side, NaN rejects the step.
   const Array x =
       where(outcome.status == +newton::found, outcome.x, std::numeric_limits<double>::quiet_NaN());
-  return unknowns.split(attach_rule(equations.implicit_rule(), parameters, {x})[0]);
+  return boundary.checked(
+      unknowns.split(attach_rule(equations.implicit_rule(), parameters, {x})[0]));
 }
 
 }  // namespace pullback

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/core/host.h"
+#include "pullback/graph/debug_nans.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/node.h"
 #include "pullback/runtime/fused_kernel.h"
@@ -120,6 +121,28 @@ struct Plan::Steps {
     }
   }
 
+  // Without fusion, so that each NaN is marked by the operation that makes it.
+  void run_marking_nans(Tensors& values) const {
+    for (const Instruction& instruction : graph.instructions) {
+      host::poll_interrupt();
+      Tensors inputs;
+      for (const ValueId id : instruction.inputs) {
+        inputs.push_back(values[id]);
+      }
+      const TensorTypes types = types_of(graph, instruction.outputs, values).value();
+      try {
+        const Tensors outputs =
+            evaluate_marking_nans(*instruction.op, inputs, types, instruction.line);
+        for (std::size_t k = 0; k < outputs.size(); ++k) {
+          values[instruction.outputs[k]] = outputs[k];
+        }
+      } catch (Error& error) {
+        error.locate(instruction.line);
+        throw;
+      }
+    }
+  }
+
   Graph graph;
   Tensors constants;  // By value.
   std::vector<Step> steps;
@@ -134,16 +157,21 @@ Tensors Plan::run(Tensors inputs) const {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     values[graph().inputs[i]] = std::move(inputs[i]);
   }
-  for (const Step& step : steps_->steps) {
-    host::poll_interrupt();
-    steps_->run(step, values);
+  const NanBoundary boundary;
+  if (is_debugging_nans()) {
+    steps_->run_marking_nans(values);
+  } else {
+    for (const Step& step : steps_->steps) {
+      host::poll_interrupt();
+      steps_->run(step, values);
+    }
   }
   Tensors outputs;
   outputs.reserve(graph().outputs.size());
   for (const ValueId id : graph().outputs) {
     outputs.push_back(values[id]);
   }
-  return outputs;
+  return boundary.checked(std::move(outputs));
 }
 
 std::string Plan::describe() const {

@@ -6,7 +6,9 @@
 
 #include "pullback/core/host.h"
 #include "pullback/core/slices.h"
+#include "pullback/graph/debug_nans.h"
 #include "pullback/graph/graph_op.h"
+#include "pullback/graph/rule_line.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
@@ -51,8 +53,8 @@ namespace {
 
 // Runs a rule at the line of its operation.
 template <class Rule>
-void at_line_of(const Node& node, const Rule& rule) {
-  const AtLine at(node.line);
+void at_line_of(const Node& node, bool backward, const Rule& rule) {
+  const AtLine at(rule_line(node.line, node.op->name(), backward));
   try {
     rule();
   } catch (Error& error) {
@@ -197,9 +199,11 @@ Tape::Tape(std::string_view caller, ArraysFunction f, const Arrays& primals, con
   for (Array& output : outputs_) {
     output = output.defined() ? settled(output) : output;
   }
+  outputs_ = NanBoundary().checked(std::move(outputs_));
 }
 
 Arrays Tape::push_forward(const Arrays& tangents) const {
+  const NanBoundary boundary;
   Arrays slots(record_->slot_count);
   const auto read = [&slots](const std::vector<int>& from) {
     Arrays arrays(from.size());
@@ -220,7 +224,7 @@ Arrays Tape::push_forward(const Arrays& tangents) const {
     if (std::none_of(given.begin(), given.end(), [](const Array& t) { return t.defined(); })) {
       continue;
     }
-    at_line_of(*entry.node, [&] {
+    at_line_of(*entry.node, /*backward=*/false, [&] {
       const Op& op = *entry.node->op;
       const Arrays outputs = outputs_of(entry.node);
       const Arrays results = op.jvp({inputs.of(*entry.node), outputs}, given);
@@ -232,10 +236,11 @@ Arrays Tape::push_forward(const Arrays& tangents) const {
       }
     });
   }
-  return read(record_->output_slots);
+  return boundary.checked(read(record_->output_slots));
 }
 
 Cotangents Tape::pull_back(const Cotangents& cotangents) const {
+  const NanBoundary boundary;
   std::vector<CotangentSum> sums(record_->slot_count);
   const auto add = [&sums](const std::vector<int>& slots, const Cotangents& terms, auto source) {
     for (std::size_t i = 0; i < terms.size(); ++i) {
@@ -252,7 +257,7 @@ Cotangents Tape::pull_back(const Cotangents& cotangents) const {
   const InputsAsRead inputs(*record_, used);
   for (auto entry = record_->entries.rbegin(); entry != record_->entries.rend(); ++entry) {
     host::poll_interrupt();
-    at_line_of(*entry->node, [&] {
+    at_line_of(*entry->node, /*backward=*/true, [&] {
       add(entry->input_slots, pull_back_entry(*entry, inputs.of(*entry->node), sums),
           entry->node->op->name());
     });
@@ -263,7 +268,7 @@ Cotangents Tape::pull_back(const Cotangents& cotangents) const {
       results[i] = sums[slot].take(record_->inputs[i]);
     }
   }
-  return results;
+  return boundary.checked(std::move(results));
 }
 
 // The reverse rules of linear operations do not read their linear inputs, so those need no values.

@@ -1,0 +1,93 @@
+"""Finding wrong derivatives and NaNs."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from pullback import _core, _tree
+from pullback._core import Array
+from pullback._errors import GradientError, InvalidTypeError, TraceError, located
+from pullback._flat import Split, is_numeric
+from pullback._typing import Tree
+
+__all__ = ["check_grads", "debug_nans"]
+
+
+def _has_derivative(leaf: object) -> bool:
+    return is_numeric(leaf) and _core.asarray(leaf).dtype.kind == "f"  # type: ignore[arg-type]
+
+
+def _leaf_names(f: Callable[..., Tree], args: Sequence[Tree]) -> list[str]:
+    try:
+        parameters = inspect.signature(f).parameters.values()
+        names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    except ValueError:  # Compiled functions have no signature.
+        names = []
+    names += [f"args[{i}]" for i in range(len(names), len(args))]
+    return [
+        leaf
+        for arg, name in zip(args, names, strict=False)
+        for leaf in _tree.leaf_names(_tree.flatten(arg)[1], name)
+    ]
+
+
+def _has_forward_mode(flat: Callable[[list[Array]], list[Any]], arrays: list[Any]) -> bool:
+    try:
+        _core.jvp(flat, arrays, arrays)
+    except TraceError as error:
+        if "backward rule" not in str(error):
+            raise
+        return False
+    return True
+
+
+def check_grads(
+    f: Callable[..., Tree],
+    args: Sequence[Tree],
+    order: int = 2,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> None:
+    """Tests the derivatives of `f` at `args` against finite differences, in both modes.
+
+    Forward mode is left out if `f` has a `custom_vjp` whose backward rule cannot be transposed.
+
+    Args:
+        f: A smooth function of trees. Leaves that are not floats are held fixed or ignored.
+        args: A tuple or list of its arguments.
+        order: The highest order to test.
+        rtol: The relative tolerance, on top of the differences' own error. The default is 1e-4 in
+            float64 and 1e-2 in float32.
+        atol: The absolute tolerance, by default the square of `rtol`.
+
+    Raises:
+        GradientError: They disagree. This AssertionError names the worst argument and element.
+    """
+    if not callable(f) or not isinstance(args, tuple | list):
+        message = "check_grads: expected a function, and a tuple of its arguments."
+        raise located(InvalidTypeError, message)
+    split, arrays = Split.of(tuple(args), _has_derivative)
+
+    def flat(values: list[Array]) -> list[Any]:
+        return Split.of(f(*split.join(values)), is_numeric)[1]
+
+    names, forward = split.select(_leaf_names(f, args)), _has_forward_mode(flat, arrays)
+    if message := _core.gradient_mismatch(flat, arrays, names, order, forward, rtol, atol):
+        raise located(GradientError, message)
+
+
+@contextlib.contextmanager
+def debug_nans() -> Iterator[None]:
+    """Within it, a NaN in a result raises NaNError, naming the operation that made it and its line.
+
+    Inside a transformation or a loop, a NaN that is discarded, as by `where`, is not reported.
+    Programs run an operation at a time, and so more slowly. It applies to this thread alone.
+    """
+    scope = _core.NanScope()
+    scope.begin()
+    try:
+        yield
+    finally:
+        scope.end()
