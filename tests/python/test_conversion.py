@@ -133,6 +133,12 @@ def test_printing():
     assert seen == ["0.50 0.5 Array(0.5)", "Array(traced, shape=(n, 2), dtype=float64)"]
 
 
+def test_slices_print_as_their_numbers_unless_there_are_too_many():
+    with pb.sparse.strict():
+        assert str(sparse_array()) == "[[0. 5. 0. 2.]]"
+    assert "1 slices along axis 0" in repr(pb.grad(lambda w: pb.sum(w[[3]]))(pb.zeros(10**9)))
+
+
 def test_tree_ravel_goes_both_ways():
     tree = {"b": np.ones((2, 1), "f4"), "a": [3.0]}
     vector, unravel = pb.tree.ravel(tree)

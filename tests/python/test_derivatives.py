@@ -7,6 +7,7 @@ import threading
 
 import numpy as np
 import pytest
+import scipy.special
 from numpy.testing import assert_allclose
 
 import pullback as pb
@@ -117,6 +118,18 @@ def test_conventions_at_kinks_and_zeros(mode):
 
 
 @in_each_mode
+def test_the_square_of_a_magnitude_is_smooth_at_zero(mode):
+    squares = [
+        lambda x: pb.sum(abs(x) ** 2),
+        lambda x: pb.linalg.norm(x) ** 2,
+        lambda x: pb.sum(pb.square(pb.linalg.vector_norm(x[:, None], axis=0))),
+        lambda x: (lambda length: length * length)(pb.linalg.norm(x)),
+    ]
+    for f in squares:
+        assert mode(pb.hessian(f))(np.zeros(2)).tolist() == [[2, 0], [0, 2]]
+
+
+@in_each_mode
 def test_stop_gradient_survives_a_trace(mode):
     assert pb.grad(mode(lambda x: x * pb.stop_gradient(x)))(3.0) == 3
     assert pb.grad(lambda x: x * float(pb.stop_gradient(x)))(3.0) == 3
@@ -130,6 +143,7 @@ def store_in_numpy(x):
     "convert",
     [
         store_in_numpy,
+        scipy.special.logsumexp,
         float,
         int,
         math.sin,

@@ -5,6 +5,7 @@
 
 #include "pullback/linalg/solve.h"
 #include "pullback/linalg/spectrum.h"
+#include "pullback/ops/magnitude.h"
 #include "pullback/ops/reduce_op.h"
 #include "pullback/ops/take.h"
 
@@ -41,9 +42,14 @@ T euclidean_norm(const T* x, Index count) {
 }
 
 // d |x| = <x / |x|, dx>. At zero `chain` makes the direction, and so the derivative, zero.
-class EuclideanNorm final : public Named<"euclidean_norm", Reduction<TrailingOp>> {
+class EuclideanNorm final : public Named<"euclidean_norm", Reduction<TrailingOp>>,
+                            public pullback::detail::Magnitude {
  public:
   using Named::Named;
+
+  Array squared(const Arrays& inputs) const override {
+    return sum(square(inputs[0]), run().axes(inputs[0].rank()));
+  }
 
   OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
 

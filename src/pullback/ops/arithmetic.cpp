@@ -1,7 +1,9 @@
 // Sums, products and quotients.
 #include "pullback/ops/arithmetic.h"
 
+#include "pullback/graph/node.h"
 #include "pullback/ops/elementwise_rule.h"
+#include "pullback/ops/magnitude.h"
 
 namespace pullback {
 namespace elementwise {
@@ -108,14 +110,28 @@ Array add(const Array& a, const Array& b) {
 }
 
 Array multiply(const Array& a, const Array& b) {
-  return both_bool(a, b) ? a & b : apply_rule<elementwise::Multiply>({a, b});
+  if (both_bool(a, b)) {
+    return a & b;
+  }
+  return a.is(b) ? square(a) : apply_rule<elementwise::Multiply>({a, b});
 }
 
 Array subtract(const Array& a, const Array& b) { return apply_rule<elementwise::Subtract>({a, b}); }
 Array divide(const Array& a, const Array& b) { return apply_rule<elementwise::Divide>({a, b}); }
 Array chain(const Array& a, const Array& b) { return apply_rule<elementwise::Chain>({a, b}); }
 Array negative(const Array& x) { return apply_rule<elementwise::Negative>({x}); }
-Array square(const Array& x) { return apply_rule<elementwise::Square>({x}); }
+
+Array square(const Array& x) {
+  if (const Op* maker = x.is_traced() ? x.node()->op.get() : nullptr) {
+    if (const auto* magnitude = dynamic_cast<const detail::Magnitude*>(maker)) {
+      return magnitude->squared(x.node()->inputs);
+    }
+    if (maker->name() == "abs") {  // A rule has no class of its own to carry the mixin.
+      return square(x.node()->inputs[0]);
+    }
+  }
+  return apply_rule<elementwise::Square>({x});
+}
 
 Array detail::apply_operator(Array (*function)(const Array&, const Array&), const Array& a,
                              const Array& b) {

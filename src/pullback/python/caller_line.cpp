@@ -20,20 +20,19 @@ std::string to_utf8(PyObject* object) {
   if (object == nullptr || !PyUnicode_Check(object)) {
     return {};
   }
-  const auto bytes =
-      nb::steal<nb::bytes>(PyUnicode_AsEncodedString(object, "utf-8", "replace"));
+  const auto bytes = nb::steal<nb::bytes>(PyUnicode_AsEncodedString(object, "utf-8", "replace"));
   if (!bytes.is_valid()) {
     nb::raise_python_error();
   }
   return bytes.c_str();
 }
 
-// NumPy and optree stand between the user and pullback when they dispatch to it.
+// NumPy, SciPy and optree stand between the user and pullback when they call it.
 bool is_library(PyFrameObject* frame) {
   const nb::object globals = nb::steal(PyFrame_GetGlobals(frame));
   const std::string module = to_utf8(PyDict_GetItemString(globals.ptr(), "__name__"));
   const std::string_view package = std::string_view(module).substr(0, module.find('.'));
-  return package == "pullback" || package == "numpy" || package == "optree";
+  return package == "pullback" || package == "numpy" || package == "scipy" || package == "optree";
 }
 
 const char* intern(std::string name) {

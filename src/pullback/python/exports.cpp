@@ -4,6 +4,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include "pullback/core/slices.h"
 #include "pullback/python/bindings.h"
 
 namespace pullback::python {
@@ -71,8 +72,14 @@ std::string text_of(const Array& x, const char* method, const nb::tuple& args = 
   if (!x.has_value()) {
     return text("Array(traced, shape=", x.shape(), ", dtype=", x.dtype(), ")");
   }
-  const Tensor& numbers = x.peek();
-  if (const TensorSlices* slices = numbers.slices()) {
+  // NumPy prints every element up to this many.
+  constexpr std::int64_t printed_in_full = 1000;
+  Tensor numbers = x.peek();
+  if (const TensorSlices* slices = numbers.slices(); slices && numbers.size() <= printed_in_full) {
+    const Tensor dense = Tensor::zeros(x.dtype(), numbers.dims());  // Even under `sparse.strict`.
+    detail::add_slices(dense, slices->values, slices->indices, slices->axis);
+    numbers = dense;
+  } else if (slices != nullptr) {
     return text("Array(", slices->indices.size(), " slices along axis ", slices->axis,
                 ", shape=", x.shape(), ", dtype=", x.dtype(), ")");
   }
