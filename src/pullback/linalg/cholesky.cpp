@@ -62,6 +62,7 @@ class Cholesky final : public Named<"cholesky", KernelOp<Cholesky, 1>> {
 enum class Mode : std::uint8_t { forward, reverse };
 
 template <class Derived, Mode Direction>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): `Named` stands between the two.
 class CholeskyDerivative : public KernelOp<Derived, 2> {
  public:
   ArrayTypes infer(const Arrays& inputs) const final { return {inputs[0].type()}; }

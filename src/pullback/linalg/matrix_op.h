@@ -65,6 +65,7 @@ void set_identity(Matrix<T> x) {
 //     copies, and it may make `out` refer to them.
 //   run_large(in, out) takes floats or doubles in layouts that suit BLAS.
 template <class Derived, std::size_t Inputs, std::size_t Outputs = 1>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): `Named` stands between the two.
 class KernelOp : public MatrixOp {
  public:
   using MatrixOp::MatrixOp;
@@ -148,6 +149,7 @@ class KernelOp : public MatrixOp {
 // An operation that is linear in its input `right`, column by column, and has that input's type.
 // Members of a `vmap` that share its other inputs become further columns.
 template <class Derived, std::size_t Inputs>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): `Named` stands between the two.
 class SolveOp : public KernelOp<Derived, Inputs> {
  public:
   static constexpr std::size_t right = Inputs - 1;

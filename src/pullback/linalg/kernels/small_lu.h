@@ -23,9 +23,9 @@ void swap_rows(Matrix<V> x, Index step, const V& other) {
         }
       }
       for (Index column = 0; column < x.columns; ++column) {
-        const V upper = x(step, column);
-        x(step, column) = select(chosen, x(row, column), upper);
-        x(row, column) = select(chosen, upper, x(row, column));
+        const V raised = select(chosen, x(row, column), x(step, column));
+        x(row, column) = select(chosen, x(step, column), x(row, column));
+        x(step, column) = raised;
       }
     }
   }
