@@ -17,6 +17,7 @@ __all__ = [
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
+    "block",
     "concatenate",
     "copy",
     "fliplr",
@@ -100,6 +101,30 @@ def atleast_2d(*arrays: ArrayLike) -> Any:
 def atleast_3d(*arrays: ArrayLike) -> Any:
     """`atleast_2d`, with a last axis of size 1 unless it has three. Several give a tuple."""
     return _one_or_all(_core.atleast_3d, arrays)
+
+
+def _depth_and_rank(blocks: Any) -> tuple[int, int]:
+    if not isinstance(blocks, list):
+        return 0, ndim(blocks)
+    found = [_depth_and_rank(part) for part in blocks]
+    if len({depth for depth, _ in found}) != 1:
+        raise located(InvalidValueError, "block: the lists must be filled, and nested evenly.")
+    return found[0][0] + 1, max(rank for _, rank in found)
+
+
+def _joined(blocks: Any, depth: int, rank: int) -> Array:
+    if depth == 0:
+        return _core.asarray(blocks)[(None,) * (rank - ndim(blocks))]
+    return _core.concat([_joined(part, depth - 1, rank) for part in blocks], -depth)
+
+
+def block(arrays: Any) -> Array:
+    """An array from nested lists of blocks: the innermost lists join along the last axis.
+
+    Raises ShapeError if the blocks do not fit, and ValueError for empty or unevenly nested lists.
+    """
+    depth, rank = _depth_and_rank(arrays)
+    return _joined(arrays, depth, max(depth, rank))
 
 
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:

@@ -19,6 +19,9 @@ from pullback._numpy_calls import Unsupported, known_calls, require_neutral
 
 _calls = functools.cache(known_calls)
 
+# Libraries call these to get a NumPy array, which they then change or hand to compiled code.
+_CONVERTERS = (np.atleast_1d, np.atleast_2d, np.atleast_3d, np.copy)
+
 _METHODS = {
     ("add", "accumulate"): "cumsum",
     ("add", "reduce"): "sum",
@@ -56,6 +59,8 @@ def _in_numpy(function: Any, name: str, failure: Exception, args: Any, kwargs: A
 
 def dispatch_function(function: Any, _types: Any, args: Any, kwargs: Any) -> Any:
     """`Array.__array_function__`."""
+    if function in _CONVERTERS and args and not any(map(_is_traced, args)):
+        return function(*(np.array(x) if isinstance(x, Array) else x for x in args), **kwargs)
     try:
         call = _calls().get(function)
         if call is None:

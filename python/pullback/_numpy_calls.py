@@ -45,7 +45,7 @@ _SIGNATURES = {
     "a n= axis= prepend= append=": "diff",
     "a offset= axis1= axis2= dtype=": "diagonal trace",
     "a repeats axis=": "repeat",
-    "a shape order!": "reshape",
+    "a shape order! copy=": "reshape",
     "a shift axis=": "roll",
     "a source destination": "moveaxis",
     "a v mode=": "convolve correlate",
@@ -56,6 +56,7 @@ _SIGNATURES = {
     "arr values axis=": "append",
     "array pad_width mode= constant_values=": "pad",
     "array shape subok!": "broadcast_to",
+    "arrays": "block",
     "arrays axis=": "concatenate stack",
     "ary indices_or_sections axis=": "array_split split",
     "condition x y": "where",
@@ -154,6 +155,8 @@ class Call:
                 continue
             if name not in self._keywords:
                 require_neutral(name, value)
+            elif name == "keepdims":
+                keywords[name] = bool(value)
             elif value is not None or name == "axis":
                 keywords[self._keywords[name]] = value
         return self._function(*args, **keywords)

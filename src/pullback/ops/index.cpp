@@ -1,6 +1,7 @@
 #include "pullback/ops/index.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "pullback/ops/arithmetic.h"
@@ -55,8 +56,10 @@ Selection::Cut resolve_range(const Range& range, int axis, const Size& length) {
   if (range.start || range.stop) {
     span = max_size(up ? stop - start : start - stop, 0);
   }
-  const std::int64_t stride = up ? range.step : -range.step;
-  return {axis, start, stride == 1 ? span : (span - 1) / stride + 1, range.step};
+  // The lowest int64 has no negative, and selects what the next does.
+  const std::int64_t step = std::max(range.step, -std::numeric_limits<std::int64_t>::max());
+  const std::int64_t stride = up ? step : -step;
+  return {axis, start, stride == 1 ? span : (span - 1) / stride + 1, step};
 }
 
 Size resolve_integer(std::int64_t index, const Size& length) {

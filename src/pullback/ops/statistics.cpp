@@ -100,7 +100,7 @@ Array median(const Array& x, const ReducedAxes& axes, bool keepdims) {
   const Array sorted = order_statistics("median", x, axes, keepdims);
   const Array low = nth(sorted, (sorted.shape(0) - 1) / 2);
   const Array high = nth(sorted, sorted.shape(0) / 2);
-  return unless_nan(sorted, 0.5 * low + 0.5 * high);
+  return unless_nan(sorted, (low + high) / 2);
 }
 
 Array quantile(const Array& x, const Array& q, const ReducedAxes& axes, bool keepdims) {

@@ -73,7 +73,9 @@ void define_methods(nb::class_<Array>& array) {
       "The array with its axes in the given order, or reversed.");
   array.def("flatten", ravel, "The elements as a vector.");
   array.def("copy", [](const Array& x) { return x; }, "The same array: arrays never change.");
-  array.def("conj", [](const Array& x) { return x; }, "The same array: all dtypes are real.");
+  for (const char* name : {"conj", "conjugate"}) {
+    array.def(name, [](const Array& x) { return x; }, "The same array: all dtypes are real.");
+  }
   array.def(
       "astype",
       [](nb::handle self, nb::handle dtype, const nb::kwargs& options) {

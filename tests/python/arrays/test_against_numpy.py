@@ -74,13 +74,13 @@ def test_along_an_axis(name, data):
 
 
 OF_ONE = {
-    "argsort": lambda x, k: np.argsort(np.atleast_1d(x), kind="stable"),
-    "argwhere": lambda x, k: [np.argwhere(x), np.flatnonzero(x), np.where(np.atleast_1d(x))],
+    "argsort": lambda x, k: np.argsort(x[..., None], kind="stable"),
+    "argwhere": lambda x, k: [np.argwhere(x), np.flatnonzero(x), np.where(x[..., None])],
     "array_split": lambda x, k: [np.array_split(x, abs(k) + 1), np.split(x, [1, k], -1)],
-    "atleast": lambda x, k: [np.atleast_1d(x), np.atleast_2d(x, x), np.atleast_3d(x)],
+    "block": lambda x, k: [np.block([[x, x], [x, x]]), np.block([x, np.block(x)])],
     "cumulative": lambda x, k: np.cumulative_sum(x, axis=-1, include_initial=k > 0),
     "diag": np.diag,
-    "diff": lambda x, k: np.diff(np.atleast_1d(x), abs(k), 0, prepend=x.dtype.type(1)),
+    "diff": lambda x, k: np.diff(x[..., None], abs(k), 0, prepend=x.dtype.type(1)),
     "repeat": lambda x, k: [np.repeat(x, k), np.repeat(x, k, -1)],
     "roll": lambda x, k: [np.roll(x, k), np.roll(x[..., None], (k, 1), (0, -1))],
     "split": lambda x, k: np.split(x, abs(k) + 1),
@@ -134,6 +134,17 @@ def test_broadcasting_and_promotion(name, data):
     a, b = (draw_array(data, shape, NUMBERS) for shape in pair.input_shapes)
     ufunc, weak = getattr(np, name), data.draw(st.sampled_from([True, 2, 0.5]))
     agree(lambda a, b: [ufunc(a, b), ufunc(weak, a), ufunc.outer(a, b)], a, b, open_sizes=False)
+
+
+@pytest.mark.parametrize("dtype", NUMBERS)
+def test_long_lines(dtype):
+    rng = np.random.default_rng(0)
+    x = (rng.normal(size=(4, 5003)) * 10.0 ** rng.integers(-3, 8, (4, 5003))).astype(dtype)
+    x[0] = rng.integers(-2, 3, 5003)
+    if dtype in FLOATS:
+        x[1, [9, 4000, 17, 18, 19, 20]] = [np.nan, -np.nan, 0.0, -0.0, np.inf, -np.inf]
+    agree(lambda x: [np.argsort(x, stable=True), np.argsort(x, None, stable=True)], x)
+    agree(lambda x: [f(x, 1) for f in (np.max, np.min, np.argmax, np.argmin)], x)
 
 
 @examples(30)

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.optimize
 import scipy.special
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -50,6 +51,7 @@ CALLS = [
     lambda x: [x.std(1, ddof=1), x.clip(0), x.clip(max=1), x.argmax(), x.dot(x.T), x.prod(0)],
     lambda x: [x.round(1), x.repeat(2, 0), x.trace(1), x.cumsum(1), x.real, x.imag, x.conj()],
     lambda x: [*divmod(x, 2), *divmod(2, x), x.astype(int) << 2, 64 >> abs(x.astype(int))],
+    lambda x: [np.atleast_1d(x[0, 0]), *np.atleast_2d(x[0], x), np.atleast_3d(x[0]), np.copy(x)],
     lambda x: round(x[0, 1] + 0.26, 1),
 ]
 
@@ -196,6 +198,21 @@ def test_numpys_assertions_see_the_values():
     assert np.allclose(x, X)
     assert np.array_equal(x, X)
     assert x[0, 0] == pytest.approx(0.5)
+
+
+def test_scipys_solvers_take_results():
+    residuals = lambda x: pb.stack([x[0] ** 2 - 1, x[1] - 2 * x[0]])
+    loss = pb.value_and_grad(lambda x: pb.sum(residuals(x) ** 2))
+    fits = [
+        scipy.optimize.minimize(loss, [2, 1], jac=True, method=method, tol=1e-12)
+        for method in ("BFGS", "L-BFGS-B", "SLSQP")
+    ] + [
+        scipy.optimize.least_squares(residuals, [2, 1], pb.jacfwd(residuals), method=method)
+        for method in ("trf", "lm", "dogbox")
+    ]
+    for fit in fits:
+        assert type(fit.x) is np.ndarray
+        assert_allclose(fit.x, [1, 2], atol=1e-5)
 
 
 def test_matplotlib_draws_results():

@@ -105,6 +105,11 @@ def test_updates_agree_with_numpy(data):
         assert_same(traced_key(update, key, x, values), expected)
 
 
+@pytest.mark.parametrize("step", [2**63 - 1, -(2**63)])
+def test_the_longest_steps(step):
+    assert_array_equal(pb.arange(3)[::step], np.arange(3)[::step])
+
+
 def test_only_the_last_of_repeated_indices_gets_a_gradient():
     f = lambda x, v: pb.sum(x.at[[0, 2, 0]].set(v) * np.array([1.0, 2, 3]))
     x_bar, v_bar = pb.grad(f, (0, 1))(np.ones(3), np.ones(3))
