@@ -1,5 +1,6 @@
 // The largest and the smallest element.
 #include <algorithm>
+#include <numeric>
 
 #include "pullback/graph/scalar.h"
 #include "pullback/ops/arithmetic.h"
@@ -15,6 +16,28 @@ template <bool Largest, class T>
 T better_of(T a, T b) {
   using elementwise::select;
   return select((Largest ? a > b : a < b) | (a != a), a, b);  // NOLINT(misc-redundant-expression)
+}
+
+// Of a line that has elements. Independent lanes without branches keep the processor busy.
+template <bool Largest, class T>
+T best_of(const T* line, std::int64_t length) {
+  constexpr std::int64_t lanes = 8;
+  T best[lanes];
+  T nans[lanes] = {};
+  std::fill_n(best, lanes, line[0]);
+  std::int64_t k = 0;
+  for (; k + lanes <= length; k += lanes) {
+    for (std::int64_t lane = 0; lane < lanes; ++lane) {
+      const T next = line[k + lane];
+      best[lane] = (Largest ? next > best[lane] : next < best[lane]) ? next : best[lane];
+      nans[lane] = next != next ? next : nans[lane];  // NOLINT(misc-redundant-expression)
+    }
+  }
+  T result = std::accumulate(line + k, line + length, line[0], better_of<Largest, T>);
+  for (std::int64_t lane = 0; lane < lanes && k > 0; ++lane) {
+    result = nans[lane] == T{} ? better_of<Largest>(result, best[lane]) : nans[lane];
+  }
+  return result;
 }
 
 // y_dot is the mean of x_dot over the elements that equal y, and NaN where y is.
@@ -37,6 +60,10 @@ class Extremum : public detail::Reduction<TrailingOp> {
       for (std::int64_t outer = 0; outer < split[0] && split[1] > 0; ++outer) {
         const T* row = x.data<T>() + outer * split[1] * inner;
         T* best = result.mutable_data<T>() + outer * inner;
+        if (inner == 1) {
+          *best = best_of<Largest>(row, split[1]);
+          continue;
+        }
         std::copy_n(row, inner, best);
         for (std::int64_t k = 1; k < split[1]; ++k) {
           std::transform(best, best + inner, row + k * inner, best, better_of<Largest, T>);

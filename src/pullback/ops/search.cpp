@@ -1,7 +1,6 @@
 #include "pullback/ops/search.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "pullback/core/thread_pool.h"
 #include "pullback/graph/scalar.h"
@@ -11,7 +10,6 @@
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/size.h"
-#include "pullback/ops/take.h"
 
 namespace pullback {
 namespace {
@@ -21,70 +19,6 @@ template <class T>
 auto precedes(T a, T b) {
   return (a < b) | ((b != b) & (a == a));  // NOLINT(misc-redundant-expression)
 }
-
-// Calls `f` on ranges of items, each of which costs about `cost` comparisons.
-void for_ranges(std::int64_t items, std::int64_t cost,
-                FunctionRef<void(std::int64_t, std::int64_t)> f) {
-  const std::int64_t each = 1 + (1 << 16) / (cost + 1);
-  detail::parallel_for((items + each - 1) / each, [&](std::int64_t task) {
-    f(task * each, std::min(items, (task + 1) * each));
-  });
-}
-
-// Along the last axis.
-class Argsort final : public Named<"argsort", FlatOp> {
- public:
-  explicit Argsort(bool descending) : descending_(descending) {}
-
-  std::string attributes() const override { return descending_ ? "descending" : ""; }
-  OpTraits traits() const override { return {.mergeable = true}; }
-  ArrayTypes infer(const Arrays& inputs) const override {
-    return {{DType::int64, inputs[0].shape()}};
-  }
-
-  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
-    const Tensor x = inputs[0].contiguous();
-    const Tensor order = Tensor::empty(types[0]);
-    const std::int64_t length = x.dim(-1);
-    for_ranges(length > 0 ? x.size() / length : 0, 8 * length, [&](auto first, auto last) {
-      if (is_floating(x.dtype())) {
-        sort_rows<double>(x, order, first, last);
-      } else {
-        sort_rows<std::int64_t>(x, order, first, last);
-      }
-    });
-    return {order};
-  }
-
-  std::vector<int> slicewise(const Arrays& inputs, int axis) const override {
-    return axis == inputs[0].rank() - 1 ? std::vector<int>() : operands_along(inputs, axis);
-  }
-
- private:
-  // Keys travel with their places, so that comparisons read memory in order.
-  template <class Key>
-  void sort_rows(const Tensor& x, const Tensor& order, std::int64_t first,
-                 std::int64_t last) const {
-    const std::int64_t length = x.dim(-1);
-    std::vector<std::pair<Key, std::int64_t>> row(length);
-    // Descending is ascending on the reversed row, read backward.
-    const auto place = [&](std::int64_t k) { return descending_ ? length - 1 - k : k; };
-    for (std::int64_t start = first * length; start < last * length; start += length) {
-      dispatch(x.dtype(), [&]<class T>(T) {
-        for (std::int64_t k = 0; k < length; ++k) {
-          row[place(k)] = {static_cast<Key>(x.data<T>()[start + k]), k};
-        }
-      });
-      std::stable_sort(row.begin(), row.end(),
-                       [](const auto& a, const auto& b) { return precedes(a.first, b.first); });
-      for (std::int64_t k = 0; k < length; ++k) {
-        order.mutable_data<std::int64_t>()[start + k] = row[place(k)].second;
-      }
-    }
-  }
-
-  bool descending_;
-};
 
 // Inputs: tables of shape (members..., n), and values whose shape begins with the members.
 class SearchSorted final : public Named<"searchsorted", FlatOp> {
@@ -107,8 +41,9 @@ class SearchSorted final : public Named<"searchsorted", FlatOp> {
     const std::int64_t length = tables.dim(-1);
     const std::int64_t each = values.size() / (tables.size() / length);
     dispatch(values.dtype(), [&]<class T>(T) {
-      for_ranges(values.size(), 16, [&](std::int64_t first, std::int64_t last) {
-        for (std::int64_t i = first; i < last; ++i) {
+      constexpr std::int64_t chunk = 4096;
+      detail::parallel_for((values.size() + chunk - 1) / chunk, [&](std::int64_t task) {
+        for (std::int64_t i = task * chunk; i < std::min(values.size(), (task + 1) * chunk); ++i) {
           places.mutable_data<std::int64_t>()[i] =
               place_of(values.data<T>()[i], tables.data<T>() + i / each * length, length);
         }
@@ -190,16 +125,6 @@ Array first_place_of(std::string_view caller, decltype(max) extremum, const Arra
 }
 
 }  // namespace
-
-Array argsort(const Array& x, int axis, bool descending) {
-  axis = detail::checked_axis("argsort", axis, x.rank());
-  return moveaxis(apply_new<Argsort>({moveaxis(x, axis, -1)}, descending), -1, axis);
-}
-
-Array sort(const Array& x, int axis, bool descending) {
-  const Array rows = moveaxis(x, detail::checked_axis("sort", axis, x.rank()), -1);
-  return moveaxis(detail::gather(rows, argsort(rows, -1, descending), -1), -1, axis);
-}
 
 Array argmax(const Array& x, std::optional<int> axis, bool keepdims) {
   return first_place_of("argmax", max, x, axis, keepdims);
