@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pullback as pb
+import rgan_heart
 import rgan_linear
 from rgan import RGan, Settings, TrainingError
 
@@ -76,3 +77,22 @@ def test_failed_members_are_counted_and_have_no_influence():
     assert_array_equal(weights(with_nan), weights(with_numbers))
     with pytest.raises(TrainingError, match="every member at step 5"):
         failing(TINY.batch, np.nan).train()
+
+
+def test_a_heart_whose_solve_fails_is_masked_and_spoils_no_gradient():
+    hearts = np.zeros((2, len(rgan_heart.FREE)))
+    hearts[1, list(rgan_heart.FREE).index("systemic_arteries.compliance")] = -100
+    assert np.asarray(rgan_heart.model(hearts)[1]).tolist() == [True, False]
+    gradient = pb.grad(lambda x: pb.sum(rgan_heart.model(x)[0]))
+    assert_array_equal(gradient(hearts), [gradient(hearts[:1])[0], np.zeros(hearts.shape[1])])
+
+
+def test_a_short_run_moves_the_hearts_to_the_target():
+    short = Settings(prior_steps=300, data_steps=300, batch=16)
+    populations = rgan_heart.train(short, size=400)
+    before, after = (
+        rgan_heart.mismatch(populations[name], populations["target"])
+        for name in ("prior", "generated")
+    )
+    assert before[0].min() > 1 and after.max() < 0.5
+    assert len(rgan_heart.plot(populations).axes) == 15
