@@ -126,7 +126,8 @@ def mismatch(population: Population, target: Population) -> np.ndarray:
 def plot(populations: dict[str, Population]) -> Figure:
     """Draws the waveforms, the features and the parameters of each population."""
     figure = Figure(figsize=(13, 10), layout="constrained")
-    top, middle, bottom = figure.subfigures(3, 1, height_ratios=[1.3, 1, 1.8])
+    grid = figure.add_gridspec(3, height_ratios=[1.3, 1, 1.8])
+    top, middle, bottom = (figure.add_subfigure(grid[row]) for row in range(3))
     top.suptitle("Pressures: the median, and the middle 90%")
     for side, axes in enumerate(top.subplots(1, 2)):
         for name, population in populations.items():
