@@ -1,9 +1,11 @@
 #include "pullback/control/idle_members.h"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
+#include "pullback/control/body.h"
 #include "pullback/control/cond_op.h"
-#include "pullback/control/dependence.h"
 #include "pullback/control/lists.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/graph/stage.h"
@@ -14,6 +16,7 @@
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/shape.h"
 #include "pullback/ops/take.h"
+#include "pullback/transforms/reads.h"
 
 namespace pullback::detail {
 namespace {
@@ -71,6 +74,50 @@ Batched lend_to_idle(const Array& active, Batched inputs) {
   return inputs;
 }
 
+// Marks a fallible operation until its graph is batched, which shows whether the members differ in
+// it. Inputs: whether the member is active, then those of the operation.
+class Muted final : public Op, public HoldsChecks {
+ public:
+  explicit Muted(OpPtr op) : op_(std::move(op)) {}
+
+  std::string_view name() const override { return op_->name(); }
+  OpTraits traits() const override { return also_running({}, op_->traits()); }
+  ArrayTypes infer(const Arrays& inputs) const override { return op_->infer(part(inputs, 1)); }
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    return op_->evaluate(part(inputs, 1), types);
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    return op_->jvp({part(primal.inputs, 1), primal.outputs}, part(tangents, 1));
+  }
+
+  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
+                 const Flags& wanted) const override {
+    return joined(Cotangents(1),
+                  op_->vjp({part(primal.inputs, 1), primal.outputs}, cotangents, part(wanted, 1)));
+  }
+
+  // The idle members skip the operation, and borrow its results instead.
+  Arrays batch(const Arrays& inputs, const Flags& batched, const Size& /*members*/) const override {
+    if (count_set(part(batched, 1)) == 0) {
+      return apply_op(op_, part(inputs, 1));
+    }
+    const Batched outputs = map_flagged({inputs, batched}, [&](const Arrays& own) {
+      Arrays masked = op_->when(own[0], part(own, 1));
+      return masked.empty() ? apply_op(op_, part(own, 1)) : masked;
+    });
+    return lend_to_idle(inputs[0], outputs).arrays;
+  }
+
+  Arrays muted(const Array& active, const Arrays& inputs) const override {
+    return apply_op(shared_from_this(), joined(Arrays{inputs[0] & active}, part(inputs, 1)));
+  }
+
+ private:
+  OpPtr op_;
+};
+
 // The graph with muted checks, and their flag as a last input.
 Graph with_muted_checks(const Graph& graph) {
   Stage stage("vmap", Keep::fallible);
@@ -81,24 +128,29 @@ Graph with_muted_checks(const Graph& graph) {
 }  // namespace
 
 Arrays replay_muted(const Array& active, const Graph& graph, const Arrays& inputs) {
-  Flags is_data;
-  for (const Array& x : inputs) {
-    is_data.push_back(x.rank() > 0 || !is_integer(x.dtype()));
-  }
-  const Flags on_data = downstream(graph, chosen(graph.inputs, is_data));
   return replay(graph, inputs, [&](const Instruction& instruction, Arrays operands) {
-    const Op& op = *instruction.op;
-    const ValueId first = instruction.outputs[0];
-    Arrays outputs;
-    if (op.traits().effect && on_data[first]) {
-      if (const auto* holder = dynamic_cast<const HoldsChecks*>(&op)) {
-        outputs = holder->muted(active, operands);
-      } else if (instruction.outputs.size() == 1 && graph.types[first].dtype == DType::boolean) {
-        outputs = op.when(active, operands);
-      }
+    const Op* op = instruction.op.get();
+    if (!op->traits().fallible) {
+      return apply_op(instruction.op, std::move(operands));
     }
-    return outputs.empty() ? apply_op(instruction.op, std::move(operands)) : outputs;
+    if (const auto* holder = dynamic_cast<const HoldsChecks*>(op)) {
+      return holder->muted(active, operands);
+    }
+    // These name no member when they run, and are cheaper to repeat than to borrow from.
+    if (op->name() == "check_indices" || dynamic_cast<const ReadSensitiveOp*>(op) != nullptr) {
+      return apply_op(instruction.op, std::move(operands));
+    }
+    return apply_op(std::make_shared<Muted>(instruction.op), joined(Arrays{active}, operands));
   });
+}
+
+Batched map_flagged(const Batched& inputs, ArraysFunction f) {
+  MappedAxes axes;
+  for (const bool mapped : inputs.batched) {
+    axes.push_back(mapped ? std::optional(0) : std::nullopt);
+  }
+  Size members;
+  return map_members(f, inputs.arrays, axes, members);
 }
 
 Arrays replay_for(const Array& active, const Graph& graph, const Batched& inputs) {

@@ -9,8 +9,8 @@
 
 namespace pullback::detail {
 
-// A repeated error would name the wrong member, so checks are muted for the idle ones. An operation
-// that holds graphs passes that on to them.
+// A repeated error would name the wrong member, and a repeated solve or callback is wasted. So
+// operations that can raise are muted for the idle members. One that holds graphs passes that on.
 class HoldsChecks {
  public:
   virtual ~HoldsChecks() = default;
@@ -19,12 +19,15 @@ class HoldsChecks {
   [[nodiscard]] virtual Arrays muted(const Array& active, const Arrays& inputs) const = 0;
 };
 
-// `replay`, in which checks on data pass unless the bool scalar `active` holds. No number changes.
+// `replay`, for a graph that is about to be batched over the bool scalar `active`.
 Arrays replay_muted(const Array& active, const Graph& graph, const Arrays& inputs);
 
 // The outputs of the graph, all batched, for the members for which the bool vector `active` holds.
 // The others get anything. If none is active, the graph does not run.
 Arrays replay_for(const Array& active, const Graph& graph, const Batched& inputs);
+
+// `f` applied to each member of the inputs that are batched.
+Batched map_flagged(const Batched& inputs, ArraysFunction f);
 
 // For each member, its rows of `first` or of `second`.
 Arrays select_members(const Array& take_first, const Arrays& first, const Arrays& second);

@@ -1,7 +1,6 @@
 // Batched loops. If the members take different numbers of steps, the loop is first rewritten so
 // that all take as many as the slowest: one that has finished repeats its last step, and the result
 // is thrown away. So it meets no error or NaN that it has not met already.
-#include <optional>
 #include <utility>
 
 #include "pullback/control/cond_op.h"
@@ -115,12 +114,7 @@ Arrays batch_in_step(const Loop& loop, const Array& first, const Flags& batched,
     return joined(select(starts, part(outputs, 0, loop.layout.carries), own.init()),
                   part(outputs, loop.layout.carries));
   };
-  MappedAxes axes;
-  for (const bool mapped : batched) {
-    axes.push_back(mapped ? std::optional(0) : std::nullopt);
-  }
-  Size members;
-  return map_members(member, joined(Arrays{first}, loop.operands), axes, members).arrays;
+  return map_flagged({joined(Arrays{first}, loop.operands), batched}, member).arrays;
 }
 
 }  // namespace

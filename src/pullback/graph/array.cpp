@@ -52,12 +52,14 @@ const Tensor& Array::peek(std::string_view reader) const {
   if (!has_value()) {
     const detail::Levels unknown = levels & ~detail::innermost_trace()->derivatives;
     const bool is_size = rank() == 0 && is_integer(dtype());
-    throw TraceError(reader, " needs the numbers of a value that `",
-                     detail::trace_of(unknown).caller, "` is tracing, but it has none yet. ",
-                     is_size ? "A traced size or index works as it is in arithmetic, shapes and "
-                               "indexing; loop over it with `pb.fori_loop`."
-                             : "Use pullback's functions on it, and `pb.where` or `pb.cond` in "
-                               "place of `if`.");
+    throw TraceError(
+        reader, " needs the numbers of a value that `", detail::trace_of(unknown).caller,
+        "` is tracing, but it has none yet. ",
+        is_size ? "A traced size or index works as it is in arithmetic, shapes and "
+                  "indexing; loop over it with `pb.fori_loop`. To index a NumPy array with "
+                  "it, wrap that in `pb.asarray`."
+                : "Use pullback's functions on it, and `pb.where` or `pb.cond` in "
+                  "place of `if`.");
   }
   return output_of(*this).value;
 }

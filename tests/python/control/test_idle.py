@@ -91,6 +91,29 @@ def test_an_error_names_the_member_that_failed():
             pb.vmap(program)(np.array([7.0, 8, -1]))
 
 
+def test_an_idle_member_skips_solves_and_callbacks():
+    def blow_up(rate):
+        solve = lambda: pb.ode.solve(lambda t, y, _: rate * y * y, 1.0, [0.0, 1.0]).ys[-1]
+        return pb.cond(rate > 0, solve, lambda: 0.0)
+
+    close(pb.grad(total(pb.vmap(blow_up)))(np.array([-1.0, 0.5])), np.array([0, 4]), rtol=1e-4)
+    with pytest.raises(pb.ode.SolveError, match="member 2"):
+        pb.vmap(blow_up)(np.array([-1.0, 0.1, 5]))
+
+    seen = []
+
+    def square_root(x):
+        seen.append(float(x))
+        return np.sqrt(x)
+
+    def f(x):
+        inner = lambda: pb.asarray(TABLE)[pb.astype(pb.callback(square_root, x, x), pb.int64) - 4]
+        return pb.cond(x > 0, lambda: pb.cond(x < 30, inner, lambda: x), lambda: x)
+
+    close(pb.vmap(f)(np.array([-1.0, 16, 99, 25, -2])), np.array([-1, 2, 99, 3, -2]))
+    assert seen == [16, 25]
+
+
 def test_a_check_in_a_native_loop_raises_at_its_step():
     def f(table, n):
         return pb.fori_loop(0, n, lambda i, y: y + table[i], 0.0)

@@ -118,6 +118,27 @@ def test_second_order(pair):
     close(pb.grad(total(pb.vmap(pb.grad(f))))(XS), expected)
 
 
+def test_a_branch_in_a_right_hand_side_is_a_switch():
+    def final(stop):
+        rhs = lambda t, y, _: pb.cond(t < stop, lambda: 1.0, lambda: -y)
+        return pb.ode.solve(rhs, 0.0, [0.0, 2.0]).ys[-1]  # stop * exp(stop - 2)
+
+    close(pb.grad(final)(0.7), 1.7 * np.exp(-1.3), rtol=1e-5)
+
+
+def test_a_scan_and_a_branch_in_custom_rules_are_transposed():
+    @pb.custom_jvp
+    def running(x):
+        return pb.cumsum(x * x)
+
+    @running.defjvp
+    def _(primals, tangents):
+        add = lambda c, row: (c + pb.cond(row[0] > 0, lambda: 2 * row[0] * row[1], float),) * 2
+        return running(*primals), pb.scan(add, 0.0, (*primals, *tangents))[1]
+
+    close(pb.grad(total(running))(np.array([1.0, 0, 3])), np.array([6, 0, 6]))
+
+
 def test_a_high_order_through_a_loop_of_unknown_length():
     f = lambda x: pb.while_loop(lambda y: y < 10, lambda y: y * x, 1.0)  # x^6 near 1.5
     factor = 1
