@@ -1,5 +1,6 @@
 """Outside code in a traced program."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -71,6 +72,24 @@ def test_differentiating_it_raises_with_the_remedy():
 def test_a_wrong_result_raises(mode, f, error, complaint):
     with pytest.raises(error, match=rf"{complaint}.*test_callback\.py"):
         mode(lambda i: pb.callback(f, i, i))(np.arange(2))
+
+
+def test_it_does_not_run_in_a_branch_that_is_not_taken():
+    log = lambda x: pb.callback(math.log, 1.0, x)
+    f = lambda x: pb.cond(x > 0, log, pb.negative, x)
+    assert_allclose(pb.vmap(f)(np.array([1.0, -2.0])), [0, 2])
+    assert_allclose(pb.jit(lambda x: pb.cond(x > 0, lambda: log(-1.0), lambda: x))(-3.0), -3)
+
+
+def test_in_a_right_hand_side_on_the_pool():
+    def ensemble(f, rates):
+        slope = lambda t, y, k: k * pb.callback(f, y, -y)
+        return pb.vmap(lambda k: pb.ode.solve(slope, 0.0, [0, 1], k).ys[-1])(rates)
+
+    rates = np.linspace(0, 2, 40)
+    with pytest.raises(ValueError, match="math domain|positive"):
+        ensemble(math.log, rates)
+    assert_allclose(ensemble(math.exp, rates), np.log1p(rates), rtol=1e-5)
 
 
 def test_it_must_have_a_result():

@@ -101,6 +101,33 @@ def test_without_jit_a_custom_jvp_sees_numbers():
     assert_allclose(forward(g)(1.0), 2)
 
 
+def test_an_interrupt_in_a_rule_is_not_lost():
+    interrupts = [KeyboardInterrupt()]
+
+    def slope(x, t):
+        if interrupts:
+            raise interrupts.pop()
+        return t
+
+    with pytest.raises(KeyboardInterrupt):
+        forward(with_jvp(pb.sin, slope))(1.0)
+
+
+@each_kind
+@pytest.mark.parametrize("slope", [pb.grad, SLOPES["jvp of jit"], SLOPES["vmap of grad"]])
+def test_rules_hold_inside_loops_branches_solves_and_roots(kind, slope):
+    f = with_slope(kind, pb.square, lambda x: 3 * x)
+    for user, expected in [
+        (lambda x: pb.fori_loop(0, 2000, lambda i, total: total + f(x + i), 0.0), 6_009_000),
+        (lambda x: pb.while_loop(lambda y: y < 10, f, x), 72),
+        (lambda x: pb.cond(x > 0, f, pb.sin, x), 6),
+        (pb.checkpoint(f), 6),
+        (lambda x: pb.ode.solve(lambda t, y, _: f(x * (1 + t)), 0.0, [0, 1]).ys[-1], 14),
+        (lambda x: pb.root(lambda y, _: f(y) - 2 * x, 1.0), 1 / 3),
+    ]:
+        assert_allclose(slope(user)(2.0), expected, rtol=1e-6)
+
+
 def test_a_callback_in_the_forward_rule_replaces_that_of_the_body():
     calls = []
     f = pb.custom_vjp(lambda x: pb.callback(lambda x: calls.append("body") or x * x, x, x))

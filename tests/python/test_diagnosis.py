@@ -123,7 +123,7 @@ def test_the_nan_that_reaches_the_result_is_reported(wrap, dtype):
     f(x)
 
 
-@pytest.mark.parametrize("name", WRAPPERS.keys() - {"while"})
+@pytest.mark.parametrize("name", sorted(WRAPPERS.keys() - {"while"}))
 def test_a_discarded_nan_is_not(name):
     f = WRAPPERS[name](spoiled)
     expected = f(pb.asarray(-0.5))
@@ -176,3 +176,16 @@ def test_explain_shows_kernels_layouts_rules_and_lines():
     assert re.search(r"fused kernel:\n(  .*\n)*  .*cos.*test_diagnosis\.py:\d+", program)
     assert "in the backward pass of `sin`" in program
     assert "sparse" in program
+
+
+def test_explain_lists_the_switches_of_a_solve():
+    def valve(t, y, k):
+        drive = pb.where(t > k, 1.0, 0.0)
+        return drive - pb.maximum(y, 0.5)
+
+    solve = lambda f: pb.vmap(lambda k: pb.ode.solve(f, np.ones(3), [0, 1], k).ys)
+    first = inspect.getsourcelines(valve)[1]
+    program = pb.explain(solve(valve), np.ones(2))
+    assert f"switch in time, 1 guard  test_diagnosis.py:{first + 1}" in program
+    assert f"switch in the state, 3 guards  test_diagnosis.py:{first + 2}" in program
+    assert "no switches" in pb.explain(solve(lambda t, y, k: -k * y), np.ones(2))

@@ -75,3 +75,20 @@ def test_a_limit_cycle_with_its_phase_left_free_is_refused():
 
     with pytest.raises(pb.RootError, match="singular"):
         pb.root(lambda y, _: final_state(circle, y, 2 * np.pi) - y, [0.6, 0.8])
+
+
+def test_a_root_among_valves_and_a_periodic_drive():
+    """A septum shares the pressure of two chambers. With linear walls it has a closed form."""
+
+    def final_volume(septum, stiffness):
+        def f(t, v, _):
+            wall = stiffness * (1 + (t % 0.5 < 0.2))
+            pressure = wall * (v - septum(wall, v))
+            return 1 - pb.maximum(pressure - 1, 0)
+
+        return final_state(f, 0.1, 2.0)
+
+    by_root = lambda wall, v: pb.root(lambda s, _: 3 * s - wall * (v - s), 0.0, bracket=(-9, 9))
+    closed = lambda wall, v: wall * v / (3 + wall)
+    found, expected = (pb.value_and_grad(final_volume, 1)(each, 2.0) for each in (by_root, closed))
+    assert_allclose(found, expected, rtol=1e-6)

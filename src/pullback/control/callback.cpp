@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pullback/graph/trace.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/families.h"
 
@@ -34,11 +35,15 @@ class Callback final : public Named<"callback"> {
     std::vector<std::pair<DType, int>> results;  // Each one's dtype and rank.
     // For each `vmap`, from the outermost in: which inputs have its members along their next axis.
     std::vector<Flags> maps;
+    // It was called in a branch or loop, where even a call on constants must wait its turn.
+    bool may_not_run = false;
   };
 
   explicit Callback(Settings settings) : settings_(std::move(settings)) {}
 
-  OpTraits traits() const override { return {.fallible = true}; }
+  OpTraits traits() const override {
+    return {.fallible = true, .never_folds = settings_.may_not_run};
+  }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayTypes types;
@@ -139,6 +144,8 @@ Arrays callback(Function f, const ArrayTypes& result_types, const Arrays& args) 
     throw ValueError("callback: it must have a result. It is taken to be pure, and would not run.");
   }
   Callback::Settings settings{.f = std::move(f), .arguments = args.size()};
+  const detail::Trace* trace = detail::innermost_trace();
+  settings.may_not_run = trace != nullptr && trace->keeper != nullptr;
   Arrays inputs{true};
   inputs.insert(inputs.end(), args.begin(), args.end());
   for (const ArrayType& type : result_types) {

@@ -34,6 +34,9 @@ Function custom_vjp(std::string name, Function f, ForwardRule forward, BackwardR
 
 namespace detail {
 
+// A front end's own form of TraceError derives from this, so that the engine can recognise it.
+struct HostTraceError {};
+
 // For a front end whose backward rule depends on what the forward one saved, such as its tree.
 struct SavedWithRule {
   Saved saved;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "pullback/control/custom.h"
 #include "pullback/control/lists.h"
 #include "pullback/graph/node.h"
 #include "pullback/ops/arithmetic.h"
@@ -159,14 +160,13 @@ bool all_known(const Arrays& arrays) {
 
 Arrays apply_linear(const std::string& subject, ArraysFunction rule, const Arrays& seeds) {
   std::optional<LinearRule> linear;
+  // It may want the seeds' numbers, to hand to other code. If not, its error will come again.
   try {
     linear.emplace(subject, rule, seeds);
-  } catch (...) {
-    // It may want the seeds' numbers, to hand to other code. Any other error will come again.
-    if (!all_known(seeds)) {
-      throw;
-    }
-    return rule(seeds);
+  } catch (const TraceError&) {
+    return all_known(seeds) ? rule(seeds) : throw;
+  } catch (const HostTraceError&) {
+    return all_known(seeds) ? rule(seeds) : throw;
   }
   linear->examine(/*transposing=*/false);
   return (*linear)(seeds);

@@ -17,7 +17,11 @@ std::string value_text(const Graph& graph, ValueId id) {
     return text("%", id);
   }
   const Array& value = constant->value;
-  return value.rank() == 0 ? text(value.item<double>()) : text("constant ", value.type());
+  if (value.rank() > 0) {
+    return text("constant ", value.type());
+  }
+  return value.dtype() == DType::boolean ? (value.item<bool>() ? "true" : "false")
+                                         : text(value.item<double>());
 }
 
 // For each value, the last instruction that reads it. Outputs are read after them all.
@@ -126,7 +130,12 @@ std::string values_text(const Graph& graph, const ValueIds& ids) {
 }
 
 std::string to_text(const Graph& graph, const Instruction& instruction) {
-  const std::string attributes = instruction.op->attributes();
+  constexpr std::size_t longest = 60;  // That of a check is its whole message.
+  std::string attributes = instruction.op->attributes();
+  if (attributes.size() > longest) {
+    attributes =
+        attributes.substr(0, std::min(attributes.rfind(' ', longest), attributes.size())) + "...";
+  }
   const std::string rule = rule_at(instruction.line);
   return text(declarations_text(graph, instruction.outputs), " = ", instruction.op->name(),
               attributes.empty() ? "" : text("[", attributes, "]"), "(",

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/ode/describe.h"
 #include "pullback/ode/driver/course.h"
 #include "pullback/ode/evaluation.h"
 #include "pullback/ops/approximate.h"
@@ -126,12 +127,15 @@ class Operation : public TrailingOp, public Approximate {
   Derivative derivative_;
 };
 
-class Solve final : public Named<"ode_solve", Operation> {
+class Solve final : public Named<"ode_solve", Operation>, public Described {
  public:
   Solve(const std::shared_ptr<const Model>& model, Purpose purpose)
       : Named(model, std::move(purpose), underived(*model)) {}
 
   std::string attributes() const override { return text("probe_order=", purpose_.order); }
+  std::string describe(const std::optional<TensorTypes>& inputs) const override {
+    return describe_switches(*model_, inputs);
+  }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayTypes types = block_types(inputs);

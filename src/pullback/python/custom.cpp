@@ -11,11 +11,22 @@
 namespace pullback::python {
 namespace {
 
+struct PythonTraceError : nb::python_error, detail::HostTraceError {
+  explicit PythonTraceError(const nb::python_error& error) : nb::python_error(error) {}
+};
+
 // A Python function of two lists.
 auto of_two_lists(nb::handle callable) {
   return [held = HeldFunction(callable)](const Arrays& first, const Arrays& second) {
     return held.use([&](nb::handle f) {
-      return to_optional_arrays(f(from_arrays(first), from_arrays(second)));
+      try {
+        return to_optional_arrays(f(from_arrays(first), from_arrays(second)));
+      } catch (const nb::python_error& error) {
+        if (error.matches(nb::module_::import_("pullback._errors").attr("TraceError"))) {
+          throw PythonTraceError(error);
+        }
+        throw;
+      }
     });
   };
 }

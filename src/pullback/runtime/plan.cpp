@@ -5,6 +5,7 @@
 
 #include "pullback/core/host.h"
 #include "pullback/graph/debug_nans.h"
+#include "pullback/graph/described.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/node.h"
 #include "pullback/runtime/fused_kernel.h"
@@ -179,9 +180,12 @@ std::string Plan::describe() const {
   for (const Step& step : steps_->steps) {
     lines += step.kernel ? "fused kernel:\n" : "";
     for (const int i : step.region.instructions) {
-      lines += text(step.kernel ? "  " : "", to_text(graph(), graph().instructions[i]), "\n");
-      if (const auto* op = dynamic_cast<const GraphOp*>(graph().instructions[i].op.get())) {
-        lines += indented(op->describe());
+      const Instruction& instruction = graph().instructions[i];
+      lines += text(step.kernel ? "  " : "", to_text(graph(), instruction), "\n");
+      if (const auto* holder = dynamic_cast<const GraphOp*>(instruction.op.get())) {
+        lines += indented(holder->describe());
+      } else if (const auto* op = dynamic_cast<const Described*>(instruction.op.get())) {
+        lines += indented(op->describe(types_of(graph(), instruction.inputs, steps_->constants)));
       }
     }
   }
