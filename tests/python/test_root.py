@@ -30,6 +30,8 @@ def kepler(mean_anomaly, eccentricity, **options):
         (lambda x: pb.where(x > 1, 1e6, 1) * (x * x - 1), 3.0, (0, 7), 1),
         (lambda x: x * pb.exp(x) - 3, 0, (0, 3), special.lambertw(3).real),
         (lambda x: x - 2, 2.0, (2, 3), 2),
+        (lambda x: 3 * x - 1, 5.0, (-np.inf, np.inf), 1 / 3),
+        (lambda x: pb.sqrt(x) - 1e4, 1.0, (0, np.inf), 1e8),
     ],
 )
 def test_scalar_roots_to_rounding(f, x0, bracket, expected, bracketed):

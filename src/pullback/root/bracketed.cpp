@@ -71,7 +71,11 @@ class Step {
     const Array& target = next_.target;
     const Array trusted =
         (target > low) & (target < high) & (abs(newton_) <= state_.older_move / 2);
-    const Array inside = where(trusted, target, low / 2 + high / 2);
+    // Toward an infinite end it doubles its reach instead.
+    const Array middle =
+        where(isfinite(high), where(isfinite(low), low / 2 + high / 2, high - abs(high) - 1),
+              low + abs(low) + 1);
+    const Array inside = where(trusted, target, middle);
     const Array start = minimum(maximum(to_scalar(problem_.x0), low), high);
     const Array at_end = state_.steps < 0;
     next_.x = where(at_end, where(state_.steps == -2, to_scalar(problem_.upper), start), inside);
@@ -84,13 +88,13 @@ class Step {
     const Tolerances& tolerances = problem_.tolerances;
     const Array& x = state_.x;
     const Array width = next_.above - next_.below;
-    const Array inward = isfinite(next_.slope) & (next_.slope * sign(width) > 0);
+    const Array inward = isfinite(x) & isfinite(next_.slope) & (next_.slope * sign(width) > 0);
     const Array pinned = tolerances.met(maximum(abs(width) - tolerances.floor, 0), x);
     const Array is_noise = slope_held_ & (abs(next_.target - state_.target) > state_.last_move / 2);
     const Array exhausted =
-        (next_.steps >= tolerances.max_steps) | tolerances.is_rounding(width, x);
+        (next_.steps >= tolerances.max_steps) | (isfinite(x) & tolerances.is_rounding(width, x));
     const Array converged =
-        (residual_ == 0) |
+        ((residual_ == 0) & isfinite(x)) |
         (inward & (tolerances.is_rounding(newton_, x) | (slope_held_ & tolerances.met(newton_, x)) |
                    (tolerances.met_loosely(newton_, x) & (is_noise | (pinned & exhausted)))));
     const Array is_multiple =

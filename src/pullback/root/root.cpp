@@ -86,10 +86,12 @@ void raise_unless_found(const Outcome& outcome, bool is_scalar) {
         "the Jacobian is singular to the accuracy of f, so a root would not be isolated and would "
         "have no derivative. If the model has a conserved quantity, replace one equation by one "
         "that fixes it. If only `x0` is to blame, start elsewhere.");
-  check(lost,
-        "the search did not converge in {} steps. Start nearer the root, give a `bracket`, raise "
-        "`max_steps`, or loosen `rtol` if f is noisy.",
-        {outcome.steps});
+  check(
+      lost,
+      "the search did not converge in {} steps. Start nearer the root, raise `max_steps`, or "
+      "loosen `rtol` if f is noisy. For one unknown, give a `bracket`; for many independent ones, "
+      "use `vmap` of that.",
+      {outcome.steps});
   if (is_scalar) {
     check(same_sign, "f has the same sign at both ends of `bracket`.");
     check(jumps, "f changes sign at {} by a jump or a pole, without passing through zero.",
