@@ -11,3 +11,21 @@ add_library(pullback::pullback ALIAS pullback)
 pullback_configure_target(pullback)
 target_include_directories(pullback INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>")
 target_link_libraries(pullback PRIVATE LAPACK::LAPACK LLVMC::LLVMC Threads::Threads)
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/pullback")
+
+install(TARGETS pullback EXPORT pullback INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(EXPORT pullback NAMESPACE pullback:: FILE pullbackTargets.cmake DESTINATION "${config_dir}")
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/src/pullback" TYPE INCLUDE FILES_MATCHING PATTERN "*.h"
+        REGEX "/src/pullback/(python|system)$" EXCLUDE)
+install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/pullback")
+
+string(REGEX MATCH "^[0-9]+" llvm_major "${LLVMC_VERSION}")
+configure_file("${CMAKE_CURRENT_LIST_DIR}/pullbackConfig.cmake.in" pullbackConfig.cmake @ONLY)
+write_basic_package_version_file(pullbackConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES "${PROJECT_BINARY_DIR}/pullbackConfig.cmake"
+              "${PROJECT_BINARY_DIR}/pullbackConfigVersion.cmake"
+              "${CMAKE_CURRENT_LIST_DIR}/FindLLVMC.cmake"
+        DESTINATION "${config_dir}")

@@ -19,3 +19,9 @@ foreach(source IN LISTS example_sources)
   target_link_libraries(${name} PRIVATE pullback::pullback)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+add_test(NAME cmake_package
+         COMMAND "${CMAKE_COMMAND}" "-DBUILD_DIR=${PROJECT_BINARY_DIR}"
+                 "-DGENERATOR=${CMAKE_GENERATOR}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
+                 "-DLLVM_CONFIG=${LLVM_CONFIG}"
+                 -P "${PROJECT_SOURCE_DIR}/tests/install/check_cmake_package.cmake")

@@ -74,3 +74,33 @@ def test_no_relative_include_escapes_the_check():
 )
 def test_the_rule_refuses(folder, header):
     assert not may_include(folder, header)
+
+
+# Only the author of a new operation needs these, and includes them by name.
+FOR_NEW_OPERATIONS = {
+    "graph/scalar.h",
+    "graph/scalar_array.h",
+    "graph/scalar_program.h",
+    "ops/derivative_family.h",
+    "ops/elementwise_op.h",
+    "ops/elementwise_rule.h",
+    "ops/math_rule.h",
+    "ops/numbers.h",
+    "transforms/reads.h",
+}
+PRIVATE_MEMBERS = {"optim/optimizer_state.h"}
+
+
+def test_the_umbrella_header_reaches_every_public_header():
+    edges = [(str(path), header.removeprefix("pullback/")) for path, _, header in includes()]
+    reached = {"pullback.h"}
+    while more := {header for path, header in edges if path in reached} - reached:
+        reached |= more
+    public_namespace = re.compile(r"^namespace pullback(::(?!detail|python)\w+)? \{", re.M)
+    public = {
+        str(path.relative_to(SOURCE))
+        for path in SOURCE.rglob("*.h")
+        if path.parent.name not in HOST_HEADERS and public_namespace.search(path.read_text())
+    }
+    assert public & reached
+    assert public - reached - FOR_NEW_OPERATIONS - PRIVATE_MEMBERS == set()
