@@ -122,7 +122,7 @@ def _select(body: Iterator[Row], header: Row, columns: Sequence[Column]) -> list
     positions = [p for column in columns if (p := _position(column, header)) is not None]
     headings = header[1]
     width = max(i for i, heading in enumerate(headings) if heading) + 1
-    rows, incomplete = [], []
+    rows, incomplete, lacking = [], [], []
     for line, cells in body:
         is_comment = cells[0].startswith("# " if len(cells) >= width else "#")
         if is_comment or cells == headings:  # Joined files repeat their header.
@@ -132,13 +132,14 @@ def _select(body: Iterator[Row], header: Row, columns: Sequence[Column]) -> list
                 f"line {line} should have {width} cells, as the header has, but holds "
                 f"{str(cells)[:200]}."
             )
-        selected = [cells[position] for position in positions]
-        if any(cell.casefold() in MISSING for cell in selected):
+        if absent := [headings[p] for p in positions if cells[p].casefold() in MISSING]:
             incomplete.append(line)
+            lacking.append(absent[0])
         else:
-            rows.append((line, selected))
+            rows.append((line, [cells[position] for position in positions]))
     if not rows:
-        raise DataError(f"no complete row follows the header on line {header[0]}.")
+        lack = f": line {incomplete[0]} has no {lacking[0]!r}" if incomplete else ""
+        raise DataError(f"no complete row follows the header on line {header[0]}{lack}.")
     if incomplete:
         note = f"Rows left out for a missing value: {len(incomplete)}, from line {incomplete[0]}."
         print(note, file=sys.stderr)

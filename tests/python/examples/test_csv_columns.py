@@ -55,6 +55,7 @@ def test_rows_with_a_missing_value_are_left_out_with_a_note(read, capsys):
     [
         ("", "empty"),
         (HEADER, "no complete row"),
+        ("time_s,pressure_mmHg\n0,\n1,\n", "no complete row.*line 2 has no .pressure_mmHg"),
         ("time_s;volume\n0;1\n", r"no column headed 'pressure_mmHg'. Line 1 has \['time_s', 'vol"),
         ("0,80\n1,90\n", "no column headed 'time_s' or 'time'"),
         ("time,Time,pressure_mmHg\n0,1,2\n", "two columns"),
