@@ -1,27 +1,19 @@
 """Automatic differentiation for scientific computing."""
 
 # ruff: noqa: F401
-from numpy import bool, e, float32, float64, inf, int32, int64, nan, newaxis, pi
-
+# A type checker takes a name as public only if it comes from the `__all__` of a module.
 from pullback import linalg, nn, ode, optim, random, sparse, tree
 from pullback._arrays import *
 from pullback._callback import *
+from pullback._config import *
+from pullback._constants import *
 from pullback._control import *
 from pullback._conveniences import *
-from pullback._core import num_threads, set_num_threads
 from pullback._custom import *
 from pullback._derivatives import *
 from pullback._diagnosis import *
 from pullback._einsum import *
-from pullback._errors import (
-    Error,
-    GradientError,
-    IndexError,
-    NaNError,
-    RootError,
-    ShapeError,
-    TraceError,
-)
+from pullback._errors import *
 from pullback._jacobians import *
 from pullback._jit import *
 from pullback._math import *

@@ -32,19 +32,31 @@ def _address(library: ctypes.CDLL, name: str) -> int:
     return 0 if function is None else ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
-def _thread_controls() -> tuple[int, int]:
-    """The controls of the library that SciPy links. NumPy may have loaded another beside it."""
+def _linked_library() -> tuple[Any, int, int]:
+    """The library that SciPy links, and its thread controls. NumPy may have loaded another."""
     linked = ctypes.CDLL(cython_blas.__file__)
     for library in threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers:
         for getter, setter in _THREAD_FUNCTIONS.get(library.internal_api, []):
             address = _address(library.dynlib, getter)
             if address and address == _address(linked, getter):
-                return address, _address(library.dynlib, setter)
-    return 0, 0
+                return library, address, _address(library.dynlib, setter)
+    return None, 0, 0
 
 
 def load() -> Library:
     """Returns what the engine needs to call SciPy's BLAS and LAPACK without the GIL."""
     routines = {**cython_blas.__pyx_capi__, **cython_lapack.__pyx_capi__}
     integer_bytes = getattr(cython_blas, "_blas_int_size", lambda: 4)()
-    return Library(routines, integer_bytes, *_thread_controls())
+    _, get_threads, set_threads = _linked_library()
+    return Library(routines, integer_bytes, get_threads, set_threads)
+
+
+def describe() -> str:
+    """The name and version of the library, and the CPU whose kernels it has chosen."""
+    library, _, _ = _linked_library()
+    if library is None:
+        return "a library whose threads pullback cannot limit"
+    architecture = getattr(library, "architecture", None)
+    return f"{library.internal_api} {library.version}" + (
+        f" ({architecture})" if architecture else ""
+    )

@@ -58,7 +58,10 @@ def size(x: ArrayLike, axis: int | None = None) -> Any:
 
 
 def identity(n: SizeLike, dtype: DTypeLike | None = None) -> Array:
-    """The identity matrix with `n` rows."""
+    """The identity matrix with `n` rows.
+
+    `dtype` is float64 by default. Raises ShapeError if `n` is negative.
+    """
     return _core.eye(n, dtype=dtype)
 
 
@@ -74,12 +77,18 @@ def logspace(
 
 
 def flipud(x: ArrayLike) -> Array:
-    """`flip` along the first axis."""
+    """`flip` along the first axis.
+
+    Raises ShapeError if `x` is a scalar.
+    """
     return _core.flip(x, 0)
 
 
 def fliplr(x: ArrayLike) -> Array:
-    """`flip` along the second axis."""
+    """`flip` along the second axis.
+
+    Raises ShapeError if `x` has fewer than two axes.
+    """
     return _core.flip(x, 1)
 
 

@@ -7,6 +7,16 @@ import numpy as np
 
 from pullback._core import caller_line
 
+__all__ = [
+    "Error",
+    "GradientError",
+    "IndexError",
+    "NaNError",
+    "RootError",
+    "ShapeError",
+    "TraceError",
+]
+
 
 class Error(Exception):
     """The base of every error that pullback raises."""

@@ -64,7 +64,10 @@ def jacfwd(
 def jacrev(
     f: Callable[..., Tree], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., Tree]:
-    """The same as `jacfwd` by reverse mode, which suits few outputs."""
+    """The same as `jacfwd` by reverse mode, which suits few outputs.
+
+    See `jacfwd` for the arguments and errors.
+    """
     return _jacobian("jacrev", f, argnums, has_aux)
 
 

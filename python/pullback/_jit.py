@@ -165,6 +165,8 @@ def explain(f: Callable[..., Tree], *args: Any, **kwargs: Any) -> str:
 
     It shows the fused kernels, which gradients are sparse or dense, and the user's line of each
     operation. The text is for reading, and its form may change.
+
+    `f` is traced on `args` and `kwargs` as by `jit`, and raises what that would.
     """
     jitted = f if isinstance(f, Jitted) else Jitted(f, None, ())
     return jitted._traced(args, kwargs)[0].describe()

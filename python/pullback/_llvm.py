@@ -4,7 +4,7 @@ import atexit
 import functools
 import os
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 # Held inside LLVM, whose own locks a fork would leave taken.
 _lock = threading.RLock()
@@ -69,3 +69,20 @@ def release(address: int) -> None:
     with _lock:
         for owner in _owners.pop(address):
             owner.close()
+
+
+class Description(NamedTuple):
+    """LLVM's version, and the CPU that it compiles for."""
+
+    version: str
+    cpu: str
+    features: list[str]
+
+
+def describe() -> Description:
+    """Loads LLVM and describes it."""
+    with _lock:
+        llvm = _binding()
+        features = [name for name, is_present in llvm.get_host_cpu_features().items() if is_present]
+        version = ".".join(map(str, llvm.llvm_version_info))
+        return Description(version, llvm.get_host_cpu_name(), sorted(features))

@@ -53,18 +53,27 @@ def unique_values(x: ArrayLike) -> Array:
 
 
 def unique_all(x: ArrayLike) -> UniqueAllResult:
-    """`unique_values`, their first places, the indices that rebuild `x`, and their counts."""
+    """`unique_values`, their first places, the indices that rebuild `x`, and their counts.
+
+    `x` is flattened. Raises ShapeError under `vmap`.
+    """
     return UniqueAllResult(*_core.unique_all(x, equal_nan=False))
 
 
 def unique_counts(x: ArrayLike) -> UniqueCountsResult:
-    """`unique_values`, and how often each occurs."""
+    """`unique_values`, and how often each occurs.
+
+    `x` is flattened. Raises ShapeError under `vmap`.
+    """
     found = unique_all(x)
     return UniqueCountsResult(found.values, found.counts)
 
 
 def unique_inverse(x: ArrayLike) -> UniqueInverseResult:
-    """`unique_values`, and the indices into them that rebuild `x`."""
+    """`unique_values`, and the indices into them that rebuild `x`.
+
+    `x` is flattened. Raises ShapeError under `vmap`.
+    """
     found = unique_all(x)
     return UniqueInverseResult(found.values, found.inverse_indices)
 

@@ -65,7 +65,10 @@ def iinfo(type: Array | DTypeLike, /) -> "np.iinfo[Any]":
 
 
 def isdtype(dtype: DTypeLike, kind: Any) -> bool:
-    """Whether `dtype` is `kind`: a dtype, a name such as "real floating", or a tuple of those."""
+    """Whether `dtype` is `kind`: a dtype, a name such as "real floating", or a tuple of those.
+
+    Raises ValueError for a name that is no kind.
+    """
     return np.isdtype(np.dtype(dtype), kind)
 
 

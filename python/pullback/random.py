@@ -47,7 +47,11 @@ def fold_in(key: Array, data: ArrayLike) -> Array:
 
 
 def bits(key: Array, shape: ShapeLike = ()) -> Array:
-    """An int64 array of `shape`, with every bit random."""
+    """An int64 array of `shape`, with every bit random.
+
+    Raises:
+        ShapeError: A size is negative.
+    """
     return _core.random_bits(key, shape)
 
 

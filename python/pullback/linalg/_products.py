@@ -20,12 +20,20 @@ __all__ = [
 
 
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
-    """The elements [i, i + offset] of the last two axes, where `pb.diagonal` reads the first."""
+    """The elements [i, i + offset] of the last two axes, where `pb.diagonal` reads the first.
+
+    Raises:
+        ShapeError: `x` has fewer than two axes.
+    """
     return _core.diagonal(x, offset, -2, -1)
 
 
 def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
-    """The sum, in `dtype`, of the elements [i, i + offset] of each of the matrices `x`."""
+    """The sum, in `dtype`, of the elements [i, i + offset] of each of the matrices `x`.
+
+    Raises:
+        ShapeError: `x` has fewer than two axes.
+    """
     return _core.trace(x, offset, -2, -1, dtype)
 
 

@@ -139,12 +139,20 @@ def inv(a: ArrayLike) -> Array:
 
 
 def det(a: ArrayLike) -> Array:
-    """The determinant of `a`. It has derivatives of every order, at singular matrices too."""
+    """The determinant of `a`. It has derivatives of every order, at singular matrices too.
+
+    Raises:
+        ShapeError: `a` is not of shape (..., n, n).
+    """
     return _core.linalg_det(a)
 
 
 def slogdet(a: ArrayLike) -> SlogdetResult:
-    """The sign and the logarithm of the magnitude of `det(a)`: 0 and -inf if `a` is singular."""
+    """The sign and the logarithm of the magnitude of `det(a)`: 0 and -inf if `a` is singular.
+
+    Raises:
+        ShapeError: `a` is not of shape (..., n, n).
+    """
     return SlogdetResult(*_core.linalg_slogdet(a))
 
 
@@ -181,5 +189,9 @@ def matrix_power(a: ArrayLike, n: SupportsIndex) -> Array:
 
 
 def expm(a: ArrayLike) -> Array:
-    """The matrix exponential of `a`, with derivatives of every order. NaN if `a` is not finite."""
+    """The matrix exponential of `a`, with derivatives of every order. NaN if `a` is not finite.
+
+    Raises:
+        ShapeError: `a` is not of shape (..., n, n).
+    """
     return _core.linalg_expm(a)

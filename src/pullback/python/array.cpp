@@ -84,10 +84,14 @@ void define_methods(nb::class_<Array>& array) {
       nb::sig("def astype(self, dtype: numpy.typing.DTypeLike, **options: typing.Any) -> Array"),
       "See `pullback.astype`.");
   for (const char* name : {"fill", "sort"}) {
-    array.def(name, [name](const Array& /*x*/, const nb::args& /*args*/, const nb::kwargs& /*kw*/) {
-      throw TypeError("An array never changes. Write `x = pb.", name[0] == 'f' ? "full_like" : name,
-                      "(x, ...)` for `x.", name, "(...)`.");
-    });
+    array.def(
+        name,
+        [name](const Array& /*x*/, const nb::args& /*args*/, const nb::kwargs& /*kw*/) {
+          throw TypeError("An array never changes. Write `x = pb.",
+                          name[0] == 'f' ? "full_like" : name, "(x, ...)` for `x.", name,
+                          "(...)`.");
+        },
+        "Raises TypeError, since an array never changes.");
   }
 }
 

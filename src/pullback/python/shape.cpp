@@ -80,17 +80,24 @@ void define_axes(nb::module_& module) {
       [](const ArrayLike& x, const AxesLike& axes) {
         return permute_dims(x, axes.value_or(Axes()));
       },
-      "x"_a, "axes"_a, "The array with its axes in the order `axes`, which names each once.");
+      "x"_a, "axes"_a,
+      "The array with its axes in the order `axes`, which names each once.\n"
+      "Raises ShapeError unless it does.");
   module.def("moveaxis", move_all, "x"_a, "source"_a, "destination"_a,
-             "The array with the axes `source` moved to the places `destination`.");
+             "The array with the axes `source` moved to the places `destination`.\n"
+             "Raises ShapeError for an axis that `x` does not have.");
   module.def(
       "swapaxes", [](const ArrayLike& x, int a, int b) { return swapaxes(x, a, b); }, "x"_a,
-      "axis1"_a, "axis2"_a, "The array with two axes exchanged.");
+      "axis1"_a, "axis2"_a,
+      "The array with two axes exchanged.\n"
+      "Raises ShapeError for an axis that `x` does not have.");
   module.def(
       "matrix_transpose", [](const ArrayLike& x) { return matrix_transpose(x); }, "x"_a,
-      "The array with its last two axes exchanged.");
+      "The array with its last two axes exchanged.\n"
+      "Raises ShapeError if it has fewer.");
   module.def("expand_dims", expand_all, "x"_a, "axis"_a = 0,
-             "The array with axes of size 1 at the places `axis`.");
+             "The array with axes of size 1 at the places `axis`.\n"
+             "Raises ShapeError for a place that is repeated or out of range.");
   module.def(
       "squeeze",
       [](const ArrayLike& x, const AxesLike& axis) {
@@ -118,7 +125,8 @@ void define_selections(nb::module_& module) {
       "axis"_a = 0,
       "The arrays joined along a new axis. Raises ShapeError if their shapes differ.");
   module.def("diagonal", diagonal_along, "x"_a, "offset"_a = 0, "axis1"_a = 0, "axis2"_a = 1,
-             "The elements [i, i + offset] of two axes, which are replaced by a last one.");
+             "The elements [i, i + offset] of two axes, which are replaced by a last one.\n"
+             "Raises ShapeError unless `axis1` and `axis2` are two different axes of `x`.");
   module.def(
       "tril", [](const ArrayLike& x, std::int64_t k) { return tril(x, k); }, "x"_a, "k"_a = 0,
       "The matrices with zeros above diagonal `k`.");
