@@ -2,8 +2,8 @@
 # through the system's package manager, saying so first.
 #
 #   make demo          run the three examples, and write their plots to plots/
-#   make test          run the C++ tests, the C++ example and the Python tests
-#   make test-install  check `pip install .` in a clean environment
+#   make test          run the C++ tests, a project that uses the CMake package, and pytest
+#   make test-install  check the wheel, built from the sdist, in a clean environment
 #   make bench         time pullback beside JAX, PyTorch, TensorFlow and CasADi
 #   make lint          check formatting, clang-tidy, ruff and mypy
 #   make format        format all code
@@ -34,14 +34,8 @@ test: everything $(VENV)/has-examples $(VENV)/has-test
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(BIN)/python -m pytest
 
-# CMake is forbidden the system's libraries, and the script checks that none is loaded.
-test-install: compiler
-	rm -rf build/wheel build/wheel-venv
-	$(PYTHON) -m venv build/wheel-venv
-	build/wheel-venv/bin/python -m pip install --quiet . --config-settings=build-dir=build/wheel \
-	  $(foreach package,BLAS LAPACK LLVMC, \
-	    --config-settings=cmake.define.CMAKE_DISABLE_FIND_PACKAGE_$(package)=ON)
-	build/wheel-venv/bin/python -I tests/install/check_installation.py
+test-install: compiler $(VENV)/has-build $(VENV)/has-package
+	tests/install/check_wheel.sh $(BIN)/python
 
 # The peers get an environment of their own. PyPI's PyTorch is a download of several GB, which
 # PYTHON_TORCH avoids by naming an interpreter that has it and torchdiffeq.

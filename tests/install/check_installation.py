@@ -58,5 +58,6 @@ if __name__ == "__main__":
     check_cholesky()
     check_ode()
     check_sparse_training()
+    pb.show_config()
     check_loaded_libraries()
     print("The installed package works.")
