@@ -1,7 +1,7 @@
 """Automatic differentiation for scientific computing."""
 
 # ruff: noqa: F401
-# A type checker takes a name as public only if it comes from the `__all__` of a module.
+# Type checkers take a name that comes by `*` as public, but not one that is imported by name.
 from pullback import linalg, nn, ode, optim, random, sparse, tree
 from pullback._arrays import *
 from pullback._callback import *
