@@ -39,6 +39,7 @@ class Side {
   template <class List>
   [[nodiscard]] List own(const List& all) const {
     List picked;
+    picked.reserve(places_.size());
     for (const std::size_t place : places_) {
       picked.push_back(all[place]);
     }

@@ -185,7 +185,7 @@ class While final : public Named<"while_loop", LoopOp> {
 // without the rows that no step reads. So a table that rides in the carry is never copied, and its
 // cotangent can be slices.
 template <class Apply>
-LoopValues apply_lean(Arrays init, Arrays xs, StagedStep step, const Apply& apply) {
+LoopValues apply_lean(Arrays init, const Arrays& xs, StagedStep step, const Apply& apply) {
   const Graph& graph = step.graph;
   Flags changes;
   for (std::size_t i = 0; i < init.size(); ++i) {
