@@ -49,6 +49,7 @@ bench: module $(VENV)/has-examples \
   $(if $(findstring $(PEERS),$(PYTHON_JAX) $(PYTHON_TENSORFLOW) $(PYTHON_CASADI)),$(PEERS)/has-peers) \
   $(if $(findstring $(PEERS),$(PYTHON_TORCH)),$(PEERS)/has-torch-peer)
 	$(BIN)/python bench/overheads.py
+	$(BIN)/python bench/loops.py
 	$(BIN)/python bench/heart_accuracy.py plots/heart_accuracy.png
 	$(BIN)/python bench/table_growth.py; growth=$$?; $(BIN)/python bench/compare.py && exit $$growth
 
