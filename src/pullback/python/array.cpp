@@ -68,7 +68,7 @@ void define_methods(nb::class_<Array>& array) {
   array.def(
       "transpose",
       [](const Array& x, const nb::args& args) {
-        return transpose(x, args.size() == 0 ? std::nullopt : to_axes(one_or_all(args)));
+        return transpose(x, args.empty() ? std::nullopt : to_axes(one_or_all(args)));
       },
       "The array with its axes in the given order, or reversed.");
   array.def("flatten", ravel, "The elements as a vector.");
