@@ -100,6 +100,15 @@ def test_a_forked_child_computes_after_its_parent_has_used_the_pool():
     assert done.stdout == "4000000.0\n"
 
 
+def test_a_share_of_the_cores_that_is_given_to_openmp_is_ours_too():
+    def count(share, own=""):
+        done = run("print(pb.num_threads())", OMP_NUM_THREADS=share, PULLBACK_NUM_THREADS=own)
+        return int(done.stdout)
+
+    assert (count("1"), count("1", own="3")) == (1, 3)
+    assert count("4096,2") == count("many")
+
+
 def test_the_environment_sets_the_thread_count():
     assert run("print(pb.num_threads())", PULLBACK_NUM_THREADS="5").stdout == "5\n"
     refused = run("pb.num_threads()", PULLBACK_NUM_THREADS="many")

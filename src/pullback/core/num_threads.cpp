@@ -38,11 +38,21 @@ int usable_cores() {
   return static_cast<int>(std::clamp<std::int64_t>(cores, 1, most_threads));
 }
 
+// Dask, joblib and job schedulers give a process its share of the cores in OpenMP's variable. It is
+// not ours, so a value that we cannot read is no error.
+int share_of_cores() {
+  const char* variable = std::getenv("OMP_NUM_THREADS");
+  const std::string_view setting = variable == nullptr ? "" : variable;
+  int share = 0;
+  std::from_chars(setting.data(), setting.data() + setting.size(), share);
+  return share >= 1 ? std::min(share, usable_cores()) : usable_cores();
+}
+
 int default_count() {
   const char* variable = std::getenv("PULLBACK_NUM_THREADS");
   const std::string_view setting = variable == nullptr ? "" : variable;
   if (setting.empty()) {
-    return usable_cores();
+    return share_of_cores();
   }
   int count = 0;
   const char* end = setting.data() + setting.size();
