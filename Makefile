@@ -4,6 +4,7 @@
 #   make demo          run the three examples, and write their plots to plots/
 #   make test          run the C++ tests, a project that uses the CMake package, and pytest
 #   make test-install  check the wheel, built from the sdist, in a clean environment
+#   make test-bridges  test the bridges against TensorFlow, PyTorch and JAX
 #   make bench         time pullback beside JAX, PyTorch, TensorFlow and CasADi
 #   make lint          check formatting, clang-tidy, ruff and mypy
 #   make format        format all code
@@ -58,6 +59,8 @@ $(PEERS)/has-%: pyproject.toml | $(VENV)/has-pip
 	$(BIN)/python tools/requirements.py $* > $@.txt
 	$(PEERS)/bin/python -m pip install --quiet --disable-pip-version-check -r $@.txt
 	@mv $@.txt $@
+
+include tools/bridges.mk
 
 lint: everything $(VENV)/has-examples $(VENV)/has-lint
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)

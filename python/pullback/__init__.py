@@ -1,8 +1,10 @@
 """Automatic differentiation for scientific computing."""
 
 # ruff: noqa: F401
+import typing as _types
+
 # Type checkers take a name that comes by `*` as public, but not one that is imported by name.
-from pullback import linalg, nn, ode, optim, random, sparse, tree
+from pullback import _pickling, interop, linalg, nn, ode, optim, random, sparse, tree
 from pullback._arrays import *
 from pullback._callback import *
 from pullback._config import *
@@ -24,3 +26,15 @@ from pullback._standard import *
 from pullback._vmap import *
 
 __version__ = "0.1.0"
+
+if _types.TYPE_CHECKING:
+    from pullback import distributed
+else:
+
+    def __getattr__(name: str) -> object:
+        """`distributed` imports Dask, so it waits until it is used."""
+        if name != "distributed":
+            raise AttributeError(f"module 'pullback' has no attribute {name!r}")
+        import pullback.distributed
+
+        return pullback.distributed

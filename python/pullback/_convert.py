@@ -13,7 +13,8 @@ DTYPES = tuple(np.dtype(name) for name in ("bool", "int32", "int64", "float32", 
 _SUPPORTED = "bool, int32, int64, float32 and float64"
 
 
-def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The narrowest of our dtypes that holds `dtype`."""
     for ours in DTYPES:
         if (ours.kind == "f") == (dtype.kind == "f") and np.can_cast(dtype, ours):
             return ours
@@ -46,7 +47,7 @@ def supported_ndarray(value: object) -> NDArray[Any]:
     if array.dtype.kind in "OUS" and not isinstance(value, np.ndarray):
         message = f"Expected an array or numbers, but got the {type(value).__name__} {value!r:.60}."
         raise located(InvalidTypeError, message)
-    return np.array(array, dtype=_widened(array.dtype).char, order="C")
+    return np.array(array, dtype=widened(array.dtype).char, order="C")
 
 
 def unpickle_array(version: int, values: NDArray[Any], *slices: Any) -> _core.Array:

@@ -59,6 +59,11 @@ def flatten(tree: Tree) -> tuple[list[Any], Structure]:
                 _leaf_types.add(kind)
 
 
+def is_ours(structure: Structure) -> bool:
+    """Whether it needs our namespace. Other libraries use optree too."""
+    return structure.namespace == _NAMESPACE
+
+
 def flatten_like(structure: Structure, tree: Tree, what: str) -> list[Any]:
     """What `tree` has at each leaf of `structure`. Its dicts may be in another order.
 

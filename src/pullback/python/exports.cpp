@@ -1,28 +1,16 @@
 // Handing an array's numbers to Python. Whatever could carry them into more arithmetic goes through
 // `Array::value`, which refuses to drop a derivative.
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include "pullback/core/slices.h"
 #include "pullback/python/bindings.h"
+#include "pullback/python/ndarray.h"
 
 namespace pullback::python {
 namespace {
 
 using namespace nb::literals;
-
-// A NumPy array that owns a share of the storage. `Flags` may hold nb::ro.
-template <class... Flags>
-nb::object to_ndarray(const Tensor& packed) {
-  const std::vector<std::size_t> shape(packed.dims().begin(), packed.dims().end());
-  const nb::capsule owner(new Tensor(packed),
-                          [](void* tensor) noexcept { delete static_cast<Tensor*>(tensor); });
-  const auto dtype = dispatch(packed.dtype(), []<class T>(T) { return nb::dtype<T>(); });
-  return nb::ndarray<nb::numpy, Flags...>(packed.mutable_data(), shape.size(), shape.data(), owner,
-                                          nullptr, dtype)
-      .cast(nb::rv_policy::reference);
-}
 
 nb::object read_only_view(const Tensor& numbers, std::string_view reader) {
   return to_ndarray<nb::ro>(numbers.dense(reader).contiguous());
