@@ -57,6 +57,7 @@ SourceLine rule_line(SourceLine line, std::string_view operation, bool backward)
                     reinterpret_cast<std::uintptr_t>(operation.data());
   Answer& answer = answers[backward ? 1 : 0][hash % remembered];
   if (answer.file != line.file || answer.operation != operation.data()) {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): only the address is compared.
     answer = {line.file, operation.data(), copy_for(line.file, operation, backward)};
   }
   return {answer.copy, line.line};
