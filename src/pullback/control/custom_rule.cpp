@@ -111,7 +111,7 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
     const Call call = call_of(primal);
     const auto push = [&](const Arrays& seeds) { return rule_.push(call, seeds); };
     Cotangents results =
-        rule_.pull ? as_cotangents(rule_.pull(call, with_zeros(cotangents, call.results)))
+        rule_.pull ? pull_back(call, with_zeros(cotangents, call.results), wanted)
                    : apply_transposed(describe(), push, call.args, part(wanted, 0, arguments_),
                                       as_cotangents(cotangents));
     results.resize(wanted.size());
@@ -151,12 +151,14 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
                : text("Forward mode transposes the backward rule of `", rule_.name, "`, but that");
   }
 
-  static Cotangents as_cotangents(const Arrays& arrays) {
-    Cotangents cotangents;
-    for (const Array& x : arrays) {
-      cotangents.push_back(x.defined() ? as_cotangent(x) : Cotangent());
+  Cotangents pull_back(const Call& call, const Arrays& seeds, const Flags& wanted) const {
+    const auto pull = [&](const Arrays& given) { return rule_.pull(call, given); };
+    if (std::ranges::any_of(seeds, [](auto& x) { return as_cotangent(x).indices.defined(); })) {
+      if (auto results = apply_to_slices(describe(), pull, seeds, call.args, wanted)) {
+        return std::move(*results);
+      }
     }
-    return cotangents;
+    return as_cotangents(pull(seeds));
   }
 
   Rule rule_;

@@ -13,6 +13,7 @@
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/size.h"
+#include "pullback/ops/takes_slices.h"
 #include "pullback/transforms/derivatives.h"
 #include "pullback/transforms/tape.h"
 
@@ -77,12 +78,48 @@ class LinearRule {
     }
   }
 
+  // Unlike `examine`, this takes nothing on trust.
+  [[nodiscard]] bool is_surely_linear() const {
+    const Graph& graph = staged_.graph;
+    Flags varies(graph.types.size());
+    Flags zero(graph.types.size());
+    for (std::size_t i = 0; i < graph.inputs.size() - staged_.captures.size(); ++i) {
+      varies[graph.inputs[i]] = true;
+    }
+    for (const auto& [id, value] : graph.constants) {
+      const Array x = value.rank() == 0 ? value : repeated_scalar(value);
+      zero[id] = x.defined() && x.peek().item<double>() == 0;
+    }
+    const auto is_term = [&](ValueId id) {
+      return varies[id] || zero[id] || !is_floating(graph.types[id].dtype);
+    };
+    for (const auto& [op, inputs, outputs, line] : graph.instructions) {
+      const auto varying = std::ranges::count_if(inputs, [&](ValueId id) { return varies[id]; });
+      if (varying == 0) {
+        if (op->name() == "rearrange" || op->name() == "astype") {
+          zero[outputs[0]] = zero[inputs[0]];
+        }
+        continue;
+      }
+      const bool scales =
+          varying == 1 && (is_product(*op) || (op->name() == "divide" && varies[inputs[0]]));
+      const bool adds = is_additive(*op) && std::ranges::all_of(inputs, is_term);
+      if (!(scales || adds) || !is_floating(graph.types[outputs[0]].dtype)) {
+        return false;
+      }
+      varies[outputs[0]] = true;
+    }
+    return std::ranges::all_of(graph.outputs, is_term);
+  }
+
+  // The rule as it was written, linear or not.
+  [[nodiscard]] Arrays replayed(const Arrays& seeds) const {
+    return spread(replay(staged_.graph, inputs_for(seeds)), defined_);
+  }
+
   [[nodiscard]] Arrays operator()(const Arrays& seeds) const {
-    Arrays inputs = seeds;
-    std::erase_if(inputs, [](const Array& x) { return !is_floating(x.dtype()); });
-    inputs.insert(inputs.end(), staged_.captures.begin(), staged_.captures.end());
     const Arrays outputs =
-        replay(staged_.graph, inputs, [this](auto& instruction, Arrays operands) {
+        replay(staged_.graph, inputs_for(seeds), [this](auto& instruction, Arrays operands) {
           return apply(instruction, std::move(operands));
         });
     for (std::size_t k = 0; k < outputs.size(); ++k) {
@@ -94,6 +131,11 @@ class LinearRule {
   }
 
  private:
+  [[nodiscard]] Arrays inputs_for(Arrays seeds) const {
+    std::erase_if(seeds, [](const Array& x) { return !is_floating(x.dtype()); });
+    return joined(seeds, staged_.captures);
+  }
+
   [[nodiscard]] Dependence dependence_after(const Instruction& instruction) const {
     const Op& op = *instruction.op;
     const auto* boundary = dynamic_cast<const RuleBoundary*>(&op);
@@ -156,6 +198,25 @@ bool all_known(const Arrays& arrays) {
                      [](const Array& x) { return x.has_value() && !x.is_traced(); });
 }
 
+Flags floating_among(const Arrays& like, const Flags& wanted) {
+  Flags active;
+  for (std::size_t i = 0; i < like.size(); ++i) {
+    active.push_back(wanted[i] && is_floating(like[i].dtype()));
+  }
+  return active;
+}
+
+Cotangents transposed(const std::string& subject, const LinearRule& linear, const Arrays& like,
+                      const Flags& wanted, const Cotangents& cotangents) {
+  const auto of_active = [&](Arrays seeds) {
+    for (std::size_t i = 0; i < like.size(); ++i) {
+      seeds[i] = or_zeros(seeds[i], like[i]);
+    }
+    return linear(seeds);
+  };
+  return transpose_linear(subject, of_active, like, floating_among(like, wanted), cotangents);
+}
+
 }  // namespace
 
 Arrays apply_linear(const std::string& subject, ArraysFunction rule, const Arrays& seeds) {
@@ -176,17 +237,44 @@ Cotangents apply_transposed(const std::string& subject, ArraysFunction rule, con
                             const Flags& wanted, const Cotangents& cotangents) {
   LinearRule linear(subject, rule, like);
   linear.examine(/*transposing=*/true);
-  Flags active;
-  for (std::size_t i = 0; i < like.size(); ++i) {
-    active.push_back(wanted[i] && is_floating(like[i].dtype()));
+  return transposed(subject, linear, like, wanted, cotangents);
+}
+
+// A product of slices and a dense array is dense, where the product's own backward rule reads only
+// the rows that matter. Transposing twice gives the same map, written in such rules.
+std::optional<Cotangents> apply_to_slices(const std::string& subject, ArraysFunction rule,
+                                          const Arrays& seeds, const Arrays& like,
+                                          const Flags& wanted) {
+  std::optional<LinearRule> traced;
+  try {
+    traced.emplace(subject, rule, seeds);
+  } catch (const TraceError&) {
+    return std::nullopt;
+  } catch (const HostTraceError&) {
+    return std::nullopt;
   }
-  const auto of_active = [&](Arrays seeds) {
-    for (std::size_t i = 0; i < like.size(); ++i) {
-      seeds[i] = or_zeros(seeds[i], like[i]);
+  if (!traced->is_surely_linear()) {
+    return as_cotangents(traced->replayed(seeds));
+  }
+  traced->examine(/*transposing=*/true);
+  const auto push = [&](const Arrays& tangents) {
+    const Cotangents slopes = transposed(subject, *traced, seeds, Flags(seeds.size(), true),
+                                         {tangents.begin(), tangents.end()});
+    Arrays results;
+    for (std::size_t k = 0; k < seeds.size(); ++k) {
+      results.push_back(materialize(slopes[k], seeds[k]));
     }
-    return linear(seeds);
+    return results;
   };
-  return transpose_linear(subject, of_active, like, active, cotangents);
+  return transpose_linear(subject, push, like, floating_among(like, wanted), as_cotangents(seeds));
+}
+
+Cotangents as_cotangents(const Arrays& arrays) {
+  Cotangents cotangents;
+  for (const Array& x : arrays) {
+    cotangents.push_back(x.defined() ? as_cotangent(x) : Cotangent());
+  }
+  return cotangents;
 }
 
 }  // namespace pullback::detail
