@@ -211,7 +211,7 @@ def minimize(
         args: Further arguments of `f`, which it gets as they are.
         bounds: A pair (lower, upper) of trees like `params`, or for a dict, a dict of such pairs.
             One number serves a whole subtree, and None or a missing key is no bound. Equal bounds
-            fix a parameter.
+            fix a parameter. A list of tuples is a pair for each entry, as in SciPy.
         max_steps: The search ends after this many.
         progress: Whether to show a bar. None shows one on a terminal, after two seconds. A
             function is called instead, with the step count and the value.

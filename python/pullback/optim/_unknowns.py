@@ -36,13 +36,25 @@ def _bound_by_leaf(bound: Tree, structure: _tree.Structure, what: str) -> list[A
     return [entry for part, child in pairs for entry in _bound_by_leaf(part, child, what)]
 
 
-def _sides(caller: str, bounds: Tree) -> tuple[Tree, Tree]:
+def _lists_pairs(bounds: Tree, params: Tree) -> bool:
+    """Whether it is SciPy's list of a pair for each entry, and not a list of two trees."""
+    return (
+        isinstance(bounds, list)
+        and all(isinstance(pair, tuple) and len(pair) == 2 for pair in bounds)
+        and not (isinstance(params, tuple) and len(bounds) == 2)
+    )
+
+
+def _sides(caller: str, bounds: Tree, params: Tree) -> tuple[Tree, Tree]:
     if bounds is None:
         return None, None
     if isinstance(bounds, dict):
-        pairs = {name: _sides(caller, pair) for name, pair in bounds.items()}
+        parts = params if isinstance(params, dict) else {}
+        pairs = {name: _sides(caller, pair, parts.get(name)) for name, pair in bounds.items()}
         lower, upper = ({name: pair[side] for name, pair in pairs.items()} for side in (0, 1))
         return lower, upper
+    if _lists_pairs(bounds, params):
+        return [pair[0] for pair in bounds], [pair[1] for pair in bounds]
     if not isinstance(bounds, list | tuple) or len(bounds) != 2:
         message = f"{caller}: `bounds` must be a pair (lower, upper), or a dict of such pairs,"
         raise located(InvalidValueError, f"{message} but holds {bounds!r:.60}.")
@@ -67,7 +79,7 @@ class Unknowns:
         self._whole = np.array(whole, dtype=np.float64)
         self._caller = caller
 
-        given_lower, given_upper = _sides(caller, bounds)
+        given_lower, given_upper = _sides(caller, bounds, params)
         lower, upper = (
             self._ravel_bound(given_lower, -np.inf),
             self._ravel_bound(given_upper, np.inf),

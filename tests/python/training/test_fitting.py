@@ -114,6 +114,16 @@ def test_bounds(fitter, bounds):
 
 
 @both
+@pytest.mark.parametrize("kind", [np.array, list])
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_a_list_of_tuples_bounds_each_entry(fitter, kind, size):
+    # Two of these would also pass for (lower, upper), with the start inside.
+    pairs = [(0, 1), (2, 5), (None, 4)][:size]
+    fit = fitter(lambda p: pb.asarray(p) - 9, kind([1.0, 2.0, 3.0][:size]), bounds=pairs)
+    assert_allclose(flat(fit.params), [1, 5, 4][:size])
+
+
+@both
 def test_no_trial_leaves_the_bounds(fitter):
     def residuals(p):
         assert 0 <= p[0] <= 0.3 and 0 <= p[1] <= 0.7
