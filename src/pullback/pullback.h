@@ -36,6 +36,7 @@
 #include "pullback/ops/take.h"
 #include "pullback/optim/clip.h"
 #include "pullback/optim/methods.h"
+#include "pullback/optim/schedules.h"
 #include "pullback/random/random.h"
 #include "pullback/root/root.h"
 #include "pullback/runtime/jit.h"

@@ -6,6 +6,7 @@ from pullback.optim._least_squares import least_squares
 from pullback.optim._methods import SGD, Adagrad, Adam, AdamW, RMSprop
 from pullback.optim._minimize import minimize
 from pullback.optim._optimizer import Optimizer
+from pullback.optim._schedules import cosine_decay, exponential_decay, linear_decay
 
 __all__ = [
     "SGD",
@@ -16,6 +17,9 @@ __all__ = [
     "Optimizer",
     "RMSprop",
     "clip_by_global_norm",
+    "cosine_decay",
+    "exponential_decay",
     "least_squares",
+    "linear_decay",
     "minimize",
 ]

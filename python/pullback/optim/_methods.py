@@ -23,6 +23,7 @@ class SGD(Optimizer):
         lr: The learning rate, or a function of the step, counted from 0.
         momentum: In [0, 1).
         nesterov: Whether to step by lr (g + momentum v) instead.
+        eps: Has no effect: SGD divides by nothing. Every method takes it.
         lazy: Whether to leave alone the slices that a gradient does not store.
 
     Raises:
@@ -37,10 +38,11 @@ class SGD(Optimizer):
         *,
         momentum: float = 0.0,
         nesterov: bool = False,
+        eps: float = 0.0,
         lazy: bool = False,
     ) -> None:
-        momentum = to_number("SGD", "momentum", momentum)
-        super().__init__(_core.SGD, params, lr, [momentum, bool(nesterov), bool(lazy)])
+        momentum, eps = to_number("SGD", "momentum", momentum), to_number("SGD", "eps", eps)
+        super().__init__(_core.SGD, params, lr, [momentum, bool(nesterov), eps, bool(lazy)])
 
 
 class Adagrad(Optimizer):

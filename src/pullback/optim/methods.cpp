@@ -56,6 +56,7 @@ class MovingAverage {
 
 UpdateRule sgd_rule(const SGDOptions& options) {
   const double momentum = checked_decay("SGD", "momentum", options.momentum);
+  checked_size("SGD", "eps", options.eps);
   if (momentum == 0) {
     const auto recurrence = []<class T>(T lr, std::int64_t) {
       return [lr](T& x, T g) { x -= lr * g; };

@@ -14,6 +14,7 @@ struct SGDOptions {
   LearningRate lr = 1e-2;
   double momentum = 0;
   bool nesterov = false;
+  double eps = 0;  // Has no effect: SGD divides by nothing. Every method takes it.
   bool lazy = false;
 };
 

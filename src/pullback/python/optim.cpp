@@ -5,6 +5,7 @@
 
 #include "pullback/optim/clip.h"
 #include "pullback/optim/methods.h"
+#include "pullback/optim/schedules.h"
 #include "pullback/python/bindings.h"
 
 namespace pullback::python {
@@ -49,11 +50,23 @@ const Bindings bindings([](nb::module_& module) {
       .def("load_state_dict", load_state_dict);
 
   using namespace optim;
-  define_method<SGD, SGDOptions, double, bool, bool>(module, "SGD");
+  define_method<SGD, SGDOptions, double, bool, double, bool>(module, "SGD");
   define_method<Adagrad, AdagradOptions, double, bool>(module, "Adagrad");
   define_method<RMSprop, RMSpropOptions, double, double, bool>(module, "RMSprop");
   define_method<Adam, AdamOptions, Betas, double, bool>(module, "Adam");
   define_method<AdamW, AdamWOptions, Betas, double, double, bool>(module, "AdamW");
+
+  nb::class_<LearningRate>(module, "LearningRate").def("at", &LearningRate::at);
+  module.def("cosine_decay", [](double lr, std::int64_t steps, std::int64_t warmup, double last) {
+    return cosine_decay(lr, steps, {warmup, last});
+  });
+  module.def("linear_decay", [](double lr, std::int64_t steps, std::int64_t warmup, double last) {
+    return linear_decay(lr, steps, {warmup, last});
+  });
+  module.def("exponential_decay",
+             [](double lr, std::int64_t steps, double factor, std::int64_t warmup, double last) {
+               return exponential_decay(lr, steps, factor, {warmup, last});
+             });
 
   module.def("clip_by_global_norm", [](const ArrayList& grads, const ArrayLike& max_norm) {
     return ArrayList{clip_by_global_norm(grads, max_norm)};

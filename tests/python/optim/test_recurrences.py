@@ -132,3 +132,13 @@ def test_strided_and_repeated_arrays_are_read_by_value():
     x = np.arange(6.0).reshape(2, 3)
     for actual, expected in zip(optimizer.params, [x.T - 1, -x.T, 0 * x, x - 1], strict=True):
         assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("method", ["SGD", "Adagrad", "RMSprop", "Adam", "AdamW"])
+def test_every_method_takes_the_common_options(method):
+    make = getattr(pb.optim, method)
+    optimizer = make(0.0, lr=0.5, eps=1e-8, lazy=True)
+    optimizer.step(1.0)
+    assert_allclose(optimizer.params, -0.5 * np.sqrt(10 if method == "RMSprop" else 1), rtol=1e-6)
+    with pytest.raises(ValueError, match="`eps` must be finite"):
+        make(0.0, eps=-1)
