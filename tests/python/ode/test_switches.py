@@ -152,7 +152,7 @@ def test_a_piece_in_time_that_is_nan_past_its_end():
     close(pb.value_and_grad(lambda a: end(f, 0.0, 2.0, a))(1.0), [1.4, 2])
 
 
-@pytest.mark.parametrize("method", ["dopri5"])
+@pytest.mark.parametrize("method", ["dopri5", "rodas5p"])
 def test_a_valve_between_equal_pressures_is_solved(method):
     def f(t, y, r):
         drop = y[0] - 3 * y[1]

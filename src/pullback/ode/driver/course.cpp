@@ -9,6 +9,7 @@ Course::Course(Group& group, const Results& results, Path* paths)
   for (const int lane : lanes_of(paths == nullptr ? 0 : running)) {
     path(lane)->trail = Trail::for_member(group, group.size, walk.stepper->frame_vectors());
     path(lane)->nodes.reserve(64);
+    path(lane)->jumps.reserve(4);
   }
 }
 

@@ -17,8 +17,13 @@ constexpr double probe_allowance = 10;
 // probe is smaller than that, as for a parameter near zero, its floor shrinks to as little as this.
 constexpr double lowest_probe_floor = 1e-12;
 
+// Rounding errors in y reach the probe, which may be nothing else. This many of them are allowed.
+constexpr double double_roundings = 300;
+constexpr double single_roundings = 30;
+
 constexpr double safety = 0.9;
 constexpr double most_growth = 10;
+constexpr double most_first_growth = 100;
 constexpr double most_shrinkage = 0.2;
 
 }  // namespace
@@ -59,9 +64,15 @@ void StepControl::begin(Mask lanes) {
     for (Index i = group_.size; i < relatives_.count(); ++i) {
       relatives_.at(i, lane) = probe_allowance * progress.rtol;
     }
+    const double rounding = group_.call.model.dtype == DType::float32
+                                ? single_roundings * std::numeric_limits<float>::epsilon()
+                                : double_roundings * epsilon;
+    pace.least_peak = rounding / (probe_allowance * progress.rtol);
     set_probe_floor(lane, lowest_probe_floor);
-    const double guess = std::min(1e-3 * std::abs(progress.last - progress.t),
-                                  0.01 * std::max(size, 100.0) / std::max(speed, tiny));
+    follow_probe(lane);
+    pace.cautious = 1e-3 * std::abs(progress.last - progress.t);
+    const double guess =
+        std::min(pace.cautious, 0.01 * std::max(size, 100.0) / std::max(speed, tiny));
     pace.step = given[has_first_step] != 0 ? given[first_step]
                                            : std::max(guess, 100 * epsilon * std::abs(progress.t));
     pace.longest = given[max_step];
@@ -145,10 +156,15 @@ bool StepControl::judge(int lane, double length) {
     ++pace.rejections;
     return false;
   }
-  const double factor =
-      safety * std::exp2((0.2F * pace.previous_log_error - 0.85F * log_error) / power);
-  const double next =
-      length * std::clamp(factor, most_shrinkage, pace.rejections > 0 ? 1 : most_growth);
+  // The first step is a cautious guess, and has no error before it to remember.
+  const bool is_first = course_.lanes[lane].report.steps == 0;
+  const float exponent = is_first ? -log_error : 0.2F * pace.previous_log_error - 0.85F * log_error;
+  const double factor = safety * std::exp2(exponent / power);
+  const double growth = pace.rejections > 0 ? 1
+                        : is_first && length < pace.cautious
+                            ? std::min(most_first_growth, 10 * pace.cautious / length)
+                            : most_growth;
+  const double next = length * std::clamp(factor, most_shrinkage, growth);
   // A step that was shortened to meet a stop says little about a longer one.
   pace.step = length < 0.5 * pace.step && factor > 1 ? std::max(next, pace.step) : next;
   pace.previous_log_error = std::max(log_error, -13.0F);
@@ -168,7 +184,8 @@ void StepControl::follow_probe(int lane) {
         tangent = peak = 0;
         stepper_.restart(lane);
       }
-      peak = std::max(peak, std::abs(tangent));
+      const double y = stepper_.state()[i * group_.width + lane];
+      peak = std::max({peak, std::abs(tangent), paces[lane].least_peak * std::abs(y)});
       if (floor_is_low) {
         largest = std::max(largest, peak / floors_.at(i, lane));
       }

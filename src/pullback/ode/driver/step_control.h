@@ -14,11 +14,13 @@ class StepControl {
   struct Pace {
     double step = 0;  // The length to try next.
     double longest = 0;
+    double cautious = 0;  // The longest first step.
     // Whether the last attempt gave numbers that are not finite.
     bool is_broken = false;
     int rejections = 0;  // In a row.
     float previous_log_error = -13;
     double probe_floor = 0;  // As a fraction of atol.
+    double least_peak = 0;   // Of the probe, as a fraction of y.
   };
 
   explicit StepControl(Course& course);

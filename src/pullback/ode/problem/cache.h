@@ -11,8 +11,10 @@
 
 namespace pullback::detail::integration {
 
+// Unlike `Lazy`, it makes the other threads wait: all the groups of an ensemble ask at the same
+// time.
 template <class T>
-class Lazy {
+class Once {
  public:
   // `make` returns a unique_ptr.
   template <class Make>

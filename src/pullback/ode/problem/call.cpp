@@ -8,6 +8,9 @@
 namespace pullback::detail::integration {
 namespace {
 
+// The wider kernels take twice as long to compile, and save a fifth on the heart model.
+constexpr Index members_for_two_registers = 128;
+
 Sharpness sharpness_for(const Model& model, int order) {
   // A kink that is stepped over would lose its part of a second derivative.
   return !model.switches ? Sharpness::none : order < 2 ? Sharpness::usual : Sharpness::all;
@@ -71,7 +74,10 @@ void Call::for_each_group(FunctionRef<void(Index, int)> work) const {
     return;
   }
   const bool on_lanes = count > 1 && system_->routine(FormKind::slope).lowered() != nullptr;
-  const int width = on_lanes ? std::min(native_lanes(DType::float64), max_width) : 1;
+  // Two registers at a time hide latency, and halve the stepper's own work for each member.
+  const int native = native_lanes(DType::float64);
+  const int width =
+      on_lanes ? std::min(count >= members_for_two_registers ? 2 * native : native, max_width) : 1;
   const Index groups = (count + width - 1) / width;
   if (groups == 1) {
     work(0, width);  // A large right-hand side may then use the threads itself.

@@ -55,6 +55,9 @@ class Parameters {
   std::exception_ptr errors[max_width];
   // Makes every routine run as a plan, which can say what went wrong.
   bool explains = false;
+  // Lets routines that add to `cotangents` take `chain` as a plain product. They cannot undo a NaN,
+  // so whoever sets this must start again without it if one comes out.
+  bool allows_plain_sums = false;
 
  private:
   const std::vector<MemberArray>& terms_;

@@ -4,12 +4,16 @@
 #include <limits>
 #include <utility>
 
+#include "pullback/ode/problem/vector_math.h"
 #include "pullback/transforms/simplify.h"
 
 namespace pullback::detail::integration {
 namespace {
 
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+// With fewer, the search for NaN costs what plain products save.
+constexpr int fewest_chains = 24;
 
 // Runs `work`. If that fails because of the numbers it was given, which a trial step may well
 // cause, keeps the error and returns false.
@@ -104,6 +108,12 @@ Routine::Routine(Blueprint blueprint, const ParameterLayout& layout, Index step_
       output_types_(fixed_types(blueprint_.graph, blueprint_.graph.outputs)) {
   blueprint_.graph = simplify(blueprint_.graph);
   lowered_ = lower(blueprint_, layout, step_budget);
+  if (lowered_ != nullptr && blueprint_.is_hot) {
+    const auto& steps = lowered_->program.steps();
+    const auto is_chain = [](const auto& step) { return step.primitive == Primitive::chain; };
+    tries_plain_products_ = std::count_if(steps.begin(), steps.end(), is_chain) >= fewest_chains;
+    output_rows_ = blueprint_.outputs[0] * element_count(output_types_[0].dims);
+  }
 }
 
 void Routine::run(Buffers buffers, Parameters& parameters, Mask lanes) const {
@@ -119,18 +129,26 @@ void Routine::run(Buffers buffers, Parameters& parameters, Mask lanes) const {
     }
     return;
   }
-  const Kernel& kernel = kernels_[std::countr_zero(static_cast<unsigned>(width))].get([&] {
-    return std::make_unique<Kernel>(compile_kernel(lowered_->program, {.lanes = width}));
-  });
   void* ports[max_ports];
   const Mask failed = bind(buffers, parameters, lanes, ports);
-  kernel.run(ports, 1);
+  const bool can_repeat = blueprint_.contributions.empty();
+  const bool plain = tries_plain_products_ && (can_repeat || parameters.allows_plain_sums);
+  kernel(width, plain).run(ports, 1);
+  if (plain && can_repeat && has_nan(buffers.end()[-1], output_rows_ * width)) {
+    kernel(width, false).run(ports, 1);
+  }
   for (const int lane : lanes_of(failed)) {
     fill_outputs(buffers.begin(), width, lane, not_a_number);
   }
   if (lowered_->slice_rows > 0) {
     add_slices(static_cast<double*>(ports[buffers.size() + slices_port]), parameters, lanes);
   }
+}
+
+const Kernel& Routine::kernel(int width, bool plain_products) const {
+  return kernels_[std::countr_zero(static_cast<unsigned>(width))][plain_products].get([&] {
+    return std::make_unique<Kernel>(compile_kernel(lowered_->program, {width, plain_products}));
+  });
 }
 
 Mask Routine::bind(Buffers buffers, Parameters& parameters, Mask lanes, void** ports) const {

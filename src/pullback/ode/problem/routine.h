@@ -35,6 +35,9 @@ struct Blueprint {
   bool has_modes = false;
   // Whether a check that fails in compiled code makes the outputs NaN.
   bool heeds_checks = false;
+  // Whether it runs often enough to be compiled with plain products first. It has one output
+  // buffer.
+  bool is_hot = false;
 };
 
 // A blueprint as a scalar program. Its ports are the buffers, and then these.
@@ -81,6 +84,7 @@ class Routine {
   Mask bind(Buffers buffers, Parameters& parameters, Mask lanes, void** ports) const;
 
  private:
+  [[nodiscard]] const Kernel& kernel(int width, bool plain_products) const;
   Hoisted& hoist(const double* modes, Parameters& parameters, Mask lanes) const;
   void add_slices(const double* slices, Parameters& parameters, Mask lanes) const;
   void run_plan(const double* const* buffers, Parameters& parameters, int lane) const;
@@ -90,8 +94,11 @@ class Routine {
   TensorTypes input_types_;
   TensorTypes output_types_;
   std::unique_ptr<const Lowered> lowered_;
-  Lazy<Kernel> kernels_[4];  // For widths 1, 2, 4 and 8.
-  Lazy<Plan> plan_;
+  // For widths 1, 2, 4 and 8, with `chain` as it is and as a plain product.
+  Once<Kernel> kernels_[4][2];
+  bool tries_plain_products_ = false;
+  Index output_rows_ = 0;
+  Once<Plan> plan_;
 };
 
 // The types of values of a graph whose sizes are fixed.

@@ -54,6 +54,7 @@ inline void copy_strided(double* to, Index to_stride, const double* from, Index 
     std::memcpy(to, from, count * sizeof(double));
     return;
   }
+#pragma GCC unroll 2
   for (Index i = 0; i < count; ++i) {
     to[i * to_stride] = from[i * from_stride];
   }

@@ -79,7 +79,8 @@ std::unique_ptr<Routine> System::build(int kind, Sweep sweep) const {
   const bool is_jump = kind >= static_cast<int>(FormKind::start);
   Blueprint blueprint{.has_modes = !is_jump && kind != static_cast<int>(FormKind::decide),
                       .heeds_checks = sweep == Sweep::forward &&
-                                      (is_jump || kind == static_cast<int>(FormKind::slope))};
+                                      (is_jump || kind == static_cast<int>(FormKind::slope)),
+                      .is_hot = kind == static_cast<int>(FormKind::slope)};
 
   Stage stage("ode.solve");
   const Arrays fixed = add_buffers(stage, form.fixed, 1, blueprint);

@@ -1,6 +1,7 @@
 // A problem and one derivative of it, as routines that the stepper can call.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -35,6 +36,8 @@ class System {
   const Derivative derivative;
   const Index rows;  // Of the state, with all its blocks.
   ParameterLayout layout;
+  // Set once a reverse sweep with plain products has given NaN, so that no other tries them.
+  mutable std::atomic<bool> needs_chain = false;
 
  private:
   static constexpr int sweeps = 3;
@@ -47,8 +50,8 @@ class System {
                                    Blueprint& blueprint) const;
   [[nodiscard]] Index step_budget(int kind, Sweep sweep, const Graph& graph) const;
 
-  std::vector<Lazy<Routine>> routines_;
-  Lazy<ClockProgram> clock_;
+  std::vector<Once<Routine>> routines_;
+  Once<ClockProgram> clock_;
 };
 
 }  // namespace pullback::detail::integration

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "pullback/ode/problem/scattered.h"
-#include "pullback/ode/stepping/vector_math.h"
+#include "pullback/ode/problem/vector_math.h"
 
 namespace pullback::detail::integration {
 namespace {

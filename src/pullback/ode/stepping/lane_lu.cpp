@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "pullback/core/host.h"
-#include "pullback/ode/stepping/vector_math.h"
+#include "pullback/ode/problem/vector_math.h"
 
 namespace pullback::detail::integration {
 namespace {

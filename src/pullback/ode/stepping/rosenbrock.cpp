@@ -71,7 +71,7 @@ class Rosenbrock final : public Stepper {
 
   // Stage s solves W k = r, so r_bar = W^-T k_bar. That goes back through f at the stage, and
   // through J k + time_weights[s] h f_t at the start of the step, with k held.
-  void pull_back(double* y_bar, Mask lanes) override {
+  void pull_back(double* y_bar, Mask lanes, Mask /*joined*/) override {
     factor(lanes);
     std::memcpy(inputs_bar_.row(stages_ * rows_), y_bar, size_ * sizeof(double));
     for (int stage = stages_ - 1; stage >= 0; --stage) {

@@ -16,6 +16,7 @@ class RungeKutta final : public Stepper {
     increments_ = slopes_.data();
     if (group.system.derivative.is_reverse()) {
       inputs_bar_ = new_stack(stages_);
+      waiting_bar_ = new_stack(1);
       for (int stage = 0; stage < stages_; ++stage) {
         readers_.push_back(readers(tableau.a, stage, stages_));
         all_stages_.add(stage, 1);
@@ -64,19 +65,37 @@ class RungeKutta final : public Stepper {
            0.75 * tableau.stability_limit * std::sqrt(inputs);
   }
 
-  // k_bar_j = h sum_s a[s][j] Y_bar_s, and Y_bar_j is that pulled back through f. The stages from
-  // the last on feed dense output alone, since the next step counts its first stage as its own.
-  void pull_back(double* y_bar, Mask lanes) override {
-    if (pulled_ == 0) {
-      std::memset(input_bar(last_), 0, (stages_ - last_) * size_ * sizeof(double));
-    }
+  // k_bar_j = h sum_s a[s][j] Y_bar_s, and Y_bar_j is that pulled back through f. The first stage
+  // of a joined step is the last of the one before, so its k_bar waits for that.
+  void pull_back(double* y_bar, Mask lanes, Mask joined) override {
+    const Mask owed = waiting_ & lanes;
     for (int stage = stages_ - 1; stage >= 0; --stage) {
-      const Mask needed = stage < last_ ? lanes : pulled_;
+      const Mask needed = stage > last_ ? pulled_ : stage == last_ ? pulled_ | owed : lanes;
       if (needed != 0) {
         const double* from_dense = pulled_ != 0 ? dense_bar_.row(stage * rows_) : nullptr;
         combine(scratch_.data(), from_dense, step_, readers_[stage], inputs_bar_.data(), size_);
+      }
+      if (stage == last_ && owed + 1 == only(group_.width)) {
+        add_scaled(scratch_.data(), 1, waiting_bar_.data(), size_);
+      } else if (stage == last_) {
+        for (const int lane : lanes_of(owed)) {
+          for (Index i = 0; i < rows_; ++i) {
+            scratch_.at(i, lane) += waiting_bar_.at(i, lane);
+          }
+        }
+      }
+      if (stage == 0) {
+        copy_lanes(waiting_bar_.data(), scratch_.data(), joined);
+        waiting_ = (waiting_ & ~lanes) | joined;
+        for (const int lane : lanes_of(joined != lanes ? joined : 0)) {
+          scratch_.fill(lane, 0);
+        }
+      }
+      if (const Mask pulling = stage == 0 ? lanes & ~joined : needed; pulling != 0) {
         group_.pull_slope(time_of(tableau.c[stage]), input(stage), scratch_.data(),
-                          input_bar(stage), needed);
+                          input_bar(stage), pulling);
+      } else {
+        std::memset(input_bar(stage), 0, size_ * sizeof(double));
       }
       if (stage == last_) {
         add_scaled(input_bar(last_), 1, y_bar, size_);
@@ -113,6 +132,8 @@ class RungeKutta final : public Stepper {
   Mask completed_ = 0;
 
   Rows inputs_bar_;
+  Rows waiting_bar_;
+  Mask waiting_ = 0;
   std::vector<Combination> readers_;
   Combination all_stages_;
 };

@@ -12,9 +12,11 @@ Stepper::Stepper(Group& group, const Tableau& tableau, Index frame_vectors, int 
       stages_(static_cast<int>(tableau.c.size())),
       frame_(new_stack(frame_vectors)),
       stage_inputs_(tableau.a.begin(), tableau.a.end()),
+      is_autonomous_(group.system.problem.is_autonomous && group.modes.count() == 0),
       frame_vectors_(frame_vectors),
       evaluations_(evaluations),
       error_(tableau.error),
+      middle_(dense_weights(0.5, false)),
       coarse_error_(tableau.coarse_error) {
   if (group.system.derivative.is_reverse()) {
     dense_bar_ = new_stack(stages_ + 1);
@@ -32,15 +34,15 @@ void Stepper::set_step(int lane, double start, double end) {
   step_.set(lane, group_.width, end - start);
 }
 
-PerLane Stepper::time_of(double c) const {
-  if (c == 1) {
+const PerLane& Stepper::time_of(double c) {
+  if (c == 1 || is_autonomous_) {
     return end_;
   }
-  PerLane t;
+#pragma omp simd
   for (int lane = 0; lane < max_width; ++lane) {
-    t.values[lane] = start_[lane] + c * step_[lane];
+    stage_time_.values[lane] = start_[lane] + c * step_[lane];
   }
-  return t;
+  return stage_time_;
 }
 
 void Stepper::estimate_error(double* error) const {
@@ -52,28 +54,33 @@ void Stepper::estimate_coarse_error(double* error) const {
 }
 
 Combination Stepper::dense_weights(double fraction, bool slope) const {
-  double values[max_stages] = {};
-  double slopes[max_stages] = {};
-  for (int row = static_cast<int>(tableau.dense.size()) - 1; row >= 0; --row) {
+  const auto rows = static_cast<int>(tableau.dense.size());
+  double basis[max_stages];
+  double value = 1;
+  double rate = 0;
+  for (int row = 0; row < rows; ++row) {
     const double factor = row % 2 == 0 ? fraction : 1 - fraction;
-    const double* coefficients = tableau.dense[row].data();
-    for (int j = 0; j < stages_; ++j) {
-      const double inner = coefficients[j] + values[j];
-      if (slope) {
-        slopes[j] = (row % 2 == 0 ? inner : -inner) + factor * slopes[j];
-      }
-      values[j] = factor * inner;
-    }
+    rate = factor * rate + (row % 2 == 0 ? value : -value);
+    value *= factor;
+    basis[row] = slope ? rate : value;
   }
   Combination weights;
   for (int j = 0; j < stages_; ++j) {
-    weights.add(j, slope ? slopes[j] : values[j]);
+    double weight = 0;
+    for (int row = 0; row < rows; ++row) {
+      weight += basis[row] * tableau.dense[row][j];
+    }
+    weights.add(j, weight);
   }
   return weights;
 }
 
 void Stepper::interpolate(double fraction, double* y) const {
-  combine(y, state(), *scale_, dense_weights(fraction, false), increments_, size_);
+  if (fraction == 0.5) {
+    combine(y, state(), *scale_, middle_, increments_, size_);
+  } else {
+    combine(y, state(), *scale_, dense_weights(fraction, false), increments_, size_);
+  }
 }
 
 void Stepper::interpolate_slope(double fraction, double* slope) const {
@@ -105,11 +112,11 @@ void Stepper::load_state(int lane, const double* state) {
 }
 
 void Stepper::pull_interpolation(int lane, double fraction, const double* y_bar) {
-  const Combination weights = dense_weights(fraction, false);
+  Combination weights = dense_weights(fraction, false);
   for (int term = 0; term < weights.count; ++term) {
-    add_scaled(dense_bar_.row(weights.vectors[term] * rows_),
-               (*scale_)[lane] * weights.weights[term], y_bar, size_);
+    weights.weights[term] *= (*scale_)[lane];
   }
+  distribute(dense_bar_.data(), weights, y_bar, size_);
   add_scaled(dense_bar_.row(stages_ * rows_), 1, y_bar, size_);
   pulled_ |= only(lane);
 }

@@ -3,9 +3,9 @@
 
 #include <memory>
 
+#include "pullback/ode/problem/vector_math.h"
 #include "pullback/ode/stepping/group.h"
 #include "pullback/ode/stepping/tableau.h"
-#include "pullback/ode/stepping/vector_math.h"
 
 namespace pullback::detail::integration {
 
@@ -55,7 +55,10 @@ class Stepper {
   void pull_interpolation(int lane, double fraction, const double* y_bar);
   // Replaces the cotangent of the proposal, which must be zero outside `lanes`, by that of the
   // state. That includes what `pull_interpolation` has taken since the last call.
-  virtual void pull_back(double* y_bar, Mask lanes) = 0;
+  //
+  // The step of a `joined` lane began where the next to be pulled back ended, with the same f, so a
+  // method may leave part of its cotangent for that call.
+  virtual void pull_back(double* y_bar, Mask lanes, Mask joined) = 0;
 
   [[nodiscard]] int evaluations() const { return evaluations_; }
 
@@ -66,7 +69,7 @@ class Stepper {
 
   [[nodiscard]] Rows new_stack(Index vectors) const { return {vectors * rows_, group_.width}; }
   // At c = 1 it is the step's own end, which may be the last instant before a switch.
-  [[nodiscard]] PerLane time_of(double c) const;
+  const PerLane& time_of(double c);
   // For the transpose of stage j: the later rows of `matrix`, up to `end`, that read it.
   static Combination readers(const std::vector<Coefficients>& matrix, int j, int end);
   // Adds the cotangent of the state that dense output left, and forgets all that it left.
@@ -95,9 +98,12 @@ class Stepper {
  private:
   [[nodiscard]] Combination dense_weights(double fraction, bool slope) const;
 
+  PerLane stage_time_;
+  bool is_autonomous_;
   Index frame_vectors_;
   int evaluations_;
   Combination error_;
+  Combination middle_;
   Combination coarse_error_;
 };
 

@@ -27,7 +27,8 @@ class Reversal {
     }
   }
 
-  void run() {
+  // Returns false, and stores nothing, if plain products may have made a NaN.
+  bool run() {
     Mask lanes = 0;
     Mask undefined = 0;
     for (const int lane : lanes_of(group_.occupied)) {
@@ -47,9 +48,23 @@ class Reversal {
         left &= ends_[lane] == 0 ? ~only(lane) : ~0U;
       }
     }
-    for (const int lane : lanes_of(lanes | undefined)) {
-      store(lane, has(undefined, lane));
+    const Parameters& parameters = group_.parameters;
+    if (parameters.allows_plain_sums &&
+        (has_nan(y_bar_.data(), y_bar_.size()) ||
+         has_nan(parameters.cotangents.data(), parameters.cotangents.size()))) {
+      for (const int lane : lanes_of(lanes)) {
+        fill(lane, 0);
+      }
+      return false;
     }
+    for (const int lane : lanes_of(lanes)) {
+      store(lane);
+    }
+    // An output that a failed solve never reached has no derivative.
+    for (const int lane : lanes_of(undefined)) {
+      fill(lane, std::numeric_limits<double>::quiet_NaN());
+    }
+    return true;
   }
 
  private:
@@ -94,6 +109,14 @@ class Reversal {
         --end;
         stepper_.load(lane, windows[lane].frame(end));
         walk_.begin_step(lane, path.nodes[end]);
+        // The paths of an ensemble have long left the cache, and its lanes read too many to
+        // predict.
+        const Index soon = std::max(end - 2, windows[lane].begin);
+        __builtin_prefetch(&path.nodes[std::max<Index>(end - 4, 0)]);
+        for (Index i = 0; i < std::min<Index>(stepper_.frame_vectors() * y_bar_.count(), 128);
+             i += 8) {
+          __builtin_prefetch(windows[lane].frame(soon) + i);
+        }
       }
       if (lanes != 0) {
         pull_steps(lanes);
@@ -111,8 +134,13 @@ class Reversal {
       stepper_.attempt(lanes);  // A frame lacks the slopes that interpolation needs.
       stepper_.complete(lanes);
     }
+    Mask joined = 0;
     for (const int lane : lanes_of(lanes)) {
       const Node& node = paths_[lane]->nodes[ends_[lane]];
+      const Node& previous = (&node)[-1];  // A path begins with a jump.
+      if (previous.is_step() && !previous.is_cut() && !previous.unfrozen && !node.unfrozen) {
+        joined |= only(lane);
+      }
       if (node.is_cut()) {
         stepper_.pull_interpolation(lane, node.fraction(node.reached), alone(y_bar_, lane));
         bar.fill(lane, 0);
@@ -131,7 +159,7 @@ class Reversal {
         stepper_.pull_interpolation(lane, fraction, lane_bar_.data());
       }
     }
-    stepper_.pull_back(bar.data(), lanes);
+    stepper_.pull_back(bar.data(), lanes, joined);
     for (const int lane : lanes_of(all ? 0 : lanes)) {
       y_bar_.copy_from(bar.data(), lane);
     }
@@ -205,21 +233,21 @@ class Reversal {
            group_.members[lane] * group_.call.terms[term].size();
   }
 
-  // The derivative of an output that a failed solve never reached is `undefined`: NaN.
-  void store(int lane, bool undefined) const {
-    const Index member = group_.members[lane];
-    for (std::size_t term = 0; term < exchange_.terms_bar.size() && undefined; ++term) {
+  // Sets all of a member's cotangents.
+  void fill(int lane, double value) const {
+    for (std::size_t term = 0; term < exchange_.terms_bar.size(); ++term) {
       if (const Tensor& bar = exchange_.terms_bar[term]; bar.defined()) {
         const Index size = group_.call.terms[term].size();
         dispatch_floating(bar.dtype(), [&]<class T>(T) {
-          std::fill_n(bar.mutable_data<T>() + member * size, size,
-                      std::numeric_limits<T>::quiet_NaN());
+          std::fill_n(bar.mutable_data<T>() + group_.members[lane] * size, size,
+                      static_cast<T>(value));
         });
       }
     }
-    if (undefined) {
-      return;
-    }
+  }
+
+  void store(int lane) const {
+    const Index member = group_.members[lane];
     for (int block = 0; block < blocks_; ++block) {
       if (double* start_bar = term_bar(start_state, block, lane)) {
         y_bar_.read(lane, block * group_.size, start_bar, group_.size);
@@ -255,8 +283,15 @@ class Reversal {
 
 void sweep_back(const Call& call, const Paths& paths, const Exchange& exchange) {
   call.for_each_group([&](Index first, int width) {
-    Group group(call, first, width);
-    Reversal(group, paths, exchange).run();
+    std::atomic<bool>& needs_chain = call.system().needs_chain;
+    for (bool plain = !needs_chain;; plain = false) {
+      Group group(call, first, width);
+      group.parameters.allows_plain_sums = plain;
+      if (Reversal(group, paths, exchange).run()) {
+        return;
+      }
+      needs_chain = true;
+    }
   });
 }
 

@@ -10,6 +10,7 @@ namespace {
 // solve again, so more would buy little.
 constexpr Index budget_per_call = Index{1} << 22;
 constexpr Index shortest_stride = 32;
+constexpr Index first_frames = 64;
 
 }  // namespace
 
@@ -32,9 +33,10 @@ void Trail::keep(const Stepper& stepper, int lane, bool is_anchor) {
     thin();
   }
   if (is_complete()) {
-    if (std::ssize(numbers_) < count_ * frame_size_) {
-      numbers_.resize(std::min(std::max(2 * node, shortest_stride) * frame_size_, budget_));
+    if (static_cast<Index>(numbers_.capacity()) < count_ * frame_size_) {
+      numbers_.reserve(std::min(std::max(2 * node, first_frames) * frame_size_, budget_));
     }
+    numbers_.resize(count_ * frame_size_);
     stepper.save(lane, rows_, &numbers_[node * frame_size_]);
     return;
   }
@@ -51,7 +53,7 @@ void Trail::keep(const Stepper& stepper, int lane, bool is_anchor) {
 }
 
 void Trail::thin() {
-  std::vector<double> states;
+  Numbers states;
   std::vector<Index> nodes;
   const auto retain = [&](Index node, const double* state) {
     nodes.push_back(node);

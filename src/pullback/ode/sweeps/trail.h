@@ -1,6 +1,7 @@
 // The states that a reverse sweep will need, kept within a memory budget.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "pullback/ode/stepping/stepper.h"
@@ -33,6 +34,14 @@ class Trail {
   [[nodiscard]] Checkpoint checkpoint(Index node) const;
 
  private:
+  // Lets a vector grow without zeroing what is about to be overwritten.
+  template <class T>
+  struct Uninitialised : std::allocator<T> {
+    static void construct(T* /*place*/) {}
+    static void construct(T* place, T value) { *place = value; }
+  };
+  using Numbers = std::vector<double, Uninitialised<double>>;
+
   void thin();
 
   Index rows_ = 0;
@@ -41,7 +50,7 @@ class Trail {
   Index stride_ = 0;
   bool anchors_only_ = false;
   Index count_ = 0;
-  std::vector<double> numbers_;
+  Numbers numbers_;
   std::vector<Index> checkpoints_;
 };
 

@@ -39,8 +39,13 @@ struct Combination {
 void combine(double* out, const double* base, const PerLane& scale, const Combination& sum,
              const double* stack, Index size);
 
+// The transpose of the sum: each of its vectors gains x times its weight.
+void distribute(double* stack, const Combination& sum, const double* x, Index size);
+
 // out += factor * x.
 void add_scaled(double* out, double factor, const double* x, Index size);
+
+bool has_nan(const double* x, Index size);
 
 // What an element may err by: floor + relative * max(|before|, |after|, peak).
 struct Tolerances {

@@ -1,4 +1,4 @@
-#include "pullback/ode/stepping/vector_math.h"
+#include "pullback/ode/problem/vector_math.h"
 
 #include <cmath>
 
@@ -60,11 +60,25 @@ PULLBACK_SIMD_CLONES void combine_wide(double* out, const double* base, const Pe
   }
 }
 
-PULLBACK_SIMD_CLONES void add_scaled_wide(double* out, double factor, const double* x, Index size) {
+PULLBACK_SIMD_CLONES void distribute_wide(double* stack, const Combination& sum, const double* x,
+                                          Index size) {
+  for (int term = 0; term < sum.count; ++term) {
+    double* out = stack + sum.vectors[term] * size;
+    const double factor = sum.weights[term];
 #pragma omp simd
-  for (Index i = 0; i < size; ++i) {
-    out[i] += factor * x[i];
+    for (Index i = 0; i < size; ++i) {
+      out[i] += factor * x[i];
+    }
   }
+}
+
+PULLBACK_SIMD_CLONES bool has_nan_wide(const double* x, Index size) {
+  std::int64_t found = 0;
+#pragma omp simd reduction(| : found)
+  for (Index i = 0; i < size; ++i) {
+    found |= x[i] != x[i] ? -1 : 0;  // NOLINT(misc-redundant-expression)
+  }
+  return found != 0;
 }
 
 PULLBACK_SIMD_CLONES void square_ratios_wide(double* errors, Tolerances tolerances, Index size) {
@@ -92,9 +106,17 @@ void combine(double* out, const double* base, const PerLane& scale, const Combin
   combine_wide(out, base, scale, sum, stack, size);
 }
 
-void add_scaled(double* out, double factor, const double* x, Index size) {
-  add_scaled_wide(out, factor, x, size);
+void distribute(double* stack, const Combination& sum, const double* x, Index size) {
+  distribute_wide(stack, sum, x, size);
 }
+
+void add_scaled(double* out, double factor, const double* x, Index size) {
+  Combination one;
+  one.add(0, factor);
+  distribute_wide(out, one, x, size);
+}
+
+bool has_nan(const double* x, Index size) { return has_nan_wide(x, size); }
 
 void square_ratios(double* errors, const Tolerances& tolerances, Index size) {
   square_ratios_wide(errors, tolerances, size);
