@@ -75,6 +75,15 @@ struct Loop {
   [[nodiscard]] Flags active_inputs(const Flags& active_operands) const;
 };
 
+// Shows an operation's loop to a pass that must look inside it.
+class HoldsLoop {
+ public:
+  [[nodiscard]] virtual Loop loop(const Arrays& inputs) const = 0;
+
+ protected:
+  ~HoldsLoop() = default;
+};
+
 Arrays push_through_loop(const Loop& loop, const Trip& trip, const Arrays& tangents);
 Cotangents pull_through_loop(const Loop& loop, const Trip& trip, const Arrays& cotangents,
                              const Flags& wanted);

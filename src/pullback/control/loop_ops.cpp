@@ -17,7 +17,7 @@ namespace pullback::detail {
 namespace {
 
 // Inputs: some that control the loop, then its operands.
-class LoopOp : public GraphOp, public HoldsChecks {
+class LoopOp : public GraphOp, public HoldsChecks, public HoldsLoop {
  public:
   LoopOp(std::size_t controls, Graph graph, const LoopLayout& layout)
       : controls_(controls), runner_(std::move(graph), layout) {}
@@ -53,7 +53,7 @@ class LoopOp : public GraphOp, public HoldsChecks {
   virtual Trip trip(const Primal& primal) const = 0;
   virtual LoopValues with_step(const Arrays& inputs, StagedStep step) const = 0;
 
-  Loop loop(const Arrays& inputs) const {
+  Loop loop(const Arrays& inputs) const final {
     return {name(), runner_.body().graph(), runner_.layout(), part(inputs, controls_)};
   }
 

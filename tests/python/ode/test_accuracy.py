@@ -1,6 +1,7 @@
 """Measured orders, published end values, and random models against SciPy."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -60,21 +61,21 @@ def test_published_end_values(name, method):
 
 
 def test_the_gradient_of_the_heart_model_improves_with_the_tolerance(monkeypatch):
-    reference = shared_file("bench", "heart_gradient.txt")
+    reference = Path(__file__).parents[3] / "bench" / "heart_gradient.txt"
     monkeypatch.syspath_prepend(reference.parent)
-    import problems
+    import models
+
+    heart = models.HEART
 
     @pb.jit
     def gradient(p, rtol):
-        f = lambda t, y, p: problems.heart_rhs(pb, t, y, p)
-        solved = lambda p: pb.ode.solve(
-            f, problems.HEART_Y0, problems.HEART_TS, p, rtol=rtol, atol=rtol / 1000
-        )
-        return p * pb.grad(lambda p: problems.heart_loss(pb, solved(p).ys))(p)
+        f = lambda t, y, p: heart.slopes(pb, t, y, p)
+        solved = lambda p: pb.ode.solve(f, heart.y0, heart.ts, p, rtol=rtol, atol=rtol / 1000)
+        return p * pb.grad(lambda p: heart.loss(pb, solved(p).ys))(p)
 
-    truth = np.loadtxt(reference) * problems.HEART_P
+    truth = np.loadtxt(reference) * heart.parameters
     errors = [
-        np.linalg.norm(np.asarray(gradient(problems.HEART_P, rtol)) - truth) / np.linalg.norm(truth)
+        np.linalg.norm(np.asarray(gradient(heart.parameters, rtol)) - truth) / np.linalg.norm(truth)
         for rtol in (1e-4, 1e-6, 1e-8)
     ]
     assert errors[1] < 1e-4

@@ -120,7 +120,7 @@ p = np.random.default_rng(0).uniform(.5, 1.5, (11, 2))
 members = eval(sys.argv[1])
 for method in ("dop853", "rodas5p"):
     value, gradient = pb.vmap(pb.value_and_grad(lambda p: loss(p, method)))(p[members])
-    print(np.append(value[-1], gradient[-1]).tobytes().hex())
+    print(np.array([value[-1], *gradient[-1]]).tobytes().hex())
 """
 
 

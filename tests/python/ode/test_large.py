@@ -65,6 +65,47 @@ def test_a_linear_solve_inside(size):
     close(pb.vmap(pb.value_and_grad(solved))(masses), pb.vmap(pb.value_and_grad(exact))(masses))
 
 
+def test_a_root_inside():
+    f = lambda t, y, k: -pb.root(lambda x, _: x**3 - k * y**3, 1.0)
+    exact = lambda k: pb.exp(-(k ** (1 / 3)))
+    close(pb.value_and_grad(lambda k: end(f, 1.0, 1.0, k))(2.0), pb.value_and_grad(exact)(2.0))
+
+
+def test_the_smith_heart_with_shut_valves_and_a_septum_in_balance():
+    """Smith, Chase, Nokes, Shaw and Wake (2004). The reference is from SciPy."""
+    resistances = np.array([0.0158, 0.018, 0.0237, 0.0055])
+    inertias = np.array([7.6968e-5, 1.2189e-4, 8.0093e-5, 1.4868e-4])
+    volumes = np.array([94.6812, 133.3381, 329.7803, 90.7302, 43.0123, 808.4579])
+
+    def f(t, y, scale):
+        (left, aorta, cava, right, artery, vein), flows = y
+        active = pb.exp(-80 * (t % 0.75 - 0.375) ** 2)
+
+        def wall(volume, elastance, stiffness, curve):
+            return active * elastance * volume + (1 - active) * stiffness * pb.expm1(curve * volume)
+
+        left_wall = lambda shift: wall(left - shift, 2.8798 * scale[0], 0.1203, 0.033)
+        right_wall = lambda shift: wall(right + shift, 0.585, 0.2157, 0.023)
+        balance = lambda s, _: wall(s - 2, 48.754, 1.1101, 0.435) - left_wall(s) + right_wall(s)
+        shift = pb.root(balance, 2.0, bracket=(-60.0, 60.0))
+        sac = 0.5003 * pb.expm1(0.03 * (left + right - 200)) - 4
+        p_left, p_right = left_wall(shift) + sac, right_wall(shift) + sac
+        p_aorta, p_cava = 0.6913 * aorta, 0.0059 * cava
+        p_artery, p_vein = 0.369 * artery - 4, 0.0073 * vein - 4
+        drops = pb.stack([p_vein - p_left, p_left - p_aorta, p_cava - p_right, p_right - p_artery])
+        q = pb.maximum(flows, 0.0)
+        body, lungs = (p_aorta - p_cava) / (1.0889 * scale[1]), (p_artery - p_vein) / 0.1552
+        inflows = pb.stack([q[0], q[1], body, q[2], q[3], lungs])
+        shut = (drops < 0) & (flows < 0)
+        return inflows - pb.roll(inflows, -1), pb.where(
+            shut, 0.0, (drops - resistances * flows) / inertias
+        )
+
+    y0 = (volumes, np.array([245.5813, 0, 190.0661, 0]))
+    pressure = lambda scale: 0.6913 * end(f, y0, 3.0, scale)[0][1]
+    close(pb.value_and_grad(pressure)(np.ones(2)), [92.024145, 22.3031, 66.5297])
+
+
 def test_a_solve_inside():
     f = lambda t, y, k: end(lambda s, z, k: -k * z, 1.0, t, k, rtol=1e-9)
     exact = lambda k: (1 - pb.exp(-k)) / k

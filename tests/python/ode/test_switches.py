@@ -246,6 +246,43 @@ def test_a_branch_is_a_switch():
     check_against(lambda c: end(f, 0.0, 2.0, c[0]), lambda c: 2 * c[0] - 0.25, [0.7])
 
 
+@pytest.mark.parametrize(
+    "first",
+    [
+        lambda t, a: pb.argmax(pb.stack([t, a])),
+        lambda t, a: pb.argmin(pb.stack([a, t, 9.0])),
+        lambda t, a: 1 - pb.argmax(pb.stack([a, t]) * np.ones((9, 1)), axis=1)[4],
+        lambda t, a: pb.argsort(pb.stack([t, a]), descending=True)[0],
+        lambda t, a: (lambda x: x != pb.max(x))(pb.stack([t, a]))[0],
+    ],
+)
+def test_which_is_largest_is_a_switch(first):
+    check_against(
+        lambda a: end(lambda t, y, a: t * first(t, a[0]), 0, 1, a), lambda a: a[0] ** 2 / 2, [0.3]
+    )
+
+
+def test_a_jump_inside_a_function_with_a_custom_rule():
+    ramp = pb.custom_jvp(lambda x: pb.where(x > 0, 1 + x, 0.0))
+    ramp.defjvp(lambda x, x_dot: (ramp(*x), (x[0] > 0) * x_dot[0]))
+    solved = lambda a: end(lambda t, y, a: ramp(a[0] - t), 0.0, 1.0, a)
+    check_against(solved, lambda a: a[0] + a[0] ** 2 / 2, [0.3], second=False)
+
+
+def test_a_jump_inside_a_loop_is_solved_but_its_derivative_is_refused():
+    saw = lambda t, y, a: pb.while_loop(lambda s: s > a, lambda s: s - a, t)
+    close(end(saw, 0.0, 1.0, 0.4), 0.18, rtol=1e-3)
+    with pytest.raises(ValueError, match=r"test_switches.py:\d+ is inside a loop.*switches=False"):
+        pb.grad(lambda a: end(saw, 0.0, 1.0, a))(0.4)
+    steps = lambda t, y, a: pb.scan(lambda s, x: (s + (t < a * x), None), 0.0, np.ones(2000))[0]
+    with pytest.raises(ValueError, match="inside a loop"):
+        pb.grad(lambda a: end(steps, 0.0, 1.0, a))(0.4)
+    smooth = lambda t, y, a: pb.scan(lambda s, x: (s + t * a * (x > 0), None), 0.0, np.ones(2000))[
+        0
+    ]
+    close(pb.grad(lambda a: end(smooth, 0.0, 1.0, a))(0.4), 1000)
+
+
 def test_switches_can_be_turned_off():
     f = lambda t, y, a: pb.where(t < a, 1.0, 0.0) - y
     blind = lambda a: pb.ode.solve(f, 0.0, [0, 1], a, switches=False)

@@ -49,7 +49,10 @@ std::string message_of(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
   } catch (const std::exception& caught) {
-    return caught.what();
+    // The error of the solve will say where that was called.
+    std::string message = caught.what();
+    const std::size_t place = message.rfind("Called at");
+    return place == std::string::npos ? message : message.replace(place, 6, "Raised");
   }
 }
 

@@ -53,6 +53,13 @@ Call::Call(const Model& model, const Tensors& inputs, std::size_t term_count, in
     return std::make_shared<Problem>(model, terms[start_state].size(), std::move(types),
                                      std::move(sizes), sharpness);
   });
+  if (order > 0 && problem_->hidden_switch) {
+    throw ValueError("ode.solve: the switch at ", *problem_->hidden_switch,
+                     " is inside a loop, where its crossings ",
+                     "cannot be located, so the derivative could be wrong. Move it out of the "
+                     "loop, or use `root` for an iteration ",
+                     "that converges. If f is continuous there, pass switches=False.");
+  }
 }
 
 void Call::prepare(const Derivative& derivative) {

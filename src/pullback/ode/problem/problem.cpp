@@ -45,10 +45,11 @@ void Problem::find_switches() {
   // The first pass counts the modes, so that the second can take them as an argument.
   static_cast<void>(staged({{}, {.shape = {size}}}, [&](const Arrays& inputs) {
     Freezer freezer(sharpness_, {}, {});
-    std::vector<Dependence> dependences{on_time, on_state};
+    std::vector<Dependence> dependences{as_time, as_state};
     freezer.run(plain_, inputs, dependences);
     mode_count = freezer.mode_count();
     groups = freezer.groups();
+    hidden_switch = freezer.hidden_switch();
     switch_guard_count = groups.empty() ? 0 : groups.back().first + groups.back().count;
     guard_count = switch_guard_count;
     for (std::size_t i = 0; i < watched_events.size(); ++i) {
@@ -61,7 +62,7 @@ void Problem::find_switches() {
   const Graph frozen = staged({{}, {.shape = {size}}, {.shape = {mode_count}}}, [&](Arrays inputs) {
     Freezer freezer(sharpness_, inputs[2], {});
     inputs.erase(inputs.begin() + 2);
-    std::vector<Dependence> dependences{on_time, on_state};
+    std::vector<Dependence> dependences{as_time, as_state};
     const Arrays values = freezer.run(plain_, inputs, dependences);
     Arrays outputs = joined({values[0]}, freezer.margins());
     for (std::size_t i = 1; i < values.size(); ++i) {
@@ -122,7 +123,7 @@ Array Problem::decide(const Array& t, const Array& y, const Array& modes, const 
   const Graph graph = staged(types, [&](Arrays inputs) {
     Freezer freezer(sharpness_, inputs[2], inputs[3]);
     inputs.erase(inputs.begin() + 2, inputs.begin() + 4);
-    std::vector<Dependence> dependences{on_time, on_state};
+    std::vector<Dependence> dependences{as_time, as_state};
     freezer.run(plain_, inputs, dependences);
     return Arrays{freezer.modes()};
   });

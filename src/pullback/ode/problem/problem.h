@@ -45,6 +45,7 @@ class Problem {
   // For each guard after those of the switches, its event.
   std::vector<int> watched_events;
   bool is_autonomous = false;
+  std::optional<SourceLine> hidden_switch;
 
   Recent<System> systems;
 

@@ -156,7 +156,7 @@ Piece freeze_minimum(const Site& site) {
   return {{where(below(site, site.b(), site.a()), site.b(), site.a())}};
 }
 
-// The mode is the place of the winner, and its margins are its leads over the others.
+// The modes say which elements win. The others must stay behind them, and they must stay level.
 template <bool Largest>
 Piece freeze_extremum(const Site& site) {
   const Shape& shape = site.type.shape;
@@ -164,17 +164,23 @@ Piece freeze_extremum(const Site& site) {
   if (!site.freezer.wants_kink(shape) && !site.freezer.tests_equality()) {
     return {};
   }
-  const Axes axes = static_cast<const Reduction<TrailingOp>&>(*site.op).run().axes(site.a().rank());
+  const AxisRun& run = static_cast<const Reduction<TrailingOp>&>(*site.op).run();
+  const Axes axes = run.axes(site.a().rank());
   const Size count = element_count(site.a().shape()) / max_size(element_count(shape), 1);
-  const Array x =
-      moveaxis(regroup(site.a(), axes[0], static_cast<int>(axes.size()), {count}), axes[0], 0);
-  const Array places = reshape(wide(arange(count)), with_first(count, Shape(shape.size(), 1)));
-  const Array winner = site.freezer.mode(shape, x.shape(), [&] {
-    return min(where((x == site.unfrozen()) | isnan(x), places, wide(count)), Axes{0});
-  });
-  const Array best = sum(where(places == winner, x, 0.0), Axes{0});
-  site.freezer.guard(Largest ? wide(best) - wide(x) : wide(x) - wide(best));
-  return {{best}};
+  const auto by_rival = [&](const Array& x) {
+    return moveaxis(regroup(x, axes[0], static_cast<int>(axes.size()), {count}), axes[0], 0);
+  };
+  const Array x = by_rival(site.a());
+  const Array wins = site.freezer.mode(x.shape(), with_first(2 * count, shape),
+                                       [&] { return (x == site.unfrozen()) | isnan(x); }) != 0.0;
+  const Array rivals = reshape(arange(count), with_first(count, Shape(shape.size(), 1)));
+  const Array best =
+      sum(where(rivals == min(where(wins, rivals, count), Axes{0}), x, 0.0), Axes{0});
+  const Array lead = Largest ? wide(best) - wide(x) : wide(x) - wide(best);
+  site.freezer.guard(stack({where(wins, lead, lead - strictness), where(wins, -lead, 1.0)}));
+  return {.outputs = {best},
+          .winners = reshape(moveaxis(wins, 0, axes[0]), site.a().shape()),
+          .places = run.spread(reshape(arange(element_count(shape)), shape), site.a())};
 }
 
 // The mode is the place in the table, and the margins are the distances to the entries around it.

@@ -3,12 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/control/linear_rule.h"
+#include "pullback/control/loop.h"
+#include "pullback/graph/graph_op.h"
 #include "pullback/ode/problem/continuity.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
+#include "pullback/ops/elementwise_op.h"
+#include "pullback/ops/families.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/shape.h"
 #include "pullback/ops/size.h"
+#include "pullback/transforms/derivatives.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -18,6 +24,27 @@ constexpr Index largest_kinked_array = 8;
 
 Array part(const Array& flat, Index first, const Shape& shape) {
   return reshape(slice(flat, 0, first, element_count(shape)), shape);
+}
+
+// A function with a custom rule is traced behind a `stop_gradient` of its arguments. The time of a
+// crossing inside it still moves with them, so that barrier is put off until an operation that
+// might have no derivative, which the rule itself is at the latest.
+bool is_rule_entrance(const Graph& graph, const Instruction& instruction) {
+  const auto takes_it = [&](const Instruction& step) {
+    const auto* rule = dynamic_cast<const RuleBoundary*>(step.op.get());
+    return rule != nullptr &&
+           std::count(step.inputs.begin(), step.inputs.begin() + rule->argument_count(),
+                      instruction.inputs[0]) > 0;
+  };
+  return instruction.op->name() == "stop_gradient" &&
+         std::any_of(graph.instructions.begin(), graph.instructions.end(), takes_it);
+}
+
+bool lets_guards_see_through(const Op& op) {
+  constexpr std::string_view others[] = {"sum", "matmul", "max", "min", "searchsorted", "argsort"};
+  return dynamic_cast<const ElementwiseOp*>(&op) != nullptr ||
+         dynamic_cast<const MovingOp*>(&op) != nullptr ||
+         std::find(std::begin(others), std::end(others), op.name()) != std::end(others);
 }
 
 }  // namespace
@@ -44,23 +71,96 @@ Arrays Freezer::run(const Graph& graph, const Arrays& inputs,
 
 Arrays Freezer::apply(const Instruction& instruction, Arrays operands,
                       std::vector<Dependence>& varies) {
+  if (is_rule_entrance(*graph_, instruction)) {
+    varies[instruction.outputs[0]] =
+        (varies[instruction.inputs[0]] & ~differentiably) | inside_rule;
+    return operands;
+  }
+  const bool is_transparent = lets_guards_see_through(*instruction.op);
   Dependence all = 0;
   bool floating = false;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const Dependence own = varies[instruction.inputs[i]];
-    all |= own;
-    floating = floating || (own != 0 && is_floating(operands[i].dtype()));
+    all |= is_transparent ? own : own & ~inside_rule;
+    floating = floating || ((own & (on_time | on_state)) != 0 && is_floating(operands[i].dtype()));
+    if ((own & inside_rule) != 0 && !is_transparent) {
+      operands[i] = stop_gradient(operands[i]);
+    }
   }
   Piece piece;
   if (floating && sharpness_ != Sharpness::none) {
     instruction_ = &instruction;
     current_ = all;
-    piece = freeze(*this, instruction.op, operands);
+    piece = follow_extrema(instruction, operands);
+    if (piece.outputs.empty()) {
+      piece = freeze(*this, instruction.op, operands);
+    }
+    if (piece.winners.defined()) {
+      extrema_.push_back(
+          {instruction.outputs[0], instruction.inputs[0], piece,
+           reshape(arange(element_count(piece.outputs[0].shape())), piece.outputs[0].shape())});
+    }
+    search_loop(instruction, operands, varies);
+  }
+  if (instruction.op->traits().blocks_derivatives) {
+    all &= on_time | on_state;
   }
   for (const ValueId id : instruction.outputs) {
     varies[id] = piece.is_constant ? 0 : all;
   }
   return piece.outputs.empty() ? apply_op(instruction.op, std::move(operands)) : piece.outputs;
+}
+
+// x == max(x), of which `argmax` is made, changes when the winner does and so is frozen with it.
+Piece Freezer::follow_extrema(const Instruction& instruction, const Arrays& operands) {
+  const std::string_view name = instruction.op->name();
+  const ValueIds& inputs = instruction.inputs;
+  for (const Extremum& extremum : extrema_) {
+    if ((name == "rearrange" || name == "reshape") && inputs[0] == extremum.value) {
+      Arrays moved = operands;
+      moved[0] = extremum.places;
+      extrema_.push_back({instruction.outputs[0], extremum.operand, extremum.piece,
+                          apply_op(instruction.op, moved)[0]});
+      break;
+    }
+    const bool compares = inputs == ValueIds{extremum.value, extremum.operand} ||
+                          inputs == ValueIds{extremum.operand, extremum.value};
+    if ((name == "equal" || name == "not_equal") && compares &&
+        all(extremum.places == extremum.piece.places).item<bool>()) {
+      return {{name == "equal" ? extremum.piece.winners : ~extremum.piece.winners}, true};
+    }
+  }
+  return {};
+}
+
+void Freezer::search_loop(const Instruction& instruction, const Arrays& operands,
+                          const std::vector<Dependence>& varies) {
+  const auto* holder = dynamic_cast<const HoldsLoop*>(instruction.op.get());
+  // Behind `stop_gradient` or a custom rule, the loop is not differentiated.
+  if (holder == nullptr || (current_ & differentiably) == 0 || hidden_switch_) {
+    return;
+  }
+  const Loop loop = holder->loop(operands);
+  // The step's number comes first. What varies may reach any of the carry.
+  std::vector<Dependence> dependences{0};
+  for (std::size_t i = 0; i < loop.operands.size(); ++i) {
+    const ValueId id = instruction.inputs[operands.size() - loop.operands.size() + i];
+    dependences.push_back(i < loop.layout.carries ? current_ : varies[id]);
+  }
+  const Graph step = expand_graphs(loop.graph);
+  Freezer inner(sharpness_ == Sharpness::all ? Sharpness::all : Sharpness::jumps, {}, {});
+  Stage stage("ode.solve");
+  // Sizes keep their values, and all else is unknown.
+  Arrays inputs{stage.argument({DType::int64, {}})};
+  for (std::size_t i = 0; i < loop.operands.size(); ++i) {
+    ArrayType type = loop.operands[i].type();
+    const bool is_capture = i >= loop.layout.carries + loop.layout.xs;
+    type.shape.erase(type.shape.begin(),
+                     type.shape.begin() + (i >= loop.layout.carries && !is_capture ? 1 : 0));
+    inputs.push_back(is_capture ? loop.operands[i] : stage.argument(type));
+  }
+  inner.run(step, inputs, dependences);
+  hidden_switch_ = inner.groups_.empty() ? inner.hidden_switch_ : inner.groups_[0].line;
 }
 
 Array Freezer::mode(const Shape& shape, const Shape& guards, FunctionRef<Array()> natural) {
@@ -84,8 +184,9 @@ void Freezer::guard(const Array& margins) {
 }
 
 bool Freezer::wants_kink(const Shape& shape) const {
-  return sharpness_ == Sharpness::all || (current_ & on_state) == 0 ||
-         element_count(shape).fixed() <= largest_kinked_array;
+  return sharpness_ == Sharpness::all ||
+         (sharpness_ == Sharpness::usual &&
+          ((current_ & on_state) == 0 || element_count(shape).fixed() <= largest_kinked_array));
 }
 
 bool Freezer::compares_for_a_kink() const { return makes_only_kinks(*graph_, *instruction_); }

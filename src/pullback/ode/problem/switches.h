@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include "pullback/core/function_ref.h"
@@ -22,10 +23,17 @@ inline constexpr double strictness = std::numeric_limits<double>::min();
 using Dependence = std::uint8_t;
 inline constexpr Dependence on_time = 1;
 inline constexpr Dependence on_state = 2;
+// With either, if derivatives pass that way too.
+inline constexpr Dependence differentiably = 4;
+// For a value in a function with a custom rule, whose derivative only guards may use.
+inline constexpr Dependence inside_rule = 8;
+inline constexpr Dependence as_time = on_time | differentiably;
+inline constexpr Dependence as_state = on_state | differentiably;
 
 // Which piecewise operations are switches.
 enum class Sharpness : std::uint8_t {
   none,
+  jumps,
   // All but kinks of the state in large arrays, such as a ReLU layer. A kink adds no jump to a
   // first derivative, so step control can deal with it.
   usual,
@@ -38,6 +46,16 @@ struct GuardGroup {
   Index count = 0;
   Dependence dependence = 0;
   SourceLine line;
+};
+
+// An operation with its mode frozen.
+struct Piece {
+  Arrays outputs;  // Empty if the operation is no switch.
+  bool is_constant = false;
+  // For `max` and `min`: the elements of the operand that equal the result, and for each element
+  // the place of its result.
+  Array winners;
+  Array places;
 };
 
 // One pass over a graph, which replaces its piecewise operations.
@@ -66,8 +84,21 @@ class Freezer {
   [[nodiscard]] const Arrays& margins() const { return margins_; }
   [[nodiscard]] const std::vector<GuardGroup>& groups() const { return groups_; }
   [[nodiscard]] Index mode_count() const { return mode_count_; }
+  // The line of a switch inside a loop, which cannot have a mode.
+  [[nodiscard]] const std::optional<SourceLine>& hidden_switch() const { return hidden_switch_; }
 
  private:
+  // A value that is a frozen `max` or `min` of `operand`, perhaps rearranged as `places` are.
+  struct Extremum {
+    ValueId value = 0;
+    ValueId operand = 0;
+    Piece piece;
+    Array places;
+  };
+
+  Piece follow_extrema(const Instruction& instruction, const Arrays& operands);
+  void search_loop(const Instruction& instruction, const Arrays& operands,
+                   const std::vector<Dependence>& varies);
   Arrays apply(const Instruction& instruction, Arrays operands, std::vector<Dependence>& varies);
 
   Sharpness sharpness_;
@@ -76,18 +107,14 @@ class Freezer {
   Arrays modes_;
   Arrays margins_;
   std::vector<GuardGroup> groups_;
+  std::vector<Extremum> extrema_;
+  std::optional<SourceLine> hidden_switch_;
   Index mode_count_ = 0;
   Index guard_count_ = 0;
   // The operation that is being replaced.
   const Graph* graph_ = nullptr;
   const Instruction* instruction_ = nullptr;
   Dependence current_ = 0;
-};
-
-// An operation with its mode frozen.
-struct Piece {
-  Arrays outputs;  // Empty if the operation is no switch.
-  bool is_constant = false;
 };
 
 // The rules. One of the operands varies and is floating.

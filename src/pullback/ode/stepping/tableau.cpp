@@ -129,7 +129,7 @@ Tableau dop853() {
 }
 
 // Steinebach's (2023) Rodas5P, L-stable and of order 5(4), with dense output of order 4. The
-// coefficients are those of OrdinaryDiffEq.jl.
+// coefficients are from public transcriptions of the table in OrdinaryDiffEq.jl.
 Tableau rodas5p() {
   Tableau method{
       .end = 8,
