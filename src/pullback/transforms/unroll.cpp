@@ -17,7 +17,11 @@ constexpr std::int64_t max_elements = 4096;
 class Unroller {
  public:
   Unroller(const Graph& graph, ScalarProgram& program, ConstantPool& constants)
-      : graph_(graph), program_(program), constants_(constants), values_(graph.types.size()) {}
+      : graph_(graph),
+        program_(program),
+        constants_(constants),
+        values_(graph.types.size()),
+        is_padded_(graph.types.size()) {}
 
   std::optional<ScalarArrays> run(const ScalarArrays& inputs, std::int64_t step_budget) {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -68,7 +72,13 @@ class Unroller {
       }
       types.push_back(*type);
     }
-    const ScalarArrays inputs = read(instruction.inputs);
+    ScalarArrays inputs = read(instruction.inputs);
+    if (instruction.op->name() == "add") {
+      skip_padding(instruction, inputs);
+    }
+    if (instruction.op->name() == "unslice") {
+      is_padded_[instruction.outputs[0]] = true;
+    }
     ScalarArrays outputs;
     try {
       outputs = fold(*instruction.op, inputs, types);
@@ -82,6 +92,21 @@ class Unroller {
       values_[instruction.outputs[k]] = std::move(outputs[k]);
     }
     return !outputs.empty();
+  }
+
+  // The cotangent of n elements read one by one is a sum of n padded arrays. Adding -0 folds away
+  // and adding 0 does not, so without this it would take n^2 steps.
+  void skip_padding(const Instruction& instruction, ScalarArrays& inputs) {
+    for (const int k : {1, 0}) {
+      if (!is_padded_[instruction.inputs[k]] || !is_floating(inputs[k].type.dtype)) {
+        continue;
+      }
+      const Scalar nothing = program_.literal(inputs[k].type.dtype, -0.0);
+      for (Scalar& element : inputs[k].elements) {
+        element = program_.literal_value(element) == 0.0 ? nothing : element;
+      }
+      return;
+    }
   }
 
   // Evaluates an operation on constants alone, such as arithmetic on known sizes.
@@ -104,6 +129,7 @@ class Unroller {
   ScalarProgram& program_;
   ConstantPool& constants_;
   ScalarArrays values_;
+  Flags is_padded_;
 };
 
 }  // namespace

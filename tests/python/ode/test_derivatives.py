@@ -89,6 +89,12 @@ def test_other_starts_at_rest():
     close(pb.grad(slow)(0.0), 1 / 8)
 
 
+def test_a_parameter_near_zero_at_rest_beside_a_state_that_moves():
+    f = lambda t, y, p: [p[0], -5 * (y[1] - 1 - p[1])]
+    total = lambda p: pb.sum(end(f, [0.0, 1.0], 2.0, p))
+    close(pb.grad(total)(np.array([1.0, 1e-10])), [2, 1 - np.exp(-10)])
+
+
 def test_a_second_derivative_where_the_first_is_at_rest_too():
     relax = lambda c: end(lambda t, y, c: -5 * (y - c * c), 0.0, 2.0, c)
     close(pb.hessian(relax)(0.0), 2 * (1 - np.exp(-10)))

@@ -71,6 +71,14 @@ def test_an_action_that_leaves_the_condition_alone_fires_once_for_each_crossing(
     close(end(f, [1.0, 0.0, 0.0], 10 * np.pi, events=[count])[2], 10)
 
 
+def test_thousands_of_reflections_do_not_drift():
+    wall = lambda side: Event(lambda t, y, a: side * y[0] - a, lambda t, y, a: [y[0], -side], 1)
+    solved = lambda a: end(lambda t, y, a: [y[1], 0], [0, 1], 100.3, a, events=[wall(1), wall(-1)])[
+        0
+    ]
+    close(pb.value_and_grad(solved)(0.01), [0, 10_030], atol=1e-7)
+
+
 def test_integrate_and_fire():
     spike = Event(lambda t, y, p: y - p[1], lambda t, y, p: 0 * y)
     period = lambda p: -pb.log(1 - p[1] / p[0])

@@ -164,6 +164,17 @@ def test_a_valve_between_equal_pressures_is_solved(method):
         close(pb.value_and_grad(total)(0.5), [(y0[0] + 0.3) / 2 + np.sin(40), 0], atol=1e-4)
 
 
+def test_a_state_at_rest_on_kinks_that_cancel():
+    f = lambda t, y, _: pb.maximum(-y, 0.0) - pb.maximum(y, 0.0) + pb.abs(y) - pb.abs(-y)
+    close(pb.grad(lambda y0: end(f, y0, 1.0))(0.0), np.exp(-1))
+
+
+@pytest.mark.parametrize("level", [0.0, 0.25])
+def test_an_empty_tank_fills_again(level):
+    f = lambda t, y, start: pb.where((y > 0) | (t > start), t - start, 0.0)
+    close(pb.value_and_grad(lambda start: end(f, level, 3.0, start))(2.0), [0.5, -1])
+
+
 def test_a_guard_that_turns_many_times_within_one_exact_step():
     f = lambda t, y, a: [1.0, pb.where(pb.sin(y[0]) > a, 1.0, 0.0)]
     exact = lambda a: 16 * (np.pi - 2 * pb.asin(a))

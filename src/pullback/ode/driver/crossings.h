@@ -25,8 +25,8 @@ class Crossings {
   // zero if the clock did.
   void cross(int lane, const Approach& approach, double step);
   void fire_scheduled(int lane, int event, Index index);
-  // Gives a side to each event whose condition has left zero.
-  void arm_waiting(int lane);
+  // After a step: an event whose condition has left zero takes a side, and needs no more slack.
+  void update_events(int lane);
 
  private:
   struct History {

@@ -129,14 +129,16 @@ void Crossings::arm(int lane, Index guard, bool is_touching) {
   course_.unscheduled |= only(lane);
 }
 
-void Crossings::arm_waiting(int lane) {
-  if (!std::exchange(histories_[lane].has_waiting, false)) {
-    return;
+void Crossings::update_events(int lane) {
+  if (std::exchange(histories_[lane].has_waiting, false)) {
+    guards_.refresh(lane, course_.lanes[lane].t, course_.state());
   }
-  guards_.refresh(lane, course_.lanes[lane].t, course_.state());
   for (Index guard = problem_.switch_guard_count; guard < problem_.guard_count; ++guard) {
-    if (guards_.sides.at(guard, lane) == 0) {
+    const double side = guards_.sides.at(guard, lane);
+    if (side == 0) {
       arm(lane, guard, false);
+    } else if (side * guards_.current.at(guard, lane) > strictness) {
+      guards_.slacks.at(guard, lane) = -strictness;
     }
   }
 }

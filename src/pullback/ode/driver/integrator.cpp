@@ -170,7 +170,7 @@ class Integrator {
         crossings_.cross(lane, approaches_[lane], std::abs(steps_[lane].end - steps_[lane].start));
       }
       if (course.is_running(lane)) {
-        crossings_.arm_waiting(lane);
+        crossings_.update_events(lane);
       }
       arrive(lane);
       control_.follow_probe(lane);

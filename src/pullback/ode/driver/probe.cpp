@@ -8,11 +8,19 @@
 namespace pullback::detail::integration {
 namespace {
 
+// A smaller parameter may be a quantity in small units, or one that happens to be near zero. It
+// moves by this much, so that the second kind is not lost among the tolerances.
+constexpr double small_parameter = 1e-3;
+constexpr double most_boost = 1e9;
+
 MemberArray parameter_probe(const MemberArray& values, std::uint64_t seed) {
   return dispatch_floating(values.dtype(), [&]<class T>(T) {
     return values.mapped<T>([&](const T* value, T* tangent) {
       for (Index i = 0; i < values.size(); ++i) {
-        const double scale = value[i] != 0 && std::isfinite(value[i]) ? std::abs(value[i]) : 1;
+        const double size = std::abs(value[i]);
+        const double scale = size != 0 && std::isfinite(size)
+                                 ? std::clamp(small_parameter, size, most_boost * size)
+                                 : 1;
         tangent[i] = static_cast<T>(scale * scattered(seed + i));
       }
     });

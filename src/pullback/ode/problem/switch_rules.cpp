@@ -144,16 +144,26 @@ Piece freeze_atan2(const Site& site) {
   return {{angle + where(site.b() < 0.0, 2 * std::numbers::pi * turns, 0.0)}};
 }
 
-Piece freeze_abs(const Site& site) {
-  return {{where(below(site, site.a(), 0.0), -site.a(), site.a())}};
+// One of three pieces, by the sign of a - b. A tie has its own, so that a state at rest on a kink
+// gets the derivative that the operation has there.
+Piece kinked(const Site& site, const Array& a, const Array& b, const Array& if_below,
+             const Array& if_above) {
+  const Shape& shape = site.type.shape;
+  const Array side =
+      site.freezer.mode(shape, with_first(1, shape), [&] { return wide(b < a) - wide(a < b); });
+  const Array gap = wide(a) - wide(b);
+  site.freezer.guard(where(side == 0.0, -abs(gap), side * gap));
+  return {{where(side < 0.0, if_below, where(side > 0.0, if_above, 0.5 * (if_below + if_above)))}};
 }
 
+Piece freeze_abs(const Site& site) { return kinked(site, site.a(), 0.0, -site.a(), site.a()); }
+
 Piece freeze_maximum(const Site& site) {
-  return {{where(below(site, site.a(), site.b()), site.b(), site.a())}};
+  return kinked(site, site.a(), site.b(), site.b(), site.a());
 }
 
 Piece freeze_minimum(const Site& site) {
-  return {{where(below(site, site.b(), site.a()), site.b(), site.a())}};
+  return kinked(site, site.a(), site.b(), site.a(), site.b());
 }
 
 // The modes say which elements win. The others must stay behind them, and they must stay level.
