@@ -10,6 +10,7 @@ from pullback._typing import ArrayLike
 from pullback.linalg._options import choose, flag
 
 __all__ = [
+    "cho_factor",
     "cho_solve",
     "cholesky",
     "cholesky_ex",
@@ -103,8 +104,18 @@ def solve_triangular(
     )
 
 
+def cho_factor(a: ArrayLike, lower: bool = False) -> tuple[Array, bool]:
+    """The pair `(c, lower)` that `cho_solve` takes. The other triangle of c is zero.
+
+    Raises:
+        LinAlgError: `cholesky` refuses `a`.
+    """
+    lower = flag("cho_factor", "lower", lower)
+    return _core.linalg_cholesky(a, not lower), lower
+
+
 def cho_solve(c_and_lower: tuple[ArrayLike, bool], b: ArrayLike) -> Array:
-    """The x with a x = b, given `(cholesky(a), True)` or `(cholesky(a, upper=True), False)`.
+    """The x with a x = b, given `cho_factor(a)` or `(cholesky(a), True)`.
 
     `b` is one vector, or matrices of shape (..., n, k).
 

@@ -93,3 +93,13 @@ def test_an_ensemble_with_a_mass_matrix():
         seed = np.outer([1, 0, 0], start)
         pulled = scipy.linalg.expm_frechet(-np.log(2) * inverse.T, seed, compute_expm=False)
         assert_allclose(gradient, np.log(2) * inverse.T @ pulled @ inverse.T, atol=1e-7)
+
+
+@pytest.mark.parametrize("options", [{}, {"lower": True}])
+def test_cho_factor_feeds_cho_solve(options):
+    a, b = np.array([[4.0, 2.0], [2.0, 10.0]]), np.array([8.0, 22.0])
+    factor, lower = pb.linalg.cho_factor(a, **options)
+    assert lower is bool(options)
+    assert_allclose(factor if lower else factor.T, [[2, 0], [1, 3]])
+    solve = lambda scale: pb.linalg.cho_solve(pb.linalg.cho_factor(scale * a, **options), b)
+    assert_allclose(pb.jit(pb.jacrev(solve))(1.0), [-1, -2])
