@@ -19,10 +19,11 @@ test-bridges: module \
 	$(JAX_PYTHON) -m pytest tests/bridges/test_jax.py
 	KERAS_BACKEND=tensorflow $(TENSORFLOW_PYTHON) -m pytest tests/bridges/test_tensorflow.py
 
-# Installs pullback's requirements, pytest and the packages $(1) into the target's environment.
+# Installs pullback's requirements and the group $(1) into the target's environment. Compiling all
+# of a framework's Python would take a minute, and the tests import little of it.
 define install_for_bridge
 	$(BIN)/python tools/requirements.py $(1) > $@.txt
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $@.txt
+	$(@D)/bin/python -m pip install --quiet --no-compile --disable-pip-version-check -r $@.txt
 	@mv $@.txt $@
 endef
 

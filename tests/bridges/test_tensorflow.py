@@ -129,13 +129,24 @@ def test_a_function_with_no_derivative_fails_only_when_asked_for_one(mode):
         mode(value_and_gradients)(bridged, x)
 
 
+def test_a_result_without_arrays(mode):
+    assert mode(to_tensorflow(lambda x: None))(tf.ones(2)) is None
+
+
+def test_forward_mode():
+    x = tf.constant(TIMES)
+    with tf.autodiff.ForwardAccumulator(x, 2 * x) as accumulator:
+        y = to_tensorflow(pb.sin)(x)
+    assert_allclose(accumulator.jvp(y), 2 * TIMES * np.cos(TIMES))
+
+
 def test_errors_keep_their_message():
     bridged = to_tensorflow(pb.linalg.cholesky)
     with pytest.raises(pb.linalg.LinAlgError, match="not positive definite"):
         bridged(-tf.eye(2))
     with pytest.raises(tf.errors.OpError, match="not positive definite"):
         tf.function(bridged)(-tf.eye(2))
-    with pytest.raises(TypeError, match="complex64"):
+    with pytest.raises(TypeError, match="complex64.*test_tensorflow.py"):
         bridged(tf.eye(2, dtype=tf.complex64))
     with pytest.raises(ValueError, match="unknown number of axes"):
         tf.function(bridged).get_concrete_function(tf.TensorSpec(None))

@@ -21,6 +21,8 @@ def _on_host(
     f: Callable[[Sequence[Any]], list[Any]], inputs: Sequence[Any], types: Sequence[ArrayType]
 ) -> list[Any]:
     """`f` of the inputs' numbers: at once, so that its errors keep their class, or as a node."""
+    if not types:
+        return []
     if tf.executing_eagerly():
         return [tf.convert_to_tensor(y) for y in f([np.asarray(memoryview(x)) for x in inputs])]
     dtypes = [tf.as_dtype(kind.dtype) for kind in types]

@@ -1,6 +1,7 @@
 // Finds the user's line on Python's stack. Every traced operation asks, so the answers are cached.
 #include <nanobind/nanobind.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -27,12 +28,14 @@ std::string to_utf8(PyObject* object) {
   return bytes.c_str();
 }
 
-// NumPy, SciPy and optree stand between the user and pullback when they call it.
+// These stand between the user and pullback when they call it.
 bool is_library(PyFrameObject* frame) {
   const nb::object globals = nb::steal(PyFrame_GetGlobals(frame));
   const std::string module = to_utf8(PyDict_GetItemString(globals.ptr(), "__name__"));
   const std::string_view package = std::string_view(module).substr(0, module.find('.'));
-  return package == "pullback" || package == "numpy" || package == "scipy" || package == "optree";
+  constexpr std::array libraries{"pullback", "numpy", "scipy",      "optree",
+                                 "jax",      "keras", "tensorflow", "torch"};
+  return std::find(libraries.begin(), libraries.end(), package) != libraries.end();
 }
 
 const char* intern(std::string name) {
