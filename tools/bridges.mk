@@ -35,9 +35,8 @@ $(BRIDGES)/ready: pyproject.toml | $(VENV)/has-pip
 # conda-forge has a small build for the CPU. Without it, pip fetches one of several GB.
 $(TORCH_BRIDGE)/ready: pyproject.toml | $(VENV)/has-pip
 	@echo "Installing PyTorch into $(@D)."
-	if [ -x $(@D)/bin/python ]; then :; \
-	elif command -v micromamba > /dev/null; then \
+	[ -x $(@D)/bin/python ] || { command -v micromamba > /dev/null && \
 	  micromamba create --quiet --yes --prefix $(@D) --channel conda-forge pytorch-cpu pip numpy \
-	    python=$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())'); \
-	else $(PYTHON) -m venv $(@D); fi
+	    python=$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())'); } || \
+	  $(PYTHON) -m venv --clear $(@D)
 	$(call install_for_bridge,torch-bridge)
