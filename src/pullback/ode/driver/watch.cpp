@@ -72,7 +72,7 @@ struct Watch::Search {
     const auto is_past = [](double margin) { return margin < -strictness; };
     const double width = crossing.outside - crossing.inside;
     Sample sample{crossing.outside};
-    for (double reach = 2; reach < 1e4 && (step.end - sample.t) / width >= 0; reach *= 4) {
+    for (int reach = 2; reach < 10'000 && (step.end - sample.t) / width >= 0; reach *= 4) {
       measure(sample);
       if (std::any_of(sample.margins.begin(), sample.margins.end(), is_past)) {
         crossing.outside = sample.t;

@@ -80,11 +80,11 @@ class JumpMap {
     if (order_ == 0) {
       return zeros_like(y);
     }
-    const Array k1 = chain(duration, problem_.slope(t, y, modes, parameters_));
+    Array k1 = chain(duration, problem_.slope(t, y, modes, parameters_));
     if (order_ == 1) {
       return k1;
     }
-    const Array k2 = increment(0.5, k1);
+    Array k2 = increment(0.5, k1);
     if (order_ == 2) {
       return k2;
     }

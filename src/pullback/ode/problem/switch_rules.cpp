@@ -196,7 +196,7 @@ Piece freeze_extremum(const Site& site) {
 // The mode is the place in the table, and the margins are the distances to the entries around it.
 Piece freeze_searchsorted(const Site& site) {
   const Array& table = site.a();
-  const Size length = table.shape(-1);
+  const Size& length = table.shape(-1);
   if (length == 0) {
     return {};
   }

@@ -1,6 +1,7 @@
 #include "pullback/ode/problem/vector_math.h"
 
 #include <cmath>
+#include <type_traits>
 
 namespace pullback::detail::integration {
 namespace {
@@ -12,7 +13,7 @@ template <class T, int Count>
 [[gnu::always_inline]] inline void combine_at(Index first, double* out, const double* base,
                                               const PerLane& scale, const Combination& sum,
                                               const double* stack, Index size) {
-  constexpr int step = sizeof(T) / sizeof(double);
+  constexpr int step = std::is_same_v<T, Quad> ? 4 : 1;
   T totals[Count] = {};
   for (int term = 0; term < sum.count; ++term) {
     const double* vector = stack + sum.vectors[term] * size + first;

@@ -14,6 +14,7 @@ namespace {
 
 enum class Task : std::uint8_t { factor, solve, solve_transposed };
 
+// All of it is inlined into `run`, to be compiled for each CPU.
 template <int Width>
 struct Algorithms {
   // One past the last row that column k reaches, and one past the last column that row k fills.
@@ -21,21 +22,21 @@ struct Algorithms {
   [[nodiscard]] Index right(Index k) const { return std::min(lu.size, k + 2 * lu.band + 1); }
 
   // out -= a b, lane by lane.
-  static void subtract(double* out, const double* a, const double* b) {
+  [[gnu::always_inline]] static void subtract(double* out, const double* a, const double* b) {
 #pragma omp simd
     for (int lane = 0; lane < Width; ++lane) {
       out[lane] -= a[lane] * b[lane];
     }
   }
 
-  static void scale(double* out, const double* factor) {
+  [[gnu::always_inline]] static void scale(double* out, const double* factor) {
 #pragma omp simd
     for (int lane = 0; lane < Width; ++lane) {
       out[lane] *= factor[lane];
     }
   }
 
-  void pivot(Index k, int lane, Index* pivots) const {
+  [[gnu::always_inline]] void pivot(Index k, int lane, Index* pivots) const {
     Index best = k;
     for (Index i = k + 1; i < bottom(k); ++i) {
       best = std::abs(lu.at(i, k)[lane]) > std::abs(lu.at(best, k)[lane]) ? i : best;
@@ -47,7 +48,7 @@ struct Algorithms {
     lu.at(k, k)[lane] = 1 / lu.at(k, k)[lane];
   }
 
-  void factor(Index* pivots) const {
+  [[gnu::always_inline]] void factor(Index* pivots) const {
     for (Index k = 0; k < lu.size; ++k) {
       if (k % 64 == 63) {
         host::poll_interrupt();
@@ -76,13 +77,13 @@ struct Algorithms {
     }
   }
 
-  void swap_rows(double* x, Index k) const {
+  [[gnu::always_inline]] void swap_rows(double* x, Index k) const {
     for (int lane = 0; lane < Width; ++lane) {
       std::swap(x[k * Width + lane], x[lu.pivots[k * Width + lane] * Width + lane]);
     }
   }
 
-  void solve(double* x) const {
+  [[gnu::always_inline]] void solve(double* x) const {
     for (Index k = 0; k < lu.size; ++k) {
       swap_rows(x, k);
       for (Index i = k + 1; i < bottom(k); ++i) {
@@ -97,7 +98,7 @@ struct Algorithms {
     }
   }
 
-  void solve_transposed(double* x) const {
+  [[gnu::always_inline]] void solve_transposed(double* x) const {
     for (Index k = 0; k < lu.size; ++k) {
       scale(x + k * Width, lu.at(k, k));
       for (Index j = k + 1; j < right(k); ++j) {
@@ -112,7 +113,7 @@ struct Algorithms {
     }
   }
 
-  void run(Task task, double* x, Index* pivots) const {
+  [[gnu::always_inline]] void run(Task task, double* x, Index* pivots) const {
     if (task == Task::factor) {
       factor(pivots);
     } else if (task == Task::solve) {
@@ -125,8 +126,7 @@ struct Algorithms {
   const LaneLu& lu;
 };
 
-[[gnu::flatten]] PULLBACK_SIMD_CLONES void run(const LaneLu& lu, Task task, double* x,
-                                               Index* pivots) {
+PULLBACK_SIMD_CLONES void run(const LaneLu& lu, Task task, double* x, Index* pivots) {
   switch (lu.width) {
     case 1:
       return Algorithms<1>{lu}.run(task, x, pivots);
