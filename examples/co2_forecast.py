@@ -82,17 +82,16 @@ def negative_log_likelihood(logs: pb.Array, years: pb.Array, centred: pb.Array) 
 
 
 # One trace serves records of every length.
-value_and_grad = pb.jit(pb.value_and_grad(negative_log_likelihood), shapes=[None, ("n",), ("n",)])
+loss = pb.jit(negative_log_likelihood, shapes=[None, ("n",), ("n",)])
 
 
 def forecast(years: np.ndarray, co2: np.ndarray, new_years: np.ndarray) -> Forecast:
     """Fits the hyperparameters to a record, and predicts the measurements at `new_years`."""
     centred = co2 - co2.mean()
     logs = support.minimize(
-        lambda logs: value_and_grad(logs, years, centred),
+        lambda logs: loss(logs, years, centred),
         start=np.log(list(START.values())),
         reach=np.log(30),  # The noise then keeps the covariance positive definite.
-        label="Fitting the kernel",
     )
     h = named(logs)
     lower = factor(h, years)

@@ -69,9 +69,9 @@ def optimise(target: Target) -> np.ndarray:
     def times(x: Any) -> pb.Array:
         return first + span * pb.sigmoid(x)  # A dose outside the span would never be taken.
 
-    loss = pb.jit(pb.value_and_grad(lambda x: mean_square_miss(times(x), target)))
     start = np.asarray(pb.logit((even_times(target) - first) / span))
-    return np.sort(np.asarray(times(support.minimize(loss, start, 12.0, "Timing the doses"))))
+    best = support.minimize(lambda x: mean_square_miss(times(x), target), start, reach=12.0)
+    return np.sort(np.asarray(times(best)))
 
 
 def plot(target: Target, schedules: dict[str, np.ndarray]) -> Figure:

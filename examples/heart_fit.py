@@ -104,7 +104,7 @@ def fit(beat: MeanBeat) -> Fit:
         return pb.mean((model_beat(x, beat.period) - beat.pressure) ** 2)
 
     reach = np.append(np.log(list(FREE.values())), 0.25)
-    best = support.minimize(pb.jit(pb.value_and_grad(loss)), start, reach, "Fitting the heart")
+    best = support.minimize(loss, start, reach)
     before, after = (np.asarray(model_beat(x, beat.period)) for x in (start, best))
     return Fit(dict(zip(FREE, np.exp(best[:-1]), strict=True)), before, after)
 

@@ -1,4 +1,4 @@
-"""What the examples share: a command line, plots, and an optimiser with a progress bar."""
+"""What the examples share: a command line, plots, and a bounded fit."""
 
 import argparse
 import sys
@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.optimize
 from matplotlib.figure import Figure
-from tqdm import tqdm
 
 import pullback as pb
 from csv_columns import DataError
@@ -33,28 +31,13 @@ def run(example: Callable[[Path | None], Figure], description: str | None, plot:
 
 
 def minimize(
-    value_and_grad: Callable[[np.ndarray], tuple[Any, Any]],
-    start: np.ndarray,
-    reach: np.ndarray | float,
-    label: str,
+    loss: Callable[[pb.Array], pb.Array], start: np.ndarray, reach: np.ndarray | float
 ) -> np.ndarray:
-    """Returns the minimum that L-BFGS-B finds within `reach` of `start`, in each coordinate."""
-    with tqdm(desc=label, unit=" gradients") as progress:
-
-        def evaluate(x: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = value_and_grad(x)
-            progress.set_postfix(loss=f"{float(value):.5g}", refresh=False)
-            progress.update()
-            return float(value), np.array(gradient)
-
-        bounds = scipy.optimize.Bounds(start - reach, start + reach)
-        options = {"maxfun": 300, "maxcor": 30, "ftol": 1e-7}
-        result = scipy.optimize.minimize(
-            evaluate, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        )
-    if not result.success:
-        print(f"The optimiser stopped early: {result.message}", file=sys.stderr)
-    return result.x
+    """Returns a minimum of `loss` within `reach` of `start`, in each coordinate."""
+    fit = pb.optim.minimize(loss, start, bounds=(start - reach, start + reach), progress=True)
+    if not fit.ok:
+        print(f"The fit is doubtful. {fit.message}", file=sys.stderr)
+    return np.asarray(fit.params)
 
 
 def rms(errors: Any) -> float:

@@ -5,6 +5,7 @@ import scipy.stats
 from numpy.testing import assert_allclose
 
 import co2_forecast
+import pullback as pb
 from csv_columns import DataError, read_columns
 from support import rms
 
@@ -27,7 +28,7 @@ def reference_loss(logs, years, centred):
 def test_the_likelihood_and_its_gradient_against_scipy(count):
     rng = np.random.default_rng(0)
     logs, data = rng.normal(0, 0.3, 11), (rng.uniform(0, 5, count), rng.normal(size=count))
-    value, gradient = co2_forecast.value_and_grad(logs, *data)
+    value, gradient = pb.value_and_grad(co2_forecast.loss)(logs, *data)
     assert_allclose(value, reference_loss(logs, *data))
     differences = scipy.optimize.approx_fprime(logs, reference_loss, 1e-7, *data)
     assert_allclose(gradient, differences, atol=1e-6)
