@@ -26,6 +26,15 @@ def test_the_generator_finds_the_box():
     assert len(rgan_linear.plot(populations).axes) == 3
 
 
+@pytest.fixture
+def ctrl_c():
+    """A process that a shell starts in the background ignores SIGINT."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 @pytest.mark.parametrize("when", [3, 12])
 def test_a_run_interrupted_inside_an_update_resumes_bit_for_bit(tmp_path, when):
     whole, broken, resumed = (RGan(rgan_linear.model, 2, OBSERVED, TINY) for _ in range(3))
