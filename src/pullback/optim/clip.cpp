@@ -53,7 +53,8 @@ Arrays clip_by_global_norm(const Arrays& grads, const Array& max_norm) {
   Arrays clipped;
   clipped.reserve(grads.size());
   for (const Array& grad : grads) {
-    clipped.push_back(grad * factor.with_weak(true));
+    // The factor stays in float64, since it may be too small for float32.
+    clipped.push_back(astype(grad * factor, result_type({grad, 1.0})));
   }
   return clipped;
 }

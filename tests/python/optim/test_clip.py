@@ -43,6 +43,12 @@ def test_slices_stay_slices_and_repeats_merge_first(transform):
     assert_allclose(values, [1])
 
 
+def test_a_factor_too_small_for_float32():
+    clipped = clip_by_global_norm(np.float32([3e30, 4e30]), 1e-20)
+    assert clipped.dtype == np.float32
+    assert_allclose(clipped, [6e-21, 8e-21], rtol=1e-6)
+
+
 def test_each_member_of_a_batch_has_its_own_norm():
     clipped = pb.vmap(lambda g: clip_by_global_norm(g, 1.0))(np.array([[3, 4], [0.3, 0.4]]))
     assert_allclose(clipped, [[0.6, 0.8], [0.3, 0.4]])
