@@ -172,7 +172,7 @@ def test_strict_and_explain_name_the_operation_and_line(mode):
         gradient(np.ones(3))
     (step,) = [row for row in pb.explain(gradient, np.ones(3)).split("\n") if "dense" in row]
     assert "dense for square" in step
-    assert step.endswith(line)
+    assert step.endswith(f"{line}, in the backward pass of `square`")
 
 
 @pytest.mark.parametrize("shapes", [None, [(None, 8), (None, 8), (None,)]])
