@@ -7,7 +7,7 @@ PYTHON_CASADI names.
 import importlib
 import os
 import pickle
-import resource
+import re
 import statistics
 import subprocess
 import sys
@@ -63,7 +63,9 @@ def _run(tool: str, function: str, arguments: dict[str, Any]) -> tuple[float, fl
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    # Not getrusage, whose peak starts at that of the parent process.
+    (peak_kb,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    peak_mb = int(peak_kb) // 1024
     parts = result if isinstance(result, list | tuple) else [result]
     flat = np.concatenate([np.asarray(part, dtype=float).ravel() for part in parts])
     return first, statistics.median(times), peak_mb, flat.tobytes()

@@ -249,6 +249,7 @@ std::vector<Scalar> ScalarProgram::iterate(std::shared_ptr<const ScalarProgram> 
   const std::int32_t loop = append(Primitive::iterate, last, -1, bodies_.size());
   bodies_.push_back(std::move(body));
   std::vector<Scalar> results;
+  results.reserve(state.size());
   for (std::size_t i = 0; i < state.size(); ++i) {
     results.push_back({this, append(Primitive::receive, loop, -1, i)});
   }
