@@ -91,7 +91,8 @@ const Bindings bindings([](nb::module_& module) {
   });
   module.def("set_num_threads", set_num_threads, "n"_a,
              "Sets how many threads the engine uses, the calling one included. Results do not\n"
-             "depend on it. Raises ValueError unless `n` is positive.");
+             "depend on it, except the last digits of `qr`, `eigh` and `svd` from about\n"
+             "512 x 512. Raises ValueError unless `n` is positive.");
   module.def("num_threads", num_threads, "How many threads the engine uses.");
 });
 
