@@ -1,6 +1,7 @@
 #include "pullback/linalg/determinant.h"
 
 #include "pullback/linalg/kernels/minors.h"
+#include "pullback/linalg/kernels/small_cofactors.h"
 #include "pullback/linalg/kernels/small_lu.h"
 #include "pullback/linalg/lu.h"
 #include "pullback/linalg/matrix_op.h"
@@ -75,6 +76,30 @@ Array cofactor_derivative_along(Arrays a_and_directions, const Array& another) {
   return apply_new<CofactorDerivative>(std::move(a_and_directions));
 }
 
+// Wide numbers take ten times as long, so only the members that need them get them.
+template <class P>
+void unpermuted_cofactors(Matrix<P> lu, const P& sign, Matrix<P> out) {
+  small::unpermuted_cofactors(lu, sign, out);
+  const auto is_safe = small::cofactors_stay_in_range(lu);
+  if (const P one = constant_like(sign, 1); (select(is_safe, one, -one) != one).in_any_lane()) {
+    P room[max_lane_extent * max_lane_extent];
+    const auto wide = Matrix<P>::row_major(room, lu.rows, lu.rows);
+    small::in_wide_numbers([](const auto&... args) { small::unpermuted_cofactors(args...); }, lu,
+                           sign, wide);
+    small::for_each_element(
+        out, [&](Index i, Index j) { out(i, j) = select(is_safe, out(i, j), wide(i, j)); });
+  }
+}
+
+// A program cannot choose. Up to 3 by 3 a term has two factors, and so no partial product.
+void unpermuted_cofactors(Matrix<Scalar> lu, const Scalar& sign, Matrix<Scalar> out) {
+  if (lu.rows <= 3) {
+    small::unpermuted_cofactors(lu, sign, out);
+  } else {
+    small::in_wide_numbers(small::unpermuted_cofactors<small::Wide<Scalar>>, lu, sign, out);
+  }
+}
+
 // The next three take A's packed factors, its swaps, and A, whose numbers are not read.
 
 class Cofactors final : public Named<"cofactors", KernelOp<Cofactors, 2>> {
@@ -84,8 +109,7 @@ class Cofactors final : public Named<"cofactors", KernelOp<Cofactors, 2>> {
   template <class V>
   void run_small(const Matrices<V, 2>& in, Matrices<V, 1>& out) const {
     const auto& [lu, swaps] = in;
-    small::triangular_cofactors(lu, small::permutation_sign(swaps), out[0]);
-    small::solve_triangular(lu.transposed(), {.lower = false, .unit_diagonal = true}, out[0]);
+    unpermuted_cofactors(lu, small::permutation_sign(swaps), out[0]);
     small::permute(swaps, true, out[0]);
   }
 
@@ -151,13 +175,17 @@ class Determinant final : public Named<"det", ScalarOfMatrix> {
     std::vector<Scalar> swaps = inputs[1].elements;
     ScalarArray output{types[0], {}};
     for (Index member = 0; member < element_count(types[0].dims); ++member) {
-      Scalar product =
+      const Scalar sign =
           n == 0 ? program.literal(types[0].dtype, 1)
                  : small::permutation_sign(Matrix<Scalar>::row_major(&swaps[member * n], 1, n));
-      for (Index i = 0; i < n; ++i) {
-        product = product * inputs[0].elements[(member * n + i) * n + i];
-      }
-      output.elements.push_back(product);
+      const auto times_pivots = [&]<class V>(V product) {
+        for (Index i = 0; i < n; ++i) {
+          product = product * V(inputs[0].elements[(member * n + i) * n + i]);
+        }
+        return product;
+      };
+      output.elements.push_back(n <= 2 ? times_pivots(sign)
+                                       : times_pivots(small::Wide(sign)).narrow());
     }
     return {output};
   }

@@ -3,6 +3,7 @@
 #include "pullback/core/host.h"
 #include "pullback/linalg/kernels/blocked.h"
 #include "pullback/linalg/kernels/lapack.h"
+#include "pullback/linalg/kernels/small_cofactors.h"
 #include "pullback/linalg/kernels/small_lu.h"
 
 namespace pullback::linalg::detail {
@@ -11,6 +12,32 @@ namespace {
 using blocked::Level3;
 using blocked::Passes;
 using blocked::Workspace;
+using Product = small::Wide<double>;
+
+template <class T>
+Product wide_determinant(Matrix<T> lu, Matrix<T> swaps) {
+  Product product(small::permutation_sign(swaps));
+  for (Index i = 0; i < lu.rows; ++i) {
+    product = product * Product(lu(i, i));
+  }
+  return product;
+}
+
+// out = U^-T. False if that overflows, or if ratios of the pivots are extreme enough to underflow.
+template <class T>
+bool invert_transposed_u(Matrix<T> lu, Matrix<T> out) {
+  T least = std::abs(lu(0, 0));
+  T most = least;
+  Passes<T>::fill(out, 0);
+  for (Index i = 0; i < lu.rows; ++i) {
+    out(i, i) = 1;
+    least = std::min(least, std::abs(lu(i, i)));
+    most = std::max(most, std::abs(lu(i, i)));
+  }
+  Level3<T>::solve(lu.transposed(), {.lower = true}, out);
+  return least / most > std::sqrt(std::numeric_limits<T>::min()) &&
+         !std::isnan(largest_magnitude(out));
+}
 
 // The sign of the determinant of an orthogonal matrix.
 template <class T>
@@ -32,12 +59,11 @@ class DiagonalExpansion {
       : diagonal_(diagonal), directions_(directions), out_(out) {}
 
   void run(double sign) {
-    LongProduct all;
-    all.multiply(sign);
+    Product all(sign);
     Index zeros = 0;
     for (Index i = 0; i < diagonal_.columns; ++i) {
       zeros += diagonal_(0, i) == 0 ? 1 : 0;
-      all.multiply(diagonal_(0, i) == 0 ? 1 : diagonal_(0, i));
+      all = all * Product(diagonal_(0, i) == 0 ? 1 : diagonal_(0, i));
     }
     Passes<T>::fill(out_, 0);
     choose_rows(all, zeros);
@@ -45,11 +71,11 @@ class DiagonalExpansion {
 
  private:
   // `rest` is the product of the diagonal outside `rows_`, apart from its `zeros`.
-  void choose_rows(const LongProduct& rest, Index zeros) {
+  void choose_rows(const Product& rest, Index zeros) {
     if (rows_.size() > directions_.size()) {
       if (zeros == 0) {
         columns_ = rows_;
-        choose_columns(1, rest.value());
+        choose_columns(1, rest.narrow());
       }
       return;
     }
@@ -57,10 +83,8 @@ class DiagonalExpansion {
     for (Index row = 0; row < diagonal_.columns; ++row) {
       if (std::find(rows_.begin(), rows_.end(), row) == rows_.end()) {
         const bool is_zero = diagonal_(0, row) == 0;
-        LongProduct others = rest;
-        others.divide(is_zero ? 1 : diagonal_(0, row));
         rows_.push_back(row);
-        choose_rows(others, zeros - (is_zero ? 1 : 0));
+        choose_rows(is_zero ? rest : rest / Product(diagonal_(0, row)), zeros - (is_zero ? 1 : 0));
         rows_.pop_back();
       }
     }
@@ -91,39 +115,34 @@ class DiagonalExpansion {
 
 template <class T>
 T determinant(Matrix<T> lu, Matrix<T> swaps) {
-  const double sign = lu.empty() ? 1 : small::permutation_sign(swaps);
-  double plain = sign;
-  bool in_range = true;
+  double plain = lu.empty() ? 1 : small::permutation_sign(swaps);
   for (Index i = 0; i < lu.rows; ++i) {
     plain *= lu(i, i);
-    in_range = in_range && std::isnormal(plain);
+    if (!std::isnormal(plain)) {
+      return static_cast<T>(wide_determinant(lu, swaps).narrow() + 0.0);
+    }
   }
-  if (in_range) {
-    return static_cast<T>(plain);
-  }
-  LongProduct product;
-  product.multiply(sign);
-  for (Index i = 0; i < lu.rows; ++i) {
-    product.multiply(lu(i, i));
-  }
-  return static_cast<T>(product.value() + 0.0);
+  return static_cast<T>(plain);
 }
 
 // adj(A)^T = det(P) P L^-T adj(U)^T. Multiplying the inverse by the determinant is accurate however
-// ill-conditioned A is (Stewart 1998), so only a determinant out of range needs the slow way.
+// ill-conditioned A is (Stewart 1998), so only an inverse out of range needs the slow way.
 template <class T>
 void cofactors(Matrix<T> lu, Matrix<T> swaps, Matrix<T> out) {
-  const T value = determinant(lu, swaps);
-  if (value == 0 || std::fpclassify(value) == FP_SUBNORMAL) {
-    small::triangular_cofactors(lu, small::permutation_sign(swaps), out);
+  if (!invert_transposed_u(lu, out) && !std::isnan(largest_magnitude(lu))) {
+    small::in_wide_numbers(small::triangular_cofactors<small::Wide<T>>, lu,
+                           small::permutation_sign(swaps), out);
+    Level3<T>::solve(lu.transposed(), {.lower = false, .unit_diagonal = true}, out);
   } else {
-    Passes<T>::fill(out, 0);
-    for (Index i = 0; i < lu.rows; ++i) {
-      out(i, i) = value;
-    }
-    Level3<T>::solve(lu.transposed(), {.lower = true}, out);
+    Level3<T>::solve(lu.transposed(), {.lower = false, .unit_diagonal = true}, out);
+    const Product value = wide_determinant(lu, swaps);
+    const double plain = value.narrow();
+    const bool in_range = std::isnormal(plain);
+    small::for_each_element(out, [&](Index i, Index j) {
+      out(i, j) =
+          static_cast<T>(in_range ? plain * out(i, j) : (value * Product(out(i, j))).narrow());
+    });
   }
-  Level3<T>::solve(lu.transposed(), {.lower = false, .unit_diagonal = true}, out);
   small::permute(swaps, true, out);
 }
 

@@ -7,32 +7,6 @@
 
 namespace pullback::linalg::detail {
 
-// A product whose partial products neither overflow nor underflow.
-class LongProduct {
- public:
-  void multiply(double factor) {
-    int exponent = 0;
-    mantissa_ *= std::frexp(factor, &exponent);
-    rescale(exponent);
-  }
-  void divide(double factor) {
-    int exponent = 0;
-    mantissa_ /= std::frexp(factor, &exponent);
-    rescale(-exponent);
-  }
-  [[nodiscard]] double value() const { return std::ldexp(mantissa_, exponent_); }
-
- private:
-  void rescale(int exponent) {
-    int carried = 0;
-    mantissa_ = std::frexp(mantissa_, &carried);
-    exponent_ += std::isfinite(mantissa_) ? exponent + carried : 0;
-  }
-
-  double mantissa_ = 1;
-  int exponent_ = 0;
-};
-
 // From the LU factors.
 template <class T>
 T determinant(Matrix<T> lu, Matrix<T> swaps);

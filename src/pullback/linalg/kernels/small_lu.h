@@ -105,29 +105,4 @@ V permutation_sign(Matrix<V> swaps) {
   return sign;
 }
 
-// out = scale adj(U)^T for the upper triangle U of `u`, without division, so that U may be
-// singular. adj(U)[i, j] is y[i, j] times the pivots before i and after j, where y[j, j] = 1 and
-// y[i, j] = -sum over i < k <= j of u[i, k] y[k, j] times the pivots between i and k.
-template <class V>
-void triangular_cofactors(Matrix<V> u, const V& scale, Matrix<V> out) {
-  const V zero = constant_like(scale, 0);
-  V after = scale;
-  for (Index j = u.rows - 1; j >= 0; --j) {
-    out(j, j) = constant_like(scale, 1);
-    for (Index i = j - 1; i >= 0; --i) {
-      V sum = u(i, j);
-      for (Index k = j - 1; k > i; --k) {
-        sum = u(i, k) * out(j, k) + u(k, k) * sum;
-      }
-      out(j, i) = -sum;
-    }
-    V outside = after;
-    for (Index i = 0; i < u.rows; ++i) {
-      out(j, i) = i <= j ? out(j, i) * outside : zero;
-      outside = outside * u(i, i);
-    }
-    after = after * u(j, j);
-  }
-}
-
 }  // namespace pullback::linalg::detail::small
