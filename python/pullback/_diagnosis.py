@@ -59,8 +59,8 @@ def check_grads(
         args: A tuple or list of its arguments.
         order: The highest order to test.
         rtol: The relative tolerance, on top of the differences' own error. The default is 1e-4 in
-            float64 and 1e-2 in float32.
-        atol: The absolute tolerance, by default the square of `rtol`.
+            float64 and 2e-3 in float32.
+        atol: The absolute tolerance, by default 1e-8 in float64 and 1e-5 in float32.
 
     Raises:
         GradientError: They disagree. This AssertionError names the worst argument and element.

@@ -66,6 +66,17 @@ def test_small_errors_and_nans_are_caught(slope, x):
         pb.check_grads(with_slope(pb.sin, slope), (x,))
 
 
+@pytest.mark.parametrize("size", [1, 7, 1000, 50_000])
+@pytest.mark.parametrize("finish", [pb.positive, pb.sum])
+@pytest.mark.parametrize(("dtype", "factor"), [(np.float32, 1.01), (np.float64, 1.0005)])
+def test_a_rule_that_is_slightly_wrong_throughout_is_caught(size, finish, dtype, factor):
+    x = np.random.default_rng(size).uniform(-1, 1, size).astype(dtype)
+    pb.check_grads(lambda x: finish(with_slope(pb.sin, pb.cos)(x)), (x,))
+    wrong = with_slope(pb.sin, lambda x: factor * pb.cos(x))
+    with pytest.raises(pb.GradientError, match=r"order 1 in .*x\[\d+\]"):
+        pb.check_grads(lambda x: finish(wrong(x)), (x,))
+
+
 def test_each_order_is_checked():
     f = with_slope(pb.sin, with_slope(pb.cos, lambda x: -pb.stop_gradient(pb.sin(x))))
     pb.check_grads(f, (0.3,))

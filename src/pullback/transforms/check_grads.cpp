@@ -89,8 +89,8 @@ class Checker {
                         std::any_of(outputs.begin(), outputs.end(), is_narrow);
     epsilon_ =
         narrow ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-    rtol_ = options.rtol.value_or(narrow ? 1e-2 : 1e-4);
-    atol_ = options.atol.value_or(rtol_ * rtol_);
+    rtol_ = options.rtol.value_or(narrow ? 2e-3 : 1e-4);
+    atol_ = options.atol.value_or(narrow ? 1e-5 : 1e-8);
     // A lone result is left as it is, so that a message gives its own derivative.
     const bool is_lone = outputs.size() == 1 && outputs[0].value().size() == 1;
     cotangents_ = is_lone ? Arrays{ones_like(outputs[0])} : random_like(outputs, random);
@@ -116,14 +116,22 @@ class Checker {
   }
 
  private:
+  // Kinks and noise fail a block here and there, so a failure must show in one element, or else in
+  // most blocks. That is how a rule looks that is slightly wrong throughout a large array.
   [[nodiscard]] Finding worst_in(const Block& whole) const {
     const std::int64_t length = (whole.end - whole.first + blocks - 1) / blocks;
     Finding worst;
+    std::int64_t failures = 0;
     for (std::int64_t first = whole.first; first < whole.end; first += length) {
       const Finding own = compare({whole.argument, first, std::min(first + length, whole.end)});
       worst = own.excess > worst.excess ? own : worst;
+      failures += own.excess > 1 ? 1 : 0;
     }
-    return worst.excess > 1 && length > 1 ? worst_in(worst.block) : worst;
+    if (failures == 0 || length == 1) {
+      return worst;
+    }
+    const Finding within = worst_in(worst.block);
+    return within.excess <= 1 && 2 * failures > blocks ? worst : within;
   }
 
   [[nodiscard]] Finding compare(const Block& block) const {
@@ -131,9 +139,12 @@ class Checker {
     const Numbers values = x.to_vector();
     const Numbers random = directions_[block.argument].to_vector();
     Numbers direction(values.size());
+    const Numbers& gradient = gradients_[block.argument];
     double scale = 0;
     for (std::int64_t j = block.first; j < block.end; ++j) {
-      direction[j] = std::isfinite(values[j]) ? random[j] * std::max(std::abs(values[j]), 1.0) : 0;
+      // Uphill in each element, so that errors in proportion to the gradient do not cancel.
+      const double weight = gradient[j] == 0 ? random[j] : std::copysign(random[j], gradient[j]);
+      direction[j] = std::isfinite(values[j]) ? weight * std::max(std::abs(values[j]), 1.0) : 0;
       scale = std::abs(direction[j]) > std::abs(scale) ? direction[j] : scale;
     }
     if (scale == 0) {
@@ -148,8 +159,7 @@ class Checker {
       return Finding{std::isnan(excess) ? infinity : excess, block, mode, computed / scale,
                      expected.slope / scale};
     };
-    const Finding reverse =
-        judge("reverse", dot(gradients_[block.argument], direction, block.first, block.end));
+    const Finding reverse = judge("reverse", dot(gradient, direction, block.first, block.end));
     return reverse.excess > 1 || !forward_ ? reverse : judge("forward", pushed(block, direction));
   }
 
@@ -222,6 +232,13 @@ std::string element_name(const std::string& argument, const Array& x, std::int64
   return dims.empty() ? argument : text(argument, "[", index, "]");
 }
 
+std::string block_name(const std::string& argument, const Array& x, const Block& block) {
+  const std::string first = element_name(argument, x, block.first);
+  return block.end == block.first + 1
+             ? first
+             : text("a direction over ", first, " to ", element_name(argument, x, block.end - 1));
+}
+
 // `inner` says how `f` came from the user's function.
 std::string mismatch(const Function& f, const Arrays& args, const CheckOptions& options, int order,
                      const std::string& inner) {
@@ -230,8 +247,8 @@ std::string mismatch(const Function& f, const Arrays& args, const CheckOptions& 
   if (const Finding worst = checker.worst(); worst.excess > 1) {
     const std::size_t i = worst.block.argument;
     return text("check_grads: the derivative of order ", order, " in ",
-                element_name(options.names[i], args[i], worst.block.first), " is ", worst.computed,
-                " by ", worst.mode, inner, " mode, but ", worst.expected, " by finite differences",
+                block_name(options.names[i], args[i], worst.block), " is ", worst.computed, " by ",
+                worst.mode, inner, " mode, but ", worst.expected, " by finite differences",
                 checker.is_weighted() || order > 1 ? " (of a weighted sum of the results)." : ".");
   }
   if (order == options.order) {

@@ -11,8 +11,8 @@ namespace pullback {
 
 struct CheckOptions {
   int order = 2;
-  // On top of the differences' own error. 1e-4 in float64 and 1e-2 in float32; `atol` is its
-  // square.
+  // On top of the differences' own error. They default to 1e-4 and 1e-8 in float64, and to 2e-3 and
+  // 1e-5 in float32.
   std::optional<double> rtol = {};
   std::optional<double> atol = {};
   // Whether to test forward mode as well as reverse.
