@@ -3,7 +3,6 @@
 What we lack runs in NumPy if no argument is traced, and otherwise raises by name.
 """
 
-import dis
 import functools
 import sys
 from collections.abc import Callable
@@ -12,9 +11,9 @@ from typing import Any
 import numpy as np
 
 import pullback as pb
-from pullback import _tree
+from pullback import _in_place, _tree
 from pullback._core import Array
-from pullback._errors import InvalidTypeError, ShapeError, TraceError, located
+from pullback._errors import InvalidTypeError, TraceError, located
 from pullback._numpy_calls import Unsupported, known_calls, require_neutral
 
 _calls = functools.cache(known_calls)
@@ -110,24 +109,6 @@ def _apply_ufunc(ufunc: np.ufunc, method: str, inputs: Any, options: dict[str, A
     return _outer(function, *inputs) if method == "outer" else function(*inputs, **keywords)
 
 
-def _is_augmented_assignment() -> bool:
-    """Whether the caller of `dispatch_ufunc` is at an operator, and so will bind the result."""
-    frame = sys._getframe(2)
-    operation = dis.opname[frame.f_code.co_code[frame.f_lasti]]
-    return operation == "BINARY_OP" or operation.startswith("INPLACE_")
-
-
-def _as_stored(result: Array, target: np.ndarray[Any, Any]) -> Array:
-    """What NumPy would leave in `target`."""
-    if not np.can_cast(result.dtype, target.dtype, "same_kind"):
-        message = f"A NumPy array of {target.dtype} cannot hold a result of {result.dtype}."
-        raise located(InvalidTypeError, message)
-    if result.ndim > target.ndim:
-        message = f"A NumPy array of shape {target.shape} cannot hold one of {result.shape}."
-        raise located(ShapeError, message)
-    return pb.broadcast_to(result.astype(target.dtype), target.shape)
-
-
 def dispatch_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
     """`Array.__array_ufunc__`."""
     targets = inputs[:1] if method == "at" else kwargs.get("out", ())
@@ -135,9 +116,8 @@ def dispatch_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) ->
         message = "An array never changes. Use the result, or write `x = x.at[i].add(v)`."
         raise located(InvalidTypeError, message)
     try:
-        # A NumPy array cannot hold a traced value, so `ndarray += x` binds the name to a new array.
-        if targets and any(map(_is_traced, inputs)) and _is_augmented_assignment():
-            return _as_stored(_apply_ufunc(ufunc, method, inputs, {}), targets[0])
+        if targets and _in_place.must_rebind(targets, any(map(_is_traced, inputs))):
+            return _in_place.rebound(ufunc, targets, _apply_ufunc(ufunc, method, inputs, {}))
         return _apply_ufunc(ufunc, method, inputs, kwargs)
     except (Unsupported, InvalidTypeError) as error:
         parts = (_library_of(ufunc), ufunc.__name__, None if method == "__call__" else method)

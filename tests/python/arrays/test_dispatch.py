@@ -3,6 +3,7 @@
 import inspect
 import io
 import math
+import types
 
 import numpy as np
 import pytest
@@ -92,6 +93,42 @@ def test_adding_to_a_numpy_array_rebinds_its_name():
         return total.sum()
 
     assert pb.grad(f)(np.float32(2)) == pb.jit(pb.grad(f))(np.float32(2)) == 15
+
+
+def test_whatever_holds_the_only_reference_is_rebound():
+    def f(x):
+        view, box, owner = np.ones(4).reshape(2, 2), {"a": np.ones(2)}, types.SimpleNamespace()
+        owner.a, mask, matrix = np.ones(2), np.ones(2, bool), np.ones((2, 2))
+        view -= x
+        box["a"] /= x
+        owner.a **= x
+        mask &= x > 0
+        matrix @= x * np.eye(2)
+        return view.sum() + box["a"].sum() + owner.a.sum() + mask.sum() + matrix.sum()
+
+    assert pb.grad(f)(2.0) == pb.jit(pb.grad(f))(2.0) == -0.5
+
+
+@pytest.mark.parametrize("transform", [pb.grad, pb.jit])
+@pytest.mark.parametrize("passed", [lambda a: a, lambda a: a[1:], lambda a: a.reshape(3, 1).T])
+def test_an_update_that_another_name_would_miss_is_refused(transform, passed):
+    def accumulate(out, x):
+        out += x
+
+    def f(x):
+        total = np.zeros(3)
+        accumulate(passed(total), x)
+        return x + total.sum()
+
+    def g(x):
+        total = np.zeros(3)
+        other = passed(total)
+        total += x
+        return x + other.sum()
+
+    for function in (f, g):
+        with pytest.raises(pb.TraceError, match=r"miss the update.*a = a \+ x.*test_dispatch.py"):
+            transform(function)(1.0)
 
 
 def test_an_untraced_array_is_added_in_place():
