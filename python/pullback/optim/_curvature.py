@@ -7,9 +7,21 @@ import numpy as np
 
 from pullback.optim._unknowns import Matrix, Vector
 
+# Each costs two evaluations of `f` at the end of a search.
+_FLATTEST = 8
+
 
 def _reciprocal(lengths: Vector) -> Vector:
-    return 1 / np.where(lengths > 1e-150, lengths, 1.0)
+    """1 for a length that is zero, or too near it to have a reciprocal."""
+    return 1 / np.where(lengths > np.finfo(float).tiny, lengths, 1.0)
+
+
+@dataclass
+class Covariance:
+    """S C S, with S = diag(scale). A variance may be out of range where its root is not."""
+
+    scale: Vector
+    scaled: Matrix
 
 
 @dataclass
@@ -28,7 +40,7 @@ class Curvature:
     @classmethod
     def of_jacobian(cls, jacobian: Matrix, tolerance: float) -> Self:
         """H = J^T J, which is never formed: that would square the condition number."""
-        scale = _reciprocal(np.linalg.norm(jacobian, axis=0))
+        scale = _reciprocal(np.hypot.reduce(jacobian, axis=0, initial=0))
         triangle = np.linalg.qr(jacobian * scale, mode="r")
         _, singular, transposed = np.linalg.svd(triangle)
         values = np.pad(singular, (0, len(scale) - len(singular))) ** 2
@@ -53,12 +65,18 @@ class Curvature:
         )
         return -self.scale * (self.vectors @ (self.vectors.T @ (self.scale * gradient) / values))
 
-    def inverse(self, factor: float = 1.0) -> Matrix:
+    def flattest(self, sizes: Vector) -> Matrix:
+        """The few directions of least curvature, as rows, in units of `sizes`."""
+        stretch = sizes / self.scale
+        root = np.nan_to_num(stretch / stretch.max())[:, None] * self.vectors
+        return np.linalg.eigh(root * self.values @ root.T).eigenvectors.T[:_FLATTEST]
+
+    def inverse(self, factor: float = 1.0) -> Covariance:
         """`factor` H^-1. The row and column of a parameter that a flat direction moves are inf."""
         curved = self.values > self.floor
-        root = self.scale[:, None] * self.vectors[:, curved] / np.sqrt(self.values[curved])
+        root = self.vectors[:, curved] / np.sqrt(self.values[curved])
         inverse = factor * root @ root.T
         # Rounding tilts a flat direction, but by far less than this.
         undetermined = np.sum(self.vectors[:, ~curved] ** 2, axis=1) > max(self.floor, 1e-14)
         inverse[undetermined] = inverse[:, undetermined] = np.inf
-        return inverse
+        return Covariance(self.scale, inverse)

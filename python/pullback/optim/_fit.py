@@ -7,14 +7,18 @@ import numpy as np
 from pullback import _core
 from pullback._core import Array
 from pullback._typing import Tree
+from pullback.optim._curvature import Covariance
 from pullback.optim._search import Search
-from pullback.optim._unknowns import Matrix, Unknowns
+from pullback.optim._unknowns import Unknowns
 
 
-def _errors(unknowns: Unknowns, of_free: Matrix) -> tuple[Tree, Array]:
-    covariance = np.zeros((len(unknowns.free),) * 2)
-    covariance[np.ix_(unknowns.free, unknowns.free)] = of_free
-    return unknowns.unravel(np.sqrt(np.diag(covariance))), _core.asarray(covariance)
+def _errors(unknowns: Unknowns, of_free: Covariance) -> tuple[Tree, Array]:
+    free, scale = unknowns.free, of_free.scale
+    stderr, covariance = np.zeros(len(free)), np.zeros((len(free),) * 2)
+    with np.errstate(over="ignore", under="ignore"):
+        stderr[free] = scale * np.sqrt(np.diag(of_free.scaled))
+        covariance[np.ix_(free, free)] = scale[:, None] * of_free.scaled * scale
+    return unknowns.unravel(stderr), _core.asarray(covariance)
 
 
 class Fit:
@@ -29,11 +33,14 @@ class Fit:
     """
 
     def __init__(
-        self, search: Search, verdict: tuple[bool, str], covariance: Matrix | Callable[[], Matrix]
+        self,
+        search: Search,
+        verdict: tuple[bool, str],
+        covariance: Covariance | Callable[[], Covariance],
     ) -> None:
         unknowns = search.unknowns
         self.params = unknowns.unravel(unknowns.whole(search.x))
-        self.value = float(search.value)
+        self.value = search.objective
         self.ok, self.message = verdict
         self.steps = search.steps
         self._errors: tuple[Tree, Array] | Callable[[], tuple[Tree, Array]] = (

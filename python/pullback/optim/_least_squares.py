@@ -5,20 +5,31 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pullback import tree
 from pullback._core import Array
 from pullback._errors import ShapeError, located
 from pullback._jacobians import jacfwd, jacrev
 from pullback._typing import Tree
-from pullback.optim._curvature import Curvature
+from pullback.optim._arguments import check_call, explaining_misfits
+from pullback.optim._curvature import Covariance, Curvature
 from pullback.optim._fit import Fit
-from pullback.optim._search import Compiled, Progress, Report, Search, Stop, check_call, reporting
+from pullback.optim._search import Compiled, Progress, Report, Search, Stop, reporting
 from pullback.optim._unknowns import Matrix, Unknowns, Vector
+
+# Residuals within this many powers of two of 1 stay as they are. The driver takes sixth powers.
+_UNSCALED_RANGE = 100
 
 
 def _cost(residuals: Vector) -> float:
     return float(0.5 * np.dot(residuals, residuals))
+
+
+def _unit_of(residuals: Vector) -> float:
+    """A power of two to divide them by, so that their squares neither overflow nor underflow."""
+    exponent = int(np.frexp(np.abs(residuals).max())[1]) - 1
+    return 2.0**exponent if abs(exponent) > _UNSCALED_RANGE else 1.0
 
 
 class _TrustRegionSearch(Search):
@@ -33,18 +44,61 @@ class _TrustRegionSearch(Search):
         tall = len(self.residuals) >= len(unknowns.free)
         self._derivative = Compiled(jacfwd(f), jacrev(f)) if tall else Compiled(jacrev(f))
         (self.jacobian,) = self._jacobian_at(unknowns.start)
-        self.begin("least_squares", _cost(self.residuals), self.residuals @ self.jacobian)
+        self.unit = _unit_of(self.residuals)
+        self._take(unknowns.start, self.residuals / self.unit, self.jacobian / self.unit)
+        self.begin("least_squares", self.value, self.gradient)
         self._rank_tolerance = unknowns.epsilon ** (2 / 3)
 
-    def descend(self) -> None:
+    def value_at(self, x: Vector) -> list[Any]:
+        (residuals,) = self._f(self.unknowns.whole(x))
+        if residuals.shape != self.residuals.shape:
+            message = f"least_squares: `f` returned {len(self.residuals)} residuals and then"
+            raise located(ShapeError, f"{message} {len(residuals)}. Mask them with `where`.")
+        residuals /= self.unit
+        return [_cost(residuals), residuals]
+
+    def gradient_at(self, x: Vector) -> list[Any]:
+        return [self.value_at(x)[1] @ self._jacobian_at(x)[0]]
+
+    def move_to(self, x: Vector) -> None:
+        self._take(x, self.value_at(x)[1], self._jacobian_at(x)[0])
+
+    def descend(self) -> bool:
+        while True:
+            before = self.steps
+            self._descend_nearby()
+            if not self._is_stationary():
+                self._descend_boldly()
+            if (stationary := self._is_stationary()) or self.steps == before:
+                return stationary
+
+    def doubtful_directions(self, part: NDArray[np.bool_]) -> Matrix:
+        return self._curvature(part).flattest(self.unknowns.sizes(self.x)[part])
+
+    def covariance(self) -> Covariance:
+        """The residuals' variance times (J^T J)^-1."""
+        curvature = self._curvature(slice(None))
+        freedom = len(self.residuals) - curvature.rank
+        if freedom == 0:
+            return Covariance(curvature.scale, np.full((len(self.x),) * 2, np.inf))
+        return curvature.inverse(2 * self.value / freedom)
+
+    def _take(self, x: Vector, residuals: Vector, jacobian: Matrix) -> None:
+        self.x, self.residuals, self.jacobian = x, residuals, jacobian
+        self.value, self.gradient = _cost(residuals), residuals @ jacobian
+
+    def _curvature(self, part: Any) -> Curvature:
+        return Curvature.of_jacobian(self.jacobian[:, part], self._rank_tolerance)
+
+    def _descend_nearby(self) -> None:
         """Runs the driver from the best point until it stalls."""
         # Powers of two change no digit. They make the driver's test of a step's length relative.
         scale = np.exp2(np.round(np.log2(self.unknowns.sizes(self.x))))
         self._drive(scale, np.zeros_like(scale))
 
-    def descend_boldly(self) -> None:
+    def _descend_boldly(self) -> None:
         """The same with a wide first step. The driver's is as long as its start, which may be 0."""
-        slopes = np.linalg.norm(self.jacobian, axis=0)
+        slopes = np.hypot.reduce(self.jacobian, axis=0, initial=0)
         reach = np.linalg.norm(self.residuals) / np.where(slopes > 0, slopes, np.inf)
         scale = np.maximum(reach, self.unknowns.sizes(self.x))
         self._drive(scale, self.x - scale)
@@ -69,32 +123,19 @@ class _TrustRegionSearch(Search):
                 gtol=None,
                 max_nfev=np.iinfo(np.int32).max,
             )
+        ratio = _unit_of(self.residuals)
+        self._take(self.x, self.residuals / ratio, self.jacobian / ratio)
+        self.multiply_unit(ratio)
 
-    def is_stationary(self) -> bool:
+    def _is_stationary(self) -> bool:
         """Whether a Gauss-Newton step would be negligible."""
         movable = self.movable()
         if not movable.any():
             return True
-        curvature = Curvature.of_jacobian(self.jacobian[:, movable], self._rank_tolerance)
-        return self.is_negligible(curvature.newton_step(self.gradient[movable]))
-
-    def covariance(self) -> Matrix:
-        """The residuals' variance times (J^T J)^-1."""
-        curvature = Curvature.of_jacobian(self.jacobian, self._rank_tolerance)
-        freedom = len(self.residuals) - curvature.rank
-        if freedom == 0:
-            return np.full((len(self.x),) * 2, np.inf)
-        return curvature.inverse(2 * self.value / freedom)
-
-    def _residuals_at(self, x: Vector) -> list[Any]:
-        (residuals,) = self._f(self.unknowns.whole(x))
-        if residuals.shape != self.residuals.shape:
-            message = f"least_squares: `f` returned {len(self.residuals)} residuals and then"
-            raise located(ShapeError, f"{message} {len(residuals)}. Mask them with `where`.")
-        return [residuals, _cost(residuals)]
+        return self.is_negligible(self._curvature(movable).newton_step(self.gradient[movable]))
 
     def _jacobian_at(self, x: Vector) -> list[Any]:
-        return [self._derivative(self.unknowns.whole(x))[0][:, self.unknowns.free]]
+        return [self._derivative(self.unknowns.whole(x))[0][:, self.unknowns.free] / self.unit]
 
     def _trial(self, x: Vector) -> Vector:
         """The residuals, or NaN, from which the driver steps back."""
@@ -103,15 +144,14 @@ class _TrustRegionSearch(Search):
         if np.array_equal(x, self.x):
             return self.residuals.copy()
         failed = np.full_like(self.residuals, np.nan)
-        if (trial := self.attempt(self._residuals_at, x)) is None:
+        if (trial := self.attempt(self.value_at, x)) is None:
             return failed
-        residuals, cost = trial
+        cost, residuals = trial
         if cost < self.value:
             # The driver takes any step that descends, and cannot go back if its Jacobian fails.
             if (slopes := self.attempt(self._jacobian_at, x)) is None:
                 return failed
-            self.x, self.value, self.residuals, self.jacobian = x, cost, residuals, slopes[0]
-            self.gradient = residuals @ self.jacobian
+            self._take(x, residuals, slopes[0])
             self.count_step()
         return residuals.copy()
 
@@ -124,6 +164,7 @@ class _TrustRegionSearch(Search):
         return slopes[0]
 
 
+@explaining_misfits
 def least_squares(
     f: Callable[..., Tree],
     params: Tree,
@@ -146,10 +187,4 @@ def least_squares(
 
     with reporting("least_squares", progress) as report, np.errstate(all="ignore"):
         search = _TrustRegionSearch(residuals, unknowns, max_steps, report)
-        while True:
-            before = search.value
-            search.descend()
-            if not search.is_stationary():
-                search.descend_boldly()
-            if (stationary := search.is_stationary()) or search.value == before:
-                return Fit(search, search.verdict(stationary), search.covariance())
+        return Fit(search, search.run(), search.covariance())

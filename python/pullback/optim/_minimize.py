@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pullback._core import Array
 from pullback._derivatives import grad, value_and_grad
 from pullback._errors import TraceError
 from pullback._jacobians import jacfwd
 from pullback._typing import Tree
+from pullback.optim._arguments import check_call, explaining_misfits
 from pullback.optim._curvature import Curvature
 from pullback.optim._fit import Fit
 from pullback.optim._one_thread import one_blas_thread
-from pullback.optim._search import Compiled, Progress, Report, Search, Stop, check_call, reporting
+from pullback.optim._search import Compiled, Progress, Report, Search, Stop, reporting
 from pullback.optim._unknowns import Matrix, Unknowns, Vector
 
 # A Hessian costs about a gradient for each parameter. Up to here that is no more than the search.
@@ -90,13 +92,43 @@ class _QuasiNewtonSearch(Search):
             Compiled(jacfwd(grad(f))),
         )
         self._hessian: tuple[Vector, Matrix, float] | None = None
-        self.begin("minimize", *self._value_and_gradient(unknowns.start))
+        self.uses_hessian = len(unknowns.start) <= _HESSIAN_LIMIT
+        self.begin("minimize", *self.value_at(unknowns.start))
+
+    def value_at(self, x: Vector) -> list[Any]:
+        value, gradient = self._first_order(self.unknowns.whole(x))
+        return [float(value), gradient[self.unknowns.free]]
+
+    def gradient_at(self, x: Vector) -> list[Any]:
+        return self.value_at(x)[1:]
+
+    def move_to(self, x: Vector) -> None:
+        self.x, (self.value, self.gradient) = x, self.value_at(x)
+
+    def descend(self) -> bool:
+        if not self.uses_hessian:
+            _Descent(self, np.ones_like(self.x), np.inf).run()
+            return not self.gradient[self.movable()].any()
+        stalled = _Descent(self, np.ones_like(self.x), _STEPS_BETWEEN_HESSIANS).run()
+        before = np.inf
+        while not (stalled and self._is_stationary()) and self.value < before:
+            before, scale = self.value, self.curvature().scale
+            length = np.hypot.reduce((self.gradient * scale)[self.movable()])
+            stalled = _Descent(self, scale * length, _STEPS_BETWEEN_HESSIANS).run()
+        self._polish()
+        return self._is_stationary()
+
+    def doubtful_directions(self, part: NDArray[np.bool_]) -> Matrix:
+        sizes = self.unknowns.sizes(self.x)[part]
+        if self.uses_hessian:
+            return self.curvature(part).flattest(sizes)
+        return np.array([(self.x - self.unknowns.start)[part] / sizes, np.ones_like(sizes)])
 
     def evaluate(self, x: Vector) -> list[Any] | None:
         """The value and the gradient, or None if they fail. Keeps the point if it is the best."""
         if np.array_equal(x, self.x):
             return [self.value, self.gradient]
-        trial = self.attempt(self._value_and_gradient, x)
+        trial = self.attempt(self.value_at, x)
         if trial is not None and trial[0] < self.value:
             self.x, (self.value, self.gradient) = x, trial
         return trial
@@ -108,12 +140,12 @@ class _QuasiNewtonSearch(Search):
         _, hessian, tolerance = self._hessian
         return Curvature.of_hessian(hessian[part][:, part], tolerance)
 
-    def is_stationary(self) -> bool:
+    def _is_stationary(self) -> bool:
         """Whether a Newton step would be negligible."""
         movable = self.movable()
         return self.is_negligible(self.curvature(movable).newton_step(self.gradient[movable], True))
 
-    def polish(self) -> None:
+    def _polish(self) -> None:
         """Newton steps, judged by the gradient: near a minimum the value hardly changes."""
         for _ in range(3):
             movable = self.movable()
@@ -121,11 +153,7 @@ class _QuasiNewtonSearch(Search):
             x[movable] += curvature.newton_step(self.gradient[movable])
             x = np.clip(x, self.unknowns.lower, self.unknowns.upper)
             settled = np.all(np.abs(x - self.x) <= self.unknowns.epsilon**0.8 * np.abs(x))
-            if (
-                settled
-                or self.exhausted
-                or not (trial := self.attempt(self._value_and_gradient, x))
-            ):
+            if settled or self.exhausted or not (trial := self.attempt(self.value_at, x)):
                 return
             value, gradient = trial
             old, new = (
@@ -135,10 +163,6 @@ class _QuasiNewtonSearch(Search):
                 return
             self.x, self.value, self.gradient = x, value, gradient
             self.count_step()
-
-    def _value_and_gradient(self, x: Vector) -> list[Any]:
-        value, gradient = self._first_order(self.unknowns.whole(x))
-        return [float(value), gradient[self.unknowns.free]]
 
     def _hessian_and_tolerance(self) -> tuple[Matrix, float]:
         unknowns = self.unknowns
@@ -164,32 +188,22 @@ class _QuasiNewtonSearch(Search):
                 max(x[i] - step, unknowns.lower[i]),
                 min(x[i] + step, unknowns.upper[i]),
             )
-            change = self._value_and_gradient(high)[1] - self._value_and_gradient(low)[1]
+            change = self.value_at(high)[1] - self.value_at(low)[1]
             rows.append(change / (high[i] - low[i]))
         return [np.array(rows)]
 
 
-def _first_order_fit(search: _QuasiNewtonSearch) -> Fit:
-    _Descent(search, np.ones_like(search.x), np.inf).run()
-    flat = not search.gradient[search.movable()].any()
-    return Fit(search, search.verdict(flat), lambda: search.curvature().inverse())
-
-
-def _second_order_fit(search: _QuasiNewtonSearch) -> Fit:
-    stalled = _Descent(search, np.ones_like(search.x), _STEPS_BETWEEN_HESSIANS).run()
-    before = np.inf
-    while not (stalled and search.is_stationary()) and search.value < before:
-        before, scale = search.value, search.curvature().scale
-        length = np.hypot.reduce((search.gradient * scale)[search.movable()])
-        stalled = _Descent(search, scale * length, _STEPS_BETWEEN_HESSIANS).run()
-    search.polish()
-    ok, message = search.verdict(search.is_stationary())
+def _fit(search: _QuasiNewtonSearch) -> Fit:
+    ok, message = search.run()
+    if not search.uses_hessian:
+        return Fit(search, (ok, message), lambda: search.curvature().inverse())
     lowest = search.curvature(search.movable()).values.min(initial=0)
     if ok and lowest < -(search.unknowns.epsilon**0.25):
         ok, message = False, "Stopped at a saddle point, a maximum or a singularity of `f`."
     return Fit(search, (ok, message), search.curvature().inverse())
 
 
+@explaining_misfits
 def minimize(
     f: Callable[..., Any],
     params: Tree,
@@ -228,6 +242,4 @@ def minimize(
         return f(unknowns.unravel(whole), *args)
 
     with reporting("minimize", progress) as report, np.errstate(all="ignore"):
-        search = _QuasiNewtonSearch(objective, unknowns, max_steps, report)
-        small = len(unknowns.start) <= _HESSIAN_LIMIT
-        return _second_order_fit(search) if small else _first_order_fit(search)
+        return _fit(_QuasiNewtonSearch(objective, unknowns, max_steps, report))

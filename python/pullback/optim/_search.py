@@ -1,5 +1,6 @@
 """What `minimize` and `least_squares` share: trial points, progress, and the verdict."""
 
+import abc
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
@@ -10,7 +11,6 @@ from numpy.typing import NDArray
 
 from pullback import _tree
 from pullback._errors import (
-    InvalidTypeError,
     InvalidValueError,
     RootError,
     SolveError,
@@ -18,7 +18,7 @@ from pullback._errors import (
     located,
 )
 from pullback._jit import jit
-from pullback.optim._unknowns import Unknowns, Vector
+from pullback.optim._unknowns import Matrix, Unknowns, Vector
 
 Progress: TypeAlias = bool | Callable[[int, float], object] | None
 Report: TypeAlias = Callable[[int, float], object]
@@ -48,18 +48,6 @@ class Compiled:
                 del self._choices[0]
 
 
-def check_call(caller: str, f: object, args: object, max_steps: object) -> None:
-    """Raises unless these arguments of a fit are usable."""
-    if not callable(f):
-        raise located(InvalidTypeError, f"{caller}: expected a function, but got {f!r:.60}.")
-    if not isinstance(args, tuple | list):
-        message = f"{caller}: `args` must be a tuple, such as `(data,)`, but is {args!r:.60}."
-        raise located(InvalidTypeError, message)
-    if not isinstance(max_steps, int | np.integer) or max_steps < 0:
-        message = f"{caller}: `max_steps` must be an integer from 0 up, but is {max_steps!r:.60}."
-        raise located(InvalidValueError, message)
-
-
 @contextlib.contextmanager
 def reporting(caller: str, progress: Progress) -> Iterator[Report]:
     """The function to call after each step."""
@@ -79,8 +67,12 @@ def reporting(caller: str, progress: Progress) -> Iterator[Report]:
         yield lambda _step, _value: None
 
 
-class Search:
-    """The best point so far, and how it was reached."""
+class Search(abc.ABC):
+    """The best point so far, and how it was reached.
+
+    Attributes:
+        value, gradient: Of the objective at `x`, divided by `unit` squared.
+    """
 
     x: Vector
     value: float
@@ -88,9 +80,40 @@ class Search:
 
     def __init__(self, unknowns: Unknowns, max_steps: int, report: Report) -> None:
         self.unknowns = unknowns
-        self.steps = 0
+        self.steps, self.unit = 0, 1.0
         self._max_steps, self._report = max_steps, report
         self._failure: tuple[Vector, str] | None = None  # The nearest, and its cause.
+
+    @abc.abstractmethod
+    def value_at(self, x: Vector) -> list[Any]:
+        """The value, and then anything that comes with it."""
+
+    @abc.abstractmethod
+    def gradient_at(self, x: Vector) -> list[Any]:
+        """The gradient, alone in a list."""
+
+    @abc.abstractmethod
+    def move_to(self, x: Vector) -> None:
+        """Makes `x` the best point."""
+
+    @abc.abstractmethod
+    def descend(self) -> bool:
+        """Goes as far downhill as it can. Returns whether a Newton step would be negligible."""
+
+    @abc.abstractmethod
+    def doubtful_directions(self, part: NDArray[np.bool_]) -> Matrix:
+        """Rows along which these elements, in units of their sizes, are likeliest to descend."""
+
+    def run(self) -> tuple[bool, str]:
+        """Descends until nothing nearby is lower. Returns `ok` and `message`."""
+        while True:
+            ok, message = self._verdict(self.descend())
+            if not ok or (lower := self._lower_nearby()) is None:
+                return ok, message
+            if self.exhausted:
+                return self._verdict(False)
+            self.move_to(lower)
+            self.count_step()
 
     def begin(self, caller: str, value: float, gradient: Vector) -> None:
         """Takes the objective at the start, from which there is no step back."""
@@ -99,7 +122,7 @@ class Search:
             message = f"{caller}: the {part} of `f` is not finite at the start."
             raise located(InvalidValueError, f"{message} `debug_nans` finds the operation.")
         self.x, self.value, self.gradient = self.unknowns.start, value, gradient
-        self._first_gradient = gradient
+        self._first_value, self._first_gradient = value, gradient
 
     def attempt(self, f: Callable[[Vector], list[Any]], x: Vector) -> list[Any] | None:
         """`f(x)`, or None if it fails or is not finite."""
@@ -125,10 +148,21 @@ class Search:
         """Whether no step is left."""
         return self.steps >= self._max_steps
 
+    @property
+    def objective(self) -> float:
+        """The value in the user's units."""
+        return float(self.value * self.unit * self.unit)
+
+    def multiply_unit(self, ratio: float) -> None:
+        """For a search that has just divided its value by `ratio` squared."""
+        self.unit *= ratio
+        self._first_value = self._first_value / ratio / ratio
+        self._first_gradient = self._first_gradient / ratio / ratio
+
     def count_step(self) -> None:
         """Reports the step that was just taken."""
         self.steps += 1
-        self._report(self.steps, self.value)
+        self._report(self.steps, self.objective)
 
     def movable(self) -> NDArray[np.bool_]:
         """Which elements the gradient does not press against a bound, or all but against it."""
@@ -146,7 +180,37 @@ class Search:
         reach = np.maximum(tolerance * np.abs(self.x), epsilon * self.unknowns.sizes(self.x))
         return bool(gain <= tolerance * abs(self.value) or np.all(np.abs(step) <= reach[movable]))
 
-    def verdict(self, stationary: bool) -> tuple[bool, str]:
+    def _lower_nearby(self) -> Vector | None:
+        """Derivatives cannot tell an inflection, as of x ** 3 at 0, from a minimum. Values can."""
+        part = self.movable() | (self.gradient == 0)
+        if not part.any():
+            return None
+        rows = self.doubtful_directions(part)
+        directions = np.zeros((len(rows) + 1, len(self.x)))
+        directions[:, part] = [*rows, rows.sum(axis=0)]
+        for direction in np.concatenate([directions, -directions]):
+            if direction.any() and (x := self._lower_along(direction)) is not None:
+                return x
+        return None
+
+    def _lower_along(self, direction: Vector) -> Vector | None:
+        """Steps grow until the value rises. A fall counts if the slope agrees, unlike noise."""
+        unknowns = self.unknowns
+        stride = direction / np.abs(direction).max() * unknowns.sizes(self.x)
+        rounding = 16 * unknowns.epsilon * abs(self.value)
+        least_fall = max(rounding, unknowns.epsilon * abs(self._first_value))
+        for length in np.geomspace(unknowns.epsilon ** (1 / 3), 0.25, 6):
+            x = np.clip(self.x + length * stride, unknowns.lower, unknowns.upper)
+            trial = self.attempt(self.value_at, x)
+            if trial is None or trial[0] > self.value + rounding:
+                return None
+            if trial[0] < self.value - least_fall:
+                slopes = self.attempt(self.gradient_at, x)
+                if slopes is not None and slopes[0] @ (x - self.x) < 0:
+                    return x
+        return None
+
+    def _verdict(self, stationary: bool) -> tuple[bool, str]:
         """`ok` and `message`. A driver's own would take a blocked step for convergence."""
         if stationary:
             return True, "Converged."

@@ -69,6 +69,24 @@ def test_the_objectives_units_do_not_matter(fitter, size):
     assert_allclose(fit.params, 1, rtol=1e-9)
 
 
+@pytest.mark.parametrize("size", [1e-300, 1e-170, 1e-60, 1e60, 1e170, 1e300])
+def test_residuals_whose_squares_are_out_of_range(size):
+    errors = np.sqrt(np.diag(COVARIANCE))
+    residuals = lambda p, unit: size * (DESIGN @ (p / unit) - Y)
+    for unit in (1, size):
+        fit = least_squares(residuals, np.full(2, 0.5 * unit), args=(unit,))
+        assert fit.ok
+        assert_allclose(fit.value, float(SQUARES) / 2 * size * size, rtol=1e-9)
+        assert_allclose(fit.params, LINE * unit, rtol=1e-9)
+        assert_allclose(fit.stderr, errors * unit, rtol=1e-9)
+
+
+def test_residuals_that_fall_through_the_whole_range():
+    fit = least_squares(lambda p: pb.exp(p) - np.array([1.0, 3]), 400.0)
+    assert fit.ok
+    assert_allclose(fit.params, np.log(2), rtol=1e-7)
+
+
 def test_a_large_constant_does_not_end_the_search():
     fit = minimize(lambda p: 1e9 + pb.sum(valley(p) ** 2), np.array([-1.2, 1]))
     assert_allclose(fit.params, 1, rtol=1e-7)
@@ -243,6 +261,24 @@ def test_a_saddle_or_a_slope_is_not_a_minimum(f):
     assert not minimize(f, np.array([1.0, 0.0]), max_steps=100).ok
 
 
+@pytest.mark.parametrize("start", [0.0, 0.3, 1.0, 7.0])
+@pytest.mark.parametrize("size", [1, 3, 250])
+@pytest.mark.parametrize("level", [0, 100])
+def test_an_inflection_is_not_a_minimum(start, size, level):
+    assert not minimize(lambda p: level + pb.sum(p**3), np.full(size, start), max_steps=200).ok
+    fit = minimize(lambda p: level + pb.sum(p**3 + p**4), np.full(size, start))
+    assert fit.ok
+    assert_allclose(fit.params, -0.75, rtol=1e-5)
+
+
+@both
+@pytest.mark.parametrize("power", [3, 5])
+def test_a_search_goes_on_past_an_inflection_among_curved_directions(fitter, power):
+    fit = fitter(lambda p: pb.concat([p[0] ** power + 8, p[1:] - 1]), np.zeros(12))
+    assert fit.ok
+    assert_allclose(fit.params, [-(8 ** (1 / power))] + [1] * 11, rtol=1e-7)
+
+
 def test_many_parameters_form_no_hessian_until_asked():
     calls, weights = [], np.linspace(1, 50, 300)
     fit = minimize(lambda x: calls.append(1) or pb.sum(weights * (x - 2) ** 2) / 2, np.zeros(300))
@@ -265,6 +301,10 @@ def test_many_parameters_form_no_hessian_until_asked():
         ({"bounds": ("low", 1)}, TypeError, "low"),
         ({"args": X}, TypeError, "tuple"),
         ({"max_steps": -1}, ValueError, "max_steps"),
+        ({"method": "BFGS"}, TypeError, "SciPy's `method`"),
+        ({"jac": True}, TypeError, "leave it out"),
+        ({"options": {"maxiter": 5}}, TypeError, "`max_steps`"),
+        ({"step": 1}, TypeError, "'step'.*`args`, `bounds`"),
     ],
 )
 def test_bad_arguments_are_refused(fitter, options, error, match):
