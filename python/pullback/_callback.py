@@ -7,8 +7,7 @@ import numpy as np
 
 from pullback import _core, _tree
 from pullback._core import Array
-from pullback._errors import InvalidTypeError, located
-from pullback._flat import Split, name_of
+from pullback._flat import Split, name_of, require_function
 from pullback._typing import Tree
 
 __all__ = ["callback"]
@@ -35,8 +34,7 @@ def callback(f: Callable[..., Tree], result_like: Tree, *args: Tree) -> Tree:
         TraceError: It is differentiated.
         ValueError: `f` returns another structure or shape.
     """
-    if not callable(f):
-        raise located(InvalidTypeError, f"callback: expected a function, but got {f!r:.60}.")
+    require_function(f, "callback")
     templates, structure = _tree.flatten(result_like)
     split, arrays = Split.of(args, lambda leaf: isinstance(leaf, Array | np.ndarray))
     what = f"callback: the result of `{name_of(f)}`"

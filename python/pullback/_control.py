@@ -6,40 +6,40 @@ from typing import Any
 from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
-from pullback._flat import FlatFunction, is_numeric, name_of, named_after, with_replaced
+from pullback._flat import FlatFunction, Split, is_numeric, is_pair, name_of, named_after
 from pullback._typing import ArrayLike, SizeLike, Tree
 
 __all__ = ["checkpoint", "cond", "fori_loop", "scan", "while_loop"]
 
 
 class _Numbers:
-    """The numeric leaves of a tree. The others, such as labels, go around the engine."""
+    """The numeric leaves of a tree, with what errors call them."""
 
     def __init__(self, tree: Tree, root: str) -> None:
-        self._leaves, self._structure = _tree.flatten(tree)
-        self._places = [i for i, leaf in enumerate(self._leaves) if is_numeric(leaf)]
+        self._split, self.arrays = Split.of(tree, is_numeric)
         self._root = root
-        self.arrays = [self._leaves[i] for i in self._places]
 
     def rebuild(self, arrays: list[Array]) -> Tree:
         """The tree, with `arrays` for its numbers."""
-        return self._structure.unflatten(with_replaced(self._leaves, self._places, arrays))
+        return self._split.join(arrays)
 
     def name(self, i: int) -> str:
         """How array `i` is reached."""
-        return f"`{_tree.leaf_names(self._structure, self._root)[self._places[i]]}`"
+        return f"`{self._split.select(self._leaf_names())[i]}`"
 
     def arrays_of(self, other: Tree, what: str) -> list[Any]:
         """The numbers of a tree that must be like this one. `what` begins the message if not."""
-        leaves = _tree.flatten_like(self._structure, other, what)
-        for i, (own, leaf) in enumerate(zip(self._leaves, leaves, strict=True)):
-            numeric = is_numeric(own)
-            if numeric != is_numeric(leaf) or not (numeric or own == leaf):
-                name = _tree.leaf_names(self._structure, self._root)[i]
-                expected = "an array" if numeric else repr(own)
-                message = f"{what} must have {expected} at `{name}`, but has {leaf!r:.60}."
-                raise located(InvalidValueError, message)
-        return [leaves[i] for i in self._places]
+        leaves, labels = _tree.flatten_like(self._split.structure, other, what), self._split.others
+        for i, leaf in enumerate(leaves):
+            fits = not is_numeric(leaf) and labels[i] == leaf if i in labels else is_numeric(leaf)
+            if not fits:
+                expected = repr(labels[i]) if i in labels else "an array"
+                message = f"{what} must have {expected} at `{self._leaf_names()[i]}`, but has"
+                raise located(InvalidValueError, f"{message} {leaf!r:.60}.")
+        return self._split.select(leaves)
+
+    def _leaf_names(self) -> list[str]:
+        return _tree.leaf_names(self._split.structure, self._root)
 
 
 def _label(f: object, caller: str, parameter: str) -> str:
@@ -177,7 +177,7 @@ def scan(
 
     def flat_body(arrays: list[Array]) -> list[Any]:
         result = body(carry.rebuild(arrays[:count]), rows.rebuild(arrays[count:]))
-        if not (isinstance(result, tuple | list) and len(result) == 2):
+        if not is_pair(result):
             message = f"scan: {stepper} must return a pair (carry, y), in which y may be None."
             raise located(InvalidTypeError, message)
         ys.append(_Numbers(result[1], "y"))

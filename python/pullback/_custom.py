@@ -11,7 +11,15 @@ import numpy as np
 from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, TraceError, located
-from pullback._flat import Split, is_numeric, name_of, named_after, positions
+from pullback._flat import (
+    Split,
+    is_numeric,
+    is_pair,
+    name_of,
+    named_after,
+    positions,
+    require_function,
+)
 from pullback._typing import Tree
 
 __all__ = ["custom_jvp", "custom_vjp"]
@@ -59,7 +67,7 @@ class _Call:
         return self.result.select(_tree.flatten_like(self.result.structure, result, what))
 
     def pair(self, returned: Any, source: str, expected: str) -> tuple[Tree, Tree]:
-        if not (isinstance(returned, tuple | list) and len(returned) == 2):
+        if not is_pair(returned):
             message = f"The {source} of `{self.name}` must return a pair {expected}, but returned"
             raise located(InvalidTypeError, f"{message} {returned!r:.60}.")
         return returned[0], returned[1]
@@ -120,9 +128,7 @@ class _Custom:
 
     def _define(self, method: str, *rules: Callable[..., Any]) -> None:
         for rule in rules:
-            if not callable(rule):
-                message = f"{method}: expected a function, but got {rule!r:.60}."
-                raise located(InvalidTypeError, message)
+            require_function(rule, method)
         self._rules = rules
 
 

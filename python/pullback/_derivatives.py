@@ -4,18 +4,23 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pullback import _core, _tree
-from pullback._errors import InvalidTypeError, InvalidValueError, TraceError, located
-from pullback._flat import FlatFunction, is_numeric, name_of, named_after, positions, with_replaced
+from pullback._errors import InvalidValueError, TraceError, located
+from pullback._flat import (
+    FlatFunction,
+    is_numeric,
+    name_of,
+    named_after,
+    positions,
+    value_and_aux,
+    with_replaced,
+)
 from pullback._typing import Tree
 
 __all__ = ["grad", "jvp", "stop_gradient", "value_and_grad", "vjp"]
 
 
 def _split_result(f: Callable[..., Any], result: Any, has_aux: bool) -> tuple[Any, Tree]:
-    if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
-        message = f"grad: with `has_aux`, `{name_of(f)}` must return a pair (value, aux)."
-        raise located(InvalidTypeError, message)
-    value, aux = result if has_aux else (result, None)
+    value, aux = value_and_aux(result, has_aux, f, "grad")
     if not is_numeric(value):
         message = f"grad: `{name_of(f)}` must return a scalar, but returned {value!r:.60}."
         raise located(TraceError, f"{message} To return more, pass `has_aux=True`.")

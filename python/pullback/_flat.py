@@ -25,10 +25,30 @@ def name_of(f: object) -> str:
     return getattr(f, "__name__", type(f).__name__)
 
 
-def named_after(f: Callable[..., Any], wrapper: _Wrapper, caller: str) -> _Wrapper:
-    """Gives a transformed function the name and signature of `f`, which must be callable."""
+def require_function(f: object, caller: str) -> None:
+    """Raises unless `f` is callable."""
     if not callable(f):
         raise located(InvalidTypeError, f"{caller}: expected a function, but got {f!r:.60}.")
+
+
+def is_pair(result: object) -> bool:
+    """Whether it is a tuple or list of two."""
+    return isinstance(result, tuple | list) and len(result) == 2
+
+
+def value_and_aux(result: Any, has_aux: bool, f: object, caller: str) -> tuple[Tree, Tree]:
+    """The two parts of what `f` returned. Without `has_aux` the second is None."""
+    if not has_aux:
+        return result, None
+    if not is_pair(result):
+        message = f"{caller}: with `has_aux`, `{name_of(f)}` must return a pair (value, aux)."
+        raise located(InvalidTypeError, message)
+    return result[0], result[1]
+
+
+def named_after(f: Callable[..., Any], wrapper: _Wrapper, caller: str) -> _Wrapper:
+    """Gives a transformed function the name and signature of `f`, which must be callable."""
+    require_function(f, caller)
     functools.update_wrapper(wrapper, f, updated=())
     return wrapper
 
@@ -52,11 +72,15 @@ def with_replaced(args: Iterable[Any], places: Iterable[int], values: Iterable[A
 
 
 class Split:
-    """A tree without some of its leaves, which go through the engine."""
+    """A tree without some of its leaves, which go through the engine.
+
+    Attributes:
+        others: The leaves that stay, by their places.
+    """
 
     def __init__(self, structure: _tree.Structure, others: dict[int, Any]) -> None:
         self.structure = structure
-        self._others = others
+        self.others = others
 
     @classmethod
     def of(cls, tree: Tree, is_taken: Callable[[Any], bool]) -> tuple["Split", list[Any]]:
@@ -67,12 +91,12 @@ class Split:
 
     def select(self, entries: list[Any]) -> list[Any]:
         """Of an entry for each leaf, those that go with the leaves taken."""
-        return [entry for i, entry in enumerate(entries) if i not in self._others]
+        return [entry for i, entry in enumerate(entries) if i not in self.others]
 
     def join(self, taken: Iterable[Any], replace: Callable[[Any], Any] | None = None) -> Tree:
         """The tree with these for the leaves taken, and `replace` applied to the others."""
         leaves = list(taken)
-        for i, leaf in self._others.items():
+        for i, leaf in self.others.items():
             leaves.insert(i, leaf if replace is None else replace(leaf))
         return self.structure.unflatten(leaves)
 

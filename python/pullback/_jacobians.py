@@ -6,7 +6,15 @@ from typing import Any
 from pullback import _core, _tree
 from pullback._derivatives import grad, jvp
 from pullback._errors import InvalidTypeError, InvalidValueError, located
-from pullback._flat import FlatFunction, is_numeric, name_of, named_after, positions, with_replaced
+from pullback._flat import (
+    FlatFunction,
+    is_numeric,
+    name_of,
+    named_after,
+    positions,
+    value_and_aux,
+    with_replaced,
+)
 from pullback._typing import Tree
 
 __all__ = ["hessian", "hvp", "jacfwd", "jacrev"]
@@ -21,18 +29,15 @@ def _jacobian(
         several = isinstance(argnums, Sequence)
         leaves, structure = _tree.flatten(chosen if several else chosen[0])
 
-        def value_and_aux(primals: Tree) -> tuple[Tree, Tree]:
+        def of_primals(primals: Tree) -> tuple[Tree, Tree]:
             result = f(*with_replaced(args, places, primals if several else [primals]), **kwargs)
-            if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
-                message = f"{caller}: with `has_aux`, `{name_of(f)}` must return a pair"
-                raise located(InvalidTypeError, f"{message} (value, aux).")
-            value, aux = result if has_aux else (result, None)
+            value, aux = value_and_aux(result, has_aux, f, caller)
             if not all(map(is_numeric, _tree.flatten(value)[0])):
                 message = f"{caller}: `{name_of(f)}` must return arrays, but returned"
                 raise located(InvalidTypeError, f"{message} {value!r:.60}.")
             return value, aux
 
-        flat = FlatFunction(value_and_aux, structure)
+        flat = FlatFunction(of_primals, structure)
         outputs, blocks = _core.outputs_and_jacobian(
             flat, leaves, caller == "jacfwd", lambda: flat.result_structure.child(0).num_leaves
         )

@@ -43,6 +43,21 @@ def _parse_shapes(entry: Tree) -> Tree:
     raise located(InvalidValueError, message)
 
 
+class _Traces:
+    """All that one function remembers, which it forgets at once.
+
+    Attributes:
+        specs: What `shapes` says of each leaf, by the structure of the arguments.
+        plain: The engine's index of the calls with positional arguments in tuples, lists and dicts
+            alone, which it runs without taking trees apart in Python.
+    """
+
+    def __init__(self) -> None:
+        self.by_key: dict[Hashable, tuple[_core.Executable, FlatFunction]] = {}
+        self.specs: dict[_tree.Structure, _core.ShapeSpecs] = {}
+        self.plain = _core.KnownCalls()
+
+
 class Jitted:
     """What `jit` returns."""
 
@@ -58,17 +73,14 @@ class Jitted:
         self._f = f
         self._shapes = None if shapes is None else [_parse_shapes(entry) for entry in shapes]
         self._static = tuple(np.atleast_1d(static_argnums).tolist())
-        self._specs: dict[_tree.Structure, _core.ShapeSpecs] = {}
-        self._traces: dict[Hashable, tuple[_core.Executable, FlatFunction]] = {}
-        self._known = _core.KnownCalls()
+        self._traces = _Traces()
         named_after(f, self, "jit")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Tree:
-        if (
-            not (kwargs or self._static)
-            and (result := self._known.call(args)) is not NotImplemented
-        ):
-            return result
+        if not (kwargs or self._static):
+            result = self._traces.plain.call(args)
+            if result is not NotImplemented:
+                return result
         executable, flat, arrays = self._traced(args, kwargs)
         return flat.rebuild(executable(arrays))
 
@@ -92,7 +104,7 @@ class Jitted:
         try:
             arrays, signature = _core.arrays_and_signature(leaves, specs)
             key = (structure, signature, statics)
-            trace = self._traces.get(key)
+            trace = self._traces.by_key.get(key)
         except TypeError:
             _explain_refusal(leaves, structure, statics)
             raise
@@ -103,22 +115,30 @@ class Jitted:
             )
             trace = _core.Executable(flat, arrays, specs), flat
             if trace[0].is_reusable:
-                if len(self._traces) >= _MAX_TRACES:
-                    self._traces.clear()
-                    self._specs.clear()
-                    self._known = _core.KnownCalls()
-                self._traces[key] = trace
-                if not kwargs and not statics:
-                    rebuild = None if flat.returns_one_array() else flat.rebuild
-                    self._known.add(structure.unflatten(arrays)[0], specs, trace[0], rebuild)
+                plain_args = None if kwargs or statics else structure.unflatten(arrays)[0]
+                self._remember(key, trace, specs, plain_args)
         return *trace, arrays
 
+    def _remember(
+        self,
+        key: Hashable,
+        trace: tuple[_core.Executable, FlatFunction],
+        specs: _core.ShapeSpecs,
+        plain_args: Tree,
+    ) -> None:
+        if len(self._traces.by_key) >= _MAX_TRACES:
+            self._traces = _Traces()
+        self._traces.by_key[key] = executable, flat = trace
+        if plain_args is not None:
+            rebuild = None if flat.returns_one_array() else flat.rebuild
+            self._traces.plain.add(plain_args, specs, executable, rebuild)
+
     def _specs_for(self, structure: _tree.Structure) -> _core.ShapeSpecs:
-        specs = self._specs.get(structure)
+        specs = self._traces.specs.get(structure)
         if specs is None:
             entries = _tree.spread((self._shapes, None), structure, "jit: `shapes`")
             specs = _core.ShapeSpecs([entry and entry.sizes for entry in entries])
-            self._specs[structure] = specs
+            self._traces.specs[structure] = specs
         return specs
 
 

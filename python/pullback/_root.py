@@ -8,8 +8,8 @@ import numpy as np
 
 from pullback import _core, _tree
 from pullback._core import Array
-from pullback._errors import InvalidTypeError, InvalidValueError, located
-from pullback._flat import is_numeric
+from pullback._errors import InvalidValueError, located
+from pullback._flat import is_numeric, require_function
 from pullback._typing import Tree
 
 __all__ = ["root"]
@@ -64,8 +64,7 @@ def root(
             right-hand side of an ODE, either rejects the step instead.
         ShapeError: The numbers of equations and unknowns differ.
     """
-    if not callable(f):
-        raise located(InvalidTypeError, f"root: expected a function, but got {f!r:.60}.")
+    require_function(f, "root")
     leaves, structure = _tree.flatten(_as_vector(x0))
     lower, upper = _ends(bracket, structure)
 

@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 
 from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._flat import require_function
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -50,8 +51,7 @@ def explaining_misfits(fit: Callable[_Parameters, _Result]) -> Callable[_Paramet
 
 def check_call(caller: str, f: object, args: object, max_steps: object) -> None:
     """Raises unless these arguments of a fit are usable."""
-    if not callable(f):
-        raise located(InvalidTypeError, f"{caller}: expected a function, but got {f!r:.60}.")
+    require_function(f, caller)
     if not isinstance(args, tuple | list):
         message = f"{caller}: `args` must be a tuple, such as `(data,)`, but is {args!r:.60}."
         raise located(InvalidTypeError, message)
