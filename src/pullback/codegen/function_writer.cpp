@@ -161,7 +161,15 @@ std::string FunctionWriter::slot_address(std::int32_t id) {
                 {{'W', text(lanes_)}, {'s', text(schedule_.slot(id))}});
 }
 
+void FunctionWriter::report(ir::Access access, const std::string& address, DType dtype, int lanes) {
+  if (const std::string_view hook = ir::sanitizer_hook(access); !hook.empty()) {
+    line("call void $f(ptr $p, i64 $n)",
+         {{'f', hook}, {'p', address}, {'n', text(size_of(dtype) * lanes)}});
+  }
+}
+
 std::string FunctionWriter::load(const std::string& address, DType dtype, int lanes) {
+  report(ir::Access::load, address, dtype, lanes);
   const std::string type = ir::stored_type(dtype, lanes);
   const std::string loaded = define("load $S, ptr $p, align 1", {{'S', type}, {'p', address}});
   return dtype == DType::boolean
@@ -190,6 +198,7 @@ void FunctionWriter::store(const std::string& address, std::int32_t id) {
     stored =
         define("zext $M $a to $S", {{'M', ir::type(dtype, lanes_)}, {'a', stored}, {'S', type}});
   }
+  report(ir::Access::store, address, dtype, lanes_);
   line("store $S $a, ptr $p, align 1", {{'S', type}, {'a', stored}, {'p', address}});
 }
 

@@ -67,6 +67,7 @@ class FunctionWriter {
 
   std::string element_address(std::int32_t port, std::int32_t element);
   std::string slot_address(std::int32_t id);
+  void report(ir::Access access, const std::string& address, DType dtype, int lanes);
   std::string load(const std::string& address, DType dtype, int lanes);
   std::string load_element(const Step& element);
   void store(const std::string& address, std::int32_t id);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "pullback/core/sanitizers.h"
 #include "pullback/core/text.h"
 
 namespace pullback::detail::ir {
@@ -123,6 +124,16 @@ std::string_view instruction(Primitive primitive, DType operands, DType result) 
       return is_floating(operands) ? floating_instruction(primitive)
                                    : integer_instruction(primitive, is_integer(operands));
   }
+}
+
+std::string_view sanitizer_hook(Access access) {
+  if (sanitizer == Sanitizer::address) {
+    return access == Access::load ? "@__asan_loadN" : "@__asan_storeN";
+  }
+  if (sanitizer == Sanitizer::thread) {
+    return access == Access::load ? "@__tsan_read_range" : "@__tsan_write_range";
+  }
+  return {};
 }
 
 }  // namespace pullback::detail::ir

@@ -29,4 +29,8 @@ std::string constant(const ScalarProgram::Step& literal, int lanes);
 // `$1` has every bit set.
 std::string_view instruction(Primitive primitive, DType operands, DType result);
 
+// The function `void (ptr, i64 bytes)` that reports an access to the sanitizer, if there is one.
+enum class Access : std::uint8_t { load, store };
+std::string_view sanitizer_hook(Access access);
+
 }  // namespace pullback::detail::ir

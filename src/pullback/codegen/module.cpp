@@ -29,6 +29,11 @@ class ModuleWriter {
     if (uses_heap_) {
       ir::append(text_, "declare ptr @malloc(i64)\ndeclare void @free(ptr)");
     }
+    for (const ir::Access access : {ir::Access::load, ir::Access::store}) {
+      if (const std::string_view hook = ir::sanitizer_hook(access); !hook.empty()) {
+        ir::append(text_, "declare void $f(ptr, i64)", {{'f', hook}});
+      }
+    }
     // The module's own routines come first, since they call the C library.
     for (const Routine& routine : std::set(needs_.routines)) {
       if (routine.callee == Callee::module) {

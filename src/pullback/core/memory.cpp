@@ -6,9 +6,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <new>
 #include <vector>
 
 #include "pullback/core/error.h"
+#include "pullback/core/sanitizers.h"
 
 namespace pullback::detail {
 namespace {
@@ -98,14 +100,19 @@ Block map_block(std::size_t bytes, [[maybe_unused]] bool fully_used) {
 }  // namespace
 
 Memory::Memory(std::size_t bytes, bool zeroed) {
-  if (bytes <= sizeof small_) {
+  if (bytes >= large_bytes && bytes > largest_allocation) {
+    largest_allocation = bytes;
+  }
+  if (allocates_exactly) {
+    data_ = ::operator new(bytes, std::nothrow);
+    if (zeroed && data_ != nullptr) {
+      std::memset(data_, 0, bytes);
+    }
+  } else if (bytes <= sizeof small_) {
     data_ = small_;
   } else if (bytes < large_bytes) {
     data_ = zeroed ? std::calloc(bytes, 1) : std::malloc(bytes);
   } else {
-    if (bytes > largest_allocation) {
-      largest_allocation = bytes;
-    }
     // Clearing a kept block beats page faults until it outgrows the caches.
     const bool reuse = !zeroed || bytes <= 16 * huge_page_bytes;
     Block block = reuse ? kept_blocks().take(bytes) : Block{};
@@ -125,7 +132,9 @@ Memory::Memory(std::size_t bytes, bool zeroed) {
 std::size_t take_largest_allocation() { return largest_allocation.exchange(0); }
 
 Memory::~Memory() {
-  if (mapped_bytes_ > 0) {
+  if (allocates_exactly) {
+    ::operator delete(data_);
+  } else if (mapped_bytes_ > 0) {
     kept_blocks().give({data_, mapped_bytes_});
   } else if (data_ != small_) {
     std::free(data_);

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <vector>
 
+#include "pullback/core/sanitizers.h"
+
 namespace pullback::detail::integration {
 
 using Index = std::int64_t;
@@ -60,13 +62,15 @@ inline void copy_strided(double* to, Index to_stride, const double* from, Index 
   }
 }
 
-// A vector for every lane, zero at first, and aligned to a cache line.
+// A vector for every lane, zero at first, and aligned to a cache line for speed alone.
 class Rows {
  public:
   Rows() = default;
-  Rows(Index count, int width) : storage_(count * width + max_width), count_(count), width_(width) {
-    const auto misalignment = reinterpret_cast<std::uintptr_t>(storage_.data()) / sizeof(double);
-    data_ = storage_.data() + (max_width - misalignment % max_width) % max_width;
+  Rows(Index count, int width) : count_(count), width_(width) {
+    const Index alignment = allocates_exactly && count > 0 ? 1 : max_width;
+    storage_.resize(size() + alignment - 1);
+    const auto address = reinterpret_cast<std::uintptr_t>(storage_.data()) / sizeof(double);
+    data_ = storage_.data() + (-address & (alignment - 1));
   }
   Rows(Rows&&) = default;
   Rows& operator=(Rows&&) = default;
