@@ -5,9 +5,13 @@ option(PULLBACK_LIBRARY "Build the C++ library, which needs OpenBLAS and LLVM 19
 option(PULLBACK_PYTHON "Build the Python module" OFF)
 option(PULLBACK_IN_PLACE "Write the Python module and its stubs to python/pullback" OFF)
 option(PULLBACK_TESTS "Build the C++ tests and examples" OFF)
+set(PULLBACK_SANITIZER "" CACHE STRING "Build for a sanitizer: address or thread")
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Toolchain)
+if(PULLBACK_SANITIZER)
+  include(Sanitizers)
+endif()
 find_package(Threads REQUIRED)
 
 # The engine is compiled once. It leaves the host's seams undefined: the C++ library takes their
@@ -17,6 +21,9 @@ file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DI
 list(FILTER engine_sources EXCLUDE REGEX "^src/pullback/(system|python)/")
 add_library(pullback_engine OBJECT ${engine_sources})
 pullback_configure_target(pullback_engine)
+if(PULLBACK_SANITIZER)
+  pullback_precompile(pullback_engine)
+endif()
 
 if(PULLBACK_LIBRARY)
   include(Library)
