@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "pullback/control/custom.h"
+#include "pullback/control/linearity.h"
 #include "pullback/control/lists.h"
 #include "pullback/graph/node.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
-#include "pullback/ops/elementwise_op.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/size.h"
@@ -19,23 +19,6 @@
 
 namespace pullback::detail {
 namespace {
-
-// How a value depends on the seeds.
-struct Dependence {
-  bool varies = false;
-  const Instruction* nonlinear_at = nullptr;
-};
-
-bool is_product(const Op& op) {
-  return op.name() == "multiply" || op.name() == "chain" || op.name() == "matmul";
-}
-
-// Whether it is linear in its floating inputs together, so that a constant one must be zero.
-bool is_additive(const Op& op) {
-  const std::string_view name = op.name();
-  return name == "add" || name == "subtract" || name == "negative" || name == "where" ||
-         name == "astype" || dynamic_cast<const LinearOp*>(&op) != nullptr;
-}
 
 class LinearRule {
  public:
@@ -51,66 +34,10 @@ class LinearRule {
     staged_ = stage.finish(chosen(results, defined_));
   }
 
-  // Operations that hold a graph, and callbacks, are taken on trust.
-  void examine(bool transposing) {
-    const Graph& graph = staged_.graph;
-    dependences_.resize(graph.types.size());
-    for (std::size_t i = 0; i < graph.inputs.size() - staged_.captures.size(); ++i) {
-      dependences_[graph.inputs[i]].varies = true;
-    }
-    for (const Instruction& instruction : graph.instructions) {
-      const Dependence dependence = dependence_after(instruction);
-      if (transposing && instruction.op->name() == "callback" && dependence.varies &&
-          dependence.nonlinear_at == nullptr) {
-        throw TraceError(subject_, " runs a `callback`, at ", instruction.line,
-                         ", which has no transpose. Use the other mode of differentiation, or ",
-                         "write the rule in pullback's operations.");
-      }
-      for (const ValueId id : instruction.outputs) {
-        dependences_[id] = dependence;
-      }
-    }
-    for (const ValueId id : graph.outputs) {
-      if (const Instruction* culprit = dependences_[id].nonlinear_at) {
-        throw TraceError(subject_, " is not linear: it applies `", culprit->op->name(),
-                         "` to a derivative, at ", culprit->line, ".");
-      }
-    }
-  }
+  // Raises unless it is linear. The call operator needs this first.
+  void examine(bool transposing) { dependences_ = require_linear(subject_, staged_, transposing); }
 
-  // Unlike `examine`, this takes nothing on trust.
-  [[nodiscard]] bool is_surely_linear() const {
-    const Graph& graph = staged_.graph;
-    Flags varies(graph.types.size());
-    Flags zero(graph.types.size());
-    for (std::size_t i = 0; i < graph.inputs.size() - staged_.captures.size(); ++i) {
-      varies[graph.inputs[i]] = true;
-    }
-    for (const auto& [id, value] : graph.constants) {
-      const Array x = value.rank() == 0 ? value : repeated_scalar(value);
-      zero[id] = x.defined() && x.peek().item<double>() == 0;
-    }
-    const auto is_term = [&](ValueId id) {
-      return varies[id] || zero[id] || !is_floating(graph.types[id].dtype);
-    };
-    for (const auto& [op, inputs, outputs, line] : graph.instructions) {
-      const auto varying = std::ranges::count_if(inputs, [&](ValueId id) { return varies[id]; });
-      if (varying == 0) {
-        if (op->name() == "rearrange" || op->name() == "astype") {
-          zero[outputs[0]] = zero[inputs[0]];
-        }
-        continue;
-      }
-      const bool scales =
-          varying == 1 && (is_product(*op) || (op->name() == "divide" && varies[inputs[0]]));
-      const bool adds = is_additive(*op) && std::ranges::all_of(inputs, is_term);
-      if (!(scales || adds) || !is_floating(graph.types[outputs[0]].dtype)) {
-        return false;
-      }
-      varies[outputs[0]] = true;
-    }
-    return std::ranges::all_of(graph.outputs, is_term);
-  }
+  [[nodiscard]] bool is_surely_linear() const { return detail::is_surely_linear(staged_); }
 
   // The rule as it was written, linear or not.
   [[nodiscard]] Arrays replayed(const Arrays& seeds) const {
@@ -136,31 +63,9 @@ class LinearRule {
     return joined(seeds, staged_.captures);
   }
 
-  [[nodiscard]] Dependence dependence_after(const Instruction& instruction) const {
-    const Op& op = *instruction.op;
-    const auto* boundary = dynamic_cast<const RuleBoundary*>(&op);
-    const bool elementwise = dynamic_cast<const ElementwiseOp*>(&op) != nullptr;
-    const std::size_t count = boundary ? boundary->argument_count() : instruction.inputs.size();
-    int varying = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      const Dependence& input = dependences_[instruction.inputs[i]];
-      if (input.nonlinear_at != nullptr) {
-        return input;
-      }
-      varying += input.varies ? 1 : 0;
-    }
-    bool linear = !op.traits().blocks_derivatives && (!elementwise || is_additive(op));
-    if (is_product(op)) {
-      linear = varying < 2;
-    } else if (op.name() == "divide") {
-      linear = !dependences_[instruction.inputs[1]].varies;
-    }
-    return {varying > 0, varying == 0 || linear ? nullptr : &instruction};
-  }
-
   [[nodiscard]] Arrays apply(const Instruction& instruction, Arrays operands) const {
     const Op& op = *instruction.op;
-    const Dependence& own = dependences_[instruction.outputs[0]];
+    const SeedDependence& own = dependences_[instruction.outputs[0]];
     if (!own.varies || own.nonlinear_at != nullptr) {
       return apply_op(instruction.op, std::move(operands));
     }
@@ -190,7 +95,7 @@ class LinearRule {
   const std::string& subject_;
   Flags defined_;
   Staged staged_;
-  std::vector<Dependence> dependences_;  // By value.
+  std::vector<SeedDependence> dependences_;  // By value.
 };
 
 bool all_known(const Arrays& arrays) {

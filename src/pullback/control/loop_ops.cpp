@@ -94,6 +94,7 @@ class Scan final : public Named<"scan", LoopOp> {
   }
 
   Arrays expand(const Arrays& inputs) const override {
+    // Written out, a loop takes compile time in proportion to its length.
     constexpr std::int64_t max_instructions = 1024;
     const Loop own = loop(inputs);
     const Size length(inputs[0]);

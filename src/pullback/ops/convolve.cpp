@@ -19,6 +19,7 @@ namespace {
 template <class T>
 struct Line {
   using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
+  // Outputs that are summed together: 2 KB, which stay in the first-level cache.
   static constexpr std::int64_t strip = 256;
 
   [[nodiscard]] std::int64_t first_term(std::int64_t k) const {
@@ -116,6 +117,7 @@ class Correlate final : public Named<"correlate", TrailingOp> {
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
                       const TensorTypes& types) const override {
+    // `unroll` tests its budget only between operations, so a huge one declines beforehand.
     constexpr std::int64_t max_products = 1 << 18;
     const std::int64_t size = element_count(types[0].dims);
     const std::int64_t n = inputs[0].type.dims.back();

@@ -41,7 +41,7 @@ class SearchSorted final : public Named<"searchsorted", FlatOp> {
     const std::int64_t length = tables.dim(-1);
     const std::int64_t each = values.size() / (tables.size() / length);
     dispatch(values.dtype(), [&]<class T>(T) {
-      constexpr std::int64_t chunk = 4096;
+      constexpr std::int64_t chunk = 4096;  // Values to a task.
       detail::parallel_for((values.size() + chunk - 1) / chunk, [&](std::int64_t task) {
         for (std::int64_t i = task * chunk; i < std::min(values.size(), (task + 1) * chunk); ++i) {
           places.mutable_data<std::int64_t>()[i] =
@@ -64,6 +64,7 @@ class SearchSorted final : public Named<"searchsorted", FlatOp> {
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
                       const TensorTypes& types) const override {
+    // `unroll` tests its budget only between operations, so a huge one declines beforehand.
     constexpr std::int64_t max_comparisons = 1 << 16;
     const std::vector<Scalar>& values = inputs[1].elements;
     const std::int64_t length = inputs[0].type.dims.back();

@@ -32,7 +32,7 @@ std::uint64_t key_of(T x) {
 // bucket in turn. Equal keys keep their order. Every level uses up bits, so the depth is bounded.
 void sort_entries(Entries::iterator first, Entries::iterator last, Entries& scratch) {
   constexpr std::int64_t few = 24;
-  constexpr int max_digit_bits = 11;
+  constexpr int max_digit_bits = 11;  // The buckets' counts then fit the first-level cache.
   if (last - first <= few) {
     std::sort(first, last);
     return;

@@ -17,6 +17,7 @@ namespace {
 template <class T>
 void sum_columns(const Tensor& x, const Dims& split, T* sums) {
   using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>;
+  // A strip's sums are 4 KB, and stay in the first-level cache.
   constexpr std::int64_t strip = 512;
   const std::int64_t rows = split[1];
   const std::int64_t columns = split[2];

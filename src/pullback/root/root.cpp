@@ -28,6 +28,14 @@ DType floating(DType dtype) { return is_floating(dtype) ? dtype : DType::float64
 struct Unknowns {
   Arrays like;
 
+  static Unknowns starting_at(const Arrays& x0) {
+    Unknowns unknowns;
+    for (const Array& x : x0) {
+      unknowns.like.push_back(astype(stop_gradient(x), floating(x.dtype())).with_weak(x.is_weak()));
+    }
+    return unknowns;
+  }
+
   [[nodiscard]] Array flat() const { return flattened(like, result_type(like)); }
 
   [[nodiscard]] Arrays split(const Array& vector) const {
@@ -77,6 +85,19 @@ Traced trace_equations(const Function& f, const Unknowns& unknowns) {
   return traced;
 }
 
+// A weak scalar takes the dtype that the equations give it, which may call for a second trace.
+Traced trace_settling_dtypes(const Function& f, Unknowns& unknowns) {
+  Traced traced = trace_equations(f, unknowns);
+  const bool was_weak = std::ranges::any_of(unknowns.like, &Array::is_weak);
+  for (Array& x : unknowns.like) {
+    x = x.is_weak() ? astype(x, traced.dtype) : x;
+  }
+  if (was_weak && traced.dtype == DType::float32) {
+    traced = trace_equations(f, unknowns);
+  }
+  return traced;
+}
+
 void raise_unless_found(const Outcome& outcome, bool is_scalar) {
   const auto check = [&](Status status, const char* message, const Arrays& values = {}) {
     require(outcome.status != +status, ErrorKind::root, text("root: ", message), values);
@@ -108,20 +129,8 @@ Arrays root(const Function& f, const Arrays& x0, const RootOptions& options) {
     throw ValueError("root: `x0` has no arrays.");
   }
   const detail::NanBoundary boundary;  // A search may meet NaN on its way.
-  newton::Unknowns unknowns;
-  for (const Array& x : x0) {
-    const Array start = astype(stop_gradient(x), newton::floating(x.dtype()));
-    unknowns.like.push_back(start.with_weak(x.is_weak()));
-  }
-  newton::Traced traced = trace_equations(f, unknowns);
-  // A weak scalar takes the dtype that the equations give it.
-  const bool was_weak = std::any_of(x0.begin(), x0.end(), std::mem_fn(&Array::is_weak));
-  for (Array& x : unknowns.like) {
-    x = x.is_weak() ? astype(x, traced.dtype) : x;
-  }
-  if (was_weak && traced.dtype == DType::float32) {
-    traced = trace_equations(f, unknowns);
-  }
+  newton::Unknowns unknowns = newton::Unknowns::starting_at(x0);
+  newton::Traced traced = trace_settling_dtypes(f, unknowns);
 
   const Array start = unknowns.flat();
   const bool is_narrow = traced.dtype == DType::float32 || start.dtype() == DType::float32;
