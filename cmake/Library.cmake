@@ -18,8 +18,13 @@ set(config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/pullback")
 
 install(TARGETS pullback EXPORT pullback INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(EXPORT pullback NAMESPACE pullback:: FILE pullbackTargets.cmake DESTINATION "${config_dir}")
-install(DIRECTORY "${PROJECT_SOURCE_DIR}/src/pullback" TYPE INCLUDE FILES_MATCHING PATTERN "*.h"
-        REGEX "/src/pullback/(python|system)$" EXCLUDE)
+include("${CMAKE_CURRENT_LIST_DIR}/PublicHeaders.cmake")
+pullback_public_headers(headers)
+foreach(header IN LISTS headers)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES "${PROJECT_SOURCE_DIR}/src/${header}"
+          DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/${folder}")
+endforeach()
 install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/pullback")
 
 string(REGEX MATCH "^[0-9]+" llvm_major "${LLVMC_VERSION}")

@@ -81,14 +81,16 @@ FOR_NEW_OPERATIONS = {
     "graph/scalar.h",
     "graph/scalar_array.h",
     "graph/scalar_program.h",
-    "ops/derivative_family.h",
     "ops/elementwise_op.h",
     "ops/elementwise_rule.h",
-    "ops/math_rule.h",
     "ops/numbers.h",
+}
+NOT_INSTALLED = {
+    "ops/derivative_family.h",
+    "ops/math_rule.h",
+    "optim/optimizer_state.h",
     "transforms/reads.h",
 }
-PRIVATE_MEMBERS = {"optim/optimizer_state.h"}
 
 
 def test_the_umbrella_header_reaches_every_public_header():
@@ -103,4 +105,4 @@ def test_the_umbrella_header_reaches_every_public_header():
         if path.parent.name not in HOST_HEADERS and public_namespace.search(path.read_text())
     }
     assert public & reached
-    assert public - reached - FOR_NEW_OPERATIONS - PRIVATE_MEMBERS == set()
+    assert public - reached - FOR_NEW_OPERATIONS - NOT_INSTALLED == set()

@@ -1,0 +1,16 @@
+# The headers that are installed: those that users may name, and whatever those include.
+
+function(pullback_public_headers result)
+  set(pending pullback/pullback.h pullback/graph/scalar_array.h pullback/ops/elementwise_rule.h)
+  set(found "")
+  while(pending)
+    list(POP_FRONT pending header)
+    if(NOT header IN_LIST found)
+      list(APPEND found "${header}")
+      file(STRINGS "${PROJECT_SOURCE_DIR}/src/${header}" lines REGEX "^#include \"pullback/")
+      list(TRANSFORM lines REPLACE "^#include \"([^\"]+)\".*" "\\1")
+      list(APPEND pending ${lines})
+    endif()
+  endwhile()
+  set(${result} "${found}" PARENT_SCOPE)
+endfunction()
