@@ -1,3 +1,6 @@
+import importlib
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -58,3 +61,15 @@ def test_the_real_recording(real_data):
     fit = heart_fit.fit(beat)
     assert 6.5 < rms(fit.before - beat.pressure) < 8.5
     assert rms(fit.after - beat.pressure) <= 4.6
+
+
+def test_the_benchmarks_time_the_same_model(monkeypatch):
+    """Theirs is written apart, for any array library, since the peers run without pullback."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "bench")
+    heart = importlib.import_module("models").HEART
+    assert_allclose(heart.y0, heart_model.INITIAL_STATE)
+    rng = np.random.default_rng(0)
+    for t in np.linspace(0, 1, 25):
+        y = rng.uniform(1, 150, 12)
+        ours = heart_model.circulation(t, y, heart_model.DEFAULTS)
+        assert_allclose(ours, heart.slopes(np, t, y, heart.parameters), rtol=1e-10)
