@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from pullback import _core
 from pullback._core import Array
-from pullback._errors import DenseError
-from pullback._typing import ArrayLike
+from pullback._errors import DenseError, InvalidTypeError, located
+from pullback._typing import ArrayLike, SizeLike
 
-__all__ = ["DenseError", "Slices", "slices", "strict"]
+__all__ = ["DenseError", "Slices", "from_slices", "slices", "strict"]
 
 
 class Slices(NamedTuple):
@@ -20,14 +20,31 @@ class Slices(NamedTuple):
     values: Array
 
 
-def slices(x: ArrayLike) -> Slices | None:
-    """How `x` is stored, with the indices sorted and unique, or None if it is dense.
+def slices(g: ArrayLike) -> Slices | None:
+    """How `g` is stored, with the indices sorted and unique, or None if it is dense.
 
     Raises:
-        TraceError: `x` is traced.
+        TraceError: `g` is traced.
     """
-    stored = _core.stored_slices(x)
+    stored = _core.stored_slices(g)
     return None if stored is None else Slices(*stored)
+
+
+def from_slices(slices: tuple[int, ArrayLike, ArrayLike], size: SizeLike) -> Array:
+    """The array, stored as slices, that is zero but for `values` at `indices` along `axis`.
+
+    Args:
+        slices: `(axis, indices, values)`. Values at an index that repeats add up.
+        size: The length of that axis.
+
+    Raises:
+        ShapeError: There is not one index for each slice of `values`.
+        IndexError: An index is out of range.
+    """
+    if not isinstance(slices, tuple | list) or len(slices) != 3:
+        message = f"sparse.from_slices: expected (axis, indices, values), but got {slices!r:.60}."
+        raise located(InvalidTypeError, message)
+    return _core.from_slices(*slices, size)
 
 
 @contextlib.contextmanager

@@ -76,3 +76,32 @@ def test_second_order(mode):
     with pb.sparse.strict():
         found = mode(pb.grad(lambda table: pb.sum(inner(table) ** 2)))(TABLE)
     assert_allclose(found, 8 * SEED**2 * np.sin(4 * TABLE))
+
+
+@pytest.mark.parametrize("mode", [lambda f: f, pb.jit])
+def test_a_backward_rule_may_return_slices(mode):
+    lookup = pb.custom_vjp(lambda table, rows: table[rows])
+    lookup.defvjp(
+        lambda table, rows: (table[rows], rows),
+        lambda rows, g: (pb.sparse.from_slices((0, rows, g), 50), None),
+    )
+    gradient = mode(pb.grad(lambda table, rows: pb.sum(lookup(table, rows) ** 2)))
+    with pb.sparse.strict():
+        axis, indices, values = pb.sparse.slices(gradient(np.ones((50, 2)), np.array([7, -1, 7])))
+    assert (axis, indices.tolist(), values.tolist()) == (0, [7, 49], [[4, 4], [2, 2]])
+
+
+@pytest.mark.parametrize(
+    ("slices", "size", "error"),
+    [
+        ((0, [5], [1.0]), 5, IndexError),
+        ((0, [1, 2], [1.0]), 5, pb.ShapeError),
+        ((1, [1], [1.0]), 5, pb.ShapeError),
+        ((0, [0.5], [1.0]), 5, IndexError),
+        ((0, np.zeros(0, int), []), -1, pb.ShapeError),
+        (None, 5, TypeError),
+    ],
+)
+def test_slices_that_make_no_array_are_refused(slices, size, error):
+    with pytest.raises(error, match=r"test_custom_slices\.py"):
+        pb.sparse.from_slices(slices, size)

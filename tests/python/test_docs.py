@@ -1,5 +1,6 @@
 """The Python blocks of each page run, in order."""
 
+import operator
 import re
 from pathlib import Path
 
@@ -18,6 +19,8 @@ def test_page(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+\.\w+)", text):
         assert (page.parent / target).exists(), f"the link to {target} is broken"
+    for name in re.findall(r"\bpb\.(?!distributed)([\w.]*\w)", text):
+        operator.attrgetter(name)(pb)
     namespace = {"np": np, "pb": pb}
     for block in re.finditer(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
         lines_before = "\n" * text.count("\n", 0, block.start(1))

@@ -72,20 +72,20 @@ class Optimizer:
         """
         return {key: np.array(x) for key, x in sorted(self._engine.state_dict().items())}
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, d: Mapping[str, Any]) -> None:
         """Resumes a run. With the same options, it continues bit for bit.
 
         Args:
-            state: The result of `state_dict`, or of `numpy.load` on a file of it.
+            d: The result of `state_dict`, or of `numpy.load` on a file of it.
 
         Raises:
-            ValueError: `state` is of another method, tree, shape, dtype or format version.
-            TypeError: `state` is not a mapping of arrays.
+            ValueError: `d` is of another method, tree, shape, dtype or format version.
+            TypeError: `d` is not a mapping of arrays.
         """
-        if not isinstance(state, Mapping):
-            message = f"load_state_dict: `state` must be a mapping, but is {state!r:.60}."
+        if not isinstance(d, Mapping):
+            message = f"load_state_dict: `d` must be a mapping, but is {d!r:.60}."
             raise located(InvalidTypeError, message)
-        self._engine.load_state_dict(dict(state))
+        self._engine.load_state_dict(dict(d))
 
     def __getstate__(self) -> dict[str, Any]:
         # A structure pickles only where its dataclasses are registered, so a tree stands for it.
