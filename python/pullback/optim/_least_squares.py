@@ -15,7 +15,8 @@ from pullback._typing import Tree
 from pullback.optim._arguments import check_call, explaining_misfits
 from pullback.optim._curvature import Covariance, Curvature
 from pullback.optim._fit import Fit
-from pullback.optim._search import Compiled, Progress, Report, Search, Stop, reporting
+from pullback.optim._progress import Progress, Report, reporting
+from pullback.optim._search import Compiled, Search, Stop
 from pullback.optim._unknowns import Matrix, Unknowns, Vector
 
 # Residuals within this many powers of two of 1 stay as they are. The driver takes sixth powers.
@@ -26,9 +27,10 @@ def _cost(residuals: Vector) -> float:
     return float(0.5 * np.dot(residuals, residuals))
 
 
-def _unit_of(residuals: Vector) -> float:
-    """A power of two to divide them by, so that their squares neither overflow nor underflow."""
-    exponent = int(np.frexp(np.abs(residuals).max())[1]) - 1
+def _unit_of(residuals: Vector, jacobian: Matrix) -> float:
+    """A power of two to divide both by, so that the cost and its gradient stay in range."""
+    size = max(np.abs(residuals).max(), np.abs(jacobian).max() * 2.0**-900)
+    exponent = int(np.frexp(size)[1]) - 1
     return 2.0**exponent if abs(exponent) > _UNSCALED_RANGE else 1.0
 
 
@@ -44,7 +46,7 @@ class _TrustRegionSearch(Search):
         tall = len(self.residuals) >= len(unknowns.free)
         self._derivative = Compiled(jacfwd(f), jacrev(f)) if tall else Compiled(jacrev(f))
         (self.jacobian,) = self._jacobian_at(unknowns.start)
-        self.unit = _unit_of(self.residuals)
+        self.unit = _unit_of(self.residuals, self.jacobian)
         self._take(unknowns.start, self.residuals / self.unit, self.jacobian / self.unit)
         self.begin("least_squares", self.value, self.gradient)
         self._rank_tolerance = unknowns.epsilon ** (2 / 3)
@@ -69,7 +71,8 @@ class _TrustRegionSearch(Search):
             self._descend_nearby()
             if not self._is_stationary():
                 self._descend_boldly()
-            if (stationary := self._is_stationary()) or self.steps == before:
+            stationary = self._is_stationary() and not self._take_fine_step()
+            if stationary or self.steps == before:
                 return stationary
 
     def doubtful_directions(self, part: NDArray[np.bool_]) -> Matrix:
@@ -92,16 +95,41 @@ class _TrustRegionSearch(Search):
 
     def _descend_nearby(self) -> None:
         """Runs the driver from the best point until it stalls."""
+        sizes, own = self.unknowns.sizes(self.x), np.maximum(np.abs(self.x), self._reach())
+        sizes = np.where((own > 0) & (own < sizes * 2.0**-_UNSCALED_RANGE), own, sizes)
         # Powers of two change no digit. They make the driver's test of a step's length relative.
-        scale = np.exp2(np.round(np.log2(self.unknowns.sizes(self.x))))
+        scale = np.exp2(np.round(np.log2(sizes)))
         self._drive(scale, np.zeros_like(scale))
 
     def _descend_boldly(self) -> None:
         """The same with a wide first step. The driver's is as long as its start, which may be 0."""
-        slopes = np.hypot.reduce(self.jacobian, axis=0, initial=0)
-        reach = np.linalg.norm(self.residuals) / np.where(slopes > 0, slopes, np.inf)
-        scale = np.maximum(reach, self.unknowns.sizes(self.x))
+        scale = np.maximum(self._reach(), self.unknowns.sizes(self.x))
         self._drive(scale, self.x - scale)
+
+    def _reach(self) -> Vector:
+        """How far each element would have to move to account for the residuals."""
+        slopes = np.hypot.reduce(self.jacobian, axis=0, initial=0)
+        return np.linalg.norm(self.residuals) / np.where(slopes > 0, slopes, np.inf)
+
+    def _take_fine_step(self) -> bool:
+        """A step that is negligible beside the start still counts if it gains all that it should.
+
+        The solution is then far smaller than the start. At a degenerate minimum, where such steps
+        would never end, one gains 15/16 or less.
+        """
+        movable, x = self.movable(), self.x.copy()
+        if not movable.any() or self.exhausted:
+            return False
+        x[movable] += self._curvature(movable).newton_step(self.gradient[movable])
+        gain = self.gradient @ (self.x - x) / 2
+        if not gain > self.unknowns.epsilon**0.4 * self.value:
+            return False
+        x = np.clip(x, self.unknowns.lower, self.unknowns.upper)
+        trial, before = self.attempt(self.value_at, x), self.steps
+        if trial is not None and trial[0] < self.value - 0.99 * gain:
+            self._trial(x)
+            self._renew_unit()
+        return self.steps > before
 
     def _drive(self, scale: Vector, origin: Vector) -> None:
         from scipy.optimize import least_squares
@@ -123,7 +151,10 @@ class _TrustRegionSearch(Search):
                 gtol=None,
                 max_nfev=np.iinfo(np.int32).max,
             )
-        ratio = _unit_of(self.residuals)
+        self._renew_unit()
+
+    def _renew_unit(self) -> None:
+        ratio = _unit_of(self.residuals, self.jacobian)
         self._take(self.x, self.residuals / ratio, self.jacobian / ratio)
         self.multiply_unit(ratio)
 

@@ -16,7 +16,8 @@ from pullback.optim._arguments import check_call, explaining_misfits
 from pullback.optim._curvature import Curvature
 from pullback.optim._fit import Fit
 from pullback.optim._one_thread import one_blas_thread
-from pullback.optim._search import Compiled, Progress, Report, Search, Stop, reporting
+from pullback.optim._progress import Progress, Report, reporting
+from pullback.optim._search import Compiled, Search, Stop
 from pullback.optim._unknowns import Matrix, Unknowns, Vector
 
 # A Hessian costs about a gradient for each parameter. Up to here that is no more than the search.

@@ -1,10 +1,8 @@
-"""What `minimize` and `least_squares` share: trial points, progress, and the verdict."""
+"""What `minimize` and `least_squares` share: trial points, and the verdict."""
 
 import abc
-import contextlib
-import sys
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +16,8 @@ from pullback._errors import (
     located,
 )
 from pullback._jit import jit
+from pullback.optim._progress import Report
 from pullback.optim._unknowns import Matrix, Unknowns, Vector
-
-Progress: TypeAlias = bool | Callable[[int, float], object] | None
-Report: TypeAlias = Callable[[int, float], object]
 
 # What a trial point may raise by being a bad point. Any other error is the program's.
 _FAILURES = (np.linalg.LinAlgError, SolveError, RootError, FloatingPointError, OverflowError)
@@ -46,25 +42,6 @@ class Compiled:
                 if len(self._choices) == 1:
                     raise
                 del self._choices[0]
-
-
-@contextlib.contextmanager
-def reporting(caller: str, progress: Progress) -> Iterator[Report]:
-    """The function to call after each step."""
-    if callable(progress):
-        yield progress
-    elif progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
-        from tqdm import tqdm
-
-        with tqdm(desc=caller, unit=" steps", delay=0 if progress else 2) as bar:
-
-            def report(_step: int, value: float) -> None:
-                bar.set_postfix(value=f"{value:.8g}", refresh=False)
-                bar.update()
-
-            yield report
-    else:
-        yield lambda _step, _value: None
 
 
 class Search(abc.ABC):

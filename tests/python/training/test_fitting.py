@@ -81,6 +81,23 @@ def test_residuals_whose_squares_are_out_of_range(size):
         assert_allclose(fit.stderr, errors * unit, rtol=1e-9)
 
 
+@pytest.mark.parametrize("start", [0.0, 1.0])
+@pytest.mark.parametrize("size", [1e-170, 1e-40])
+def test_a_solution_far_smaller_than_the_start(start, size):
+    fit = least_squares(lambda p: DESIGN @ p - size * Y, np.full(2, start))
+    assert fit.ok
+    assert_allclose(fit.params, size * LINE, rtol=1e-9)
+    fit = least_squares(lambda p: p[0] * pb.exp(p[1] * X) - size * np.exp(2 * X), [start, 1.0])
+    assert fit.ok
+    assert_allclose(flat(fit.params), [size, 2], rtol=1e-9)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1.0, 1e200])
+def test_a_solution_of_zero_without_residuals(size):
+    fit = least_squares(lambda p: size * DESIGN @ p, np.array([1.0, 0.3]))
+    assert fit.ok and np.abs(fit.params).max() < 1e-15
+
+
 def test_residuals_that_fall_through_the_whole_range():
     fit = least_squares(lambda p: pb.exp(p) - np.array([1.0, 3]), 400.0)
     assert fit.ok

@@ -1,0 +1,28 @@
+"""Showing how a fit goes."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+Progress: TypeAlias = bool | Callable[[int, float], object] | None
+Report: TypeAlias = Callable[[int, float], object]
+
+
+@contextlib.contextmanager
+def reporting(caller: str, progress: Progress) -> Iterator[Report]:
+    """The function to call after each step."""
+    if callable(progress):
+        yield progress
+    elif progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
+        from tqdm import tqdm
+
+        with tqdm(desc=caller, unit=" steps", delay=0 if progress else 2) as bar:
+
+            def report(_step: int, value: float) -> None:
+                bar.set_postfix(value=f"{value:.8g}", refresh=False)
+                bar.update()
+
+            yield report
+    else:
+        yield lambda _step, _value: None
