@@ -171,7 +171,8 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
 Arrays constants_of(const Arrays& arrays) {
   Arrays constants;
   for (const Array& x : arrays) {
-    constants.push_back(x.defined() ? stop_gradient(x) : x);
+    // An integer may be a size, which is known to equal another only while it is the same node.
+    constants.push_back(x.defined() && is_floating(x.dtype()) ? stop_gradient(x) : x);
   }
   return constants;
 }
