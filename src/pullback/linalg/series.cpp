@@ -1,9 +1,14 @@
 #include "pullback/linalg/series.h"
 
+#include <algorithm>
+#include <bit>
+#include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "pullback/control/lists.h"
 #include "pullback/graph/stage.h"
+#include "pullback/ops/create.h"
 #include "pullback/transforms/tape.h"
 #include "pullback/transforms/vmap.h"
 
@@ -16,16 +21,34 @@ Arrays with_zeros(Arrays derivatives, const Arrays& like) {
   return derivatives;
 }
 
+// For each argument of a function, a bit for each differentiation whose tangents or cotangents it
+// is among. The function is affine in all the arguments that have any one bit.
+using Directions = std::vector<std::uint64_t>;
+
+// `known`, and then the arguments that one more differentiation adds. A tangent keeps the bits of
+// its primal, which are in `inherited`.
+Directions with_more(const Directions& known, Directions inherited) {
+  const std::uint64_t bit = std::bit_ceil(std::ranges::max(known) + 1);
+  for (std::uint64_t& bits : inherited) {
+    bits |= bit;
+  }
+  return joined(known, inherited);
+}
+
 // values + f(arguments), where f and its first `vanishing` derivatives in the first argument are
 // zero. If none need be, f is called.
-Arrays add_remainder(const Arrays& values, Function f, const Arrays& arguments, int vanishing);
+Arrays add_remainder(const Arrays& values, Function f, const Arrays& arguments, int vanishing,
+                     Directions directions = {});
 
 // Inputs: the arguments, then the values, which it passes on. Its rules only transform f, until
 // they have been applied often enough for the result to be other than zero.
 class Remainder final : public Named<"series_remainder"> {
  public:
-  Remainder(Function f, std::size_t arguments, int vanishing)
-      : f_(std::move(f)), count_(arguments), vanishing_(vanishing) {}
+  Remainder(Function f, Directions directions, int vanishing)
+      : f_(std::move(f)),
+        count_(directions.size()),
+        directions_(std::move(directions)),
+        vanishing_(vanishing) {}
 
   std::string attributes() const override { return text("order=", vanishing_ + 1); }
   ArrayTypes infer(const Arrays& inputs) const override { return types_of(values_in(inputs)); }
@@ -48,7 +71,8 @@ class Remainder final : public Named<"series_remainder"> {
       return with_zeros(tape.push_forward(directions), tape.outputs());
     };
     return add_remainder(with_zeros(values_in(tangents), primal.outputs), derivative,
-                         joined(arguments_in(primal.inputs), moved), still_vanishing(active));
+                         joined(arguments_in(primal.inputs), moved), still_vanishing(active),
+                         with_more(directions_, chosen(directions_, active)));
   }
 
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,
@@ -66,11 +90,13 @@ class Remainder final : public Named<"series_remainder"> {
       return with_zeros(chosen(results, active), chosen(inputs, active));
     };
     const Arrays varied = chosen(primal.inputs, active);
-    const Arrays arguments = joined(arguments_in(primal.inputs), chosen(cotangents, given));
+    const Arrays arguments =
+        joined(read_by_gradient(arguments_in(primal.inputs), active), chosen(cotangents, given));
     const Arrays pulled = varied.empty()
                               ? varied
                               : add_remainder(with_zeros(Arrays(varied.size()), varied), derivative,
-                                              arguments, still_vanishing(active));
+                                              arguments, still_vanishing(active),
+                                              with_more(directions_, Directions(count_set(given))));
     const Arrays results = joined(spread(pulled, active), cotangents);
     return {results.begin(), results.end()};
   }
@@ -90,7 +116,8 @@ class Remainder final : public Named<"series_remainder"> {
     for (const bool is_mapped : mapped) {
       axes.push_back(is_mapped ? std::optional(0) : std::nullopt);
     }
-    return add_remainder(values_in(aligned), vmap(f_, axes), arguments_in(aligned), vanishing_);
+    return add_remainder(values_in(aligned), vmap(f_, axes), arguments_in(aligned), vanishing_,
+                         directions_);
   }
 
  private:
@@ -103,14 +130,29 @@ class Remainder final : public Named<"series_remainder"> {
     return part(list, count_);
   }
 
+  // The gradient in some directions of one differentiation reads none of those. It must not seem
+  // to either: in a rule being transposed they have no values.
+  Arrays read_by_gradient(Arrays arguments, const Flags& active) const {
+    std::uint64_t shared = ~std::uint64_t{0};
+    for (const std::uint64_t bits : chosen(directions_, active)) {
+      shared &= bits;
+    }
+    for (std::size_t i = 0; i < count_; ++i) {
+      arguments[i] = (directions_[i] & shared) != 0 ? zeros_like(arguments[i]) : arguments[i];
+    }
+    return arguments;
+  }
+
   int still_vanishing(const Flags& active) const { return vanishing_ - (active[0] ? 1 : 0); }
 
   Function f_;
   std::size_t count_;
+  Directions directions_;
   int vanishing_;
 };
 
-Arrays add_remainder(const Arrays& values, Function f, const Arrays& arguments, int vanishing) {
+Arrays add_remainder(const Arrays& values, Function f, const Arrays& arguments, int vanishing,
+                     Directions directions) {
   if (vanishing < 0) {
     Arrays sums = f(arguments);
     std::transform(sums.begin(), sums.end(), values.begin(), sums.begin(), add_tangents);
@@ -120,7 +162,8 @@ Arrays add_remainder(const Arrays& values, Function f, const Arrays& arguments, 
   if (!arguments[0].is_traced()) {
     return values;
   }
-  return apply_op(std::make_shared<Remainder>(std::move(f), arguments.size(), vanishing),
+  directions.resize(arguments.size());
+  return apply_op(std::make_shared<Remainder>(std::move(f), std::move(directions), vanishing),
                   joined(arguments, values));
 }
 

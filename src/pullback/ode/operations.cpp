@@ -48,6 +48,8 @@ struct Application {
   [[nodiscard]] Application along(const Arrays& tangents) const;
   // With a path whose steps serve derivatives of `order` in the terms that are `moving`.
   [[nodiscard]] Application prepared(int order, const Flags& moving) const;
+  // With zeros for the tangents that the gradient of the `wanted` terms does not depend on.
+  [[nodiscard]] Application without_directions(const Flags& wanted) const;
   // The outputs that the last differentiation added.
   [[nodiscard]] Arrays tangents() const;
   // A_k: a cotangent for each term that is wanted, from one for each output. Some may be undefined.
@@ -293,6 +295,22 @@ Application Application::prepared(int order, const Flags& moving) const {
   return next;
 }
 
+// S_k is affine in the terms that any one differentiation added, so its gradient in some of those
+// reads none of them. It must not seem to either: in a rule being transposed they have no values.
+Application Application::without_directions(const Flags& wanted) const {
+  unsigned shared = ~0U;
+  for (std::size_t term = 0; term < wanted.size(); ++term) {
+    shared &= wanted[term] ? derivative.terms[term].block : ~0U;
+  }
+  Application next = *this;
+  for (std::size_t term = 0; term < wanted.size(); ++term) {
+    if ((derivative.terms[term].block & shared) != 0) {
+      next.inputs[settings + term] = zeros_like(inputs[settings + term]);
+    }
+  }
+  return next;
+}
+
 Arrays Application::tangents() const {
   Arrays operands = inputs;
   operands.push_back(token);
@@ -304,11 +322,11 @@ Arrays Application::gradient(Arrays cotangents, const Flags& wanted) const {
   if (!any_of(wanted) || !any_of(defined(cotangents))) {
     return Arrays(wanted.size());
   }
-  const Application applied = prepared(derivative.order + 1, wanted);
+  const Application applied = prepared(derivative.order + 1, wanted).without_directions(wanted);
   if (model->adjoint == ode::Adjoint::forward) {
     return applied.gradient_by_tangents(cotangents, wanted);
   }
-  Arrays operands = inputs;
+  Arrays operands = applied.inputs;
   operands.push_back(applied.token);
   const ArrayTypes types = block_types(inputs);
   for (std::size_t i = 0; i < cotangents.size(); ++i) {
