@@ -1,0 +1,23 @@
+"""Every operation that programs use. `recipe.py` explains the notation."""
+
+from random_programs.recipes import (
+    control,
+    elementwise,
+    indexing,
+    linear_algebra,
+    reductions,
+    shapes,
+    solves,
+)
+
+# How often a statement comes from each. Bodies and solves take the longest to compile.
+FAMILIES = {
+    elementwise: 28,
+    shapes: 18,
+    indexing: 20,
+    reductions: 18,
+    linear_algebra: 8,
+    control: 7,
+    solves: 0.5,
+}
+RECIPES = [recipe for family in FAMILIES for recipe in family.RECIPES]

@@ -1,0 +1,63 @@
+"""A few programs that use every recipe. The seeds are fixed, so each run checks the same ones."""
+
+import functools
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from pullback import _core
+from random_programs.batch import Batch
+from random_programs.generator import generate
+from random_programs.modes import floats, given
+from random_programs.recipes import RECIPES
+
+
+def recipes_at_work(program):
+    """Those outside a body, where `operations_of` sees them, if every float is differentiated."""
+    subject = program.subject()
+    x = subject.draw(subject.sizes[0])
+    all_move = all(len(given(subject.direction(label, x))) == len(floats(x)) for label in "vw")
+    return {statement.recipe for statement in program.block.statements} if all_move else set()
+
+
+@functools.cache
+def covering_seeds():
+    """Each next program is the one with the most recipes that no earlier one has."""
+    unused = {seed: recipes_at_work(generate(seed)) for seed in range(8 * len(RECIPES))}
+    seeds = []
+    while any(unused.values()):
+        best = max(unused, key=lambda seed: len(unused[seed]))
+        seeds.append(best)
+        unused = {seed: recipes - unused[best] for seed, recipes in unused.items()}
+    return seeds
+
+
+@pytest.fixture(scope="module")
+def outcome():
+    batch, operations = Batch(), set()
+    with threadpool_limits(1):
+        for seed in covering_seeds():
+            batch.run(seed, operations=operations)
+            if len(batch.failures) == 3:
+                break
+    return batch, operations
+
+
+def test_no_program_fails(outcome):
+    batch, _ = outcome
+    assert not batch.failures, "\n".join(batch.failures)
+
+
+def test_few_checks_decide_nothing(outcome):
+    batch, _ = outcome
+    assert batch.undecided_programs <= 0.05 * batch.programs, batch.summary()
+
+
+def test_the_programs_reach_every_operation(outcome):
+    _, operations = outcome
+    assert sorted(set(_core.registered_operations()) - operations) == []
+
+
+def test_the_programs_use_every_recipe():
+    used = set().union(*(recipes_at_work(generate(seed)) for seed in covering_seeds()))
+    assert [recipe.text for recipe in RECIPES if recipe not in used] == []

@@ -1,0 +1,33 @@
+"""pullback's names on NumPy and SciPy, with no derivatives: the independent reference."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from random_programs.twin import arrays, control, linalg, nn, random, solves
+
+
+class Namespace:
+    """Looks for a name in each of its sources in turn."""
+
+    def __init__(self, *sources):
+        self._sources = sources
+
+    def __getattr__(self, name):
+        found = next(getattr(source, name) for source in self._sources if hasattr(source, name))
+        setattr(self, name, found)
+        return found
+
+
+TWIN = Namespace(
+    SimpleNamespace(
+        linalg=Namespace(linalg, np.linalg),
+        nn=nn,
+        random=random,
+        ode=SimpleNamespace(solve=solves.solve, Event=solves.Event),
+        root=solves.root,
+    ),
+    control,
+    arrays,
+    np,
+)
