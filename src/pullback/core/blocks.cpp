@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "pullback/core/host.h"
 #include "pullback/core/strided.h"
 #include "pullback/core/thread_pool.h"
 
@@ -13,8 +14,7 @@ namespace {
 // changing it changes how results round.
 constexpr std::int64_t block_size = 1024;
 constexpr std::int64_t buffer_bytes = block_size * 8;
-// Cycles of work that are worth handing to another thread.
-constexpr std::int64_t task_cycles = 60'000;
+constexpr std::int64_t blocks_between_polls = 256;
 
 // Eight running sums, which the compiler keeps in vector registers.
 template <class Sum, class T>
@@ -86,14 +86,9 @@ class BlockRun {
 
   void run() const {
     const std::int64_t blocks = (rows_ + block_rows_ - 1) / block_rows_ * chunks_;
-    const std::int64_t each = std::max<std::int64_t>(task_cycles / (block_size * loop_.cost), 1);
-    if (blocks < 2 * each) {
-      run_blocks(0, blocks);
-    } else {
-      parallel_for((blocks + each - 1) / each, [&](std::int64_t task) {
-        run_blocks(task * each, std::min(blocks, (task + 1) * each));
-      });
-    }
+    const double cycles = double(loop_.cost) * double(rows_ * row_length_) / double(blocks);
+    parallel_ranges(blocks, cycles,
+                    [this](std::int64_t first, std::int64_t end) { run_blocks(first, end); });
     for (std::size_t i = 0; i < chunk_sums_.size(); ++i) {
       if (const Tensor& sums = chunk_sums_[i]; sums.defined()) {
         sum_rows(sums.data(), sums.dtype(), rows_, chunks_, outputs_[i].tensor, 0);
@@ -117,6 +112,9 @@ class BlockRun {
       scratch.buffers.resize(scratch.ports.size() * buffer_bytes);
     }
     for (std::int64_t block = first; block < last; ++block) {
+      if (block % blocks_between_polls == blocks_between_polls - 1) {
+        host::poll_interrupt();
+      }
       run_block(block, scratch);
     }
   }

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <new>
 #include <vector>
@@ -15,6 +16,9 @@
 namespace pullback::detail {
 namespace {
 
+// From this size on, numbers begin on a cache line, so that no vector of them straddles two.
+constexpr std::size_t aligned_bytes = 1024;
+constexpr std::size_t cache_line = 64;
 // From this size on, malloc would map and unmap pages at every call.
 constexpr std::size_t large_bytes = std::size_t{128} << 10;
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
@@ -111,7 +115,13 @@ Memory::Memory(std::size_t bytes, bool zeroed) {
   } else if (bytes <= sizeof small_) {
     data_ = small_;
   } else if (bytes < large_bytes) {
-    data_ = zeroed ? std::calloc(bytes, 1) : std::malloc(bytes);
+    // `small_` is free to hold where the block begins.
+    std::size_t room = bytes < aligned_bytes ? bytes : bytes + cache_line;
+    data_ = zeroed ? std::calloc(room, 1) : std::malloc(room);
+    std::memcpy(small_, &data_, sizeof data_);
+    if (room > bytes) {
+      std::align(cache_line, bytes, data_, room);
+    }
   } else {
     // Clearing a kept block beats page faults until it outgrows the caches.
     const bool reuse = !zeroed || bytes <= 16 * huge_page_bytes;
@@ -137,7 +147,9 @@ Memory::~Memory() {
   } else if (mapped_bytes_ > 0) {
     kept_blocks().give({data_, mapped_bytes_});
   } else if (data_ != small_) {
-    std::free(data_);
+    void* block = nullptr;
+    std::memcpy(&block, small_, sizeof block);
+    std::free(block);
   }
 }
 

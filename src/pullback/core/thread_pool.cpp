@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -24,6 +26,18 @@ using Task = FunctionRef<void(std::int64_t)>;
 constexpr std::chrono::microseconds spin_time(100);
 constexpr std::chrono::milliseconds interrupt_interval(20);
 constexpr std::size_t cache_line = 64;
+constexpr int most_shares = 16;
+
+// A range is worth a thread from about 15 us. Between the chiplets of an AMD EPYC a cache line
+// takes 0.25 us, and ranges a tenth as long made a run of short steps slower than on one thread.
+constexpr double least_range_cycles = 5e4;
+// Longer work is cut into more ranges than threads, so that a slow thread gets fewer.
+constexpr double usual_range_cycles = 3e5;
+
+// Where one of `parts` nearly equal parts of [0, count) begins.
+std::int64_t start_of_part(std::int64_t count, std::int64_t parts, std::int64_t part) {
+  return count / parts * part + std::min(part, count % parts);
+}
 
 // Whether `is_ready` came true within `spin_time`. Yielding lets the thread that we are waiting for
 // run, if the two share a core.
@@ -43,19 +57,21 @@ bool spin_until(FunctionRef<bool()> is_ready) {
 
 struct Cancelled : std::exception {};
 
-// One call of `parallel_for`.
+// One call of `parallel_for`. A thread runs its own share of the tasks, and then what is left of
+// the others'.
 class Job {
  public:
-  Job(std::int64_t count, Task task) : count_(count), task_(task) {}
+  Job(std::int64_t count, int threads, Task task)
+      : task_(task), share_count_(std::min(threads, most_shares)) {
+    for (int i = 0; i < share_count_; ++i) {
+      shares_[i].next.store(start_of_part(count, share_count_, i), std::memory_order_relaxed);
+      shares_[i].end = start_of_part(count, share_count_, i + 1);
+    }
+  }
 
-  // Tasks are claimed in order, so those that a failure skips have higher indices than its own.
-  void run_tasks() {
-    for (std::int64_t index = next_++; index < count_; index = next_++) {
-      try {
-        task_(index);
-      } catch (...) {
-        fail(index, std::current_exception());
-      }
+  void run_tasks(int thread) {
+    for (int turn = 0; turn < share_count_; ++turn) {
+      run_share(shares_[(thread + turn) % share_count_]);
     }
   }
 
@@ -83,8 +99,27 @@ class Job {
   }
 
  private:
+  struct alignas(cache_line) Share {
+    std::atomic<std::int64_t> next;
+    std::int64_t end;
+  };
+
+  // A failure skips only the tasks with higher indices than its own.
+  void run_share(Share& share) {
+    while (share.next < share.end) {
+      const std::int64_t index = share.next++;
+      if (index >= share.end || index > failed_index_) {
+        return;
+      }
+      try {
+        task_(index);
+      } catch (...) {
+        fail(index, std::current_exception());
+      }
+    }
+  }
+
   void fail(std::int64_t index, const std::exception_ptr& failure) {
-    next_ = count_;
     const std::scoped_lock lock(mutex_);
     if (index < failed_index_) {
       failed_index_ = index;
@@ -92,14 +127,14 @@ class Job {
     }
   }
 
-  std::int64_t count_;
   Task task_;
-  std::atomic<std::int64_t> next_ = 0;
-  alignas(cache_line) std::atomic<bool> is_cancelled_ = false;
+  int share_count_;
+  std::atomic<std::int64_t> failed_index_ = std::numeric_limits<std::int64_t>::max();
+  std::atomic<bool> is_cancelled_ = false;
   std::atomic<bool> can_stop_ = false;
   std::mutex mutex_;
-  std::int64_t failed_index_ = std::numeric_limits<std::int64_t>::max();
   std::exception_ptr failure_;
+  std::array<Share, most_shares> shares_;
 };
 
 thread_local Job* current_job = nullptr;
@@ -130,7 +165,8 @@ class Pool {
   explicit Pool(int threads) : threads_(threads) {
     try {
       while (std::ssize(workers_) + 1 < threads) {
-        workers_.emplace_back([this] { work(); });
+        workers_.emplace_back(
+            [this, thread = static_cast<int>(workers_.size()) + 1] { work(thread); });
       }
     } catch (const std::system_error&) {
       return;  // The system has no more threads to give. Fewer compute the same results.
@@ -152,7 +188,7 @@ class Pool {
     const TaskScope scope(&job);
     job_ = &job;
     announce();
-    job.run_tasks();
+    job.run_tasks(0);
     job_ = nullptr;
     wait_for_helpers(job);
   }
@@ -166,7 +202,7 @@ class Pool {
     }
   }
 
-  void work() {
+  void work(int thread) {
     std::uint64_t seen = 0;
     const auto has_news = [&] { return announcements_ != seen; };
     while (!is_closing_) {
@@ -177,17 +213,17 @@ class Pool {
         --sleepers_;
       }
       seen = announcements_;
-      help();
+      help(thread);
     }
   }
 
   // A helper counts itself before it reads `job_`, and the owner clears `job_` before it reads the
   // count. So the job outlives every helper that finds it.
-  void help() {
+  void help(int thread) {
     ++helpers_;
     if (Job* job = job_) {
       const TaskScope scope(job);
-      job->run_tasks();
+      job->run_tasks(thread);
     }
     if (--helpers_ == 0 && is_owner_asleep_) {
       const std::scoped_lock lock(mutex_);
@@ -261,7 +297,7 @@ bool try_run_on_pool(Job& job, int threads) {
 
 void parallel_for(std::int64_t count, Task task) {
   if (const int threads = count > 1 && !is_in_task ? num_threads() : 1; threads > 1) {
-    if (Job job(count, task); try_run_on_pool(job, threads)) {
+    if (Job job(count, threads, task); try_run_on_pool(job, threads)) {
       job.rethrow_failure();
       return;
     }
@@ -270,6 +306,24 @@ void parallel_for(std::int64_t count, Task task) {
   for (std::int64_t index = 0; index < count; ++index) {
     task(index);
   }
+}
+
+void parallel_ranges(std::int64_t count, double cycles,
+                     FunctionRef<void(std::int64_t, std::int64_t)> task) {
+  const double total = cycles * static_cast<double>(count);
+  const std::int64_t threads =
+      is_in_task
+          ? 1
+          : std::min<double>({total / least_range_cycles, double(count), double(num_threads())});
+  if (threads < 2) {
+    task(0, count);
+    return;
+  }
+  const auto each = static_cast<std::int64_t>(total / (usual_range_cycles * double(threads))) + 1;
+  const std::int64_t ranges = std::min(count, threads * each);
+  parallel_for(ranges, [&task, count, ranges](std::int64_t range) {
+    task(start_of_part(count, ranges, range), start_of_part(count, ranges, range + 1));
+  });
 }
 
 bool in_parallel_task() { return is_in_task; }

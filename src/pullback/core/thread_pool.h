@@ -18,7 +18,15 @@ namespace detail {
 // Runs task(0) to task(count - 1), on the calling thread and on the pool. If tasks throw, the
 // exception of the lowest index is rethrown. Inside a task, or while another thread has the pool,
 // the tasks run in order on the calling thread.
+//
+// Each thread starts on the same part of every job, and so finds in its own cache what it wrote in
+// the last.
 void parallel_for(std::int64_t count, FunctionRef<void(std::int64_t)> task);
+
+// Runs `task(first, end)` on ranges that cover [0, count), where an item takes about `cycles`. The
+// ranges depend on the pool, so the results must not depend on them.
+void parallel_ranges(std::int64_t count, double cycles,
+                     FunctionRef<void(std::int64_t, std::int64_t)> task);
 
 // Whether this thread is inside a task of `parallel_for`.
 bool in_parallel_task();

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <stdexcept>
@@ -56,6 +57,32 @@ bool runs_each_task_once(int count) {
 TEST_F(ThreadPool, RunsEachTaskOnce) {
   for (int round = 0; round < 2000; ++round) {
     ASSERT_TRUE(runs_each_task_once(round % 37));
+  }
+}
+
+TEST_F(ThreadPool, RangesCoverEachItemOnce) {
+  for (const double cycles : {1.0, 1e4, 1e7}) {
+    for (int count = 0; count < 70; ++count) {
+      std::vector<int> runs(count);
+      parallel_ranges(count, cycles, [&](std::int64_t first, std::int64_t end) {
+        std::for_each(runs.begin() + first, runs.begin() + end, [](int& run) { ++run; });
+      });
+      ASSERT_EQ(runs, std::vector<int>(count, 1));
+    }
+  }
+}
+
+TEST_F(ThreadPool, AFailureSkipsNoLowerTask) {
+  for (int round = 0; round < 200; ++round) {
+    std::vector<int> runs(100);
+    const auto task = [&](std::int64_t index) {
+      ++runs[index];
+      if (index >= 75) {
+        throw std::runtime_error("late");
+      }
+    };
+    EXPECT_THROW(parallel_for(100, task), std::runtime_error);
+    ASSERT_EQ(std::count(runs.begin(), runs.begin() + 76, 1), 76);
   }
 }
 
