@@ -1,8 +1,8 @@
 #include "pullback/core/gemm.h"
 
+#include <atomic>
 #include <cstring>
 
-#include "pullback/core/blas.h"
 #include "pullback/core/lanes.h"
 #include "pullback/core/matrix_product.h"
 
@@ -89,7 +89,7 @@ bool stacks_into_one_product(const Tensor& a, const Tensor& b) {
 }
 
 template <class T>
-void multiply_floats(const Tensor& a, const Tensor& b, const Tensor& out) {
+bool multiply_floats(const Tensor& a, const Tensor& b, const Tensor& out) {
   // Below this a call of BLAS costs more than the arithmetic, to say nothing of loading it.
   constexpr double flops_worth_a_call = 256;
   const Batch<T> products(out);
@@ -97,25 +97,27 @@ void multiply_floats(const Tensor& a, const Tensor& b, const Tensor& out) {
   const double flops = 2.0 * double(out.dim(-2)) * double(out.dim(-1)) * double(depth);
   if (flops * double(products.members()) <= flops_worth_a_call) {
     multiply_in_loops(Batch<T>(a), Batch<T>(b), products);
-    return;
+    return true;
   }
   if (products.members() > 1 && stacks_into_one_product(a, b)) {
     const Index rows = products.members() * out.dim(-2);
-    multiply_floats<T>(a.view({rows, depth}, {a.stride(-2), a.stride(-1)}),
-                       b.view({depth, out.dim(-1)}, {b.stride(-2), b.stride(-1)}),
-                       out.view({rows, out.dim(-1)}, {out.dim(-1), 1}));
-    return;
+    return multiply_floats<T>(a.view({rows, depth}, {a.stride(-2), a.stride(-1)}),
+                              b.view({depth, out.dim(-1)}, {b.stride(-2), b.stride(-1)}),
+                              out.view({rows, out.dim(-1)}, {out.dim(-1), 1}));
   }
   if (products.members() > 1 && std::max({out.dim(-2), out.dim(-1), depth}) <= max_lane_extent) {
     multiply_on_lanes(Batch<T>(a), Batch<T>(b), products, flops);
-    return;
+    return true;
   }
   const Batch<T> left(in_blas_layout(a));
   const Batch<T> right(in_blas_layout(b));
-  const blas::OneThread one_thread;
+  std::atomic<bool> may_hold_nan = false;
   for_each_member(products.members(), flops, [&](Index member) {
-    blas::multiply(1, left[member], right[member], 0, products[member]);
+    if (blas::multiply(1, left[member], right[member], 0, products[member])) {
+      may_hold_nan = true;
+    }
   });
+  return may_hold_nan;
 }
 
 // A batch of columns against one shared matrix, as `vmap` of a matrix-vector product makes, is the
@@ -140,29 +142,30 @@ Tensor transposed(const Tensor& matrices) {
 }
 
 template <class T>
-void multiply_batch(const Tensor& a, const Tensor& b, const Tensor& out) {
+bool multiply_batch(const Tensor& a, const Tensor& b, const Tensor& out) {
   if constexpr (!std::is_floating_point_v<T>) {
     multiply_in_loops(Batch<T>(a), Batch<T>(b), Batch<T>(out));
+    return false;
   } else if (out.rank() > 2 && out.dim(-1) == 1 && a.stride(-3) == 0) {
-    multiply_floats<T>(as_rows(b, -2), transposed(a), as_rows(out, -2));
+    return multiply_floats<T>(as_rows(b, -2), transposed(a), as_rows(out, -2));
   } else if (out.rank() > 2 && out.dim(-2) == 1) {
-    multiply_floats<T>(as_rows(a, -1), b, out);
+    return multiply_floats<T>(as_rows(a, -1), b, out);
   } else {
-    multiply_floats<T>(a, b, out);
+    return multiply_floats<T>(a, b, out);
   }
 }
 
 }  // namespace
 
-void gemm(const Tensor& a, const Tensor& b, const Tensor& out) {
+bool gemm(const Tensor& a, const Tensor& b, const Tensor& out) {
   if (out.size() == 0) {
-    return;
+    return false;
   }
   if (a.dim(-1) == 0) {
     std::memset(out.mutable_data(), 0, out.size() * size_of(out.dtype()));
-    return;
+    return false;
   }
-  dispatch(out.dtype(), [&]<class T>(T) { multiply_batch<T>(a, b, out); });
+  return dispatch(out.dtype(), [&]<class T>(T) { return multiply_batch<T>(a, b, out); });
 }
 
 }  // namespace pullback::detail

@@ -8,6 +8,8 @@ namespace pullback::detail {
 //
 // All three have one dtype, any of the five, and the same leading dims. `a` and `b` may have any
 // strides, zero included; `out` is row-major. Any dim may be zero.
-void gemm(const Tensor& a, const Tensor& b, const Tensor& out);
+//
+// Returns false only if `out` is known to hold no NaN.
+bool gemm(const Tensor& a, const Tensor& b, const Tensor& out);
 
 }  // namespace pullback::detail

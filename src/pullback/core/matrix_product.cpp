@@ -1,6 +1,9 @@
 #include "pullback/core/matrix_product.h"
 
+#include <atomic>
+
 #include "pullback/core/blas.h"
+#include "pullback/core/direct_product.h"
 #include "pullback/core/host.h"
 #include "pullback/core/thread_pool.h"
 
@@ -58,19 +61,14 @@ Tile tile_for(Index rows, Index columns, Index depth) {
   }
 }
 
-}  // namespace
-
 template <class T>
-void multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c) {
-  if (c.empty() || a.empty()) {
-    return;
-  }
+void multiply_in_tiles(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) {
   const OneThread one_thread;
   const Tile tile = tile_for(c.rows, c.columns, a.columns);
   const Index down = (c.rows + tile.rows - 1) / tile.rows;
   const Index across = (c.columns + tile.columns - 1) / tile.columns;
   if (down * across == 1) {
-    multiply_on_this_thread(T(alpha), a, b, T(beta), c);
+    multiply_on_this_thread(alpha, a, b, beta, c);
     return;
   }
   parallel_for(down * across, [&](Index task) {
@@ -79,12 +77,63 @@ void multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c) 
     const Index column = task % across * tile.columns;
     const Index height = std::min(tile.rows, c.rows - row);
     const Index width = std::min(tile.columns, c.columns - column);
-    multiply_on_this_thread(T(alpha), a.some_rows(row, height), b.some_columns(column, width),
-                            T(beta), c.block(row, column, height, width));
+    multiply_on_this_thread(alpha, a.some_rows(row, height), b.some_columns(column, width), beta,
+                            c.block(row, column, height, width));
   });
 }
 
-template void multiply(double, Matrix<float>, Matrix<float>, double, Matrix<float>);
-template void multiply(double, Matrix<double>, Matrix<double>, double, Matrix<double>);
+// Against OpenBLAS on an AMD EPYC, the direct product is a fifth faster at 64^3 and level at 256^3.
+template <class T>
+bool suits_direct_product(const Matrix<T>& a, const Matrix<T>& c) {
+  constexpr Index thickest = 192;
+  constexpr double most_flops = 2e8;
+  return has_direct_product() && c.rows > 1 && c.columns > 1 &&
+         std::min({c.rows, c.columns, a.columns}) <= thickest &&
+         2 * double(c.rows) * double(c.columns) * double(a.columns) <= most_flops;
+}
+
+// Rows are what the block loop divides too, so a thread finds its own in its cache. But each range
+// of rows copies all of `b`, so a product with a larger `b` than `a` is divided by columns.
+template <class T>
+bool multiply_in_ranges(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) {
+  if (c.column_stride != 1) {
+    return multiply_in_ranges(alpha, b.transposed(), a.transposed(), beta, c.transposed());
+  }
+  const bool by_rows = c.rows >= c.columns;
+  const Index length = by_rows ? c.rows : c.columns;
+  const Index step = by_rows ? 4 : 128 / sizeof(T);
+  const double products = double(step * (by_rows ? c.columns : c.rows)) * double(a.columns + 4);
+  std::atomic<bool> may_hold_nan = false;
+  const auto multiply_range = [=, &may_hold_nan](Index first, Index end) {
+    host::poll_interrupt();
+    first *= step;
+    const Index count = std::min(end * step, length) - first;
+    if (by_rows ? multiply_directly(alpha, a.some_rows(first, count), b, beta,
+                                    c.some_rows(first, count))
+                : multiply_directly(alpha, a, b.some_columns(first, count), beta,
+                                    c.some_columns(first, count))) {
+      may_hold_nan = true;
+    }
+  };
+  parallel_ranges((length + step - 1) / step, products * sizeof(T) / 64, multiply_range);
+  return may_hold_nan;
+}
+
+}  // namespace
+
+template <class T>
+bool multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c) {
+  if (c.empty() || a.empty()) {
+    return true;
+  }
+  if (suits_direct_product(a, c)) {
+    return multiply_in_ranges(T(alpha), a, b, T(beta), c);
+  }
+  multiply_in_tiles(T(alpha), a, b, T(beta), c);
+  return true;
+}
+
+template bool multiply(double, Matrix<float>, Matrix<float>, double, Matrix<float>);
+template bool multiply(double, Matrix<double>, Matrix<double>, double, Matrix<double>);
 
 }  // namespace pullback::detail::blas

@@ -1,4 +1,4 @@
-// The product of two matrices in BLAS, divided over the pool.
+// The product of two matrices in BLAS or directly, divided over the pool.
 #pragma once
 
 #include "pullback/core/matrix.h"
@@ -6,10 +6,10 @@
 namespace pullback::detail::blas {
 
 // c = alpha a b + beta c, for float and double. All three must suit BLAS. With beta = 0, `c` is
-// not read; an empty `a` leaves it alone. How the work is divided depends on the shapes alone, and
-// so does the rounding.
+// not read; an empty `a` leaves it alone. The rounding does not depend on the number of threads.
+// Returns false only if `c` is known to hold no NaN.
 template <class T>
-void multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c);
+bool multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c);
 
 // An operand as Fortran takes it: a column-major matrix, and whether to transpose that.
 template <class T>

@@ -28,7 +28,8 @@ bool has_nan(const T* values, std::int64_t count) {
   return found != 0;
 }
 
-// BLAS makes NaN of 0 * inf and 0 * NaN, so the elements that came out NaN are summed again.
+// A plain product makes NaN of 0 * inf and 0 * NaN, so the elements that came out NaN are summed
+// again.
 template <class T>
 void redo_nans(const Tensor& left, const Tensor& right, const Tensor& out) {
   T* result = out.mutable_data<T>();
@@ -77,8 +78,8 @@ class Matmul final : public Named<"matmul"> {
       a = a.reshaped({rows, a.dim(-1)});
       out = result.reshaped({rows, b.dim(-1)});
     }
-    detail::gemm(a, b, out);
-    if (zero_wins_) {
+    const bool may_hold_nan = detail::gemm(a, b, out);
+    if (zero_wins_ && may_hold_nan) {
       dispatch_floating(out.dtype(), [&]<class T>(T) { redo_nans<T>(a, b, out); });
     }
     return {result};

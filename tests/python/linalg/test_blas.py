@@ -39,7 +39,43 @@ def test_products_of_every_shape_and_layout(batch, dtype):
             assert_array_equal(left(a) @ right(b), a @ b)
 
 
-@pytest.mark.parametrize("shape", [(70, 300, 90), (530, 20, 1100), (1, 900, 700), (901, 700, 1)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_products_with_every_remainder_of_rows_and_columns(dtype):
+    rng = np.random.default_rng(0)
+    shapes = [(rows, 19, 2 + 5 * rows) for rows in range(2, 15)]
+    shapes += [(7, 35, columns) for columns in range(2, 66)] + [(205, 263, 41)]
+    for rows, depth, columns in shapes:
+        a = rng.integers(-4, 5, (rows, depth)).astype(dtype)
+        b = rng.integers(-4, 5, (depth, columns)).astype(dtype)
+        for left, right in itertools.product(LAYOUTS[:2], repeat=2):
+            assert_array_equal(left(a) @ right(b), a @ b)
+
+
+@pytest.mark.parametrize("shape", [(203, 150, 77), (45, 300, 333), (300, 300, 300)])
+def test_products_have_the_same_bits_on_any_number_of_threads(shape):
+    rng = np.random.default_rng(0)
+    a, b = pb.asarray(rng.standard_normal(shape[:2])), pb.asarray(rng.standard_normal(shape[1:]))
+    original, expected = pb.num_threads(), a @ b
+    try:
+        for count in (1, 3, 7):
+            pb.set_num_threads(count)
+            assert_array_equal(a @ b, expected)
+    finally:
+        pb.set_num_threads(original)
+
+
+@pytest.mark.parametrize("place", [(0, 0), (101, 139), (202, 76), (5, 149)])
+def test_a_zero_tangent_wins_wherever_in_a_product_it_meets_inf(place):
+    a, tangent = np.ones((203, 150)), np.ones((150, 77))
+    a[place] = np.inf
+    tangent[place[1]] = 0
+    _, pushed = pb.jvp(lambda b: a @ b, (np.ones((150, 77)),), (tangent,))
+    assert_array_equal(pushed, np.full((203, 77), 149))
+
+
+@pytest.mark.parametrize(
+    "shape", [(300, 200, 290), (70, 300, 90), (530, 20, 1100), (1, 900, 700), (901, 700, 1)]
+)
 def test_products_that_are_cut_into_tiles(shape):
     rng = np.random.default_rng(0)
     a, b = rng.standard_normal(shape[:2]), rng.standard_normal(shape[1:])

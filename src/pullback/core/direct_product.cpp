@@ -1,0 +1,211 @@
+// A strip of `b`, two registers wide, is copied to the first-level cache. Six rows of `a` at a time
+// then meet it, and their twelve sums stay in registers.
+#include "pullback/core/direct_product.h"
+
+#include <cstring>
+
+#include "pullback/core/fused_registers.h"
+#include "pullback/core/lanes.h"
+
+namespace pullback::detail {
+namespace {
+
+constexpr int tile_rows = 6;
+// A strip this deep takes at most half of the first-level cache. It is also the chunk of a sum, so
+// changing it changes how results round.
+constexpr Index strip_depth = 128;
+// This many rows of that depth stay in the second-level cache from one strip to the next.
+constexpr Index block_rows = 32 * tile_rows;
+
+// Up to `strip_depth` rows of `b`, each in `Width` registers and filled out with zeros.
+// Clang flattens only one level of calls, so what leads to `add_product` is marked for inlining.
+template <class Registers, class T, int Width>
+class Strip {
+ public:
+  explicit Strip(const Matrix<T> b) {
+    Index k = 0;
+    if (b.columns < columns) {
+      std::memset(rows_, 0, b.rows * sizeof rows_[0]);
+    } else if (b.column_stride == 1) {
+      for (; k < b.rows; ++k) {
+        store(load(&b(k, 0)), rows_[k]);
+        store(load(&b(k, columns - lanes)), rows_[k] + columns - lanes);
+      }
+    } else if (b.row_stride == 1) {
+      for (; k + lanes <= b.rows; k += lanes) {
+        for (Index column = 0; column < columns; column += lanes) {
+          copy_square(b, k, column, std::make_integer_sequence<int, lanes>{});
+        }
+      }
+    }
+    for (Index column = 0; k < b.rows && column < b.columns; ++column) {
+#pragma GCC unroll 4
+      for (Index row = k; row < b.rows; ++row) {
+        rows_[row][column] = b(row, column);
+      }
+    }
+  }
+
+  // c = alpha a strip + beta c. Returns whether that may have made a NaN.
+  [[nodiscard]] bool multiply(T alpha, const Matrix<T>& a, T beta, const Matrix<T>& c) const {
+    Index row = 0;
+    bool found = false;
+    const auto take = [&]<int Rows>() {
+      if (const Index count = (a.rows - row) / Rows * Rows; count > 0) {
+        found |= Registers::run([&]() {
+          return multiply_tiles<Rows>(alpha, a.some_rows(row, count), beta,
+                                      c.some_rows(row, count));
+        });
+        row += count;
+      }
+    };
+    take.template operator()<tile_rows>();
+    take.template operator()<4>();
+    take.template operator()<2>();
+    take.template operator()<1>();
+    return found;
+  }
+
+ private:
+  using P = Pack<T, Registers::bytes>;
+  static constexpr int lanes = P::lanes;
+  static constexpr Index columns = Index{Width} * lanes;
+
+  [[gnu::always_inline]] static P load(const T* from) {
+    P pack;
+    std::memcpy(&pack.values, from, sizeof pack);
+    return pack;
+  }
+
+  [[gnu::always_inline]] static void store(const P& pack, T* to) {
+    std::memcpy(to, &pack.values, sizeof pack);
+  }
+
+  template <int... Lane>
+  void copy_square(const Matrix<T>& b, Index k, Index column,
+                   std::integer_sequence<int, Lane...> each) {
+    P square[lanes];
+    (std::memcpy(&square[Lane].values, &b(k, column + Lane), sizeof(P)), ...);
+    transpose_square(square, each);
+    (store(square[Lane], &rows_[k + Lane][column]), ...);
+  }
+
+  // A `c` that is narrower than the strip goes through a buffer.
+  template <int Rows>
+  [[gnu::always_inline]] bool multiply_tiles(T alpha, const Matrix<T> a, T beta,
+                                             const Matrix<T> c) const {
+    const bool is_narrow = c.columns < columns;
+    T buffer[Rows * columns];
+    if (is_narrow) {
+      std::fill_n(buffer, Rows * columns, 0);
+    }
+    const auto buffered = Matrix<T>::row_major(buffer, Rows, columns);
+    P total{{typename P::Vector{}}};
+    for (Index row = 0; row < a.rows; row += Rows) {
+      const Matrix<T> tile = c.some_rows(row, Rows);
+      if (is_narrow && beta != 0) {
+        copy_columns<Rows>(tile, buffered, c.columns);
+      }
+      multiply_tile<Rows>(alpha, a.some_rows(row, Rows), beta, is_narrow ? buffered : tile, total);
+      if (is_narrow) {
+        copy_columns<Rows>(buffered, tile, c.columns);
+      }
+    }
+    return (total != total).in_any_lane();  // NOLINT(misc-redundant-expression)
+  }
+
+  template <int Rows>
+  [[gnu::always_inline]] static void copy_columns(Matrix<T> from, Matrix<T> to, Index count) {
+    for (Index column = 0; column < count; ++column) {
+#pragma GCC unroll 6
+      for (int row = 0; row < Rows; ++row) {
+        to.data[row * to.row_stride + column] = from.data[row * from.row_stride + column];
+      }
+    }
+  }
+
+  // Adds every result to `total`, which is NaN if one of them is.
+  template <int Rows>
+  [[gnu::always_inline]] void multiply_tile(T alpha, const Matrix<T> a, T beta, const Matrix<T> c,
+                                            P& total) const {
+    constexpr int count = Rows * Width;
+    typename P::Vector sums[count] = {};
+    const T* factors = a.data;
+#pragma GCC unroll 2
+    for (auto row = rows_; row != rows_ + a.columns; ++row, factors += a.column_stride) {
+#pragma GCC unroll 12
+      for (int i = 0; i < count; ++i) {
+        Registers::add_product(sums[i], factors[i / Width * a.row_stride],
+                               load(*row + i % Width * lanes).values);
+      }
+    }
+    const auto place = [c](int i) { return c.data + i / Width * c.row_stride + i % Width * lanes; };
+    if (alpha != 1) {
+#pragma GCC unroll 12
+      for (auto& sum : sums) {
+        sum *= alpha;
+      }
+    }
+    if (beta != 0) {
+#pragma GCC unroll 12
+      for (int i = 0; i < count; ++i) {
+        Registers::add_product(sums[i], beta, load(place(i)).values);
+      }
+    }
+#pragma GCC unroll 12
+    for (int i = 0; i < count; ++i) {
+      store({{sums[i]}}, place(i));
+    }
+#pragma GCC unroll 12
+    for (int i = count - 1; i > 0; --i) {  // As a tree, which is quicker than a chain.
+      sums[(i - 1) / 2] += sums[i];
+    }
+    total.values += sums[0];
+  }
+
+  alignas(P) T rows_[strip_depth][columns];
+};
+
+template <class Registers, int Width, class T>
+bool multiply_strip(T alpha, const Matrix<T>& a, const Matrix<T>& b, T beta, const Matrix<T>& c) {
+  return Registers::run(
+      [&]() { return Strip<Registers, T, Width>(b).multiply(alpha, a, beta, c); });
+}
+
+template <class Registers, class T>
+bool multiply_in_strips(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) {
+  constexpr Index lanes = Registers::bytes / sizeof(T);
+  bool found = false;
+  for (Index row = 0; row < c.rows; row += block_rows) {
+    const Index height = std::min(block_rows, c.rows - row);
+    for (Index k = 0; k < b.rows; k += strip_depth) {
+      const Index depth = std::min(strip_depth, b.rows - k);
+      for (Index column = 0; column < c.columns; column += 2 * lanes) {
+        const Index width = std::min(2 * lanes, c.columns - column);
+        const auto multiply =
+            width > lanes ? multiply_strip<Registers, 2, T> : multiply_strip<Registers, 1, T>;
+        found |= multiply(alpha, a.block(row, k, height, depth), b.block(k, column, depth, width),
+                          k == 0 ? beta : 1, c.block(row, column, height, width));
+      }
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+bool has_direct_product() { return has_wide_lanes() && NarrowRegisters::exist(); }
+
+// Columns that one wide register would hold keep more sums going in two narrow ones.
+template <class T>
+bool multiply_directly(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) {
+  if (WideRegisters::exist() && c.columns > Pack<T, WideRegisters::bytes>::lanes) {
+    return multiply_in_strips<WideRegisters>(alpha, a, b, beta, c);
+  }
+  return multiply_in_strips<NarrowRegisters>(alpha, a, b, beta, c);
+}
+
+template bool multiply_directly(float, Matrix<float>, Matrix<float>, float, Matrix<float>);
+template bool multiply_directly(double, Matrix<double>, Matrix<double>, double, Matrix<double>);
+
+}  // namespace pullback::detail
