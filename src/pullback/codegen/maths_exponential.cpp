@@ -30,6 +30,13 @@ class Reduction {
   // 2^(k + bias - exponent_bias), which must be normal.
   [[nodiscard]] Scalar power() const { return from_bits(to_bits(biased_) << fraction_bits(k_)); }
 
+  // 2^k, for twice the exponent's bias, or 2^-60 if that is more.
+  [[nodiscard]] Scalar bounded_power() const {
+    const Scalar biased =
+        at_least(biased_ - exponent_bias(k_), integer_shift(k_) + exponent_bias(k_) - 60);
+    return from_bits(to_bits(biased) << fraction_bits(k_));
+  }
+
   // y 2^k, for twice the exponent's bias. Two factors reach overflow and the subnormal numbers.
   [[nodiscard]] Scalar scale(Scalar y) const {
     const Scalar whole = to_bits(biased_);
@@ -53,6 +60,14 @@ Scalar moderate_expm1(Scalar x) {
   return fma(power, reduction.expm1_of_rest(), power - 1);
 }
 
+// Where exp(x) is 0, the argument is moved to make both factors of 2^k zero. A product that
+// underflows instead doubled the time, and most of a Gaussian kernel matrix can be there.
+Reduction reduce_any(Scalar x) {
+  const double saturated = by_dtype(x, 105.0, 746.0);
+  const int bias = 2 * exponent_bias(x);
+  return {select(x < -saturated, -bias * std::numbers::ln2, at_most(x, saturated)), bias};
+}
+
 }  // namespace
 
 Scalar exp_of_extended(Extended x) {
@@ -62,13 +77,8 @@ Scalar exp_of_extended(Extended x) {
   return reduction.scale(sum + fma(r * r, fits::exp_tail(r), fma(r_low, sum, sum_low)));
 }
 
-// Where the result is 0, the argument is moved to make both factors of 2^k zero. A product that
-// underflows instead doubled the time, and most of a Gaussian kernel matrix can be there.
 Expansion expand_exp(Scalar x) {
-  const double saturated = by_dtype(x, 105.0, 746.0);
-  const int bias = 2 * exponent_bias(x);
-  const Reduction reduction(
-      select(x < -saturated, -bias * std::numbers::ln2, at_most(x, saturated)), bias);
+  const Reduction reduction = reduce_any(x);
   return {reduction.scale(1 + reduction.expm1_of_rest())};
 }
 
@@ -87,10 +97,12 @@ Expansion expand_cosh(Scalar x) {
   return {fma(growth, 0.5, 0.5 / growth), abs(x) > moderate_limit(x)};
 }
 
-// With q = exp(2 |x|) - 1: tanh|x| = q / (q + 2). It has rounded to 1 by 20.
+// With q = exp(-2 |x|) - 1: tanh|x| = -q / (q + 2). The slope of tanh needs exp(-2 |x|), so a
+// kernel that has both shares most of these steps.
 Expansion expand_tanh(Scalar x) {
-  const Scalar size = at_most(abs(x), 20);
-  const Scalar q = moderate_expm1(size + size);
+  const Reduction reduction = reduce_any(-2 * abs(x));
+  const Scalar power = reduction.bounded_power();
+  const Scalar q = fma(power, reduction.expm1_of_rest(), power - 1);
   return {copysign(q / (q + 2), x)};
 }
 

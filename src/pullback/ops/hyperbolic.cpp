@@ -27,7 +27,7 @@ struct SechSquared : MathsFunction {
   static constexpr auto name = "sech_squared";
   template <class T>
   static T value(T x) {
-    const T decay = exp(-2 * abs(x));
+    const T decay = exp(-2 * abs(x));  // Compiled, `tanh` begins with the same steps.
     return 4 * decay / ((1 + decay) * (1 + decay));
   }
   static Array partial(const Array& x, const Array& y) { return -2 * tanh(x) * y; }

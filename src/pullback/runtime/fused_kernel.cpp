@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "pullback/codegen/lower.h"
 #include "pullback/core/stored_slices.h"
 #include "pullback/ops/elementwise_op.h"
 #include "pullback/transforms/unroll.h"
@@ -19,11 +20,13 @@ std::int64_t cycles_each(const ScalarProgram& program) {
   return 1 + quarters / 4;
 }
 
-// The widest dtype that the program computes in decides how many lanes a register has.
+// The widest dtype that the program computes in decides how many lanes a register has. A maths
+// function is one long chain of steps, so two registers' worth of lanes overlap better.
 int lanes_for(const ScalarProgram& program) {
   const bool wide = std::any_of(program.steps().begin(), program.steps().end(),
                                 [](const auto& step) { return size_of(step.dtype) == 8; });
-  return native_lanes(wide ? DType::float64 : DType::float32);
+  const bool calls = std::any_of(program.steps().begin(), program.steps().end(), is_call);
+  return std::min(16, (calls ? 2 : 1) * native_lanes(wide ? DType::float64 : DType::float32));
 }
 
 }  // namespace

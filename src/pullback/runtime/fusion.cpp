@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 
+#include "pullback/codegen/lower.h"
 #include "pullback/ops/elementwise_op.h"
 #include "pullback/ops/reduce_op.h"
 
@@ -34,13 +35,45 @@ const Extents* loop_shape(const Graph& graph, const Instruction& instruction) {
   return summed_last_axes(instruction) > 0 ? &graph.types[instruction.inputs[0]].shape : nullptr;
 }
 
-std::vector<std::vector<int>> by_depth(const Graph& graph) {
+// Whether it is a maths function of one operand, or is built on one.
+bool is_costly_function(const Graph& graph, const Instruction& instruction) {
+  const auto* op = dynamic_cast<const ElementwiseOp*>(instruction.op.get());
+  if (op == nullptr || instruction.inputs.size() != 1) {
+    return false;
+  }
+  ScalarProgram program;
+  const Scalar x = program.load(program.add_port({graph.types[instruction.inputs[0]].dtype}));
+  static_cast<void>(op->emit({&x, 1}));
+  return std::ranges::any_of(program.steps(), is_call);
+}
+
+// Two functions of one array, such as tanh and its slope or sin and cos, have most steps in common.
+// If nothing else reads the array, computing both at once also keeps no more in memory.
+void join_functions_of_one_array(const Graph& graph, std::vector<int>& depths) {
+  std::vector<std::vector<int>> readers(graph.types.size());
+  for (int i = 0; i < std::ssize(graph.instructions); ++i) {
+    for (const ValueId id : graph.instructions[i].inputs) {
+      if (!graph.types[id].shape.empty()) {
+        readers[id].push_back(i);
+      }
+    }
+  }
+  const auto is_costly = [&](int i) { return is_costly_function(graph, graph.instructions[i]); };
+  for (const std::vector<int>& pair : readers) {
+    if (pair.size() == 2 && depths[pair[0]] != depths[pair[1]] &&
+        std::ranges::all_of(pair, is_costly)) {
+      depths[pair[0]] = depths[pair[1]] = std::max(depths[pair[0]], depths[pair[1]]);
+    }
+  }
+}
+
+std::vector<int> latest_depths(const Graph& graph) {
   Flags elementwise(graph.types.size());
   for (const Instruction& instruction : graph.instructions) {
     elementwise[instruction.outputs[0]] = is_elementwise(instruction);
   }
   std::vector<int> needed_at(graph.types.size());
-  std::vector<std::vector<int>> levels;
+  std::vector<int> depths(graph.instructions.size());
   int deepest_plain = 0;  // Among the later instructions that are not elementwise.
   for (int i = static_cast<int>(graph.instructions.size()) - 1; i >= 0; --i) {
     const Instruction& instruction = graph.instructions[i];
@@ -54,11 +87,18 @@ std::vector<std::vector<int>> by_depth(const Graph& graph) {
       const bool fusible = shape != nullptr && elementwise[id] && graph.types[id].shape == *shape;
       needed_at[id] = std::max(needed_at[id], fusible ? depth : depth + 1);
     }
-    levels.resize(std::max<std::size_t>(levels.size(), depth + 1));
-    levels[depth].push_back(i);
+    depths[i] = depth;
   }
-  for (std::vector<int>& level : levels) {
-    std::reverse(level.begin(), level.end());
+  return depths;
+}
+
+std::vector<std::vector<int>> by_depth(const Graph& graph) {
+  std::vector<int> depths = latest_depths(graph);
+  join_functions_of_one_array(graph, depths);
+  std::vector<std::vector<int>> levels;
+  for (int i = 0; i < std::ssize(depths); ++i) {
+    levels.resize(std::max<std::size_t>(levels.size(), depths[i] + 1));
+    levels[depths[i]].push_back(i);
   }
   return levels;
 }
