@@ -10,6 +10,7 @@
 #include "pullback/graph/node.h"
 #include "pullback/runtime/fused_kernel.h"
 #include "pullback/runtime/fusion.h"
+#include "pullback/runtime/in_parts.h"
 #include "pullback/transforms/simplify.h"
 
 namespace pullback::detail {
@@ -65,7 +66,10 @@ std::optional<TensorTypes> types_of(const Graph& graph, const ValueIds& ids,
 }  // namespace
 
 struct Plan::Steps {
-  explicit Steps(const Graph& original) : graph(simplify(original)), constants(graph.types.size()) {
+  explicit Steps(const Graph& original)
+      : simplified(simplify(original)),
+        graph(with_rows_in_parts(simplified)),
+        constants(graph.types.size()) {
     for (const Constant& constant : graph.constants) {
       constants[constant.id] = constant.value.value();
     }
@@ -100,8 +104,6 @@ struct Plan::Steps {
   }
 
   void run(const Step& step, Tensors& values) const {
-    const auto sized = step.fixed_types ? std::nullopt : types_of(graph, step.outputs, values);
-    const TensorTypes& types = step.fixed_types ? *step.fixed_types : sized.value();
     Tensors inputs;
     inputs.reserve(step.inputs.size());
     for (std::size_t k = 0; k < step.inputs.size(); ++k) {
@@ -111,8 +113,14 @@ struct Plan::Steps {
     const Instruction& first = graph.instructions[step.region.instructions[0]];
     Tensors outputs;
     try {
-      outputs = step.kernel ? step.kernel->run(std::move(inputs))
-                            : evaluate_op(*first.op, std::move(inputs), types);
+      if (step.kernel) {
+        outputs = step.kernel->run(std::move(inputs));
+      } else if (step.fixed_types) {
+        outputs = evaluate_op(*first.op, std::move(inputs), *step.fixed_types);
+      } else {
+        outputs = evaluate_op(*first.op, std::move(inputs),
+                              types_of(graph, step.outputs, values).value());
+      }
     } catch (Error& error) {
       error.locate(first.line);
       throw;
@@ -124,7 +132,7 @@ struct Plan::Steps {
 
   // Without fusion, so that each NaN is marked by the operation that makes it.
   void run_marking_nans(Tensors& values) const {
-    for (const Instruction& instruction : graph.instructions) {
+    for (const Instruction& instruction : simplified.instructions) {
       host::poll_interrupt();
       Tensors inputs;
       for (const ValueId id : instruction.inputs) {
@@ -144,14 +152,15 @@ struct Plan::Steps {
     }
   }
 
-  Graph graph;
+  Graph simplified;
+  Graph graph;        // As it runs, with the same numbers for its values.
   Tensors constants;  // By value.
   std::vector<Step> steps;
 };
 
 Plan::Plan(const Graph& graph) : steps_(std::make_shared<Steps>(graph)) {}
 
-const Graph& Plan::graph() const { return steps_->graph; }
+const Graph& Plan::graph() const { return steps_->simplified; }
 
 Tensors Plan::run(Tensors inputs) const {
   Tensors values = steps_->constants;
@@ -180,7 +189,7 @@ std::string Plan::describe() const {
   for (const Step& step : steps_->steps) {
     lines += step.kernel ? "fused kernel:\n" : "";
     for (const int i : step.region.instructions) {
-      const Instruction& instruction = graph().instructions[i];
+      const Instruction& instruction = steps_->graph.instructions[i];
       lines += text(step.kernel ? "  " : "", to_text(graph(), instruction), "\n");
       if (const auto* holder = dynamic_cast<const GraphOp*>(instruction.op.get())) {
         lines += indented(holder->describe());
