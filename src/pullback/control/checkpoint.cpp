@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/control/body.h"
+#include "pullback/control/degrees.h"
 #include "pullback/control/idle_members.h"
 #include "pullback/control/lists.h"
 #include "pullback/control/packing.h"
@@ -19,7 +20,9 @@ enum class Pass : std::uint8_t { forward, reverse };
 
 Arrays apply_checkpoint(Pass pass, FunctionRef<Arrays()> f);
 
-class Checkpoint final : public Named<"checkpoint", GraphOp>, public HoldsChecks {
+class Checkpoint final : public Named<"checkpoint", GraphOp>,
+                         public HoldsChecks,
+                         public PassesDegrees {
  public:
   Checkpoint(Pass pass, Graph graph) : pass_(pass), body_(std::move(graph)) {}
 
@@ -74,6 +77,10 @@ class Checkpoint final : public Named<"checkpoint", GraphOp>, public HoldsChecks
 
   Arrays muted(const Array& active, const Arrays& inputs) const override {
     return apply_checkpoint(pass_, [&] { return replay_muted(active, body_.graph(), inputs); });
+  }
+
+  Degrees degrees(const Degrees& inputs) const override {
+    return degrees_of(body_.graph(), inputs);
   }
 
   std::string describe() const override { return body_.plan().describe(); }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "pullback/control/body.h"
+#include "pullback/control/degrees.h"
 #include "pullback/control/dependence.h"
 #include "pullback/control/idle_members.h"
 #include "pullback/control/lists.h"
@@ -62,7 +63,7 @@ class Side {
 };
 
 // Inputs: the predicate, then what either side captures.
-class Cond final : public Named<"cond", GraphOp>, public HoldsChecks {
+class Cond final : public Named<"cond", GraphOp>, public HoldsChecks, public PassesDegrees {
  public:
   Cond(Staged if_true, Staged if_false, Arrays& inputs)
       : if_true_(std::move(if_true), inputs), if_false_(std::move(if_false), inputs) {}
@@ -165,6 +166,12 @@ class Cond final : public Named<"cond", GraphOp>, public HoldsChecks {
     return apply_cond(inputs[0], [&](bool which) {
       return replay_muted(active, side(which).graph(), side(which).own(inputs));
     });
+  }
+
+  Degrees degrees(const Degrees& inputs) const override {
+    Degrees outputs = degrees_of(if_true_.graph(), if_true_.own(inputs));
+    raise_to(outputs, degrees_of(if_false_.graph(), if_false_.own(inputs)));
+    return inputs[0] == Degree::constant ? outputs : Degrees(outputs.size(), Degree::higher);
   }
 
   std::string describe() const override {

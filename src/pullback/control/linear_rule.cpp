@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "pullback/control/custom.h"
+#include "pullback/control/degrees.h"
 #include "pullback/control/linearity.h"
 #include "pullback/control/lists.h"
+#include "pullback/graph/graph_op.h"
 #include "pullback/graph/node.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
@@ -38,6 +40,34 @@ class LinearRule {
   void examine(bool transposing) { dependences_ = require_linear(subject_, staged_, transposing); }
 
   [[nodiscard]] bool is_surely_linear() const { return detail::is_surely_linear(staged_); }
+
+  // `examine` and a transpose take every output of a branch or a loop to depend on all its inputs.
+  // This looks inside, for a rule that they refuse: one whose loop also gives indices, say.
+  [[nodiscard]] bool is_affine_within() const {
+    const Graph& graph = staged_.graph;
+    Degrees inputs(graph.inputs.size() - staged_.captures.size(), Degree::affine);
+    inputs.resize(graph.inputs.size(), Degree::constant);
+    return holds_graphs(graph) &&
+           std::ranges::count(degrees_of(graph, inputs), Degree::higher) == 0;
+  }
+
+  // An affine rule has one derivative everywhere, and is that derivative if it takes zero to zero.
+  [[nodiscard]] Tape at_zero(const Arrays& like, const Flags& active) const {
+    Arrays zeros;
+    for (const Array& x : like) {
+      zeros.push_back(zeros_like(x));
+    }
+    const auto defined_results = [this](const Arrays& seeds) {
+      return replay(staged_.graph, inputs_for(seeds));
+    };
+    Tape tape("a custom rule", defined_results, zeros, active);
+    for (const Array& result : tape.outputs()) {
+      require_zero(result);
+    }
+    return tape;
+  }
+
+  [[nodiscard]] const Flags& defined() const { return defined_; }
 
   // The rule as it was written, linear or not.
   [[nodiscard]] Arrays replayed(const Arrays& seeds) const {
@@ -134,15 +164,32 @@ Arrays apply_linear(const std::string& subject, ArraysFunction rule, const Array
   } catch (const HostTraceError&) {
     return all_known(seeds) ? rule(seeds) : throw;
   }
-  linear->examine(/*transposing=*/false);
+  try {
+    linear->examine(/*transposing=*/false);
+  } catch (const TraceError&) {
+    if (!linear->is_affine_within()) {
+      throw;
+    }
+    const Flags active = floating_among(seeds, Flags(seeds.size(), true));
+    const Arrays tangents = spread(chosen(seeds, active), active);
+    return spread(linear->at_zero(seeds, active).push_forward(tangents), linear->defined());
+  }
   return (*linear)(seeds);
 }
 
 Cotangents apply_transposed(const std::string& subject, ArraysFunction rule, const Arrays& like,
                             const Flags& wanted, const Cotangents& cotangents) {
   LinearRule linear(subject, rule, like);
-  linear.examine(/*transposing=*/true);
-  return transposed(subject, linear, like, wanted, cotangents);
+  try {
+    linear.examine(/*transposing=*/true);
+    return transposed(subject, linear, like, wanted, cotangents);
+  } catch (const TraceError&) {
+    if (!linear.is_affine_within()) {
+      throw;
+    }
+  }
+  return linear.at_zero(like, floating_among(like, wanted))
+      .pull_back(chosen(cotangents, linear.defined()));
 }
 
 // A product of slices and a dense array is dense, where the product's own backward rule reads only

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pullback/control/linear_rule.h"
+#include "pullback/control/lists.h"
 #include "pullback/ops/elementwise_op.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape.h"
@@ -18,23 +19,17 @@ SeedDependence dependence_after(const Instruction& instruction,
                                 const std::vector<SeedDependence>& dependences) {
   const Op& op = *instruction.op;
   const auto* boundary = dynamic_cast<const RuleBoundary*>(&op);
-  const bool elementwise = dynamic_cast<const ElementwiseOp*>(&op) != nullptr;
   const std::size_t count = boundary ? boundary->argument_count() : instruction.inputs.size();
-  int varying = 0;
+  Flags varying;
   for (std::size_t i = 0; i < count; ++i) {
     const SeedDependence& input = dependences[instruction.inputs[i]];
     if (input.nonlinear_at != nullptr) {
       return input;
     }
-    varying += input.varies ? 1 : 0;
+    varying.push_back(input.varies);
   }
-  bool linear = !op.traits().blocks_derivatives && (!elementwise || is_additive(op));
-  if (is_product(op)) {
-    linear = varying < 2;
-  } else if (op.name() == "divide") {
-    linear = !dependences[instruction.inputs[1]].varies;
-  }
-  return {varying > 0, varying == 0 || linear ? nullptr : &instruction};
+  const bool varies = count_set(varying) > 0;
+  return {varies, !varies || may_be_linear(op, varying) ? nullptr : &instruction};
 }
 
 }  // namespace
@@ -43,6 +38,17 @@ bool is_additive(const Op& op) {
   const std::string_view name = op.name();
   return name == "add" || name == "subtract" || name == "negative" || name == "where" ||
          name == "astype" || dynamic_cast<const LinearOp*>(&op) != nullptr;
+}
+
+bool may_be_linear(const Op& op, const Flags& varying) {
+  if (is_product(op)) {
+    return count_set(varying) < 2;
+  }
+  if (op.name() == "divide") {
+    return !varying[1];
+  }
+  const bool elementwise = dynamic_cast<const ElementwiseOp*>(&op) != nullptr;
+  return !op.traits().blocks_derivatives && (!elementwise || is_additive(op));
 }
 
 std::vector<SeedDependence> require_linear(const std::string& subject, const Staged& staged,

@@ -1,8 +1,10 @@
 // The two loop operations. A while loop also gives the number of steps that it took, and its
 // derivatives are those of a scan of that many.
+#include <algorithm>
 #include <limits>
 #include <utility>
 
+#include "pullback/control/degrees.h"
 #include "pullback/control/dependence.h"
 #include "pullback/control/idle_members.h"
 #include "pullback/control/lists.h"
@@ -17,7 +19,7 @@ namespace pullback::detail {
 namespace {
 
 // Inputs: some that control the loop, then its operands.
-class LoopOp : public GraphOp, public HoldsChecks, public HoldsLoop {
+class LoopOp : public GraphOp, public HoldsChecks, public HoldsLoop, public PassesDegrees {
  public:
   LoopOp(std::size_t controls, Graph graph, const LoopLayout& layout)
       : controls_(controls), runner_(std::move(graph), layout) {}
@@ -45,6 +47,19 @@ class LoopOp : public GraphOp, public HoldsChecks, public HoldsLoop {
           replay_muted(active, own.graph, own.step_inputs(number, carry, rows)));
     };
     return with_step(inputs, stage_step(name(), own.init(), own.xs(), step)).flat();
+  }
+
+  Degrees degrees(const Degrees& inputs) const final {
+    const auto [carries, xs, ys, sums] = runner_.layout();
+    Degrees carry = part(inputs, controls_, carries);
+    Degrees outputs;
+    do {
+      outputs = degrees_of(runner_.body().graph(), joined(Degrees{Degree::constant}, carry,
+                                                          part(inputs, controls_ + carries)));
+    } while (raise_to(carry, outputs));
+    const Degrees controls = joined(part(inputs, 0, controls_), part(outputs, carries + ys + sums));
+    return std::ranges::max(controls) == Degree::constant ? joined(carry, part(outputs, carries))
+                                                          : Degrees(outputs.size(), Degree::higher);
   }
 
   std::string describe() const final { return runner_.describe(); }

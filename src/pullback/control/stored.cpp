@@ -116,6 +116,10 @@ Cotangent stored_slices(const Array& stored, int axis) {
 
 bool reads_storage(const Op& op) { return dynamic_cast<const StoredCount*>(&op) != nullptr; }
 
+bool tells_of_storage(const Op& op) {
+  return reads_storage(op) || dynamic_cast<const StoredIndices*>(&op) != nullptr;
+}
+
 bool is_repeated_zero(const Tensor& x) {
   return x.slices() == nullptr && x.rank() > 0 && x.size() > 0 &&
          std::all_of(x.strides().begin(), x.strides().end(), [](auto s) { return s == 0; }) &&

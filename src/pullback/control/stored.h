@@ -12,6 +12,8 @@ Cotangent stored_slices(const Array& stored, int axis);
 
 // Whether the operation's result depends on how its input is stored, which copying would change.
 bool reads_storage(const Op& op);
+// Whether it gives the count or the indices of stored slices, and so reads none of their numbers.
+bool tells_of_storage(const Op& op);
 
 // Whether the tensor is what `zeros` gives.
 bool is_repeated_zero(const Tensor& x);

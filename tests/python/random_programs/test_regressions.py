@@ -47,3 +47,58 @@ def test_a_rule_that_differentiates_a_solve_is_transposed():
         return by_jvp(xp, end)(y0, rate)
 
     passes(program, (), (), approximate=True)
+
+
+ROWS = np.array([1, 0])
+LOOPS_OVER_GATHERS = {
+    "flat": lambda xp, x: xp.fori_loop(0, 2, lambda i, y: xp.sin(y) * x[i], x),
+    "branch": lambda xp, x: xp.fori_loop(
+        0, 2, lambda i, y: xp.cond(y[0] > 0, lambda: xp.sin(y) * x[i], lambda: y), x
+    ),
+    "nested": lambda xp, x: xp.scan(
+        lambda c, count: (xp.fori_loop(0, count + 1, lambda i, y: xp.sin(y) * x[i], c), c), x, ROWS
+    )[0],
+}
+
+
+@pytest.mark.parametrize("with_rule", [by_jvp, by_vjp])
+@pytest.mark.parametrize("name", LOOPS_OVER_GATHERS)
+def test_a_rule_that_differentiates_a_loop_over_gathers_is_transposed(with_rule, name):
+    passes(lambda xp, x: with_rule(xp, lambda y: LOOPS_OVER_GATHERS[name](xp, y))(x), (2,), seeds=1)
+
+
+def with_loop_in_rule(tangent_step):
+    """exp(x^3), whose rule carries a value and its tangent through one loop."""
+    f = pb.custom_jvp(lambda x: pb.exp(x**3))
+
+    def rule(primals, tangents):
+        (x,), (x_dot,) = primals, tangents
+        step = lambda _, c: (c[0] * x, tangent_step(c[1] * x + c[0] * x_dot))
+        cube, cube_dot = pb.fori_loop(0, 2, step, (x, x_dot))
+        return f(x), pb.exp(cube) * cube_dot
+
+    f.defjvp(rule)
+    return f
+
+
+@pytest.mark.parametrize("derivative", [pb.grad, pb.jacfwd])
+def test_a_rule_may_carry_a_value_beside_its_tangent(derivative):
+    assert_allclose(derivative(with_loop_in_rule(lambda d: d))(0.5), 0.75 * np.exp(0.125))
+
+
+@pytest.mark.parametrize("derivative", [pb.grad, pb.jacfwd])
+@pytest.mark.parametrize(
+    "tangent_step",
+    [
+        lambda d: pb.clip(d, -9, 9),
+        lambda d: d + 1,
+        lambda d: d * d,
+        lambda d: pb.max(pb.stack([d, -d])),
+        lambda d: pb.cond(d > 9, lambda: 0 * d, lambda: d),
+        lambda d: pb.while_loop(lambda e: e > 9, lambda e: e / 2, d),
+    ],
+    ids=["clip", "offset", "square", "max", "cond", "while_loop"],
+)
+def test_a_rule_whose_loop_is_not_linear_is_still_refused(derivative, tangent_step):
+    with pytest.raises(pb.TraceError, match="not linear"):
+        derivative(with_loop_in_rule(tangent_step))(0.5)
