@@ -4,6 +4,7 @@
 
 #include "pullback/core/error.h"
 #include "pullback/core/memory.h"
+#include "pullback/core/recycling.h"
 #include "pullback/core/slices.h"
 #include "pullback/core/strided.h"
 
@@ -46,6 +47,21 @@ bool restride(const Tensor& old, const Dims& dims, Dims& strides) {
   return true;
 }
 
+// The element count of a tensor of `dims`. Raises if there can be none.
+std::int64_t checked_size(const Dims& dims) {
+  if (dims.size() > max_rank) {
+    throw ShapeError("An array may have ", max_rank, " axes, but this has ", dims.size(), ".");
+  }
+  return element_count(dims);
+}
+
+// Reading the count orders nothing. Changing it does, so that the reads of a thread that has just
+// let go come before the writes of this one.
+template <class T>
+bool is_only_holder(const std::shared_ptr<T>& pointer) {
+  return std::shared_ptr<T>(pointer).use_count() == 2;
+}
+
 }  // namespace
 
 std::int64_t element_count(const Dims& dims) {
@@ -71,36 +87,39 @@ Dims row_major_strides(const Dims& dims) {
   return strides;
 }
 
-class Tensor::Storage {
- public:
-  Storage(std::size_t bytes, bool zeroed) : memory(bytes, zeroed) {}
-
-  static Tensor make(DType dtype, Dims dims, bool zeroed) {
-    View view{.dims = std::move(dims), .dtype = dtype};
-    view.storage = std::make_shared<Storage>(element_count(view.dims) * size_of(dtype), zeroed);
-    view.data = view.storage->memory.data();
-    view.strides = row_major_strides(view.dims);
-    return Tensor(std::move(view));
+struct Tensor::Storage : View {
+  Storage(DType type, Dims&& shape, bool zeroed)
+      : View{.dims = std::move(shape), .dtype = type, .contiguous = true},
+        memory(checked_size(dims) * size_of(dtype), zeroed) {
+    data = memory.data();
+    size = 1;
+    if (!dims.empty()) {
+      size = element_count(dims);
+      strides = row_major_strides(dims);
+    }
   }
 
   detail::Memory memory;
-  std::shared_ptr<const void> attachment;
+  mutable std::shared_ptr<const void> attachment;
 };
 
 Tensor::Tensor(View view) {
-  if (view.dims.size() > max_rank) {
-    throw ShapeError("An array may have ", max_rank, " axes, but this has ", view.dims.size(), ".");
-  }
-  view.size = element_count(view.dims);
+  view.size = checked_size(view.dims);
   view.contiguous = !view.slices && (view.size == 0 || is_row_major(view.dims, view.strides));
-  view_ = std::make_shared<const View>(std::move(view));
+  view_ = detail::make_recycled<View>(std::move(view));
+}
+
+const std::shared_ptr<const Tensor::View>& Tensor::storage() const {
+  return view_->base != nullptr ? view_->base : view_;
 }
 
 Tensor Tensor::empty(DType dtype, Dims dims) {
-  return Storage::make(dtype, std::move(dims), false);
+  return Tensor(detail::make_recycled<Storage>(dtype, std::move(dims), false));
 }
 
-Tensor Tensor::zeros(DType dtype, Dims dims) { return Storage::make(dtype, std::move(dims), true); }
+Tensor Tensor::zeros(DType dtype, Dims dims) {
+  return Tensor(detail::make_recycled<Storage>(dtype, std::move(dims), true));
+}
 
 Tensor Tensor::copy_of(const void* data, DType dtype, const Dims& dims, const Dims& strides) {
   Tensor copy = empty(dtype, dims);
@@ -126,10 +145,12 @@ Tensor Tensor::dense(std::string_view reader) const {
   return full;
 }
 
-bool Tensor::is_unique() const { return view_.use_count() == 1 && view_->storage.use_count() == 1; }
+bool Tensor::is_unique() const {
+  return slices() == nullptr && is_only_holder(view_) && is_only_holder(storage());
+}
 
 Tensor Tensor::view(Dims dims, Dims strides, std::int64_t offset) const {
-  return Tensor(View{.storage = view_->storage,
+  return Tensor(View{.base = storage(),
                      .data = mutable_data() + offset * static_cast<std::int64_t>(size_of(dtype())),
                      .dims = std::move(dims),
                      .strides = std::move(strides),
@@ -156,9 +177,11 @@ void Tensor::assign(const Tensor& source) const {
 }
 
 void Tensor::attach(std::shared_ptr<const void> attachment) const {
-  view_->storage->attachment = std::move(attachment);
+  static_cast<const Storage&>(*storage()).attachment = std::move(attachment);
 }
 
-const std::shared_ptr<const void>& Tensor::attachment() const { return view_->storage->attachment; }
+const std::shared_ptr<const void>& Tensor::attachment() const {
+  return static_cast<const Storage&>(*storage()).attachment;
+}
 
 }  // namespace pullback

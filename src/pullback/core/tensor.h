@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "pullback/core/dtype.h"
@@ -101,10 +102,11 @@ class Tensor {
   [[nodiscard]] const std::shared_ptr<const void>& attachment() const;
 
  private:
-  class Storage;
+  // The first view of some memory, which owns it. So a new tensor costs one allocation less.
+  struct Storage;
 
   struct View {
-    std::shared_ptr<Storage> storage;
+    std::shared_ptr<const View> base;  // The storage. Null if this is it, and for slices.
     std::shared_ptr<const TensorSlices> slices;
     void* data = nullptr;
     Dims dims;
@@ -114,7 +116,11 @@ class Tensor {
     bool contiguous = false;
   };
 
+  explicit Tensor(std::shared_ptr<const View> view) : view_(std::move(view)) {}
+  // Fills in `size` and `contiguous`.
   explicit Tensor(View view);
+
+  [[nodiscard]] const std::shared_ptr<const View>& storage() const;
 
   std::shared_ptr<const View> view_;
 };

@@ -1,6 +1,8 @@
 // Applying an operation: the one place where it is decided what runs now and what is recorded.
 #include <algorithm>
 #include <bit>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "pullback/core/host.h"
@@ -14,7 +16,7 @@ namespace detail {
 namespace {
 
 // Below this many elements, handing over the host's lock costs more than the work.
-constexpr std::int64_t unlock_size = 1 << 14;
+constexpr double unlock_size = 1 << 14;
 
 bool is_integer_scalar(const Array& x) { return x.rank() == 0 && !is_floating(x.dtype()); }
 
@@ -24,18 +26,24 @@ Levels within_stage(Levels levels, const Trace& innermost) {
   return stage == 0 ? levels : levels & ~(stage - 1);
 }
 
+// As a double, since sizes are not checked until the operation runs.
+double elements_of(const Dims& dims) {
+  return std::accumulate(dims.begin(), dims.end(), 1.0, std::multiplies<double>());
+}
+
 Tensors evaluate_now(const Op& op, const Arrays& inputs, const ArrayTypes& types) {
-  std::int64_t largest = 0;
+  double largest = 0;
   Tensors values;
   values.reserve(inputs.size());
   for (const Array& input : inputs) {
     values.push_back(output_of(input).value);
-    largest = std::max(largest, values.back().size());
+    largest = std::max(largest, elements_of(values.back().dims()));
   }
   TensorTypes fixed;
   fixed.reserve(types.size());
   for (const ArrayType& type : types) {
     fixed.push_back({type.dtype, fixed_dims(type.shape)});
+    largest = std::max(largest, elements_of(fixed.back().dims));
   }
   if (is_debugging_nans()) {
     return evaluate_marking_nans(op, values, fixed, current_line());
@@ -74,13 +82,55 @@ Arrays apply_for_derivative(const Op& op, const Arrays& inputs, Levels derivativ
   return op.for_derivative(inputs, active);
 }
 
-Arrays apply(const OpPtr& op, Arrays inputs) {
+// The running traces that any of the inputs depends on.
+Levels levels_of(std::span<const Array> inputs) {
   Levels levels = 0;
-  bool known = true;
   for (const Array& input : inputs) {
     levels |= live_levels(input);
-    known = known && input.has_value();
   }
+  return levels;
+}
+
+// Integers and bools have no derivative.
+Levels levels_for(DType dtype, Levels levels) {
+  return levels == 0 || is_floating(dtype) ? levels : levels & ~innermost_trace()->derivatives;
+}
+
+std::shared_ptr<Node> node_of(ArrayTypes types, Tensors values, Levels levels) {
+  const auto output = [&](std::size_t i) {
+    const Levels own = levels_for(types[i].dtype, levels);
+    return Output{std::move(types[i]), std::move(values[i]), own};
+  };
+  if (types.size() == 1) {
+    return make_node(output(0));
+  }
+  std::vector<Output> outputs;
+  outputs.reserve(types.size());
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    outputs.push_back(output(i));
+  }
+  return std::make_shared<Node>(std::move(outputs));
+}
+
+void record(Node& node, const OpPtr& op, Arrays inputs, Levels levels) {
+  node.op = op;
+  node.inputs = std::move(inputs);
+  enter_in_trace(node, levels);
+}
+
+template <class Application>
+auto at_users_line(const Application& application) {
+  try {
+    return application();
+  } catch (Error& error) {
+    error.locate(current_line());
+    throw;
+  }
+}
+
+Arrays apply(const OpPtr& op, Arrays inputs) {
+  Levels levels = levels_of(inputs);
+  bool known = std::all_of(inputs.begin(), inputs.end(), std::mem_fn(&Array::has_value));
   const OpTraits traits = op->traits();
   const Trace* innermost = innermost_trace();
   const Trace* keeper = innermost != nullptr ? innermost->keeper : nullptr;
@@ -118,19 +168,14 @@ Arrays apply(const OpPtr& op, Arrays inputs) {
     values.resize(types.size());
   }
 
-  auto node = std::make_shared<Node>();
-  node->outputs.reserve(types.size());
+  const std::shared_ptr<Node> node = node_of(std::move(types), std::move(values), levels);
   Levels recorded = 0;
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    const Levels own = is_floating(types[i].dtype) ? levels : levels & ~derivatives;
-    node->outputs.push_back({std::move(types[i]), std::move(values[i]), own});
-    recorded |= own;
+  for (const Output& output : node->outputs) {
+    recorded |= output.levels;
   }
   Arrays outputs = outputs_of(node);
   if (recorded != 0) {
-    node->op = op;
-    node->inputs = std::move(inputs);
-    enter_in_trace(*node, recorded);
+    record(*node, op, std::move(inputs), recorded);
     if (traits.effect && (recorded & innermost->staging) != 0) {
       trace_of(recorded & innermost->staging).effects.push_back(outputs[0]);
     }
@@ -139,6 +184,21 @@ Arrays apply(const OpPtr& op, Arrays inputs) {
 }
 
 }  // namespace
+
+bool evaluates_plainly() {
+  const Trace* innermost = innermost_trace();
+  return (innermost == nullptr || innermost->keeper == nullptr) && !is_debugging_nans();
+}
+
+Array apply_evaluated(const OpPtr& op, std::span<const Array> inputs, Tensor value) {
+  const Levels levels = levels_for(value.dtype(), at_users_line([&] { return levels_of(inputs); }));
+  std::shared_ptr<Node> node = make_node(std::move(value));
+  if (levels != 0) {
+    node->outputs[0].levels = levels;
+    record(*node, op, {inputs.begin(), inputs.end()}, levels);
+  }
+  return {std::move(node), 0};
+}
 
 Tensors evaluate_op(const Op& op, Tensors inputs, const TensorTypes& types) {
   for (Tensor& input : inputs) {
@@ -159,12 +219,7 @@ Tensors evaluate_op(const Op& op, Tensors inputs, const TensorTypes& types) {
 }  // namespace detail
 
 Arrays apply_op(const OpPtr& op, Arrays inputs) {
-  try {
-    return detail::apply(op, std::move(inputs));
-  } catch (Error& error) {
-    error.locate(current_line());
-    throw;
-  }
+  return detail::at_users_line([&] { return detail::apply(op, std::move(inputs)); });
 }
 
 }  // namespace pullback

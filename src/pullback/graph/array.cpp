@@ -11,13 +11,11 @@ namespace pullback {
 using detail::live_levels;
 using detail::output_of;
 
-Array::Array(Tensor value) : node_(std::make_shared<detail::Node>()) {
-  node_->outputs.push_back({{value.dtype(), shape_of(value.dims())}, std::move(value)});
-}
+Array::Array(Tensor value) : node_(detail::make_node(std::move(value))) {}
 
 const ArrayType& Array::type() const {
   if (!defined()) {
-    throw ValueError("An array is undefined: it was never given a value.");
+    detail::throw_undefined();
   }
   return output_of(*this).type;
 }
@@ -41,11 +39,6 @@ Array Array::with_weak(bool weak) const {
 
 bool Array::has_value() const { return defined() && output_of(*this).value.defined(); }
 bool Array::is_traced() const { return live_levels(*this) != 0; }
-
-bool Array::is_differentiated() const {
-  const detail::Levels levels = live_levels(*this);
-  return levels != 0 && (levels & ~detail::innermost_trace()->staging) != 0;
-}
 
 const Tensor& Array::peek(std::string_view reader) const {
   const detail::Levels levels = live_levels(*this);

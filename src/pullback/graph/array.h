@@ -59,8 +59,6 @@ class Array {
   [[nodiscard]] bool has_value() const;
   // Whether it depends on the argument of a transformation that is running.
   [[nodiscard]] bool is_traced() const;
-  // Whether a running `grad`, `vjp` or `jvp` tracks its derivative.
-  [[nodiscard]] bool is_differentiated() const;
 
   // The numbers, possibly as slices. Raises TraceError if they are unknown, or if reading them
   // would drop a derivative. `reader` names the conversion in that error.

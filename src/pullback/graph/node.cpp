@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pullback/core/recycling.h"
 #include "pullback/graph/trace.h"
 
 namespace pullback::detail {
@@ -25,6 +26,14 @@ Node::~Node() {
   }
   pending = nullptr;
 }
+
+std::shared_ptr<Node> make_node(Output only) { return make_recycled<Node>(std::move(only)); }
+
+std::shared_ptr<Node> make_node(Tensor value) {
+  return make_recycled<Node>(Output{{value.dtype(), shape_of(value.dims())}, std::move(value)});
+}
+
+void throw_undefined() { throw ValueError("An array is undefined: it was never given a value."); }
 
 Arrays outputs_of(const std::shared_ptr<Node>& node) {
   Arrays outputs;

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "pullback/graph/op.h"
@@ -23,19 +25,31 @@ struct Output {
 
 // A node that no transformation needs has its outputs and nothing else.
 struct Node {
-  Node() = default;
+  explicit Node(Output only) : outputs(&only_, 1), only_(std::move(only)) {}
+  explicit Node(std::vector<Output> several) : outputs(several), several_(std::move(several)) {}
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
 
-  std::vector<Output> outputs;
+  std::span<Output> outputs;
   OpPtr op;  // Null for an argument.
   Arrays inputs;
   std::shared_ptr<Trace> trace;  // The innermost of those that it depends on.
   std::uint64_t serial = 0;      // Grows with each recorded node of a thread.
   SourceLine line;
   std::string name;  // Of a size that is an argument.
+
+ private:
+  Output only_;
+  std::vector<Output> several_;
 };
+
+std::shared_ptr<Node> make_node(Output only);
+// Its one output holds `value`, and depends on no transformation.
+std::shared_ptr<Node> make_node(Tensor value);
+
+// Raises for the use of an `Array()`.
+[[noreturn]] void throw_undefined();
 
 inline const Output& output_of(const Array& x) { return x.node()->outputs[x.output()]; }
 
@@ -49,6 +63,14 @@ const Operation* producer(const Array& x) {
 
 // `x`, not weak, and without its history if no running transformation needs that.
 Array settled(const Array& x);
+
+// Whether operations on known numbers are simply evaluated: no branch or loop may have to hold
+// them, and no search for NaNs is on.
+bool evaluates_plainly();
+
+// `apply_op`, for a caller that `evaluates_plainly` and has computed the one output itself. The
+// operation must be pure, and need no variant `for_derivative`.
+Array apply_evaluated(const OpPtr& op, std::span<const Array> inputs, Tensor value);
 
 // `op.evaluate`, on inputs made dense unless it reads slices.
 Tensors evaluate_op(const Op& op, Tensors inputs, const TensorTypes& types);

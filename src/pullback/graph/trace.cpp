@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <unordered_set>
+#include <queue>
 #include <utility>
 
 namespace pullback::detail {
@@ -71,8 +71,7 @@ void Trace::end() {
 }
 
 Array Trace::argument(ArrayType type, std::string name) {
-  auto node = std::make_shared<Node>();
-  node->outputs.push_back({std::move(type), Tensor(), bit()});
+  auto node = make_node({std::move(type), Tensor(), bit()});
   node->name = std::move(name);
   enter_in_trace(*node, bit());
   return {std::move(node), 0};
@@ -80,8 +79,7 @@ Array Trace::argument(ArrayType type, std::string name) {
 
 Array Trace::watch(const Array& x) {
   const Levels outer = live_levels(x);
-  auto node = std::make_shared<Node>();
-  node->outputs.push_back({x.type(), output_of(x).value, outer | bit()});
+  auto node = make_node({x.type(), output_of(x).value, outer | bit()});
   if (outer != 0) {
     node->op = watch_op();
     node->inputs = {x};
@@ -95,8 +93,7 @@ Array Trace::hide(const Array& x) const {
     return x;
   }
   const Levels outer = live_levels(x) & ~bit();
-  auto node = std::make_shared<Node>();
-  node->outputs.push_back({x.type(), output_of(x).value, outer});
+  auto node = make_node({x.type(), output_of(x).value, outer});
   if (outer != 0) {
     node->op = watch_op();
     node->inputs = {x};
@@ -107,22 +104,27 @@ Array Trace::hide(const Array& x) const {
 
 bool Trace::tracks(const Array& x) const { return (live_levels(x) & bit()) != 0; }
 
+// A node is made after its inputs. So going from the latest to the earliest, all the ways to a node
+// are found before its turn comes, and its repeats come together.
 std::vector<std::shared_ptr<Node>> Trace::history(const Arrays& roots) const {
-  std::vector<std::shared_ptr<Node>> nodes;
-  std::unordered_set<const Node*> seen;
+  std::priority_queue<std::pair<std::uint64_t, const Array*>> found;
   const auto visit = [&](const Arrays& arrays) {
     for (const Array& x : arrays) {
-      if (x.defined() && tracks(x) && seen.insert(x.node().get()).second) {
-        nodes.push_back(x.node());
+      if (x.defined() && tracks(x)) {
+        found.emplace(x.node()->serial, &x);
       }
     }
   };
-  visit(roots);
-  for (std::size_t next = 0; next < nodes.size();) {
-    visit(nodes[next++]->inputs);
+  std::vector<std::shared_ptr<Node>> nodes;
+  for (visit(roots); !found.empty();) {
+    const std::shared_ptr<Node>& node = found.top().second->node();
+    found.pop();
+    if (nodes.empty() || nodes.back() != node) {
+      nodes.push_back(node);
+      visit(node->inputs);
+    }
   }
-  std::sort(nodes.begin(), nodes.end(),
-            [](const auto& a, const auto& b) { return a->serial < b->serial; });
+  std::reverse(nodes.begin(), nodes.end());
   return nodes;
 }
 
@@ -130,7 +132,7 @@ Trace* innermost_trace() { return traces.depth > 0 ? traces.stack[traces.depth -
 
 Levels live_levels(const Array& x) {
   if (!x.defined()) {
-    throw ValueError("An array is undefined: it was never given a value.");
+    throw_undefined();
   }
   Levels levels = output_of(x).levels;
   const Trace* trace = x.node()->trace.get();

@@ -27,12 +27,11 @@ class DerivativeOp final : public ElementwiseOp {
   }
   [[nodiscard]] std::string attributes() const override { return text(order_); }
   [[nodiscard]] Smoothness smoothness() const override { return Smoothness::smooth; }
-  [[nodiscard]] DType result_dtype(const Arrays& inputs) const override {
-    return inputs[0].dtype();
-  }
+  [[nodiscard]] DType result_dtype(Operands inputs) const override { return inputs[0].dtype(); }
 
-  [[nodiscard]] pullback::detail::BlockKernel plain_kernel(const Tensors& inputs) const override {
-    return inputs[0].dtype() == DType::float32 ? &loop<float> : &loop<double>;
+  [[nodiscard]] pullback::detail::BlockKernel plain_kernel(
+      std::span<const DType> dtypes) const override {
+    return dtypes[0] == DType::float32 ? &loop<float> : &loop<double>;
   }
 
   [[nodiscard]] Scalar emit(std::span<const Scalar> operands) const override {

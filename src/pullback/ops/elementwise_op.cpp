@@ -1,7 +1,9 @@
 #include "pullback/ops/elementwise_op.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <memory>
 #include <utility>
 
 #include "pullback/core/stored_slices.h"
@@ -24,6 +26,61 @@ bool repeats_one_element(const Tensor& x) {
   return std::all_of(x.strides().begin(), x.strides().end(), [](auto s) { return s == 0; });
 }
 
+// Up to this many elements, setting up the block loop costs more than the work.
+constexpr std::int64_t small_size = 64;
+
+// The result of `op` by one call of its plain kernel. Undefined unless the operands are known,
+// small and contiguous, and each is a scalar or has the result's shape.
+Tensor evaluate_small(const ElementwiseOp& op, Operands operands) {
+  std::array<DType, ElementwiseOp::max_operands> dtypes{};
+  std::array<void*, ElementwiseOp::max_operands + 1> ports{};
+  const Tensor* widest = nullptr;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const Tensor& x = detail::output_of(operands[i]).value;
+    if (!x.defined() || !x.is_contiguous() || x.size() == 0 || x.size() > small_size) {
+      return {};
+    }
+    if (widest == nullptr || widest->dims().empty()) {
+      widest = &x;
+    } else if (!x.dims().empty() && x.dims() != widest->dims()) {
+      return {};
+    }
+    dtypes[i] = x.dtype();
+    ports[i] = x.mutable_data();
+  }
+  const std::int64_t size = widest->size();
+  alignas(8) std::byte repeats[ElementwiseOp::max_operands][small_size * 8];
+  for (std::size_t i = 0; i < operands.size() && size > 1; ++i) {
+    if (const Tensor& x = detail::output_of(operands[i]).value; x.dims().empty()) {
+      ports[i] = repeats[i];
+      dispatch(x.dtype(), [&]<class T>(T) {
+        std::uninitialized_fill_n(static_cast<T*>(ports[i]), size, *x.data<T>());
+      });
+    }
+  }
+  Tensor output = Tensor::empty(op.result_dtype(operands), widest->dims());
+  ports[operands.size()] = output.mutable_data();
+  op.plain_kernel(dtypes)(ports.data(), size);
+  return output;
+}
+
+Arrays broadcast_operands(std::string_view caller, Operands operands) {
+  std::vector<Shape> shapes;
+  for (const Array& operand : operands) {
+    if (operand.rank() > 0 && operands.size() > 1) {
+      shapes.push_back(operand.shape());
+    }
+  }
+  Arrays broadcast(operands.begin(), operands.end());
+  if (std::adjacent_find(shapes.begin(), shapes.end(), std::not_equal_to()) != shapes.end()) {
+    const Shape shape = detail::broadcast_shapes(caller, shapes);
+    for (Array& operand : broadcast) {
+      operand = operand.rank() > 0 ? detail::broadcast_as(caller, operand, shape) : operand;
+    }
+  }
+  return broadcast;
+}
+
 // The product of a tangent or cotangent with a partial, as cheaply as the partial allows.
 Array times_partial(const Array& tangent, const Array& partial) {
   if (partial.dtype() == DType::boolean) {
@@ -36,7 +93,8 @@ Array times_partial(const Array& tangent, const Array& partial) {
   if (std::abs(factor) == 1) {
     return factor == 1 ? tangent : negative(tangent);
   }
-  return factor != 0 && std::isfinite(factor) ? multiply(tangent, factor) : chain(tangent, factor);
+  const Array scale = partial.dtype() == tangent.dtype() ? detail::settled(partial) : factor;
+  return factor != 0 && std::isfinite(factor) ? multiply(tangent, scale) : chain(tangent, scale);
 }
 
 }  // namespace
@@ -62,7 +120,9 @@ Tensors ElementwiseOp::evaluate(const Tensors& inputs, const TensorTypes& types)
                                    return evaluate(dense, {{types[0].dtype, own}});
                                  });
   }
-  const detail::BlockKernel kernel = plain_kernel(inputs);
+  std::array<DType, max_operands> dtypes{};
+  std::transform(inputs.begin(), inputs.end(), dtypes.begin(), [](auto& x) { return x.dtype(); });
+  const detail::BlockKernel kernel = plain_kernel(dtypes);
   if (element_count(dims) > 0 && std::all_of(inputs.begin(), inputs.end(), repeats_one_element)) {
     const Tensor element = Tensor::empty(types[0].dtype, {});
     void* ports[max_operands + 1] = {};
@@ -167,20 +227,14 @@ Arrays ElementwiseOp::simplify(const Arrays& inputs) const {
   return {broadcast_to(apply_op(shared_from_this(), operands)[0], repeated.shape())};
 }
 
-Array detail::apply_elementwise(const OpPtr& op, Arrays operands) {
-  std::vector<Shape> shapes;
-  for (const Array& operand : operands) {
-    if (operand.rank() > 0 && operands.size() > 1) {
-      shapes.push_back(operand.shape());
+Array detail::apply_elementwise(const OpPtr& op, Operands operands) {
+  if (evaluates_plainly()) {
+    if (Tensor value = evaluate_small(static_cast<const ElementwiseOp&>(*op), operands);
+        value.defined()) {
+      return apply_evaluated(op, operands, std::move(value));
     }
   }
-  if (std::adjacent_find(shapes.begin(), shapes.end(), std::not_equal_to()) != shapes.end()) {
-    const Shape shape = broadcast_shapes(op->name(), shapes);
-    for (Array& operand : operands) {
-      operand = operand.rank() > 0 ? broadcast_as(op->name(), operand, shape) : operand;
-    }
-  }
-  return apply_op(op, std::move(operands))[0];
+  return apply_op(op, broadcast_operands(op->name(), operands))[0];
 }
 
 }  // namespace pullback

@@ -14,24 +14,24 @@ namespace pullback {
 // The worst that happens to the value as floating operands vary, poles aside.
 enum class Smoothness : std::uint8_t { smooth, kinked, jumping };
 
+using Operands = std::span<const Array>;
+
 // The operands have one shape, except that any may be a scalar.
 class ElementwiseOp : public Op {
  public:
   static constexpr std::size_t max_operands = 3;
 
   [[nodiscard]] virtual Smoothness smoothness() const = 0;
-  [[nodiscard]] virtual DType result_dtype(const Arrays& inputs) const = 0;
-  // A plain C++ loop over one lane, for operands of the dtypes of `inputs`.
-  [[nodiscard]] virtual detail::BlockKernel plain_kernel(const Tensors& inputs) const = 0;
+  [[nodiscard]] virtual DType result_dtype(Operands inputs) const = 0;
+  // A plain C++ loop over one lane, for operands of these dtypes.
+  [[nodiscard]] virtual detail::BlockKernel plain_kernel(std::span<const DType> dtypes) const = 0;
   [[nodiscard]] virtual Scalar emit(std::span<const Scalar> operands) const = 0;
   // d output / d inputs[index]. Undefined means zero, and a bool means 1 where it holds, else 0.
   [[nodiscard]] virtual Array partial(const Primal& primal, std::size_t index) const = 0;
 
-  [[nodiscard]] OpTraits traits() const override {
-    return {.mergeable = true, .reads_slices = true};
-  }
+  [[nodiscard]] OpTraits traits() const final { return {.mergeable = true, .reads_slices = true}; }
   [[nodiscard]] ArrayTypes infer(const Arrays& inputs) const final;
-  [[nodiscard]] Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override;
+  [[nodiscard]] Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const final;
   [[nodiscard]] Arrays jvp(const Primal& primal, const Arrays& tangents) const final;
   [[nodiscard]] Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                                const Flags& wanted) const final;
@@ -45,8 +45,8 @@ class ElementwiseOp : public Op {
 
 namespace detail {
 
-// Broadcasts the operands, which have their final dtypes, and applies `op`.
-Array apply_elementwise(const OpPtr& op, Arrays operands);
+// Broadcasts the operands, which have their final dtypes, and applies the ElementwiseOp `op`.
+Array apply_elementwise(const OpPtr& op, Operands operands);
 
 }  // namespace detail
 }  // namespace pullback

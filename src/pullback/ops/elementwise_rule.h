@@ -18,6 +18,7 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -40,11 +41,14 @@ enum class Domain : std::uint8_t {
 // Converts the operands to their common dtype in `domain`, or raises naming `caller`.
 Arrays promote_operands(std::string_view caller, Arrays operands, Domain domain);
 
+// The same, and then `apply_elementwise`.
+Array apply_promoted(const OpPtr& op, Operands operands, Domain domain);
+
 // A scalar with the dtype of `x`, for partials.
 inline Array like(const Array& x, double value) { return astype(value, x.dtype()); }
 
 template <class Rule>
-class RuleOp final : public ElementwiseOp {
+class RuleOp : public ElementwiseOp {
  public:
   [[nodiscard]] std::string_view name() const override {
     static_cast<void>(registered);
@@ -52,12 +56,13 @@ class RuleOp final : public ElementwiseOp {
   }
   [[nodiscard]] Smoothness smoothness() const override { return Rule::smoothness; }
 
-  [[nodiscard]] DType result_dtype(const Arrays& inputs) const override {
+  [[nodiscard]] DType result_dtype(Operands inputs) const override {
     return is_predicate ? DType::boolean : inputs[0].dtype();
   }
 
-  [[nodiscard]] pullback::detail::BlockKernel plain_kernel(const Tensors& inputs) const override {
-    return dispatch(inputs[0].dtype(), []<class T>(T) -> pullback::detail::BlockKernel {
+  [[nodiscard]] pullback::detail::BlockKernel plain_kernel(
+      std::span<const DType> dtypes) const override {
+    return dispatch(dtypes[0], []<class T>(T) -> pullback::detail::BlockKernel {
       if constexpr (accepts<T>) {
         return &loop<T>;
       } else {
@@ -135,10 +140,9 @@ class RuleOp final : public ElementwiseOp {
 
 // Promotes and broadcasts the operands, and applies the rule.
 template <class Rule>
-Array apply_rule(Arrays operands) {
+Array apply_rule(std::initializer_list<Array> operands) {
   static const OpPtr op = std::make_shared<RuleOp<Rule>>();
-  return pullback::detail::apply_elementwise(
-      op, promote_operands(Rule::name, std::move(operands), Rule::domain));
+  return apply_promoted(op, operands, Rule::domain);
 }
 
 }  // namespace pullback::elementwise

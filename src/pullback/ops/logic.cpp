@@ -1,4 +1,6 @@
 // Comparisons, operations on bits, and selection.
+#include <array>
+
 #include "pullback/ops/create.h"
 #include "pullback/ops/elementwise_rule.h"
 
@@ -98,10 +100,10 @@ struct Xor : Bitwise {
 class Where final : public Named<"where", ElementwiseOp> {
  public:
   Smoothness smoothness() const override { return Smoothness::smooth; }
-  DType result_dtype(const Arrays& inputs) const override { return inputs[1].dtype(); }
+  DType result_dtype(Operands inputs) const override { return inputs[1].dtype(); }
 
-  pullback::detail::BlockKernel plain_kernel(const Tensors& inputs) const override {
-    return dispatch(inputs[1].dtype(), []<class T>(T) -> pullback::detail::BlockKernel {
+  pullback::detail::BlockKernel plain_kernel(std::span<const DType> dtypes) const override {
+    return dispatch(dtypes[1], []<class T>(T) -> pullback::detail::BlockKernel {
       return [](void* const* ports, std::int64_t count) {
         const auto* condition = static_cast<const bool*>(ports[0]);
         const T* branches[] = {static_cast<const T*>(ports[2]), static_cast<const T*>(ports[1])};
@@ -161,8 +163,8 @@ Array bitwise_invert(const Array& x) {
 Array where(const Array& condition, const Array& if_true, const Array& if_false) {
   static const OpPtr op = std::make_shared<elementwise::Where>();
   const DType dtype = result_type({if_true, if_false});
-  return detail::apply_elementwise(
-      op, {astype(condition, DType::boolean), astype(if_true, dtype), astype(if_false, dtype)});
+  return detail::apply_elementwise(op, std::array{astype(condition, DType::boolean),
+                                                  astype(if_true, dtype), astype(if_false, dtype)});
 }
 
 }  // namespace pullback

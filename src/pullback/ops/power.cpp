@@ -70,7 +70,7 @@ Array pow(const Array& a, const Array& b) {
     detail::require(all(b >= 0), ErrorKind::value,
                     "pow: an integer cannot have a negative exponent. Make the base a float.");
   }
-  return elementwise::apply_rule<elementwise::Power>(operands);
+  return elementwise::apply_rule<elementwise::Power>({operands[0], operands[1]});
 }
 
 }  // namespace pullback

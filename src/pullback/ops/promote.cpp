@@ -31,10 +31,10 @@ class Convert final : public Named<"astype", ElementwiseOp> {
   Smoothness smoothness() const override {
     return is_floating(to_) ? Smoothness::smooth : Smoothness::jumping;
   }
-  DType result_dtype(const Arrays& /*inputs*/) const override { return to_; }
+  DType result_dtype(Operands /*inputs*/) const override { return to_; }
 
-  detail::BlockKernel plain_kernel(const Tensors& inputs) const override {
-    return dispatch(inputs[0].dtype(), [this]<class From>(From) {
+  detail::BlockKernel plain_kernel(std::span<const DType> dtypes) const override {
+    return dispatch(dtypes[0], [this]<class From>(From) {
       return dispatch(to_, []<class To>(To) -> detail::BlockKernel {
         return [](void* const* ports, std::int64_t count) {
           const auto* from = static_cast<const From*>(ports[0]);
@@ -53,9 +53,7 @@ class Convert final : public Named<"astype", ElementwiseOp> {
   DType to_;
 };
 
-}  // namespace
-
-DType result_type(const Arrays& arrays) {
+DType common_dtype(Operands arrays) {
   std::optional<DType> strong;
   std::optional<DType> weak;
   for (const Array& x : arrays) {
@@ -68,6 +66,23 @@ DType result_type(const Arrays& arrays) {
   return weak.value_or(DType::float64);
 }
 
+// The dtype in which `caller` computes on operands whose common dtype is `dtype`.
+DType dtype_in(elementwise::Domain domain, DType dtype, std::string_view caller) {
+  using elementwise::Domain;
+  if (domain == Domain::numbers && dtype == DType::boolean) {
+    throw TypeError(caller, " is not defined for bools. Use `~`, `&`, `|` or `^`, or `astype`.");
+  }
+  if (domain == Domain::integers && is_floating(dtype)) {
+    throw TypeError(caller, " needs integers or bools, but got ", dtype,
+                    ". Put comparisons in brackets: `(a < x) & (x < b)`.");
+  }
+  return domain == Domain::floats && !is_floating(dtype) ? DType::float64 : dtype;
+}
+
+}  // namespace
+
+DType result_type(const Arrays& arrays) { return common_dtype(arrays); }
+
 Array astype(const Array& x, DType dtype) {
   if (x.dtype() == dtype) {
     return x.with_weak(false);
@@ -77,25 +92,28 @@ Array astype(const Array& x, DType dtype) {
       throw ValueError("The integer ", value, " does not fit in int32.");
     }
   }
-  return apply_new<Convert>({x}, dtype);
+  return detail::apply_elementwise(std::make_shared<Convert>(dtype), {&x, 1});
 }
 
 Arrays elementwise::promote_operands(std::string_view caller, Arrays operands, Domain domain) {
-  DType dtype = result_type(operands);
-  if (domain == Domain::floats && !is_floating(dtype)) {
-    dtype = DType::float64;
-  } else if (domain == Domain::numbers && dtype == DType::boolean) {
-    throw TypeError(caller, " is not defined for bools. Use `~`, `&`, `|` or `^`, or `astype`.");
-  } else if (domain == Domain::integers && is_floating(dtype)) {
-    throw TypeError(caller, " needs integers or bools, but got ", dtype,
-                    ". Put comparisons in brackets: `(a < x) & (x < b)`.");
-  }
+  const DType dtype = dtype_in(domain, common_dtype(operands), caller);
   for (Array& operand : operands) {
     if (operand.dtype() != dtype) {
       operand = astype(operand, dtype);
     }
   }
   return operands;
+}
+
+Array elementwise::apply_promoted(const OpPtr& op, Operands operands, Domain domain) {
+  const DType first = operands[0].dtype();
+  const auto agrees = [first](const Array& x) { return x.dtype() == first; };
+  if (std::all_of(operands.begin() + 1, operands.end(), agrees) &&
+      dtype_in(domain, first, op->name()) == first) {
+    return detail::apply_elementwise(op, operands);
+  }
+  return detail::apply_elementwise(
+      op, promote_operands(op->name(), {operands.begin(), operands.end()}, domain));
 }
 
 }  // namespace pullback

@@ -1,7 +1,7 @@
 #include "pullback/transforms/tape.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <span>
 #include <utility>
 
 #include "pullback/core/host.h"
@@ -21,34 +21,6 @@
 #include "pullback/transforms/tape_record.h"
 
 namespace pullback::detail {
-
-TapeRecord::TapeRecord(const Trace& trace, const Arrays& inputs, const Arrays& outputs)
-    : inputs(inputs) {
-  std::unordered_map<const Node*, int> first_slots;
-  const auto slots_of = [&](const Arrays& arrays) {
-    std::vector<int> slots;
-    slots.reserve(arrays.size());
-    for (const Array& x : arrays) {
-      const bool tracked = x.defined() && is_floating(x.dtype()) && trace.tracks(x);
-      slots.push_back(tracked ? first_slots.at(x.node().get()) + x.output() : -1);
-    }
-    return slots;
-  };
-  Arrays roots = outputs;
-  roots.insert(roots.end(), inputs.begin(), inputs.end());
-  for (std::shared_ptr<Node>& node : trace.history(roots)) {
-    const int first = slot_count;
-    first_slots[node.get()] = first;
-    slot_count += static_cast<int>(node->outputs.size());
-    std::vector<int> slots = slots_of(node->inputs);
-    if (std::any_of(slots.begin(), slots.end(), [](int slot) { return slot >= 0; })) {
-      entries.push_back({std::move(node), std::move(slots), first});
-    }
-  }
-  input_slots = slots_of(inputs);
-  output_slots = slots_of(outputs);
-}
-
 namespace {
 
 // Runs a rule at the line of its operation.
@@ -63,7 +35,7 @@ void at_line_of(const Node& node, bool backward, const Rule& rule) {
   }
 }
 
-Array checked_derivative(const Op& op, const Array& derivative, const Array& primal) {
+Array checked_derivative(const Op& op, Array derivative, const Array& primal) {
   if (!derivative.defined() || derivative.type() == primal.type()) {
     return derivative;
   }
@@ -92,7 +64,7 @@ Cotangents apply_vjp(const Op& op, const Primal& primal, const Arrays& cotangent
     if (!wanted[i]) {
       results[i] = {};
     } else if (!results[i].indices.defined()) {
-      results[i].values = checked_derivative(op, results[i].values, primal.inputs[i]);
+      results[i].values = checked_derivative(op, std::move(results[i].values), primal.inputs[i]);
     }
   }
   return results;
@@ -153,35 +125,49 @@ Cotangents pull_back_graphs(const GraphOp& op, const Primal& primal, CotangentSu
   return reached ? op.pull_back(primal, cotangents, wanted) : Cotangents();
 }
 
+// The lists that a reverse rule is given. A walk reuses their memory from entry to entry.
+struct RuleLists {
+  Arrays outputs;
+  Arrays dense;
+  Flags wanted;
+};
+
 // Empty if no cotangent has reached the entry.
 Cotangents pull_back_entry(const TapeRecord::Entry& entry, const Arrays& inputs,
-                           std::vector<CotangentSum>& sums) {
+                           std::vector<CotangentSum>& sums, RuleLists& lists) {
   const Op& op = *entry.node->op;
-  const Arrays outputs = outputs_of(entry.node);
+  auto& [outputs, dense, wanted] = lists;
+  outputs.clear();
+  for (int k = 0; k < std::ssize(entry.node->outputs); ++k) {
+    outputs.emplace_back(entry.node, k);
+  }
   const Primal primal{inputs, outputs};
-  Flags wanted(entry.input_slots.size());
+  wanted.resize(entry.input_slots.size());
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     wanted[i] = entry.input_slots[i] >= 0;
   }
   if (const auto* holder = dynamic_cast<const GraphOp*>(&op)) {
     return pull_back_graphs(*holder, primal, &sums[entry.first_output_slot], wanted);
   }
-  Arrays dense(outputs.size());
   bool reached = false;
   for (std::size_t k = 0; k < outputs.size(); ++k) {
-    const Cotangent cotangent = sums[entry.first_output_slot + k].take(outputs[k]);
-    if (cotangent.indices.defined() && outputs.size() == 1) {
-      if (Cotangents results = pull_back_slices(*entry.node, primal, cotangent, wanted);
-          !results.empty()) {
-        return results;
+    Cotangent cotangent = sums[entry.first_output_slot + k].take(outputs[k]);
+    if (cotangent.indices.defined()) {
+      if (outputs.size() == 1) {
+        if (Cotangents results = pull_back_slices(*entry.node, primal, cotangent, wanted);
+            !results.empty()) {
+          return results;
+        }
       }
+      cotangent = dynamic_cast<const TakesSlices*>(&op) != nullptr
+                      ? materialize(cotangent, outputs[k])
+                      : dense_cotangent(cotangent, outputs[k], op.name());
     }
-    dense[k] = cotangent.indices.defined() && dynamic_cast<const TakesSlices*>(&op) != nullptr
-                   ? materialize(cotangent, outputs[k])
-                   : dense_cotangent(cotangent, outputs[k], op.name());
-    reached = reached || dense[k].defined();
+    reached = dense.emplace_back(std::move(cotangent.values)).defined() || reached;
   }
-  return reached ? apply_vjp(op, primal, dense, wanted) : Cotangents();
+  Cotangents results = reached ? apply_vjp(op, primal, dense, wanted) : Cotangents();
+  dense.clear();
+  return results;
 }
 
 }  // namespace
@@ -205,7 +191,7 @@ Tape::Tape(std::string_view caller, ArraysFunction f, const Arrays& primals, con
 Arrays Tape::push_forward(const Arrays& tangents) const {
   const NanBoundary boundary;
   Arrays slots(record_->slot_count);
-  const auto read = [&slots](const std::vector<int>& from) {
+  const auto read = [&slots](std::span<const int> from) {
     Arrays arrays(from.size());
     for (std::size_t i = 0; i < from.size(); ++i) {
       arrays[i] = from[i] >= 0 ? slots[from[i]] : Array();
@@ -242,7 +228,7 @@ Arrays Tape::push_forward(const Arrays& tangents) const {
 Cotangents Tape::pull_back(const Cotangents& cotangents) const {
   const NanBoundary boundary;
   std::vector<CotangentSum> sums(record_->slot_count);
-  const auto add = [&sums](const std::vector<int>& slots, const Cotangents& terms, auto source) {
+  const auto add = [&sums](std::span<const int> slots, const Cotangents& terms, auto source) {
     for (std::size_t i = 0; i < terms.size(); ++i) {
       if (slots[i] >= 0) {
         sums[slots[i]].add(terms[i], source);
@@ -255,10 +241,11 @@ Cotangents Tape::pull_back(const Cotangents& cotangents) const {
     used.push_back(cotangent.values.defined());
   }
   const InputsAsRead inputs(*record_, used);
+  RuleLists lists;
   for (auto entry = record_->entries.rbegin(); entry != record_->entries.rend(); ++entry) {
     host::poll_interrupt();
     at_line_of(*entry->node, /*backward=*/true, [&] {
-      add(entry->input_slots, pull_back_entry(*entry, inputs.of(*entry->node), sums),
+      add(entry->input_slots, pull_back_entry(*entry, inputs.of(*entry->node), sums, lists),
           entry->node->op->name());
     });
   }
