@@ -17,7 +17,7 @@ FAMILIES = {
     indexing: 20,
     reductions: 18,
     linear_algebra: 8,
-    control: 7,
-    solves: 0.5,
+    control: 5,
+    solves: 0.1,
 }
 RECIPES = [recipe for family in FAMILIES for recipe in family.RECIPES]
