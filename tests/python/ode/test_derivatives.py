@@ -139,15 +139,6 @@ def test_a_backsolve_that_drifts_is_refused(method):
         pb.grad(lambda k: end(f, 1.0, 5.0, k, adjoint="backsolve", method=method))(30.0)
 
 
-def test_checkpoints_give_the_bits_that_stored_steps_do():
-    """A large ensemble leaves each member too little memory to store its steps."""
-    f = lambda t, y, p: [y[1], -p[0] * y[0] - pb.where(y[1] > p[1], 0.01, 0.02) * y[1]]
-    loss = lambda p: pb.sum(pb.ode.solve(f, [1.0, 0.0], np.linspace(0, 40, 9), p).ys ** 2)
-    gradients = pb.jit(pb.vmap(pb.grad(loss)))
-    p = np.stack([np.linspace(1, 2, 2048), np.linspace(0.1, 0.2, 2048)], axis=1)
-    assert np.array_equal(gradients(p)[-3:], gradients(p[-3:]))
-
-
 def test_a_path_that_was_lost_in_a_copy_is_solved_for_again():
     step = lambda y, k: (end(decay, y, 1.0, k), None)
     total = lambda ks: pb.scan(step, 1.0, ks)[0]

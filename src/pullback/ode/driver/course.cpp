@@ -7,20 +7,23 @@ namespace pullback::detail::integration {
 Course::Course(Group& group, const Results& results, Path* paths)
     : group(group), walk(group, results), guards(group), running(group.occupied), paths_(paths) {
   for (const int lane : lanes_of(paths == nullptr ? 0 : running)) {
-    path(lane)->trail = Trail::for_member(group, group.size, walk.stepper->frame_vectors());
+    path(lane)->trail = Trail::for_member(group, group.size, *walk.stepper);
     path(lane)->nodes.reserve(64);
     path(lane)->jumps.reserve(4);
   }
 }
 
-void Course::step(int lane, const Node& node) {
-  Path* record = path(lane);
-  if (record != nullptr) {
-    record->nodes.push_back(node);
+[[gnu::flatten]] void Course::step(const Node* nodes, Mask stepping, Mask interpolated) {
+  for (const int lane : lanes_of(stepping)) {
+    const Node& node = nodes[lane];
+    if (Path* record = path(lane)) {
+      prefetch(&record->nodes.emplace_back(node), bytes_ahead);
+      record->trail.keep(*walk.stepper, lane, node.is_cut());
+    }
+    lanes[lane].t = node.reached;
+    lanes[lane].next_output = node.end_output;
   }
-  walk.finish_step(lane, node, record != nullptr ? &record->trail : nullptr);
-  lanes[lane].t = node.reached;
-  lanes[lane].next_output = node.end_output;
+  walk.finish_steps(nodes, stepping, interpolated);
 }
 
 void Course::jump(int lane, double before, Jump jump) {
@@ -50,7 +53,7 @@ void Course::report_outputs(int lane) {
 void Course::note_slope(int lane, const Node& step) {
   if (paths_ != nullptr && walk.stepper->doubts_dense_output()) {
     const Rows slope = group.new_state();
-    walk.stepper->interpolate_slope(step.fraction(step.reached), slope.data());
+    walk.stepper->interpolate_slope(PerLane::all(step.fraction(step.reached)), slope.data());
     slopes_[lane].resize(group.size);
     slope.read(lane, 0, slopes_[lane].data(), group.size);
   }

@@ -41,8 +41,8 @@ class Course {
   // `paths` has an entry for each member of the call, or is null if nothing is to be recorded.
   Course(Group& group, const Results& results, Path* paths);
 
-  // Both record the node and carry it out. A step must have been attempted.
-  void step(int lane, const Node& node);
+  // Both record nodes and carry them out. The steps must be ready for `Walk::finish_steps`.
+  void step(const Node* nodes, Mask stepping, Mask interpolated);
   // From the time `before`, which is the lane's own or just short of it.
   void jump(int lane, double before, Jump jump);
 

@@ -26,7 +26,7 @@ class Crossings {
   void cross(int lane, const Approach& approach, double step);
   void fire_scheduled(int lane, int event, Index index);
   // After a step: an event whose condition has left zero takes a side, and needs no more slack.
-  void update_events(int lane);
+  void update_events(Mask lanes);
 
  private:
   struct History {
@@ -50,6 +50,7 @@ class Crossings {
   [[nodiscard]] bool fires(int lane, Index guard) const;
   void fire(int lane, const Approach& approach, Index event_guard, Index crossed_guard);
   void act(int lane, double before, Jump jump);
+  void update_lane_events(int lane);
   void arm(int lane, Index guard, bool is_touching);
 
   std::vector<ModeChange> changes_at(int lane, const double* y);

@@ -129,7 +129,13 @@ void Crossings::arm(int lane, Index guard, bool is_touching) {
   course_.unscheduled |= only(lane);
 }
 
-void Crossings::update_events(int lane) {
+void Crossings::update_events(Mask lanes) {
+  for (const int lane : lanes_of(problem_.watched_events.empty() ? 0 : lanes)) {
+    update_lane_events(lane);
+  }
+}
+
+void Crossings::update_lane_events(int lane) {
   if (std::exchange(histories_[lane].has_waiting, false)) {
     guards_.refresh(lane, course_.lanes[lane].t, course_.state());
   }

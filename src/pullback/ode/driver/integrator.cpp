@@ -5,7 +5,6 @@
 #include <limits>
 #include <optional>
 
-#include "pullback/core/host.h"
 #include "pullback/ode/driver/clock.h"
 #include "pullback/ode/driver/crossings.h"
 #include "pullback/ode/driver/step_control.h"
@@ -32,7 +31,15 @@ struct Schedule {
   std::optional<Bracket> alarm;  // The next crossing of a guard in time.
   Index idle_alarms = 0;         // How many in a row have come without a step between them.
   Index stiff_steps = 0;
+  double limit = 0;  // The next time at which a step must end.
 };
+
+double next_limit(const Schedule& schedule, const Progress& progress) {
+  const double limit = schedule.alarm ? schedule.alarm->inside : progress.last;
+  const bool is_sooner = schedule.next < schedule.appointments.size() &&
+                         progress.is_before(schedule.appointments[schedule.next].t, limit);
+  return is_sooner ? schedule.appointments[schedule.next].t : limit;
+}
 
 class Integrator {
  public:
@@ -50,13 +57,11 @@ class Integrator {
       begin(lane);
     }
     control_.begin(course.running);
-    for (const int lane : lanes_of(course.running)) {
-      if (control_.paces[lane].is_broken) {
-        fail_in_step(lane, 0);
-      }
+    for (const int lane : lanes_of(control_.broken)) {
+      fail_in_step(lane, 0);
     }
     while (course.running != 0) {
-      host::poll_interrupt();
+      group_.poll_interrupt();
       take_steps();
     }
   }
@@ -69,7 +74,7 @@ class Integrator {
     const Index member = group_.members[lane];
     validate(call, member);
     Progress& progress = course.lanes[lane];
-    progress.output_times = group_.term(output_times, 0, lane);
+    progress.output_times = group_.times[lane];
     progress.t = *group_.term(start_time, 0, lane);
     progress.last = progress.output_times[call.outputs() - 1];
     progress.direction = progress.last < progress.t ? -1 : 1;
@@ -123,6 +128,7 @@ class Integrator {
         schedule.alarm = clock_.next(lane, progress.t, progress.last, course.state());
       }
       if (!schedule.alarm || schedule.alarm->inside != progress.t) {
+        schedule.limit = next_limit(schedule, progress);
         return;
       }
       progress.t = schedule.alarm->outside;
@@ -135,62 +141,55 @@ class Integrator {
   }
 
   void take_steps() {
-    Mask interpolated = 0;
+    Mask reaching = 0;  // The lanes whose step reaches an output.
     for (const int lane : lanes_of(course.running)) {
       plan_step(lane);
-      interpolated |= watch_.is_needed() || reaches_output(lane, steps_[lane].end) ? only(lane) : 0;
+      reaching |= only_if(reaches_output(lane, steps_[lane].end), lane);
     }
     const Mask attempted = course.running;
     if (attempted == 0) {
       return;
     }
     stepper_.attempt(attempted);
-    control_.measure(attempted, interpolated & attempted);
-    Mask accepted = 0;
-    for (const int lane : lanes_of(attempted)) {
-      accepted |= judge(lane) ? only(lane) : 0;
+    const Mask interpolated = watch_.is_needed() ? attempted : reaching & attempted;
+    const Mask accepted = control_.judge(attempted, interpolated);
+    Mask due = 0;
+    for (const int lane : lanes_of(accepted)) {
+      count_step(lane);
+      due |= only_if(steps_[lane].end == schedules_[lane].limit, lane);
+    }
+    unfrozen_ &= ~accepted;
+    for (const int lane : lanes_of(attempted & ~accepted)) {
+      reject(lane);
     }
     if (accepted == 0) {
       return;
     }
-    if (watch_.is_needed()) {
-      watch_.sample(steps_, accepted);
-    }
     stepper_.complete(accepted & interpolated);
-    Mask crossed = 0;
-    Mask whole = 0;
-    for (const int lane : lanes_of(accepted)) {
-      crossed |= watch_.is_needed() && cut_at_crossing(lane) ? only(lane) : 0;
-      whole |= steps_[lane].is_cut() ? 0 : only(lane);
-      commit(lane);
+    const Mask crossed = watch_.is_needed() ? cut_at_crossings(accepted) : 0;
+    for (const int lane : lanes_of(accepted & reaching)) {
+      due |= only_if(take_outputs(lane), lane);
     }
-    stepper_.advance(whole);
-    for (const int lane : lanes_of(accepted)) {
-      if (has(crossed, lane)) {
-        crossings_.cross(lane, approaches_[lane], std::abs(steps_[lane].end - steps_[lane].start));
-      }
-      if (course.is_running(lane)) {
-        crossings_.update_events(lane);
-      }
+    course.step(steps_, accepted, accepted & (reaching | crossed));
+    for (const int lane : lanes_of(crossed)) {
+      crossings_.cross(lane, approaches_[lane], std::abs(steps_[lane].end - steps_[lane].start));
+    }
+    crossings_.update_events(accepted & course.running);
+    for (const int lane : lanes_of(accepted & (due | crossed | course.unscheduled))) {
       arrive(lane);
-      control_.follow_probe(lane);
     }
+    control_.follow_probe();
   }
 
   void plan_step(int lane) {
     const Progress& progress = course.lanes[lane];
     const Schedule& schedule = schedules_[lane];
-    const StepControl::Pace& pace = control_.paces[lane];
-    double limit = schedule.alarm ? schedule.alarm->inside : progress.last;
-    if (schedule.next < schedule.appointments.size() &&
-        progress.is_before(schedule.appointments[schedule.next].t, limit)) {
-      limit = schedule.appointments[schedule.next].t;
-    }
-    const double length = std::min(pace.step, pace.longest);
+    const double longest = control_.longest[lane];
+    const double length = std::min(control_.next[lane], longest);
     // A step is stretched a little, rather than leave a sliver.
     const bool arrives =
-        std::abs(limit - progress.t) <= std::min(1.01 * length, pace.longest * (1 + 1e-9));
-    const double end = arrives ? limit : progress.t + progress.direction * length;
+        std::abs(schedule.limit - progress.t) <= std::min(1.01 * length, longest * (1 + 1e-9));
+    const double end = arrives ? schedule.limit : progress.t + progress.direction * length;
     steps_[lane] = {progress.t,          end, end, progress.next_output, progress.next_output, -1,
                     has(unfrozen_, lane)};
     if (progress.report.steps >= group_.call.model.max_steps) {
@@ -199,7 +198,7 @@ class Integrator {
     } else if (!arrives &&
                length < std::max(4 * std::numeric_limits<double>::epsilon() * std::abs(progress.t),
                                  1e-300)) {
-      if (pace.is_broken) {
+      if (has(control_.broken, lane)) {
         fail_in_step(lane, 10 * length);
       } else {
         course.finish(lane, Status::step_underflow);
@@ -227,25 +226,34 @@ class Integrator {
     return !progress.is_before(t, progress.output_times[progress.next_output]);
   }
 
-  bool judge(int lane) {
+  void count_step(int lane) {
     Report& report = course.lanes[lane].report;
-    const double length = std::abs(steps_[lane].end - steps_[lane].start);
     report.evaluations += stepper_.evaluations();
-    if (control_.judge(lane, length)) {
-      if (++report.steps + stiffness_samples > group_.call.model.max_steps) {
-        schedules_[lane].stiff_steps += stepper_.seems_stiff(lane) ? 1 : 0;
-      }
-      unfrozen_ &= ~only(lane);
-      return true;
+    if (++report.steps + stiffness_samples > group_.call.model.max_steps) {
+      schedules_[lane].stiff_steps += stepper_.seems_stiff(lane) ? 1 : 0;
     }
+    schedules_[lane].idle_alarms = 0;
+  }
+
+  void reject(int lane) {
+    Report& report = course.lanes[lane].report;
+    report.evaluations += stepper_.evaluations();
     ++report.rejected;
     // A frozen piece, such as sqrt(y) for y > 0, may be NaN past its guard. Shorter steps would
     // creep up to the guard and never cross it.
-    if (control_.paces[lane].is_broken && !has(unfrozen_, lane) && watch_.is_needed()) {
+    if (has(control_.broken & ~unfrozen_, lane) && watch_.is_needed()) {
       unfrozen_ |= only(lane);
-      control_.paces[lane].step = length;
+      control_.next.values[lane] = std::abs(steps_[lane].end - steps_[lane].start);
     }
-    return false;
+  }
+
+  Mask cut_at_crossings(Mask lanes) {
+    watch_.sample(steps_, lanes);
+    Mask crossed = 0;
+    for (const int lane : lanes_of(lanes)) {
+      crossed |= only_if(cut_at_crossing(lane), lane);
+    }
+    return crossed;
   }
 
   // Returns whether the step crosses a watched guard.
@@ -253,7 +261,7 @@ class Integrator {
     Node& step = steps_[lane];
     const Watch::Finding finding = watch_.examine(lane, step);
     const double length = std::abs(step.end - step.start);
-    double& next = control_.paces[lane].step;
+    double& next = control_.next.values[lane];
     const bool was_shortened = next > 10 * length;
     if (!was_shortened || finding.growth < 1) {
       next = std::min(next, length * finding.growth);
@@ -266,8 +274,8 @@ class Integrator {
     if (step.unfrozen) {
       const Rows near = group_.new_state();
       const Rows far = group_.new_state();
-      stepper_.interpolate(step.fraction(finding.crossing->inside), near.data());
-      stepper_.interpolate(step.fraction(step.reached), far.data());
+      stepper_.interpolate(PerLane::all(step.fraction(finding.crossing->inside)), near.data());
+      stepper_.interpolate(PerLane::all(step.fraction(step.reached)), far.data());
       approaches_[lane].t = finding.crossing->inside;
       for (Index i = 0; i < group_.size; ++i) {
         approaches_[lane].offset.push_back(near.at(i, lane) - far.at(i, lane));
@@ -276,18 +284,18 @@ class Integrator {
     return true;
   }
 
-  // An output at the very end of a step waits for whatever happens there.
-  void commit(int lane) {
+  // An output at the very end of a step waits for whatever happens there. Returns whether one does.
+  bool take_outputs(int lane) {
     const Progress& progress = course.lanes[lane];
     Node& step = steps_[lane];
     while (progress.is_before(progress.output_times[step.end_output], step.reached)) {
       ++step.end_output;
     }
-    if (progress.output_times[step.end_output] == step.reached) {
-      course.note_slope(lane, step);
+    if (progress.output_times[step.end_output] != step.reached) {
+      return false;
     }
-    schedules_[lane].idle_alarms = 0;
-    course.step(lane, step);
+    course.note_slope(lane, step);
+    return true;
   }
 
   Group& group_;

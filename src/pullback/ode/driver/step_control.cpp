@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "pullback/ode/problem/packs.h"
+
 namespace pullback::detail::integration {
 namespace {
 
@@ -25,6 +27,7 @@ constexpr double safety = 0.9;
 constexpr double most_growth = 10;
 constexpr double most_first_growth = 100;
 constexpr double most_shrinkage = 0.2;
+constexpr double least_log_error = -13;  // That is remembered.
 
 }  // namespace
 
@@ -44,157 +47,193 @@ void StepControl::begin(Mask lanes) {
   }
   group_.slope(times, stepper_.state(), errors_.data(), lanes);
   for (const int lane : lanes_of(lanes)) {
-    const Progress& progress = course_.lanes[lane];
-    const double* given = group_.call.given[controls].of(group_.members[lane]);
-    const double* atol = group_.call.given[absolute_tolerance].of(group_.members[lane]);
-    Pace& pace = paces[lane];
-    // The first step changes y by about a hundredth. No constant here has a unit of time.
-    double size = 0;
-    double speed = 0;
-    for (Index i = 0; i < group_.size; ++i) {
-      const double y = stepper_.state()[i * group_.width + lane];
-      floors_.at(i, lane) = std::max(atol[i], tiny);
-      relatives_.at(i, lane) = progress.rtol;
-      pace.is_broken = pace.is_broken || !std::isfinite(y) || !std::isfinite(errors_.at(i, lane));
-      if (const double tolerance = atol[i] + progress.rtol * std::abs(y); tolerance > 0) {
-        size = std::max(size, std::abs(y) / tolerance);
-        speed = std::max(speed, std::abs(errors_.at(i, lane)) / tolerance);
-      }
-    }
-    for (Index i = group_.size; i < relatives_.count(); ++i) {
-      relatives_.at(i, lane) = probe_allowance * progress.rtol;
-    }
-    const double rounding = group_.call.model.dtype == DType::float32
-                                ? single_roundings * std::numeric_limits<float>::epsilon()
-                                : double_roundings * epsilon;
-    pace.least_peak = rounding / (probe_allowance * progress.rtol);
-    set_probe_floor(lane, lowest_probe_floor);
-    follow_probe(lane);
-    pace.cautious = 1e-3 * std::abs(progress.last - progress.t);
-    const double guess =
-        std::min(pace.cautious, 0.01 * std::max(size, 100.0) / std::max(speed, tiny));
-    pace.step = given[has_first_step] != 0 ? given[first_step]
-                                           : std::max(guess, 100 * epsilon * std::abs(progress.t));
-    pace.longest = given[max_step];
+    begin_lane(lane);
   }
+  previous_log_error_ = PerLane::all(least_log_error);
+  low_floors_ = peaks_.count() > group_.size ? lanes : 0;
+  follow_probe();
 }
 
-void StepControl::set_probe_floor(int lane, double fraction) {
-  paces[lane].probe_floor = fraction;
-  for (Index first = group_.size; first < floors_.count(); first += group_.size) {
-    for (Index i = 0; i < group_.size; ++i) {
-      floors_.at(first + i, lane) =
-          std::max(probe_allowance * fraction * floors_.at(i, lane), tiny);
+void StepControl::begin_lane(int lane) {
+  const Progress& progress = course_.lanes[lane];
+  const double* given = group_.call.given[controls].of(group_.members[lane]);
+  const double* atol = group_.call.given[absolute_tolerance].of(group_.members[lane]);
+  // The first step changes y by about a hundredth. No constant here has a unit of time.
+  double size = 0;
+  double speed = 0;
+  for (Index i = 0; i < group_.size; ++i) {
+    const double y = stepper_.state()[i * group_.width + lane];
+    floors_.at(i, lane) = std::max(atol[i], tiny);
+    relatives_.at(i, lane) = progress.rtol;
+    broken |= only_if(!std::isfinite(y) || !std::isfinite(errors_.at(i, lane)), lane);
+    if (const double tolerance = atol[i] + progress.rtol * std::abs(y); tolerance > 0) {
+      size = std::max(size, std::abs(y) / tolerance);
+      speed = std::max(speed, std::abs(errors_.at(i, lane)) / tolerance);
     }
   }
+  for (Index i = group_.size; i < relatives_.count(); ++i) {
+    relatives_.at(i, lane) = probe_allowance * progress.rtol;
+  }
+  const double rounding = group_.call.model.dtype == DType::float32
+                              ? single_roundings * std::numeric_limits<float>::epsilon()
+                              : double_roundings * epsilon;
+  least_peak_.values[lane] = rounding / (probe_allowance * progress.rtol);
+  cautious_.values[lane] = 1e-3 * std::abs(progress.last - progress.t);
+  const double guess =
+      std::min(cautious_[lane], 0.01 * std::max(size, 100.0) / std::max(speed, tiny));
+  next.values[lane] = given[has_first_step] != 0
+                          ? given[first_step]
+                          : std::max(guess, 100 * epsilon * std::abs(progress.t));
+  longest.values[lane] = given[max_step];
 }
 
-void StepControl::measure(Mask lanes, Mask interpolated) {
+StepControl::Norms StepControl::measure(Mask interpolated) {
   stepper_.estimate_error(errors_.data());
-  find_norms(lanes, norms_);
-  Norms second[max_width];
+  Norms norms = find_norms();
   if (!stepper_.tableau.coarse_error.empty()) {
     stepper_.estimate_coarse_error(errors_.data());
-    find_norms(lanes, second);
-    const auto tempered = [](double fine, double coarse) {
-      return fine == 0 ? 0 : fine * (fine / (fine + 0.01 * coarse));
+    const Norms coarse = find_norms();
+    const auto temper = [](double& fine, double rough) {
+      fine = fine == 0 ? 0 : fine * (fine / (fine + 0.01 * rough));
     };
-    for (const int lane : lanes_of(lanes)) {
-      norms_[lane] = {tempered(norms_[lane].state, second[lane].state),
-                      tempered(norms_[lane].probe, second[lane].probe)};
+    for (int lane = 0; lane < group_.width; ++lane) {
+      temper(norms.state.values[lane], coarse.state[lane]);
+      temper(norms.probe.values[lane], coarse.probe[lane]);
     }
   }
   if (interpolated != 0 && stepper_.doubts_dense_output()) {
     stepper_.estimate_dense_error(errors_.data(), interpolated);
-    find_norms(interpolated, second);
+    const Norms dense = find_norms();
     for (const int lane : lanes_of(interpolated)) {
-      norms_[lane] = {std::max(norms_[lane].state, second[lane].state) + 0 * second[lane].state,
-                      std::max(norms_[lane].probe, second[lane].probe)};
+      norms.state.values[lane] =
+          std::max(norms.state[lane], dense.state[lane]) + 0 * dense.state[lane];
+      norms.probe.values[lane] = std::max(norms.probe[lane], dense.probe[lane]);
     }
   }
+  return norms;
 }
 
-void StepControl::find_norms(Mask lanes, Norms* norms) {
+StepControl::Norms StepControl::find_norms() {
   square_ratios(
       errors_.data(),
       {floors_.data(), relatives_.data(), peaks_.data(), stepper_.state(), stepper_.proposal()},
       errors_.size());
   const Index size = group_.size;
   const double share = size == 0 ? 0 : 1.0 / static_cast<double>(size);
-  for (const int lane : lanes_of(lanes)) {
-    Norms& norm = norms[lane] = {};
+  Norms norms;
+  for_each_pack(group_.width, [&]<class T>(LanePack<T> pack) {
+    T state = {};
     for (Index i = 0; i < size; ++i) {
-      norm.state += errors_.at(i, lane);
+      state += pack.load(errors_.row(i));
     }
-    norm.state *= share;
+    T probe = {};
     for (Index first = size; first < errors_.count(); first += size) {
-      double sum = 0;
+      T sum = {};
       for (Index i = first; i < first + size; ++i) {
         // Where a derivative does not exist, as of sqrt at 0, no step would satisfy the probe.
-        sum += std::isnan(errors_.at(i, lane)) ? 0 : errors_.at(i, lane);
+        sum += larger(T{}, pack.load(errors_.row(i)));
       }
-      norm.probe = std::max(norm.probe, share * sum);
+      probe = larger(probe, sum);
     }
-  }
+    pack.store(norms.state, share * state);
+    pack.store(norms.probe, share * probe);
+  });
+  return norms;
 }
 
 // The PI controller of Hairer and Wanner's DOPRI5, whose memory of the last error damps the
 // oscillation of steps that stability limits.
-bool StepControl::judge(int lane, double length) {
-  Pace& pace = paces[lane];
-  const Norms& norm = norms_[lane];
-  pace.is_broken = std::isnan(norm.state);
-  // A singular derivative must not stop the solve itself.
-  const bool heeds_probe =
-      pace.rejections < 40 && length > 1e3 * epsilon * std::abs(course_.lanes[lane].t);
-  const double square = heeds_probe ? std::fmax(norm.state, norm.probe) : norm.state;
-  const float log_error = 0.5F * std::log2(static_cast<float>(std::clamp(square, 1e-30, 1e30)));
-  const auto power = static_cast<float>(stepper_.tableau.error_power);
-  if (pace.is_broken || square > 1) {
-    const double factor = pace.is_broken ? 0 : safety * std::exp2(-log_error / power);
-    pace.step = length * std::max(factor, most_shrinkage);
-    ++pace.rejections;
-    return false;
-  }
-  // The first step is a cautious guess, and has no error before it to remember.
-  const bool is_first = course_.lanes[lane].report.steps == 0;
-  const float exponent = is_first ? -log_error : 0.2F * pace.previous_log_error - 0.85F * log_error;
-  const double factor = safety * std::exp2(exponent / power);
-  const double growth = pace.rejections > 0 ? 1
-                        : is_first && length < pace.cautious
-                            ? std::min(most_first_growth, 10 * pace.cautious / length)
-                            : most_growth;
-  const double next = length * std::clamp(factor, most_shrinkage, growth);
-  // A step that was shortened to meet a stop says little about a longer one.
-  pace.step = length < 0.5 * pace.step && factor > 1 ? std::max(next, pace.step) : next;
-  pace.previous_log_error = std::max(log_error, -13.0F);
-  pace.rejections = 0;
-  return true;
+Mask StepControl::judge(Mask lanes, Mask interpolated) {
+  const Norms norms = measure(interpolated);
+  const double inverse_power = 1.0 / stepper_.tableau.error_power;
+  Mask accepted = 0;
+  broken &= ~lanes;
+  for_each_pack(group_.width, [&]<class T>(LanePack<T> pack) {
+    const T length = magnitude(pack.load(stepper_.steps()));
+    const T rejections = pack.load(rejections_);
+    const T state = pack.load(norms.state);
+    // A singular derivative must not stop the solve itself.
+    const auto heeds_probe =
+        (rejections < 40) & (length > 1e3 * epsilon * magnitude(pack.load(stepper_.starts())));
+    const T square = heeds_probe ? larger(state, pack.load(norms.probe)) : state;
+    const auto passes = square <= 1;
+    const T log_error =
+        0.5 * rough_log2(is_nan(square) ? pack.all(1e30) : clamped(square, 1e-30, 1e30));
+
+    // The first step is a cautious guess, and has no error before it to remember.
+    const auto is_first = pack.is_in(~started_);
+    const T previous = pack.load(previous_log_error_);
+    const T exponent = (passes & !is_first) ? 0.2 * previous - 0.85 * log_error : -log_error;
+    const T factor = safety * rough_exp2(exponent * inverse_power);
+    const T cautious = pack.load(cautious_);
+    const T furthest = (is_first & (length < cautious))
+                           ? smaller(most_first_growth * length, 10 * cautious)
+                           : most_growth * length;
+    const T chosen = smaller(length * larger(factor, pack.all(most_shrinkage)),
+                             rejections > 0 ? length : furthest);
+    // A step that was shortened to meet a stop says little about a longer one.
+    const T planned = pack.load(next);
+    const auto was_shortened = passes & (length < 0.5 * planned) & (factor > 1);
+
+    pack.store(next, was_shortened ? larger(chosen, planned) : chosen);
+    pack.store(previous_log_error_,
+               passes ? larger(log_error, pack.all(least_log_error)) : previous);
+    pack.store(rejections_, passes ? T{} : rejections + 1);
+    accepted |= pack.where(passes) & lanes;
+    broken |= pack.where(is_nan(state)) & lanes;
+  });
+  started_ |= accepted;
+  return accepted;
 }
 
-void StepControl::follow_probe(int lane) {
+void StepControl::follow_probe() {
   const Index size = group_.size;
-  const bool floor_is_low = paces[lane].probe_floor < 1;
+  const int width = group_.width;
+  double* state = stepper_.state();
+  Mask reset = 0;
+  for_each_pack(width, [&]<class T>(LanePack<T> pack) {
+    const T least_peak = pack.load(least_peak_);
+    T any_lost = {};
+    for (Index first = size; first < peaks_.count(); first += size) {
+      for (Index i = 0; i < size; ++i) {
+        const T tangent = pack.load(state + (first + i) * width);
+        const auto is_lost = is_nan(0 * tangent);
+        const T peak = larger(pack.load(peaks_.row(first + i)), magnitude(tangent));
+        const T least = least_peak * magnitude(pack.load(state + i * width));
+        pack.store(peaks_.row(first + i), larger(is_lost ? T{} : peak, least));
+        any_lost += 0 * tangent;
+      }
+    }
+    reset |= pack.where(is_nan(any_lost));
+  });
+  for (const int lane : lanes_of(reset)) {
+    for (Index at = size * width + lane; at < peaks_.size(); at += width) {
+      state[at] = std::isfinite(state[at]) ? state[at] : 0;
+    }
+    stepper_.restart(lane);
+  }
+  for (const int lane : lanes_of(low_floors_ & course_.running)) {
+    set_probe_floor(lane);
+  }
+}
+
+void StepControl::set_probe_floor(int lane) {
+  const Index size = group_.size;
   double largest = 0;  // In atols.
   for (Index first = size; first < peaks_.count(); first += size) {
     for (Index i = 0; i < size; ++i) {
-      double& tangent = stepper_.state()[(first + i) * group_.width + lane];
-      double& peak = peaks_.at(first + i, lane);
-      if (!std::isfinite(tangent)) {
-        tangent = peak = 0;
-        stepper_.restart(lane);
-      }
-      const double y = stepper_.state()[i * group_.width + lane];
-      peak = std::max({peak, std::abs(tangent), paces[lane].least_peak * std::abs(y)});
-      if (floor_is_low) {
-        largest = std::max(largest, peak / floors_.at(i, lane));
-      }
+      largest = std::max(largest, peaks_.at(first + i, lane) / floors_.at(i, lane));
     }
   }
-  if (floor_is_low) {
-    const double fraction = 1e-3 * course_.lanes[lane].rtol * largest;
-    set_probe_floor(lane, std::clamp(fraction, lowest_probe_floor, 1.0));
+  const double fraction =
+      std::clamp(1e-3 * course_.lanes[lane].rtol * largest, lowest_probe_floor, 1.0);
+  for (Index first = size; first < floors_.count(); first += size) {
+    for (Index i = 0; i < size; ++i) {
+      floors_.at(first + i, lane) =
+          std::max(probe_allowance * fraction * floors_.at(i, lane), tiny);
+    }
   }
+  low_floors_ &= ~only_if(fraction == 1, lane);
 }
 
 }  // namespace pullback::detail::integration

@@ -11,40 +11,32 @@ namespace pullback::detail::integration {
 
 class StepControl {
  public:
-  struct Pace {
-    double step = 0;  // The length to try next.
-    double longest = 0;
-    double cautious = 0;  // The longest first step.
-    // Whether the last attempt gave numbers that are not finite.
-    bool is_broken = false;
-    int rejections = 0;  // In a row.
-    float previous_log_error = -13;
-    double probe_floor = 0;  // As a fraction of atol.
-    double least_peak = 0;   // Of the probe, as a fraction of y.
-  };
-
   explicit StepControl(Course& course);
 
   // Chooses the first step. A lane whose slope is not finite is left broken.
   void begin(Mask lanes);
-  // For the attempt that the stepper holds. The dense output of `interpolated` lanes will be used.
-  void measure(Mask lanes, Mask interpolated);
-  // Whether the lane's attempt, a step of `length`, is accepted.
-  bool judge(int lane, double length);
-  // For a lane that has taken its step.
-  void follow_probe(int lane);
+  // Returns the lanes whose attempt, which the stepper holds, is accepted. The dense output of
+  // `interpolated` lanes will be used.
+  Mask judge(Mask lanes, Mask interpolated);
+  // For when steps have been taken. It changes nothing in a lane that has not moved.
+  void follow_probe();
 
-  Pace paces[max_width];
+  PerLane next;  // The length to try.
+  PerLane longest;
+  // The lanes whose last attempt gave numbers that are not finite.
+  Mask broken = 0;
 
  private:
   // The mean squares of the errors over their tolerances.
   struct Norms {
-    double state = 0;
-    double probe = 0;
+    PerLane state;
+    PerLane probe;
   };
 
-  void set_probe_floor(int lane, double fraction);
-  void find_norms(Mask lanes, Norms* norms);
+  void begin_lane(int lane);
+  [[nodiscard]] Norms measure(Mask interpolated);
+  [[nodiscard]] Norms find_norms();
+  void set_probe_floor(int lane);
 
   Course& course_;
   Group& group_;
@@ -53,7 +45,13 @@ class StepControl {
   Rows floors_;
   Rows relatives_;
   Rows peaks_;  // The largest that each element of the probe has been. Zero for y.
-  Norms norms_[max_width];
+
+  PerLane cautious_;    // The longest first step.
+  PerLane rejections_;  // In a row.
+  PerLane previous_log_error_;
+  PerLane least_peak_;   // Of the probe, as a fraction of y.
+  Mask started_ = 0;     // The lanes that have taken a step.
+  Mask low_floors_ = 0;  // Those whose probe's floor is below atol.
 };
 
 }  // namespace pullback::detail::integration

@@ -31,7 +31,7 @@ bool is_resolved(double start, double middle, double end, double resolution) {
 
 struct Watch::Search {
   void measure(Sample& sample) const {
-    watch.stepper_.interpolate(step.fraction(sample.t), watch.state_.data());
+    watch.stepper_.interpolate(PerLane::all(step.fraction(sample.t)), watch.state_.data());
     watch.guards_.read(watch.guards_.evaluate(lane, sample.t, watch.state_.data()), watch.watched_,
                        lane, sample);
   }
@@ -106,8 +106,7 @@ void Watch::sample(const Node* steps, Mask lanes) {
     middles.values[lane] = steps[lane].start + 0.5 * (steps[lane].end - steps[lane].start);
     ends.values[lane] = steps[lane].end;
   }
-  stepper_.complete(lanes);
-  stepper_.interpolate(0.5, state_.data());
+  stepper_.interpolate(PerLane::all(0.5), state_.data());
   guards_.evaluate(middles, state_.data(), middle_, lanes);
   guards_.evaluate(ends, stepper_.proposal(), end_, lanes);
 }

@@ -26,7 +26,7 @@ class Watch {
   Watch(Group& group, Stepper& stepper, Guards& guards);
 
   [[nodiscard]] bool is_needed() const { return !watched_.empty(); }
-  // For lanes whose `steps` have been attempted.
+  // For lanes whose `steps` have been attempted and completed.
   void sample(const Node* steps, Mask lanes);
   // If it finds no crossing, the guards' current values become those at the end of the step.
   Finding examine(int lane, const Node& step);

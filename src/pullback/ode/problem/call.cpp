@@ -80,7 +80,7 @@ void Call::for_each_group(FunctionRef<void(Index, int)> work) const {
   if (count == 0) {
     return;
   }
-  const bool on_lanes = count > 1 && system_->routine(FormKind::slope).lowered() != nullptr;
+  const bool on_lanes = count > 1 && system_->runs_on_lanes();
   // Two registers at a time hide latency, and halve the stepper's own work for each member.
   const int native = native_lanes(DType::float64);
   const int width =

@@ -18,9 +18,12 @@ MemberArray::MemberArray(const Tensor& tensor, int axes)
     }
     stored_ = tensor.view(std::move(dims), tensor.strides());
   }
-  if (!row_major) {
-    stored_ = stored_.copy();
-  }
+  store(row_major ? stored_ : stored_.copy());
+}
+
+void MemberArray::store(Tensor stored) {
+  stored_ = std::move(stored);
+  stride_ = members_.empty() || stored_.dim(0) == 1 ? 0 : stored_.stride(0);
 }
 
 TensorType MemberArray::type() const {
@@ -35,10 +38,7 @@ Tensor MemberArray::tensor_of(Index member) const {
   return stored_.view(dims, row_major_strides(dims), offset(member));
 }
 
-Index MemberArray::offset(Index member) const {
-  if (members_.size() == 1) {
-    return stored_.dim(0) == 1 ? 0 : member * stored_.stride(0);
-  }
+Index MemberArray::offset_in_axes(Index member) const {
   Index offset = 0;
   for (int axis = static_cast<int>(members_.size()) - 1; axis >= 0; --axis) {
     offset += stored_.dim(axis) == 1 ? 0 : member % members_[axis] * stored_.stride(axis);

@@ -31,7 +31,7 @@ class MemberArray {
   [[nodiscard]] MemberArray mapped(const Fill& fill) const {
     MemberArray result = *this;
     const Tensor source = stored_.contiguous();
-    result.stored_ = Tensor::empty(source.dtype(), source.dims());
+    result.store(Tensor::empty(source.dtype(), source.dims()));
     for (Index first = 0; first < source.size(); first += size_) {
       fill(source.data<T>() + first, result.stored_.template mutable_data<T>() + first);
     }
@@ -39,11 +39,16 @@ class MemberArray {
   }
 
  private:
-  [[nodiscard]] Index offset(Index member) const;
+  [[nodiscard]] Index offset(Index member) const {
+    return members_.size() < 2 ? member * stride_ : offset_in_axes(member);
+  }
+  [[nodiscard]] Index offset_in_axes(Index member) const;
+  void store(Tensor stored);
 
   Tensor stored_;  // An axis along which the members agree has length 1.
   Dims members_;
   Index size_ = 0;
+  Index stride_ = 0;  // Along the first axis of the members.
 };
 
 }  // namespace pullback::detail::integration

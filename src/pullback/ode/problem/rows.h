@@ -19,6 +19,7 @@ inline constexpr int max_width = 8;
 using Mask = unsigned;
 
 constexpr Mask only(int lane) { return 1U << lane; }
+constexpr Mask only_if(bool condition, int lane) { return static_cast<Mask>(condition) << lane; }
 constexpr bool has(Mask mask, int lane) { return (mask & only(lane)) != 0; }
 
 struct LaneRange {

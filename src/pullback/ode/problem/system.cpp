@@ -185,8 +185,7 @@ Index System::step_budget(int kind, Sweep sweep, const Graph& graph) const {
   const auto instructions = static_cast<Index>(graph.instructions.size());
   // Where f runs as a plan, compiling what goes with it would gain little.
   const bool is_slope = kind == static_cast<int>(FormKind::slope) && sweep == Sweep::forward;
-  const bool is_larger =
-      is_slope ? derivative.order > 0 : routine(FormKind::slope).lowered() != nullptr;
+  const bool is_larger = is_slope ? derivative.order > 0 : runs_on_lanes();
   return base_steps * (is_larger ? 3 : 1) + steps_per_instruction * instructions;
 }
 

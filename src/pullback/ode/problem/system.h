@@ -31,6 +31,7 @@ class System {
         [&] { return build(form, sweep); });
   }
   [[nodiscard]] const ClockProgram& clock() const;
+  [[nodiscard]] bool runs_on_lanes() const { return routine(FormKind::slope).lowered() != nullptr; }
 
   const Problem& problem;
   const Derivative derivative;
@@ -38,6 +39,12 @@ class System {
   ParameterLayout layout;
   // Set once a reverse sweep with plain products has given NaN, so that no other tries them.
   mutable std::atomic<bool> needs_chain = false;
+  // What all groups share of `FusedStages`, forward and in reverse.
+  struct Fused {
+    std::atomic<Index> steps_taken = 0;
+    Once<Kernel> kernels[4];  // For widths 1, 2, 4 and 8.
+  };
+  mutable Fused fused[2];
 
  private:
   static constexpr int sweeps = 3;

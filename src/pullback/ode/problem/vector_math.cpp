@@ -1,76 +1,122 @@
 #include "pullback/ode/problem/vector_math.h"
 
 #include <cmath>
-#include <type_traits>
+
+#include "pullback/ode/problem/packs.h"
 
 namespace pullback::detail::integration {
 namespace {
 
-using Quad [[gnu::vector_size(32)]] = double;
-
-// `combine` for the `Count` values of T that begin at element `first`.
-template <class T, int Count>
-[[gnu::always_inline]] inline void combine_at(Index first, double* out, const double* base,
-                                              const PerLane& scale, const Combination& sum,
-                                              const double* stack, Index size) {
-  constexpr int step = std::is_same_v<T, Quad> ? 4 : 1;
-  T totals[Count] = {};
-  for (int term = 0; term < sum.count; ++term) {
-    const double* vector = stack + sum.vectors[term] * size + first;
-#pragma GCC unroll 4
-    for (int i = 0; i < Count; ++i) {
-      T value;
-      std::memcpy(&value, vector + i * step, sizeof(T));
-      totals[i] += sum.weights[term] * value;
-    }
-  }
-#pragma GCC unroll 4
-  for (int i = 0; i < Count; ++i) {
-    const Index at = first + i * step;
-    T factor;
-    T start = {};
-    std::memcpy(&factor, scale.values + (at & (max_width - 1)), sizeof(T));
-    if (base != nullptr) {
-      std::memcpy(&start, base + at, sizeof(T));
-    }
-    start += factor * totals[i];
-    std::memcpy(out + at, &start, sizeof(T));
-  }
+// The numbers that go with the elements of a vector from `at` on.
+template <class T>
+[[gnu::always_inline]] inline T for_elements(const PerLane& numbers, Index at) {
+  return LanePack<T>().load(numbers.values + (at & (max_width - 1)));
+}
+template <class T>
+[[gnu::always_inline]] inline double for_elements(double number, Index /*at*/) {
+  return number;
 }
 
-PULLBACK_SIMD_CLONES void combine_wide(double* out, const double* base, const PerLane& scale,
-                                       const Combination& sum, const double* stack, Index size) {
+// Several packs in a row, whose sums do not wait for each other.
+template <class T, int Count>
+struct Run : LanePack<T> {};
+
+// Calls `work(run, first)` to cover `size` elements.
+template <class Work>
+[[gnu::always_inline]] inline void for_each_run(Index size, const Work& work) {
   Index i = 0;
   for (; i + 16 <= size; i += 16) {
-    combine_at<Quad, 4>(i, out, base, scale, sum, stack, size);
+    work(Run<Quad, 4>(), i);
   }
-  if (i + 8 <= size) {
-    combine_at<Quad, 2>(i, out, base, scale, sum, stack, size);
-    i += 8;
-  }
-  if (i + 4 <= size) {
-    combine_at<Quad, 1>(i, out, base, scale, sum, stack, size);
-    i += 4;
+  for (; i + 4 <= size; i += 4) {
+    work(Run<Quad, 1>(), i);
   }
   if (i + 2 <= size) {
-    combine_at<double, 2>(i, out, base, scale, sum, stack, size);
+    work(Run<double, 2>(), i);
     i += 2;
   }
   if (i < size) {
-    combine_at<double, 1>(i, out, base, scale, sum, stack, size);
+    work(Run<double, 1>(), i);
   }
 }
 
-PULLBACK_SIMD_CLONES void distribute_wide(double* stack, const Combination& sum, const double* x,
-                                          Index size) {
-  for (int term = 0; term < sum.count; ++term) {
-    double* out = stack + sum.vectors[term] * size;
-    const double factor = sum.weights[term];
-#pragma omp simd
-    for (Index i = 0; i < size; ++i) {
-      out[i] += factor * x[i];
+template <class Sum>
+[[gnu::always_inline]] inline void combine_any(double* out, const double* base,
+                                               const PerLane& scale, const Sum& sum,
+                                               const double* stack, Index size) {
+  for_each_run(size, [&]<class T, int Count>(Run<T, Count> pack, Index first) {
+    T totals[Count] = {};
+    for (int term = 0; term < sum.count; ++term) {
+      const double* vector = stack + sum.vectors[term] * size + first;
+#pragma GCC unroll 4
+      for (int i = 0; i < Count; ++i) {
+        totals[i] += for_elements<T>(sum.weights[term], first + i * pack.lanes) *
+                     pack.load(vector + i * pack.lanes);
+      }
     }
+#pragma GCC unroll 4
+    for (int i = 0; i < Count; ++i) {
+      const Index at = first + i * pack.lanes;
+      const T start = base != nullptr ? pack.load(base + at) : T{};
+      pack.store(out + at, start + for_elements<T>(scale, at) * totals[i]);
+    }
+  });
+}
+
+[[gnu::flatten]] PULLBACK_SIMD_CLONES void combine_wide(double* out, const double* base,
+                                                        const PerLane& scale,
+                                                        const Combination& sum, const double* stack,
+                                                        Index size) {
+  combine_any(out, base, scale, sum, stack, size);
+}
+
+[[gnu::flatten]] PULLBACK_SIMD_CLONES void combine_lanes_wide(double* out, const double* base,
+                                                              const PerLane& scale,
+                                                              const LaneCombination& sum,
+                                                              const double* stack, Index size) {
+  combine_any(out, base, scale, sum, stack, size);
+}
+
+[[gnu::flatten]] PULLBACK_SIMD_CLONES void distribute_wide(double* stack, const PerLane& scale,
+                                                           const LaneCombination& sum,
+                                                           const double* x, Index size) {
+  for_each_run(size, [&]<class T, int Count>(Run<T, Count> pack, Index first) {
+    T scaled[Count];
+#pragma GCC unroll 4
+    for (int i = 0; i < Count; ++i) {
+      scaled[i] =
+          for_elements<T>(scale, first + i * pack.lanes) * pack.load(x + first + i * pack.lanes);
+    }
+    for (int term = 0; term < sum.count; ++term) {
+      double* vector = stack + sum.vectors[term] * size;
+#pragma GCC unroll 4
+      for (int i = 0; i < Count; ++i) {
+        const Index at = first + i * pack.lanes;
+        pack.store(vector + at,
+                   pack.load(vector + at) + for_elements<T>(sum.weights[term], at) * scaled[i]);
+      }
+    }
+  });
+}
+
+PULLBACK_SIMD_CLONES void add_scaled_wide(double* out, double factor, const double* x, Index size) {
+#pragma omp simd
+  for (Index i = 0; i < size; ++i) {
+    out[i] += factor * x[i];
   }
+}
+
+// Sets `out` to change(out, x) in some lanes.
+template <class Change>
+void change_lanes(double* out, const double* x, Index rows, int width, Mask lanes,
+                  const Change& change) {
+  for_each_pack(width, [=](auto pack) {
+    const auto is_chosen = pack.is_in(lanes);
+    for (Index at = 0; at < rows * width; at += width) {
+      const auto old = pack.load(out + at);
+      pack.store(out + at, is_chosen ? change(old, pack.load(x + at)) : old);
+    }
+  });
 }
 
 PULLBACK_SIMD_CLONES bool has_nan_wide(const double* x, Index size) {
@@ -107,14 +153,34 @@ void combine(double* out, const double* base, const PerLane& scale, const Combin
   combine_wide(out, base, scale, sum, stack, size);
 }
 
-void distribute(double* stack, const Combination& sum, const double* x, Index size) {
-  distribute_wide(stack, sum, x, size);
+void combine(double* out, const double* base, const PerLane& scale, const LaneCombination& sum,
+             const double* stack, Index size) {
+  combine_lanes_wide(out, base, scale, sum, stack, size);
+}
+
+void distribute(double* stack, const PerLane& scale, const LaneCombination& sum, const double* x,
+                Index size) {
+  distribute_wide(stack, scale, sum, x, size);
 }
 
 void add_scaled(double* out, double factor, const double* x, Index size) {
-  Combination one;
-  one.add(0, factor);
-  distribute_wide(out, one, x, size);
+  add_scaled_wide(out, factor, x, size);
+}
+
+void copy_lanes(double* out, const double* x, Index rows, int width, Mask lanes) {
+  if (lanes + 1 == only(width)) {
+    std::memcpy(out, x, rows * width * sizeof(double));
+  } else if (lanes != 0) {
+    change_lanes(out, x, rows, width, lanes, [](auto /*old*/, auto given) { return given; });
+  }
+}
+
+void add_lanes(double* out, const double* x, Index rows, int width, Mask lanes) {
+  if (lanes + 1 == only(width)) {
+    add_scaled(out, 1, x, rows * width);
+  } else if (lanes != 0) {
+    change_lanes(out, x, rows, width, lanes, [](auto old, auto given) { return old + given; });
+  }
 }
 
 bool has_nan(const double* x, Index size) { return has_nan_wide(x, size); }

@@ -35,15 +35,29 @@ struct Combination {
   double weights[max_stages];
 };
 
+// The same, with weights that differ from lane to lane.
+struct LaneCombination {
+  int count = 0;
+  int vectors[max_stages];
+  PerLane weights[max_stages];
+};
+
 // out = base + scale * (the sum), over `size` numbers. `base` may be `out`, or null for zero.
 void combine(double* out, const double* base, const PerLane& scale, const Combination& sum,
              const double* stack, Index size);
+void combine(double* out, const double* base, const PerLane& scale, const LaneCombination& sum,
+             const double* stack, Index size);
 
-// The transpose of the sum: each of its vectors gains x times its weight.
-void distribute(double* stack, const Combination& sum, const double* x, Index size);
+// The transpose of scale * (the sum): each of its vectors gains x times the scale and its weight.
+void distribute(double* stack, const PerLane& scale, const LaneCombination& sum, const double* x,
+                Index size);
 
 // out += factor * x.
 void add_scaled(double* out, double factor, const double* x, Index size);
+
+// Both leave the other lanes of `out` as they are.
+void copy_lanes(double* out, const double* x, Index rows, int width, Mask lanes);
+void add_lanes(double* out, const double* x, Index rows, int width, Mask lanes);
 
 bool has_nan(const double* x, Index size);
 

@@ -17,6 +17,7 @@ Group::Group(const Call& call, Index first, int width)
 const Index* Group::assign_members(Index first) {
   for (int lane = 0; lane < width; ++lane) {
     members[lane] = std::min(first + lane, call.count - 1);
+    times[lane] = call.terms[output_times].of(members[lane]);
     if (first + lane < call.count && *call.given[is_active].of<bool>(members[lane])) {
       occupied |= only(lane);
     }

@@ -1,6 +1,7 @@
 // The members that advance side by side, with their parameters and their modes.
 #pragma once
 
+#include "pullback/core/host.h"
 #include "pullback/ode/problem/call.h"
 
 namespace pullback::detail::integration {
@@ -18,6 +19,13 @@ class Group {
 
   void run(FormKind kind, Routine::Buffers buffers, Mask lanes, Sweep sweep = Sweep::forward) {
     system.routine(kind, sweep).run(buffers, parameters, lanes);
+  }
+
+  // For each step. Looking at the clock costs a tenth of a step of compiled code.
+  void poll_interrupt() {
+    if (!system.runs_on_lanes() || ++steps_ % 16 == 0) {
+      host::poll_interrupt();
+    }
   }
 
   // f at a stage, and its transpose.
@@ -38,6 +46,7 @@ class Group {
   const int width;
   const Index size;  // Of y.
   Index members[max_width] = {};
+  const double* times[max_width] = {};  // Of the outputs.
   // The lanes that have a member to solve. Spare lanes repeat the last member's inputs.
   Mask occupied = 0;
 
@@ -55,6 +64,7 @@ class Group {
   const double* unfrozen_modes(const PerLane& t, const double* y, Mask lanes);
 
   Rows decided_;
+  unsigned steps_ = 0;
 };
 
 }  // namespace pullback::detail::integration

@@ -12,21 +12,14 @@ class Rosenbrock final : public Stepper {
   Rosenbrock(Group& group, const Tableau& tableau)
       : Stepper(group, tableau, tableau.end + 1, tableau.end),
         matrix_(group, start_, state()),
-        couplings_(tableau.coupling.begin(), tableau.coupling.end()),
         input_(new_stack(1)),
         scratch_(new_stack(1)),
         time_slope_(new_stack(1)),
-        proposal_(new_stack(1)) {
+        proposal_(new_stack(1)),
+        inputs_bar_(new_reverse_stack(stages_ + 1)),
+        sides_bar_(new_reverse_stack(stages_)) {
     increments_ = frame_.row(rows_);
     scale_ = &ones_;
-    if (group.system.derivative.is_reverse()) {
-      inputs_bar_ = new_stack(stages_ + 1);
-      sides_bar_ = new_stack(stages_);
-      for (int stage = 0; stage < stages_; ++stage) {
-        input_readers_.push_back(readers(tableau.a, stage, stages_ + 1));
-        side_readers_.push_back(readers(tableau.coupling, stage, stages_));
-      }
-    }
   }
 
   void attempt(Mask lanes) override {
@@ -38,7 +31,7 @@ class Rosenbrock final : public Stepper {
     for (int stage = 0; stage < stages_; ++stage) {
       double* k = increment(stage);
       group_.slope(time_of(tableau.c[stage]), input(stage), k, lanes);
-      combine(k, k, inverse_step_, couplings_[stage], increments_, size_);
+      combine(k, k, inverse_step_, sums_.couplings[stage], increments_, size_);
       if (timed && tableau.time_weights[stage] != 0) {
         Combination weight;
         weight.add(0, tableau.time_weights[stage]);
@@ -46,15 +39,13 @@ class Rosenbrock final : public Stepper {
       }
       matrix_.solve(k, lanes);
     }
-    combine(proposal_.data(), state(), ones_, stage_inputs_[stages_], increments_, size_);
+    combine(proposal_.data(), state(), ones_, sums_.inputs[stages_], increments_, size_);
   }
 
   const double* proposal() const override { return proposal_.data(); }
 
   void advance(Mask lanes) override {
-    for (const int lane : lanes_of(lanes)) {
-      proposal_.copy_to(state(), lane);
-    }
+    copy_lanes(state(), proposal_.data(), rows_, group_.width, lanes);
   }
 
   // A stiff system pulls the end of a step onto its slow solution however long the step is, and
@@ -62,9 +53,9 @@ class Rosenbrock final : public Stepper {
   bool doubts_dense_output() const override { return true; }
 
   void estimate_dense_error(double* error, Mask lanes) override {
-    interpolate(0.5, input_.data());
+    interpolate(PerLane::all(0.5), input_.data());
     group_.slope(time_of(0.5), input_.data(), scratch_.data(), lanes);
-    interpolate_slope(0.5, error);
+    interpolate_slope(PerLane::all(0.5), error);
     add_scaled(error, -1, scratch_.data(), size_);
     matrix_.solve(error, lanes);
   }
@@ -78,8 +69,9 @@ class Rosenbrock final : public Stepper {
       double* side_bar = sides_bar_.row(stage * rows_);
       double* input_bar = inputs_bar_.row(stage * rows_);
       const double* from_dense = pulled_ != 0 ? dense_bar_.row(stage * rows_) : nullptr;
-      combine(side_bar, from_dense, ones_, input_readers_[stage], inputs_bar_.data(), size_);
-      combine(side_bar, side_bar, inverse_step_, side_readers_[stage], sides_bar_.data(), size_);
+      combine(side_bar, from_dense, ones_, sums_.input_readers[stage], inputs_bar_.data(), size_);
+      combine(side_bar, side_bar, inverse_step_, sums_.coupling_readers[stage], sides_bar_.data(),
+              size_);
       matrix_.solve_transposed(side_bar, lanes);
       clear_idle(side_bar, lanes);
       group_.pull_slope(time_of(tableau.c[stage]), input(stage), side_bar, input_bar, lanes);
@@ -102,7 +94,7 @@ class Rosenbrock final : public Stepper {
   [[nodiscard]] double* increment(int stage) const { return increments_ + stage * size_; }
 
   const double* input(int stage) {
-    combine(input_.data(), state(), ones_, stage_inputs_[stage], increments_, size_);
+    combine(input_.data(), state(), ones_, sums_.inputs[stage], increments_, size_);
     return input_.data();
   }
 
@@ -136,7 +128,6 @@ class Rosenbrock final : public Stepper {
   }
 
   IterationMatrix matrix_;
-  std::vector<Combination> couplings_;
   PerLane inverse_step_;
   Rows input_;
   Rows scratch_;
@@ -146,8 +137,6 @@ class Rosenbrock final : public Stepper {
   // The cotangents of each stage's input and of the proposal, and those of the right-hand sides.
   Rows inputs_bar_;
   Rows sides_bar_;
-  std::vector<Combination> input_readers_;
-  std::vector<Combination> side_readers_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Explicit Runge-Kutta steps. The frame holds the input of every stage.
 #include <cmath>
 
+#include "pullback/ode/stepping/fused_stages.h"
 #include "pullback/ode/stepping/stepper.h"
 
 namespace pullback::detail::integration {
@@ -12,28 +13,36 @@ class RungeKutta final : public Stepper {
       : Stepper(group, tableau, std::ssize(tableau.c), tableau.end),
         last_(tableau.end),
         slopes_(new_stack(stages_)),
-        scratch_(new_stack(1)) {
+        scratch_(new_stack(1)),
+        inputs_bar_(new_reverse_stack(stages_)),
+        waiting_bar_(new_reverse_stack(1)),
+        fused_(group, tableau, Sweep::forward,
+               {&start_, &end_, &step_, state(), slopes_.data(), nullptr, scratch_.data()}),
+        fused_back_(group, tableau, Sweep::reverse,
+                    {&start_, &end_, &step_, state(), dense_bar_.data(), inputs_bar_.data(),
+                     scratch_.data()}) {
     increments_ = slopes_.data();
-    if (group.system.derivative.is_reverse()) {
-      inputs_bar_ = new_stack(stages_);
-      waiting_bar_ = new_stack(1);
-      for (int stage = 0; stage < stages_; ++stage) {
-        readers_.push_back(readers(tableau.a, stage, stages_));
-        all_stages_.add(stage, 1);
-      }
-    }
   }
 
   void attempt(Mask lanes) override {
-    if (const Mask fresh = lanes & ~continuing_; fresh != 0) {
+    if (const Mask fresh = lanes & ~continuing_; fresh == lanes) {
+      group_.slope(start_, state(), slope(0), fresh);
+      continuing_ = 0;  // The other lanes have lost their slopes.
+    } else if (fresh != 0) {
       group_.slope(start_, state(), scratch_.data(), fresh);
       copy_lanes(slope(0), scratch_.data(), fresh);
-      continuing_ |= fresh;
+    }
+    continuing_ |= lanes;
+    completed_ = 0;
+    if (fused_.is_ready(lanes)) {
+      fused_.run();
+      if (!has_nan(scratch_.data(), group_.width)) {
+        return;
+      }
     }
     for (int stage = 1; stage <= last_; ++stage) {
       evaluate(stage, lanes);
     }
-    completed_ = 0;
   }
 
   const double* proposal() const override { return input(last_); }
@@ -52,6 +61,10 @@ class RungeKutta final : public Stepper {
     }
   }
 
+  bool repeats_cheaply() const override {
+    return group_.width > 1 && FusedStages::suits(group_, tableau, Sweep::forward);
+  }
+
   // The last two stages are at one time, so their differences estimate the largest eigenvalue
   // (Hairer and Wanner, Solving Ordinary Differential Equations II, section IV.2).
   bool seems_stiff(int lane) const override {
@@ -68,40 +81,18 @@ class RungeKutta final : public Stepper {
   // k_bar_j = h sum_s a[s][j] Y_bar_s, and Y_bar_j is that pulled back through f. The first stage
   // of a joined step is the last of the one before, so its k_bar waits for that.
   void pull_back(double* y_bar, Mask lanes, Mask joined) override {
-    const Mask owed = waiting_ & lanes;
-    for (int stage = stages_ - 1; stage >= 0; --stage) {
-      const Mask needed = stage > last_ ? pulled_ : stage == last_ ? pulled_ | owed : lanes;
-      if (needed != 0) {
-        const double* from_dense = pulled_ != 0 ? dense_bar_.row(stage * rows_) : nullptr;
-        combine(scratch_.data(), from_dense, step_, readers_[stage], inputs_bar_.data(), size_);
-      }
-      if (stage == last_ && owed + 1 == only(group_.width)) {
-        add_scaled(scratch_.data(), 1, waiting_bar_.data(), size_);
-      } else if (stage == last_) {
-        for (const int lane : lanes_of(owed)) {
-          for (Index i = 0; i < rows_; ++i) {
-            scratch_.at(i, lane) += waiting_bar_.at(i, lane);
-          }
-        }
-      }
-      if (stage == 0) {
-        copy_lanes(waiting_bar_.data(), scratch_.data(), joined);
-        waiting_ = (waiting_ & ~lanes) | joined;
-        for (const int lane : lanes_of(joined != lanes ? joined : 0)) {
-          scratch_.fill(lane, 0);
-        }
-      }
-      if (const Mask pulling = stage == 0 ? lanes & ~joined : needed; pulling != 0) {
-        group_.pull_slope(time_of(tableau.c[stage]), input(stage), scratch_.data(),
-                          input_bar(stage), pulling);
-      } else {
-        std::memset(input_bar(stage), 0, size_ * sizeof(double));
-      }
-      if (stage == last_) {
-        add_scaled(input_bar(last_), 1, y_bar, size_);
-      }
+    for (int stage = stages_ - 1; stage > last_; --stage) {
+      find_slope_bar(stage);
+      pull_slope(stage, pulled_);
     }
-    combine(y_bar, nullptr, ones_, all_stages_, inputs_bar_.data(), size_);
+    pull_stages(y_bar, lanes, waiting_ & lanes);
+    copy_lanes(waiting_bar_.data(), scratch_.data(), joined);
+    waiting_ = (waiting_ & ~lanes) | joined;
+    for (const int lane : lanes_of(joined != lanes ? joined : 0)) {
+      scratch_.fill(lane, 0);
+    }
+    pull_slope(0, lanes & ~joined);
+    combine(y_bar, nullptr, ones_, sums_.all_stages, inputs_bar_.data(), size_);
     finish_pull(y_bar);
   }
 
@@ -111,19 +102,46 @@ class RungeKutta final : public Stepper {
   [[nodiscard]] double* input_bar(int stage) const { return inputs_bar_.data() + stage * size_; }
 
   void evaluate(int stage, Mask lanes) {
-    combine(input(stage), state(), step_, stage_inputs_[stage], slopes_.data(), size_);
+    combine(input(stage), state(), step_, sums_.inputs[stage], slopes_.data(), size_);
     group_.slope(time_of(tableau.c[stage]), input(stage), slope(stage), lanes);
   }
 
-  void copy_lanes(double* to, const double* from, Mask lanes) const {
-    const int width = group_.width;
-    if (lanes + 1 == only(width)) {
-      std::memcpy(to, from, size_ * sizeof(double));
+  // From the last stage to the second. It leaves the first one's k_bar in `scratch_`.
+  void pull_stages(const double* proposal_bar, Mask lanes, Mask owed) {
+    if (fused_back_.is_ready(lanes)) {
+      scratch_.clear();
+      copy_lanes(scratch_.data(), waiting_bar_.data(), owed);
+      fused_back_.run(proposal_bar);
       return;
     }
-    for (const int lane : lanes_of(lanes)) {
-      copy_strided(to + lane, width, from + lane, width, rows_);
+    find_slope_bar(last_);
+    add_lanes(scratch_.data(), waiting_bar_.data(), rows_, group_.width, owed);
+    pull_slope(last_, pulled_ | owed);
+    add_scaled(input_bar(last_), 1, proposal_bar, size_);
+    for (int stage = last_ - 1; stage > 0; --stage) {
+      find_slope_bar(stage);
+      pull_slope(stage, lanes);
     }
+    find_slope_bar(0);
+  }
+
+  // These two pass k_bar in `scratch_`.
+  void find_slope_bar(int stage) {
+    const double* from_dense = pulled_ != 0 ? dense_bar_.row(stage * rows_) : nullptr;
+    combine(scratch_.data(), from_dense, step_, sums_.input_readers[stage], inputs_bar_.data(),
+            size_);
+  }
+  void pull_slope(int stage, Mask lanes) {
+    if (lanes == 0) {
+      std::memset(input_bar(stage), 0, size_ * sizeof(double));
+      return;
+    }
+    group_.pull_slope(time_of(tableau.c[stage]), input(stage), scratch_.data(), input_bar(stage),
+                      lanes);
+  }
+
+  void copy_lanes(double* to, const double* from, Mask lanes) const {
+    integration::copy_lanes(to, from, rows_, group_.width, lanes);
   }
 
   const int last_;
@@ -134,8 +152,9 @@ class RungeKutta final : public Stepper {
   Rows inputs_bar_;
   Rows waiting_bar_;
   Mask waiting_ = 0;
-  std::vector<Combination> readers_;
-  Combination all_stages_;
+
+  FusedStages fused_;
+  FusedStages fused_back_;
 };
 
 }  // namespace

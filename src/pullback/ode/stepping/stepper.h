@@ -3,9 +3,8 @@
 
 #include <memory>
 
-#include "pullback/ode/problem/vector_math.h"
 #include "pullback/ode/stepping/group.h"
-#include "pullback/ode/stepping/tableau.h"
+#include "pullback/ode/stepping/stage_sums.h"
 
 namespace pullback::detail::integration {
 
@@ -21,7 +20,13 @@ class Stepper {
   void set_state(int lane, const double* rows);
   // To be called when a lane's state, time or modes change other than by `advance`.
   void restart(int lane) { continuing_ &= ~only(lane); }
-  void set_step(int lane, double start, double end);
+  void set_step(int lane, double start, double end) {
+    start_.values[lane] = start;
+    end_.values[lane] = end;
+    step_.set(lane, group_.width, end - start);
+  }
+  [[nodiscard]] const PerLane& starts() const { return start_; }
+  [[nodiscard]] const PerLane& steps() const { return step_; }
 
   // Computes the stages and `proposal`.
   virtual void attempt(Mask lanes) = 0;
@@ -39,20 +44,36 @@ class Stepper {
 
   // Computes the stages that dense output alone needs, unless that is done.
   virtual void complete(Mask /*lanes*/) {}
-  // The solution and its slope at a fraction of the step, in a completed lane.
-  void interpolate(double fraction, double* y) const;
-  void interpolate_slope(double fraction, double* slope) const;
+  // The solution and its slope at a fraction of each step, in the completed lanes.
+  void interpolate(const PerLane& fractions, double* y);
+  void interpolate_slope(const PerLane& fractions, double* slope);
 
   // A frame is what the transpose needs of a step: some vectors, of which the state is the first.
   [[nodiscard]] Index frame_vectors() const { return frame_vectors_; }
-  // Keeps the first `rows` rows of each vector.
-  void save(int lane, Index rows, double* frame) const;
-  void load(int lane, const double* frame);
-  void save_state(int lane, Index rows, double* state) const { frame_.read(lane, 0, state, rows); }
-  void load_state(int lane, const double* state);
+  // Both move the first `vectors` of a frame. `save` keeps the first `rows` rows of each.
+  void save(int lane, Index rows, Index vectors, double* frame) const {
+    const Index width = group_.width;
+    if (width == 1 && rows > 16) {
+      for (Index vector = 0; vector < vectors; ++vector) {
+        frame_.read(lane, vector * rows_, frame + vector * rows, rows);
+      }
+      return;
+    }
+    for (const double* from = state() + lane; vectors > 0; --vectors, from += size_) {
+      for (Index i = 0; i < rows; ++i) {
+        *frame++ = from[i * width];
+      }
+    }
+  }
+  void load(int lane, Index vectors, const double* frame) {
+    frame_.write(lane, 0, frame, vectors * rows_);
+    restart(lane);
+  }
+  // Whether it costs less to attempt a step again than to save and load its frame.
+  [[nodiscard]] virtual bool repeats_cheaply() const { return false; }
 
-  // Takes the cotangent of `interpolate` for one lane. `y_bar` must be zero in the others.
-  void pull_interpolation(int lane, double fraction, const double* y_bar);
+  // Takes the cotangent of `interpolate`. `y_bar` must be zero outside `lanes`.
+  void pull_interpolation(const PerLane& fractions, const double* y_bar, Mask lanes);
   // Replaces the cotangent of the proposal, which must be zero outside `lanes`, by that of the
   // state. That includes what `pull_interpolation` has taken since the last call.
   //
@@ -68,20 +89,22 @@ class Stepper {
   Stepper(Group& group, const Tableau& tableau, Index frame_vectors, int evaluations);
 
   [[nodiscard]] Rows new_stack(Index vectors) const { return {vectors * rows_, group_.width}; }
+  // Empty unless the system is run in reverse.
+  [[nodiscard]] Rows new_reverse_stack(Index vectors) const {
+    return group_.system.derivative.is_reverse() ? new_stack(vectors) : Rows();
+  }
   // At c = 1 it is the step's own end, which may be the last instant before a switch.
   const PerLane& time_of(double c);
-  // For the transpose of stage j: the later rows of `matrix`, up to `end`, that read it.
-  static Combination readers(const std::vector<Coefficients>& matrix, int j, int end);
   // Adds the cotangent of the state that dense output left, and forgets all that it left.
   void finish_pull(double* y_bar);
 
   Group& group_;
+  const StageSums& sums_;
   const Index rows_;
   const Index size_;  // The numbers in a vector, all lanes counted.
   const int stages_;
   Rows frame_;
   double* increments_ = nullptr;  // The stack of k.
-  std::vector<Combination> stage_inputs_;
 
   PerLane start_;
   PerLane end_;
@@ -96,15 +119,11 @@ class Stepper {
   Mask pulled_ = 0;
 
  private:
-  [[nodiscard]] Combination dense_weights(double fraction, bool slope) const;
-
   PerLane stage_time_;
   bool is_autonomous_;
   Index frame_vectors_;
   int evaluations_;
-  Combination error_;
-  Combination middle_;
-  Combination coarse_error_;
+  LaneCombination dense_;
 };
 
 std::unique_ptr<Stepper> make_runge_kutta(Group& group, const Tableau& tableau);

@@ -44,7 +44,7 @@ bool JumpRunner::prepare_shift(int lane, Index index, const double* slope, Index
   kind_ = FormKind::shift;
   event_ = 0;
   input_time = Time{output_times, index};
-  const double t = group_.term(output_times, 0, lane)[index];
+  const double t = group_.times[lane][index];
   load(lane, t, t);
   details_.at(selector, lane) = slope != nullptr ? 1 : 0;
   if (slope != nullptr) {

@@ -40,6 +40,8 @@ struct Node {
   [[nodiscard]] bool is_step() const { return jump < 0; }
   // A crossing cuts a step short, and its dense output then gives the state.
   [[nodiscard]] bool is_cut() const { return reached != end; }
+  [[nodiscard]] bool has_outputs() const { return first_output < end_output; }
+  [[nodiscard]] bool is_interpolated() const { return is_cut() || has_outputs(); }
   [[nodiscard]] double fraction(double t) const { return (t - start) / (end - start); }
 
   double start = 0;

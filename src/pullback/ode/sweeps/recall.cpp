@@ -30,12 +30,12 @@ Recall::Recall(Walk& walk, const Path* const* paths, Index* ends, Mask lanes)
     window_trails_[lane] = Trail(rows, stepper_.frame_vectors(), std::numeric_limits<Index>::max());
     trails_[lane] = has_tangents ? &own_trails_[lane] : &path.trail;
     if (has_tangents) {
-      own_trails_[lane] = Trail::for_member(group, rows, stepper_.frame_vectors());
+      own_trails_[lane] = Trail::for_member(group, rows, stepper_);
       stretches[lane] = {&path, 0, ends[lane], &own_trails_[lane]};
       walk.start(lane);
       continue;
     }
-    for (Index node = 0; node < ends[lane]; ++node) {
+    for (Index node = 0; node < ends[lane] && group.modes.count() > 0; ++node) {
       if (!path.nodes[node].is_step()) {
         walk.change_modes(lane, path.jumps[path.nodes[node].jump], true);
       }
@@ -54,16 +54,22 @@ void Recall::open(const Index* ends, Mask lanes) {
   }
   Stretch stretches[max_width];
   Mask replayed = 0;
+  Index longest = 0;
   for (const int lane : lanes_of(lanes)) {
     if (trails_[lane]->is_complete()) {
-      windows[lane] = {trails_[lane], 0};
       continue;
     }
-    windows[lane] = {&window_trails_[lane],
-                     is_backsolve_ ? ends[lane] - 1 : rewind(lane, ends[lane])};
+    const Index begin = is_backsolve_ ? ends[lane] - 1 : rewind(lane, ends[lane]);
+    windows[lane] = {&window_trails_[lane], begin, begin};
+    longest = std::max(longest, ends[lane] - begin);
     window_trails_[lane].clear();
-    stretches[lane] = {paths_[lane], windows[lane].begin, ends[lane], &window_trails_[lane]};
+    stretches[lane] = {paths_[lane], begin, ends[lane], &window_trails_[lane]};
     replayed |= only(lane);
+  }
+  // A lane that has all its frames keeps pace with the others, which would else wait for it.
+  for (const int lane : lanes_of(lanes & ~replayed)) {
+    windows[lane] = {trails_[lane], 0,
+                     replayed == 0 ? 0 : std::max<Index>(ends[lane] - longest, 0)};
   }
   walk_.replay(stretches, replayed);
   for (const int lane : lanes_of(is_backsolve_ ? lanes : 0)) {
@@ -81,7 +87,7 @@ Index Recall::rewind(int lane, Index end) {
       walk_.change_modes(lane, path.jumps[path.nodes[node].jump], false);
     }
   }
-  stepper_.load_state(lane, checkpoint.state);
+  stepper_.load(lane, 1, checkpoint.state);
   return checkpoint.node;
 }
 

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "pullback/core/host.h"
 #include "pullback/ode/sweeps/recall.h"
 #include "pullback/ode/sweeps/sweeps.h"
 
@@ -19,7 +18,7 @@ class Reversal {
         stepper_(*walk_.stepper),
         y_bar_(group.new_state()),
         step_bar_(group.new_state()),
-        lane_bar_(group.new_state()),
+        output_bar_(group.new_state()),
         time_bar_(blocks_, group.width),
         interpolated_(walk_.shifts ? group.new_state() : Rows()) {
     for (const int lane : lanes_of(group.occupied)) {
@@ -93,87 +92,114 @@ class Reversal {
            path.nodes.begin() + 1;
   }
 
+  // The steps that are being pulled back, and the lanes whose step is of each kind.
+  struct Round {
+    const Node* nodes[max_width];
+    Mask lanes = 0;
+    Mask joined = 0;
+    Mask cut = 0;
+    Mask giving = 0;  // Outputs.
+    bool lacks_stages = false;
+  };
+
   void sweep(const Recall::Window* windows, Mask lanes) {
     while (lanes != 0) {
-      host::poll_interrupt();
+      group_.poll_interrupt();
+      Round round;
       for (const int lane : lanes_of(lanes)) {
-        const Path& path = *paths_[lane];
+        const Node* nodes = paths_[lane]->nodes.data();
+        const Recall::Window& window = windows[lane];
         Index& end = ends_[lane];
-        for (; end > windows[lane].begin && !path.nodes[end - 1].is_step(); --end) {
-          pull_jump(lane, path.nodes[end - 1], windows[lane].frame(end - 1));
+        for (; end > window.begin && !nodes[end - 1].is_step(); --end) {
+          pull_jump(lane, nodes[end - 1], window.frame(end - 1));
         }
-        if (end == windows[lane].begin) {
-          lanes &= ~only(lane);
-          continue;
-        }
-        --end;
-        stepper_.load(lane, windows[lane].frame(end));
-        walk_.begin_step(lane, path.nodes[end]);
-        // The paths of an ensemble have long left the cache, and its lanes read too many to
-        // predict.
-        const Index soon = std::max(end - 2, windows[lane].begin);
-        __builtin_prefetch(&path.nodes[std::max<Index>(end - 4, 0)]);
-        for (Index i = 0; i < std::min<Index>(stepper_.frame_vectors() * y_bar_.count(), 128);
-             i += 8) {
-          __builtin_prefetch(windows[lane].frame(soon) + i);
+        if (end > window.begin) {
+          --end;
+          enter(round, lane, nodes + end, window.trail->vectors(), window.frame(end));
         }
       }
+      lanes = round.lanes;
       if (lanes != 0) {
-        pull_steps(lanes);
+        pull_steps(round);
       }
     }
   }
 
-  void pull_steps(Mask lanes) {
-    const bool all = lanes + 1 == only(group_.width);
-    if (!all) {
-      step_bar_.clear();
+  void enter(Round& round, int lane, const Node* node, Index vectors, const double* frame) {
+    prefetch(node, -bytes_ahead);
+    prefetch(frame, -bytes_ahead);
+    stepper_.load(lane, vectors, frame);
+    walk_.begin_step(lane, *node);
+    const Node& previous = node[-1];  // A path begins with a jump.
+    round.nodes[lane] = node;
+    round.lanes |= only(lane);
+    round.joined |= only_if(
+        previous.is_step() && !previous.is_cut() && !previous.unfrozen && !node->unfrozen, lane);
+    round.cut |= only_if(node->is_cut(), lane);
+    round.giving |= only_if(node->has_outputs(), lane);
+    round.lacks_stages = round.lacks_stages || vectors < stepper_.frame_vectors();
+  }
+
+  void pull_steps(const Round& round) {
+    const Mask lanes = round.lanes;
+    // Even a whole frame lacks the slopes that a shift needs.
+    if (round.lacks_stages || walk_.shifts) {
+      stepper_.attempt(lanes);
+      stepper_.complete(round.cut | round.giving);
     }
-    const Rows& bar = all ? y_bar_ : step_bar_;
-    if (walk_.shifts) {
-      stepper_.attempt(lanes);  // A frame lacks the slopes that interpolation needs.
-      stepper_.complete(lanes);
+    if (round.cut != 0) {
+      PerLane fractions;
+      for (const int lane : lanes_of(round.cut)) {
+        fractions.set(lane, group_.width, round.nodes[lane]->fraction(round.nodes[lane]->reached));
+      }
+      stepper_.pull_interpolation(fractions, only_in(round.cut, y_bar_, output_bar_), round.cut);
     }
-    Mask joined = 0;
-    for (const int lane : lanes_of(lanes)) {
-      const Node& node = paths_[lane]->nodes[ends_[lane]];
-      const Node& previous = (&node)[-1];  // A path begins with a jump.
-      if (previous.is_step() && !previous.is_cut() && !previous.unfrozen && !node.unfrozen) {
-        joined |= only(lane);
-      }
-      if (node.is_cut()) {
-        stepper_.pull_interpolation(lane, node.fraction(node.reached), alone(y_bar_, lane));
-        bar.fill(lane, 0);
-      } else if (!all) {
-        bar.copy_from(y_bar_.data(), lane);
-      }
-      for (Index output = node.first_output; output < node.end_output; ++output) {
-        const double fraction = node.fraction(group_.term(output_times, 0, lane)[output]);
+    pull_outputs(round);
+    const Mask whole = lanes & ~round.cut;
+    if (whole + 1 == only(group_.width)) {
+      stepper_.pull_back(y_bar_.data(), lanes, round.joined);
+    } else {
+      stepper_.pull_back(only_in(whole, y_bar_, step_bar_), lanes, round.joined);
+      copy_lanes(y_bar_.data(), step_bar_.data(), y_bar_.count(), group_.width, lanes);
+    }
+  }
+
+  // The first output of every lane's step together, then the second, and so on.
+  void pull_outputs(const Round& round) {
+    Mask lanes = round.giving;
+    for (Index rank = 0; lanes != 0; ++rank) {
+      PerLane fractions;
+      Mask weighted = 0;
+      output_bar_.clear();
+      for (const int lane : lanes_of(lanes)) {
+        const Node& node = *round.nodes[lane];
+        const Index output = node.first_output + rank;
+        lanes &= ~only_if(output + 1 == node.end_output, lane);
         if (!load_output_bar(lane, output)) {
           continue;
         }
-        if (walk_.prepare_shift(lane, node, output)) {
-          stepper_.interpolate(fraction, interpolated_.data());
-          pull_map(lane, interpolated_.data());
+        weighted |= only(lane);
+        fractions.set(lane, group_.width, node.fraction(group_.times[lane][output]));
+        if (walk_.shifts && walk_.prepare_shift(lane, node, output)) {
+          stepper_.interpolate(fractions, interpolated_.data());
+          pull_map(lane, interpolated_.data(), output_bar_);
         }
-        stepper_.pull_interpolation(lane, fraction, lane_bar_.data());
       }
-    }
-    stepper_.pull_back(bar.data(), lanes, joined);
-    for (const int lane : lanes_of(all ? 0 : lanes)) {
-      y_bar_.copy_from(bar.data(), lane);
+      if (weighted != 0) {
+        stepper_.pull_interpolation(fractions, output_bar_.data(), weighted);
+      }
     }
   }
 
   void pull_jump(int lane, const Node& node, const double* state) {
     const Jump& jump = paths_[lane]->jumps[node.jump];
-    stepper_.load_state(lane, state);
+    stepper_.load(lane, 1, state);
     for (Index output = node.first_output; output < node.end_output; ++output) {
       if (load_output_bar(lane, output)) {
         if (walk_.prepare_shift(lane, jump, output)) {
-          pull_map(lane, stepper_.state());
+          pull_map(lane, stepper_.state(), output_bar_);
         }
-        add_scaled(y_bar_.data(), 1, lane_bar_.data(), y_bar_.size());
+        add_lanes(y_bar_.data(), output_bar_.data(), y_bar_.count(), group_.width, only(lane));
       }
     }
     walk_.change_modes(lane, jump, false);
@@ -185,17 +211,15 @@ class Reversal {
         time_bar_.at(block, lane) = *exchange_.end_times_bar[block].of(group_.members[lane]);
       }
     }
-    alone(y_bar_, lane);
-    pull_map(lane, stepper_.state());
-    y_bar_.copy_from(lane_bar_.data(), lane);
+    pull_map(lane, stepper_.state(), y_bar_);
   }
 
-  // Pulls `lane_bar_` and `time_bar_` back through the jump that is prepared.
-  void pull_map(int lane, const double* y) {
+  // Pulls a lane of `bar`, and `time_bar_`, back through the jump that is prepared.
+  void pull_map(int lane, const double* y, const Rows& bar) {
     JumpRunner& jumps = walk_.jumps;
-    jumps.reverse(y, lane_bar_.data(), time_bar_.data());
+    jumps.reverse(y, only_in(only(lane), bar, step_bar_), time_bar_.data());
     time_bar_.clear();
-    alone(jumps.state, lane);
+    bar.copy_from(jumps.state.data(), lane);
     for (int block = 0; block < blocks_ && jumps.input_time; ++block) {
       if (double* times_bar = term_bar(jumps.input_time->source, block, lane)) {
         times_bar[jumps.input_time->index] += jumps.time.at(block, lane);
@@ -203,22 +227,24 @@ class Reversal {
     }
   }
 
-  // Sets `lane_bar_` to one lane of `rows`, and to zero in the others.
-  const double* alone(const Rows& rows, int lane) {
-    lane_bar_.clear();
-    lane_bar_.copy_from(rows.data(), lane);
-    return lane_bar_.data();
+  // Sets `copy` to some lanes of `rows`, and to zero in the others.
+  double* only_in(Mask lanes, const Rows& rows, const Rows& copy) const {
+    copy.clear();
+    copy_lanes(copy.data(), rows.data(), rows.count(), group_.width, lanes);
+    return copy.data();
   }
 
-  // The same for the cotangent of an output. Returns whether it is other than zero.
+  // Sets a lane of `output_bar_`. Returns whether it is other than zero.
   bool load_output_bar(int lane, Index output) {
     const Index size = group_.size;
     bool weighted = false;
-    lane_bar_.clear();
     for (int block = 0; block < blocks_; ++block) {
       const double* bar = exchange_.ys_bar[block].of(group_.members[lane]) + output * size;
-      weighted = weighted || std::any_of(bar, bar + size, [](double x) { return x != 0; });
-      lane_bar_.write(lane, block * size, bar, size);
+      prefetch(bar, -64);
+      for (Index i = 0; i < size; ++i) {
+        weighted |= bar[i] != 0;
+        output_bar_.at(block * size + i, lane) = bar[i];
+      }
     }
     return weighted;
   }
@@ -273,8 +299,8 @@ class Reversal {
   Index ends_[max_width] = {};  // Of the nodes that are still to be pulled back.
 
   Rows y_bar_;
-  Rows step_bar_;  // That of the lanes which are stepping, when others wait.
-  Rows lane_bar_;
+  Rows step_bar_;  // That of the lanes which are moving, when others wait.
+  Rows output_bar_;
   Rows time_bar_;
   Rows interpolated_;
 };

@@ -1,24 +1,27 @@
 #include "pullback/ode/sweeps/trail.h"
 
 #include <algorithm>
-#include <utility>
+#include <cstring>
 
 namespace pullback::detail::integration {
 namespace {
 
-// 32 MB for a whole ensemble. Fresh memory costs about as much to touch as a small system costs to
-// solve again, so more would buy little.
-constexpr Index budget_per_call = Index{1} << 22;
+// 32 MB for a member and 128 MB for a whole ensemble. Fresh memory costs about as much to touch as
+// a small system costs to solve again, so more would buy little.
+constexpr Index budget_per_member = Index{1} << 22;
+constexpr Index budget_per_call = Index{1} << 24;
 constexpr Index shortest_stride = 32;
 constexpr Index first_frames = 64;
 
 }  // namespace
 
-Trail::Trail(Index rows, Index frame_vectors, Index budget)
-    : rows_(rows), frame_size_(std::max<Index>(rows * frame_vectors, 1)), budget_(budget) {}
+Trail::Trail(Index rows, Index vectors, Index budget)
+    : rows_(rows), vectors_(vectors), budget_(budget) {}
 
-Trail Trail::for_member(const Group& group, Index rows, Index frame_vectors) {
-  Trail trail(rows, frame_vectors, budget_per_call / group.call.count);
+Trail Trail::for_member(const Group& group, Index rows, const Stepper& stepper) {
+  Trail trail(rows, stepper.repeats_cheaply() ? 1 : stepper.frame_vectors(),
+              std::min(budget_per_member, budget_per_call / group.call.count));
+  trail.window_size_ = std::max<Index>(rows * stepper.frame_vectors(), 1);
   const ode::Adjoint adjoint = group.call.model.adjoint;
   if (adjoint != ode::Adjoint::discrete) {
     trail.anchors_only_ = adjoint == ode::Adjoint::backsolve;
@@ -27,49 +30,49 @@ Trail Trail::for_member(const Group& group, Index rows, Index frame_vectors) {
   return trail;
 }
 
-void Trail::keep(const Stepper& stepper, int lane, bool is_anchor) {
-  const Index node = count_++;
-  if (is_complete() && count_ * frame_size_ > budget_) {
-    thin();
+bool Trail::make_room() {
+  if (!is_complete()) {
+    return false;
   }
-  if (is_complete()) {
-    if (static_cast<Index>(numbers_.capacity()) < count_ * frame_size_) {
-      numbers_.reserve(std::min(std::max(2 * node, first_frames) * frame_size_, budget_));
-    }
-    numbers_.resize(count_ * frame_size_);
-    stepper.save(lane, rows_, &numbers_[node * frame_size_]);
-    return;
+  if ((count_ + 1) * frame_size() > budget_ && vectors_ > 1) {
+    thin(count_, frame_size(), 1);
+    vectors_ = 1;
   }
-  if (anchors_only_ ? is_anchor : node % stride_ == 0) {
-    checkpoints_.push_back(node);
-    numbers_.resize(checkpoints_.size() * rows_);
-    stepper.save_state(lane, rows_, numbers_.data() + numbers_.size() - rows_);
-    // The sweep holds the frames between two checkpoints, so a wider stride is not free either.
-    if (!anchors_only_ &&
-        std::ssize(numbers_) / frame_size_ > std::max(budget_ / frame_size_, stride_)) {
-      thin();
+  if ((count_ + 1) * frame_size() > budget_) {
+    thin(count_, rows_, shortest_stride);
+    for (Index node = 0; node < count_; node += shortest_stride) {
+      checkpoints_.push_back(node);
     }
+    stride_ = shortest_stride;
+    room_ = 0;
+    return false;
+  }
+  room_ = std::min(std::max(2 * count_, first_frames), budget_ / std::max<Index>(frame_size(), 1));
+  numbers_.reserve(room_ * frame_size());
+  numbers_.resize(room_ * frame_size());
+  return true;
+}
+
+void Trail::add_checkpoint(const Stepper& stepper, int lane) {
+  checkpoints_.push_back(count_);
+  const auto count = std::ssize(checkpoints_);
+  numbers_.resize(count * rows_);
+  stepper.save(lane, rows_, 1, numbers_.data() + (count - 1) * rows_);
+  // The sweep holds the frames between two checkpoints, so a wider stride is not free either.
+  if (!anchors_only_ && count * rows_ / window_size_ > std::max(budget_ / window_size_, stride_)) {
+    thin(count, rows_, 2);
+    stride_ *= 2;
+    std::erase_if(checkpoints_, [this](Index node) { return node % stride_ != 0; });
   }
 }
 
-void Trail::thin() {
-  Numbers states;
-  std::vector<Index> nodes;
-  const auto retain = [&](Index node, const double* state) {
-    nodes.push_back(node);
-    states.insert(states.end(), state, state + rows_);
-  };
-  if (is_complete()) {
-    for (Index node = 0; node < count_ - 1; node += shortest_stride) {
-      retain(node, frame(node));
-    }
+void Trail::thin(Index count, Index size, Index every) {
+  Index kept = 0;
+  for (Index entry = 0; entry < count; entry += every) {
+    std::memmove(numbers_.data() + kept++ * rows_, numbers_.data() + entry * size,
+                 rows_ * sizeof(double));
   }
-  for (std::size_t i = 0; i < checkpoints_.size(); i += 2) {
-    retain(checkpoints_[i], numbers_.data() + i * rows_);
-  }
-  stride_ = is_complete() ? shortest_stride : 2 * stride_;
-  numbers_ = std::move(states);
-  checkpoints_ = std::move(nodes);
+  numbers_.resize(kept * rows_);
 }
 
 Trail::Checkpoint Trail::checkpoint(Index node) const {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "pullback/core/host.h"
-
 namespace pullback::detail::integration {
 
 void Results::fill(const Call& call, Index member, Index first, double value) const {
@@ -35,26 +33,41 @@ void Walk::start(int lane) {
   group.modes.fill(lane, 0);
 }
 
-void Walk::begin_step(int lane, const Node& node) {
-  stepper->set_step(lane, node.start, node.end);
-  if (node.unfrozen || has(group.unfrozen, lane)) {
-    group.unfrozen = node.unfrozen ? group.unfrozen | only(lane) : group.unfrozen & ~only(lane);
-    stepper->restart(lane);
+void Walk::finish_steps(const Node* nodes, Mask lanes, Mask interpolated) {
+  Mask giving = 0;
+  Mask cut = 0;
+  PerLane reached;
+  for (const int lane : lanes_of(interpolated)) {
+    giving |= only_if(nodes[lane].has_outputs(), lane);
+    if (nodes[lane].is_cut()) {
+      cut |= only(lane);
+      reached.set(lane, group.width, nodes[lane].fraction(nodes[lane].reached));
+    }
   }
+  give_outputs(nodes, results_.ys.empty() ? 0 : giving);
+  if (cut != 0) {
+    stepper->interpolate(reached, scratch_.data());
+  }
+  for (const int lane : lanes_of(cut)) {
+    stepper->set_state(lane, scratch_.data());
+  }
+  stepper->advance(lanes & ~cut);
 }
 
-void Walk::finish_step(int lane, const Node& node, Trail* trail) {
-  if (trail != nullptr) {
-    trail->keep(*stepper, lane, node.is_cut());
-  }
-  for (Index output = node.first_output; output < node.end_output && !results_.ys.empty();
-       ++output) {
-    stepper->interpolate(node.fraction(group.term(output_times, 0, lane)[output]), scratch_.data());
-    write(lane, output, scratch_.data(), prepare_shift(lane, node, output));
-  }
-  if (node.is_cut()) {
-    stepper->interpolate(node.fraction(node.reached), scratch_.data());
-    stepper->set_state(lane, scratch_.data());
+// The first output of every lane's step together, then the second, and so on.
+void Walk::give_outputs(const Node* nodes, Mask lanes) {
+  for (Index rank = 0; lanes != 0; ++rank) {
+    PerLane fractions;
+    for (const int lane : lanes_of(lanes)) {
+      const Node& node = nodes[lane];
+      fractions.set(lane, group.width, node.fraction(group.times[lane][node.first_output + rank]));
+    }
+    stepper->interpolate(fractions, scratch_.data());
+    for (const int lane : lanes_of(lanes)) {
+      const Index output = nodes[lane].first_output + rank;
+      write(lane, output, scratch_.data(), shifts && prepare_shift(lane, nodes[lane], output));
+      lanes &= ~only_if(output + 1 == nodes[lane].end_output, lane);
+    }
   }
 }
 
@@ -80,10 +93,10 @@ void Walk::jump(int lane, const Node& node, const Jump& jump, Trail* trail) {
 }
 
 void Walk::replay(Stretch* stretches, Mask lanes) {
+  Node nodes[max_width];
   while (lanes != 0) {
-    host::poll_interrupt();
+    group.poll_interrupt();
     Mask interpolated = 0;
-    Mask whole = 0;
     for (const int lane : lanes_of(lanes)) {
       auto& [path, next, end, trail] = stretches[lane];
       for (; next < end && !path->nodes[next].is_step(); ++next) {
@@ -93,10 +106,9 @@ void Walk::replay(Stretch* stretches, Mask lanes) {
         lanes &= ~only(lane);
         continue;
       }
-      const Node& node = path->nodes[next];
-      begin_step(lane, node);
-      interpolated |= is_interpolated(node) ? only(lane) : 0;
-      whole |= node.is_cut() ? 0 : only(lane);
+      nodes[lane] = path->nodes[next++];
+      begin_step(lane, nodes[lane]);
+      interpolated |= only_if(nodes[lane].is_interpolated(), lane);
     }
     if (lanes == 0) {
       return;
@@ -104,10 +116,11 @@ void Walk::replay(Stretch* stretches, Mask lanes) {
     stepper->attempt(lanes);
     stepper->complete(interpolated);
     for (const int lane : lanes_of(lanes)) {
-      Stretch& stretch = stretches[lane];
-      finish_step(lane, stretch.path->nodes[stretch.begin++], stretch.trail);
+      if (Trail* trail = stretches[lane].trail) {
+        trail->keep(*stepper, lane, nodes[lane].is_cut());
+      }
     }
-    stepper->advance(whole);
+    finish_steps(nodes, lanes, interpolated);
   }
 }
 
@@ -121,8 +134,7 @@ bool Walk::prepare_shift(int lane, const Node& node, Index output) {
   if (!shifts || !stepper->doubts_dense_output()) {
     return jumps.prepare_shift(lane, output, nullptr, 0);
   }
-  stepper->interpolate_slope(node.fraction(group.term(output_times, 0, lane)[output]),
-                             slope_.data());
+  stepper->interpolate_slope(PerLane::all(node.fraction(group.times[lane][output])), slope_.data());
   return jumps.prepare_shift(lane, output, slope_.data() + lane, group.width);
 }
 

@@ -32,10 +32,16 @@ class Walk {
 
   // Puts a lane before the first node.
   void start(int lane);
-  void begin_step(int lane, const Node& node);
-  // For a step that has been attempted, and completed if it `is_interpolated`. A step that is not
-  // cut is left for `Stepper::advance`.
-  void finish_step(int lane, const Node& node, Trail* trail);
+  void begin_step(int lane, const Node& node) {
+    stepper->set_step(lane, node.start, node.end);
+    if (node.unfrozen || has(group.unfrozen, lane)) {
+      group.unfrozen = node.unfrozen ? group.unfrozen | only(lane) : group.unfrozen & ~only(lane);
+      stepper->restart(lane);
+    }
+  }
+  // Gives the outputs of the steps and moves to their ends. They must have been attempted, and
+  // completed if they are `interpolated`.
+  void finish_steps(const Node* nodes, Mask lanes, Mask interpolated);
   void jump(int lane, const Node& node, const Jump& jump, Trail* trail);
   void replay(Stretch* stretches, Mask lanes);
 
@@ -46,10 +52,6 @@ class Walk {
   bool prepare_shift(int lane, const Node& node, Index output);
   bool prepare_shift(int lane, const Jump& jump, Index output);
 
-  static bool is_interpolated(const Node& node) {
-    return node.is_cut() || node.first_output < node.end_output;
-  }
-
   Group& group;
   const std::unique_ptr<Stepper> stepper;
   JumpRunner jumps;
@@ -57,6 +59,7 @@ class Walk {
   const bool shifts;
 
  private:
+  void give_outputs(const Node* nodes, Mask lanes);
   void write(int lane, Index output, const double* y, bool shifted);
 
   Results results_;
