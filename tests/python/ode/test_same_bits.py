@@ -30,7 +30,7 @@ def test_stages_states_and_checkpoints(method):
     """Each of many members has room for 512 states. Its neighbours need more, or fewer."""
 
     def f(t, y, p):
-        return [y[1], -p[0] * y[0] - pb.where(y[0] > p[1], 0.01, 0.02) * y[1]]
+        return [y[1], -p[0] * y[0] - pb.where(y[1] > p[1], 0.01, 0.02) * y[1] ** 3]
 
     def loss(p, end):
         ts = end * np.linspace(0, 1, 9)
