@@ -88,15 +88,19 @@ Dims row_major_strides(const Dims& dims) {
 }
 
 struct Tensor::Storage : View {
-  Storage(DType type, Dims&& shape, bool zeroed)
-      : View{.dims = std::move(shape), .dtype = type, .contiguous = true},
-        memory(checked_size(dims) * size_of(dtype), zeroed) {
+  Storage(DType type, Dims&& shape, std::int64_t elements, bool zeroed)
+      : memory(elements * size_of(type), zeroed) {
     data = memory.data();
-    size = 1;
-    if (!dims.empty()) {
-      size = element_count(dims);
-      strides = row_major_strides(dims);
-    }
+    dims = std::move(shape);
+    strides = row_major_strides(dims);
+    size = elements;
+    dtype = type;
+    contiguous = true;
+  }
+
+  static Tensor make(DType dtype, Dims&& dims, bool zeroed) {
+    const std::int64_t size = dims.empty() ? 1 : checked_size(dims);
+    return Tensor(detail::make_recycled<Storage>(dtype, std::move(dims), size, zeroed));
   }
 
   detail::Memory memory;
@@ -114,12 +118,10 @@ const std::shared_ptr<const Tensor::View>& Tensor::storage() const {
 }
 
 Tensor Tensor::empty(DType dtype, Dims dims) {
-  return Tensor(detail::make_recycled<Storage>(dtype, std::move(dims), false));
+  return Storage::make(dtype, std::move(dims), false);
 }
 
-Tensor Tensor::zeros(DType dtype, Dims dims) {
-  return Tensor(detail::make_recycled<Storage>(dtype, std::move(dims), true));
-}
+Tensor Tensor::zeros(DType dtype, Dims dims) { return Storage::make(dtype, std::move(dims), true); }
 
 Tensor Tensor::copy_of(const void* data, DType dtype, const Dims& dims, const Dims& strides) {
   Tensor copy = empty(dtype, dims);

@@ -89,7 +89,7 @@ Array times_partial(const Array& tangent, const Array& partial) {
   if (partial.rank() > 0 || partial.is_traced()) {
     return chain(tangent, astype(partial, tangent.dtype()));
   }
-  const auto factor = partial.item<double>();
+  const auto factor = detail::output_of(partial).value.item<double>();
   if (std::abs(factor) == 1) {
     return factor == 1 ? tangent : negative(tangent);
   }
