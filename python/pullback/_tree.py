@@ -4,12 +4,12 @@ Dicts keep their order, None has no leaves, and a dataclass becomes a node when 
 """
 
 import dataclasses
-import threading
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import optree
 
+from pullback import _forks
 from pullback._errors import InvalidValueError, located
 from pullback._typing import Tree
 
@@ -21,7 +21,6 @@ _ordered_dicts = optree.dict_insertion_ordered(True, namespace=_NAMESPACE)
 _ordered_dicts.__enter__()
 
 _leaf_types: set[type] = set()
-_registering = threading.Lock()
 
 
 def _register_dataclass(kind: Any) -> None:
@@ -41,7 +40,7 @@ def _register_dataclass(kind: Any) -> None:
             object.__setattr__(node, name, value)
         return node
 
-    with _registering:
+    with _forks.lock:
         if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:
             optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)
 
@@ -49,7 +48,13 @@ def _register_dataclass(kind: Any) -> None:
 def flatten(tree: Tree) -> tuple[list[Any], Structure]:
     """The leaves in order, and the structure that puts them back."""
     while True:
-        leaves, structure = optree.tree_flatten(tree, namespace=_NAMESPACE)
+        try:
+            leaves, structure = optree.tree_flatten(tree, namespace=_NAMESPACE)
+        except RecursionError as error:
+            if "flattening" not in str(error):  # Otherwise it is the user's recursion that is deep.
+                raise
+            message = f"A tree is nested more than {optree.MAX_RECURSION_DEPTH} deep, or contains"
+            raise located(InvalidValueError, f"{message} itself.") from None
         if _leaf_types.issuperset(map(type, leaves)):
             return leaves, structure
         for kind in set(map(type, leaves)) - _leaf_types:

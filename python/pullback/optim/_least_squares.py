@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pullback import tree
+from pullback import _forks, tree
 from pullback._core import Array
 from pullback._errors import ShapeError, located
 from pullback._jacobians import jacfwd, jacrev
@@ -132,7 +132,7 @@ class _TrustRegionSearch(Search):
         return self.steps > before
 
     def _drive(self, scale: Vector, origin: Vector) -> None:
-        from scipy.optimize import least_squares
+        least_squares = _forks.imported("scipy.optimize").least_squares
 
         lower, upper = self.unknowns.lower, self.unknowns.upper
         start, low, high = ((x - origin) / scale for x in (self.x, lower, upper))

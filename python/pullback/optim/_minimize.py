@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pullback import _forks
 from pullback._core import Array
 from pullback._derivatives import grad, value_and_grad
 from pullback._errors import TraceError
@@ -39,19 +40,18 @@ class _Descent:
 
     def run(self) -> bool:
         """Returns whether it stalled before its steps ran out."""
-        from scipy.optimize import Bounds, minimize
-
+        driver = _forks.imported("scipy.optimize")
         if self._search.exhausted or not 0 < self._unit < np.inf:
             return True
         # The driver's own tests are absolute, so `_after_step` replaces them.
         options = {"ftol": 0, "gtol": 0, "maxcor": 30, "maxls": 30}
         with contextlib.suppress(Stop), one_blas_thread():
-            minimize(
+            driver.minimize(
                 self._trial,
                 np.zeros_like(self._origin),
                 jac=True,
                 method="L-BFGS-B",
-                bounds=Bounds(self._lower, self._upper),
+                bounds=driver.Bounds(self._lower, self._upper),
                 callback=self._after_step,
                 options=options | {"maxiter": 2**31 - 1, "maxfun": 2**31 - 1},
             )

@@ -5,28 +5,35 @@ fit of three parameters took five times the CPU time.
 """
 
 import contextlib
-import threading
+import functools
 from collections.abc import Iterator
+from typing import Any
 
-_lock = threading.Lock()
+from pullback import _forks
+
 _limit = contextlib.ExitStack()
 _holders = 0
+
+
+@functools.cache
+def _libraries() -> Any:
+    """Found once: the search runs in callbacks of ctypes, which would swallow a Ctrl-C."""
+    _forks.imported("scipy.optimize")
+    return _forks.imported("threadpoolctl").ThreadpoolController()
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """The setting is the whole process's, so the last of any overlapping holders restores it."""
-    import threadpoolctl
-
     global _holders
-    with _lock:
+    with _forks.lock:
         if _holders == 0:
-            _limit.enter_context(threadpoolctl.threadpool_limits(1, user_api="blas"))
+            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
         _holders += 1
     try:
         yield
     finally:
-        with _lock:
+        with _forks.lock:
             _holders -= 1
             if _holders == 0:
                 _limit.close()

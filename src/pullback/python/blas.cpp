@@ -36,7 +36,8 @@ Function function_at(nb::handle address) {
 }
 
 std::unique_ptr<Library> read_library() {
-  const nb::object found = nb::module_::import_("pullback._blas").attr("load")();
+  const nb::object found =
+      nb::module_::import_("pullback._forks").attr("imported")("pullback._blas").attr("load")();
   auto library = std::make_unique<Library>();
   for (const auto [name, capsule] : nb::cast<nb::dict>(found.attr("routines"))) {
     library->routines.emplace(

@@ -9,6 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "pullback/core/fork_safe_mutex.h"
+#include "pullback/core/patient_mutex.h"
+
 namespace pullback::detail::integration {
 
 // Unlike `Lazy`, it makes the other threads wait: all the groups of an ensemble ask at the same
@@ -16,6 +19,11 @@ namespace pullback::detail::integration {
 template <class T>
 class Once {
  public:
+  Once() = default;
+  Once(const Once&) = delete;
+  Once& operator=(const Once&) = delete;
+  ~Once() { delete ready_.load(); }
+
   // `make` returns a unique_ptr.
   template <class Make>
   const T& get(const Make& make) const {
@@ -27,17 +35,21 @@ class Once {
   template <class Make>
   [[gnu::noinline]] const T& build(const Make& make) const {
     const std::lock_guard lock(mutex_);
-    if (value_ == nullptr) {
-      value_ = make();
-      ready_.store(value_.get(), std::memory_order_release);
+    if (ready_ == nullptr) {
+      std::unique_ptr<const T> made = make();
+      if (ready_ == nullptr) {  // A signal handler may have asked meanwhile.
+        ready_ = made.release();
+      }
     }
-    return *value_;
+    return *ready_;
   }
 
   mutable std::atomic<const T*> ready_ = nullptr;
-  mutable std::unique_ptr<const T> value_;
-  mutable std::mutex mutex_;
+  mutable PatientMutex mutex_;
 };
+
+// Guards the entries of every `Recent`, and is never held while one is made or dropped.
+inline ForkSafeMutex<struct RecentEntries> recent_mutex;
 
 // The values for the last few keys.
 template <class T>
@@ -48,25 +60,40 @@ class Recent {
   // `make` returns a shared_ptr.
   template <class Make>
   std::shared_ptr<const T> get(const Key& key, const Make& make) const {
-    const std::lock_guard lock(mutex_);
-    const auto found = std::find_if(entries_.begin(), entries_.end(),
-                                    [&](const auto& entry) { return entry.first == key; });
-    if (found != entries_.end()) {
-      std::rotate(found, found + 1, entries_.end());
-    } else {
-      entries_.emplace_back(key, make());
-      if (entries_.size() > capacity) {
-        entries_.erase(entries_.begin());
-      }
+    if (std::shared_ptr<const T> known = find(key)) {
+      return known;
     }
-    return entries_.back().second;
+    const std::scoped_lock making(making_);
+    if (std::shared_ptr<const T> known = find(key)) {
+      return known;
+    }
+    std::shared_ptr<const T> made = make();
+    std::shared_ptr<const T> dropped;
+    const std::scoped_lock lock(recent_mutex);
+    if (entries_.size() == capacity) {
+      dropped = std::move(entries_.front().second);
+      entries_.erase(entries_.begin());
+    }
+    entries_.emplace_back(key, made);
+    return made;
   }
 
  private:
   static constexpr std::size_t capacity = 16;
 
+  std::shared_ptr<const T> find(const Key& key) const {
+    const std::scoped_lock lock(recent_mutex);
+    const auto found = std::find_if(entries_.begin(), entries_.end(),
+                                    [&](const auto& entry) { return entry.first == key; });
+    if (found == entries_.end()) {
+      return nullptr;
+    }
+    std::rotate(found, found + 1, entries_.end());
+    return entries_.back().second;
+  }
+
   mutable std::vector<std::pair<Key, std::shared_ptr<const T>>> entries_;
-  mutable std::mutex mutex_;
+  mutable PatientMutex making_;
 };
 
 }  // namespace pullback::detail::integration
