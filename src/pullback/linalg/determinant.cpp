@@ -1,5 +1,6 @@
 #include "pullback/linalg/determinant.h"
 
+#include "pullback/linalg/kernels/lapack.h"
 #include "pullback/linalg/kernels/minors.h"
 #include "pullback/linalg/kernels/small_cofactors.h"
 #include "pullback/linalg/kernels/small_lu.h"
@@ -30,7 +31,8 @@ class CofactorDerivative final : public Named<"cofactor_derivative", MatrixOp> {
       }
       const Batch<T> out(result);
       const Index members = result.size() > 0 ? out.members() : 0;
-      for_each_member(members, 100 * member_flops({result}), [&](Index member) {
+      const Index n = result.dim(-1);
+      for_each_factorisation(members, n, n, 100 * member_flops({result}), [&](Index member) {
         std::vector<Matrix<T>> directions;
         for (std::size_t i = 1; i < batches.size(); ++i) {
           directions.push_back(batches[i][member]);

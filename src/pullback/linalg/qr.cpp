@@ -58,7 +58,8 @@ class Qr final : public Named<"qr", MatrixOp> {
     dispatch_floating(whole.dtype, [&]<class T>(T) {
       const auto [in, q_out, r_out] = std::array{Batch<T>(inputs[0]), Batch<T>(q), Batch<T>(r)};
       const Index members = q.size() > 0 ? in.members() : 0;
-      for_each_member(members, 2e4 + 4 * member_flops({inputs[0], q}), [&](Index member) {
+      const double flops = 2e4 + 4 * member_flops({inputs[0], q});
+      for_each_factorisation(members, q.dim(-2), r.dim(-1), flops, [&](Index member) {
         r.size() == 0 ? set_identity(q_out[member])
                       : Lapack<T>::qr(in[member], q_out[member], r_out[member]);
       });

@@ -38,7 +38,8 @@ class SpectrumOp : public FlatOp {
       const Batch<T> in(a);
       const std::vector<Batch<T>> out(outputs.begin(), outputs.end());
       // These iterate, and take some tens of times the flops of a product.
-      for_each_member(in.members(), 5e4 + 30 * member_flops({a}), [&](Index member) {
+      const double flops = 5e4 + 30 * member_flops({a});
+      for_each_factorisation(in.members(), a.dim(-2), a.dim(-1), flops, [&](Index member) {
         const auto results = array_of<Count>(
             [&](std::size_t i) { return i < out.size() ? out[i][member] : Matrix<T>{}; });
         if (in[member].empty()) {

@@ -13,13 +13,17 @@ namespace blas = pullback::detail::blas;
 using blocked::Passes;
 using blocked::Workspace;
 
+bool is_large(Index rows, Index columns) {
+  constexpr double least_volume = 512.0 * 512 * 512;
+  return double(rows) * double(columns) * double(std::min(rows, columns)) >= least_volume;
+}
+
 // These routines cannot be divided over the pool, so a large one may use the library's threads.
+// Their number changes the last digits, so the choice must not depend on the number of ours.
 class Threads {
  public:
   Threads(Index rows, Index columns) {
-    constexpr double least_volume = 512.0 * 512 * 512;
-    const double volume = double(rows) * double(columns) * double(std::min(rows, columns));
-    if (volume < least_volume || num_threads() == 1 || pullback::detail::in_parallel_task()) {
+    if (!is_large(rows, columns) || pullback::detail::in_parallel_task()) {
       one_thread_.emplace();
     }
   }
@@ -29,10 +33,10 @@ class Threads {
 };
 
 // Calls `routine(work, length, status)` twice: to ask how much room it wants, and to run. `least`
-// bounds the room that it needs, in case its own count overflows.
+// bounds the room that it needs, in case its own count overflows. Callers check that it fits before
+// they read or allocate anything, so that the refusal is quick.
 template <class T, class Routine>
 bool succeeds(Index least, const Routine& routine) {
-  blas::require_fits(least);
   Index status = 0;
   T wanted = 0;
   routine(&wanted, Index{-1}, &status);
@@ -53,6 +57,8 @@ void spoil(std::initializer_list<Matrix<T>> results) {
 template <class T>
 bool run_eigh(Matrix<T> a, Matrix<T> values, Matrix<T> work, bool with_vectors) {
   const Index n = a.rows;
+  const Index least = with_vectors ? 1 + 6 * n + 2 * n * n : 1 + 2 * n;
+  blas::require_fits(least);
   const T largest = largest_magnitude(a);
   const Workspace<T> upper(n, n);
   const std::vector<T> bounds(n, std::sqrt(T(asymmetry_tolerance(dtype_of<T>())) * largest));
@@ -63,7 +69,6 @@ bool run_eigh(Matrix<T> a, Matrix<T> values, Matrix<T> work, bool with_vectors) 
   Passes<T>::copy(upper.transposed(), work);
   std::vector<Index> integers(3 + 5 * n);
   const Threads threads(n, n);
-  const Index least = with_vectors ? 1 + 6 * n + 2 * n * n : 1 + 2 * n;
   return succeeds<T>(least, [&](T* room, Index length, Index* status) {
     blas::call<"syevd", T>(with_vectors ? 'V' : 'N', 'L', n, work.data, n, values.data, room,
                            length, integers.data(), std::ssize(integers), status);
@@ -71,6 +76,21 @@ bool run_eigh(Matrix<T> a, Matrix<T> values, Matrix<T> work, bool with_vectors) 
 }
 
 }  // namespace
+
+void for_each_factorisation(Index members, Index rows, Index columns, double flops,
+                            FunctionRef<void(Index)> task) {
+  const auto run = [&](Index first, Index end) {
+    for (Index member = first; member < end; ++member) {
+      task(member);
+    }
+  };
+  constexpr Index few = 8;
+  if (members < few && is_large(rows, columns)) {
+    run(0, members);
+  } else {
+    pullback::detail::for_each_range(members, flops, 1, run);
+  }
+}
 
 template <class T>
 void Lapack<T>::eigh(Matrix<T> a, Matrix<T> values, Matrix<T> vectors) {
@@ -83,15 +103,16 @@ void Lapack<T>::eigh(Matrix<T> a, Matrix<T> values, Matrix<T> vectors) {
 
 template <class T>
 void Lapack<T>::svd(Matrix<T> a, Matrix<T> values, Matrix<T> u, Matrix<T> vh) {
-  if (std::isnan(largest_magnitude(a))) {
-    spoil({values, u, vh});
-    return;
-  }
   const Index m = a.rows;
   const Index n = a.columns;
   const Index k = std::min(m, n);
   const char job = u.empty() ? 'N' : (u.columns + vh.rows == 2 * k ? 'S' : 'A');
   const Index least = job == 'N' ? 10 * k + m + n : 4 * k * k + 7 * k + m + n;
+  blas::require_fits(std::max({least, u.rows * u.columns, vh.rows * vh.columns}));
+  if (std::isnan(largest_magnitude(a))) {
+    spoil({values, u, vh});
+    return;
+  }
   const Index u_stride = std::max<Index>(1, u.rows);
   const Index vh_stride = std::max<Index>(1, vh.rows);
   const Workspace<T> copy(m, n);
@@ -117,6 +138,7 @@ void Lapack<T>::svd(Matrix<T> a, Matrix<T> values, Matrix<T> u, Matrix<T> vh) {
 
 template <class T>
 void Lapack<T>::qr(Matrix<T> a, Matrix<T> q, Matrix<T> r) {
+  blas::require_fits(std::max(a.rows, a.columns));
   if (std::isnan(largest_magnitude(a))) {
     spoil({q, r});
     return;

@@ -17,6 +17,11 @@ struct Lapack {
   static void qr(Matrix<T> a, Matrix<T> q, Matrix<T> r);
 };
 
+// `for_each_member` for tasks that call `Lapack`. A few large matrices take turns with the
+// library's threads, and any others go over the pool.
+void for_each_factorisation(Index members, Index rows, Index columns, double flops,
+                            FunctionRef<void(Index)> task);
+
 // The largest magnitude, or NaN if an element is not finite.
 template <class T>
 T largest_magnitude(Matrix<T> a) {
