@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/core/host.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/rule_line.h"
 
@@ -69,6 +70,7 @@ Arrays replay(const Graph& graph, const Arrays& inputs,
   };
   const std::vector<std::size_t> last = last_readers(graph);
   for (std::size_t i = 0; i < graph.instructions.size(); ++i) {
+    host::poll_interrupt();
     const Instruction& instruction = graph.instructions[i];
     const AtLine at(instruction.line);
     const Arrays outputs = apply(instruction, read(instruction.inputs));

@@ -1,5 +1,6 @@
 #include "pullback/ops/sampled.h"
 
+#include "pullback/core/host.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/cumulative.h"
@@ -64,6 +65,7 @@ Array diff(const Array& x, int n, int axis, const Array& prepend, const Array& a
   }
   Array result = n > 0 ? concat(parts, axis) : x;
   for (int i = 0; i < n && result.shape(axis) != 0; ++i) {
+    detail::host::poll_interrupt();
     const Neighbours pair(result, axis);
     result = result.dtype() == DType::boolean ? pair.right != pair.left : pair.right - pair.left;
   }
@@ -122,6 +124,7 @@ Array polyval(const Array& coefficients, const Array& x) {
   }
   Array total;
   for (const Array& coefficient : unstack(coefficients)) {
+    detail::host::poll_interrupt();
     total = (total.defined() ? total * x : zeros(x.shape(), dtype)) + coefficient;
   }
   return total;

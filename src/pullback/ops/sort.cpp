@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "pullback/core/host.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/search.h"
@@ -36,6 +37,9 @@ void sort_entries(Entries::iterator first, Entries::iterator last, Entries& scra
   if (last - first <= few) {
     std::sort(first, last);
     return;
+  }
+  if (last - first > 1 << max_digit_bits) {
+    detail::host::poll_interrupt();
   }
   const auto [low, high] = std::minmax_element(
       first, last, [](const auto& a, const auto& b) { return a.first < b.first; });
@@ -81,6 +85,7 @@ class Argsort final : public Named<"argsort", FlatOp> {
     const std::int64_t length = std::max<std::int64_t>(x.dim(-1), 1);
     const std::int64_t each = (1 + (1 << 13) / length) * length;
     detail::parallel_for((x.size() + each - 1) / each, [&](std::int64_t task) {
+      detail::host::poll_interrupt();
       sort_rows(x, order, task * each, std::min(x.size(), (task + 1) * each));
     });
     return {order};

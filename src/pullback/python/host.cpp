@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <ctime>
 #include <thread>
 
 #include "pullback/core/thread_pool.h"
@@ -26,12 +27,23 @@ const Bindings finds_main_thread([](nb::module_&) {
   pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
 });
 
+// The exact clock took 4% of a small solve.
+std::chrono::nanoseconds rough_time() {
+#ifdef CLOCK_MONOTONIC_COARSE
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+#else
+  return std::chrono::steady_clock::now().time_since_epoch();
+#endif
+}
+
 bool is_time_to_check_signals() {
   if (PyThread_get_thread_ident() != main_thread) {
     return false;
   }
-  static std::chrono::steady_clock::time_point next_check;
-  const auto now = std::chrono::steady_clock::now();
+  static std::chrono::nanoseconds next_check;
+  const auto now = rough_time();
   if (now < next_check) {
     return false;
   }

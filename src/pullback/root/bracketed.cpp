@@ -137,7 +137,7 @@ Outcome bracketed_newton(const Problem& problem) {
     const State state = State::of(all);
     return Step(problem, state).next().flat();
   };
-  const State last = State::of(iterate(step, first.flat()));
+  const State last = State::of(iterate(step, first.flat(), problem.tolerances.max_steps));
   return {last.status, last.steps, reshape(last.x, {1})};
 }
 

@@ -115,7 +115,7 @@ Outcome damped_newton(const Problem& problem) {
                     .halvings = 0};
   const State last = State::of(
       iterate([&](const Arrays& state) { return advance(problem, State::of(state)).flat(); },
-              first.flat()));
+              first.flat(), problem.tolerances.max_steps));
   return {last.status, last.steps, last.x};
 }
 

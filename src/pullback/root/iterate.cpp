@@ -22,6 +22,8 @@ namespace {
 // program, all of that would have to.
 constexpr std::int64_t own_step_budget = 4000;
 constexpr std::int64_t nested_step_budget = 20'000;
+// Nothing can interrupt a loop inside a kernel, so one that may be longer stays outside.
+constexpr std::int64_t most_nested_iterations = 10'000;
 
 // The part of `x` that belongs to a member, counted in row-major order over the first `axes`.
 Tensor member_of(const Tensor& x, int axes, std::int64_t member) {
@@ -36,7 +38,7 @@ Tensor member_of(const Tensor& x, int axes, std::int64_t member) {
 // Inputs: the state, and what the step captures. All have the axes of the members first.
 class Iterate final : public Named<"iterate", FlatOp> {
  public:
-  explicit Iterate(Graph graph) : graph_(std::move(graph)) {}
+  Iterate(Graph graph, std::int64_t max_steps) : graph_(std::move(graph)), max_steps_(max_steps) {}
 
   // Only applications of this very loop are merged.
   std::string attributes() const override { return text("root search ", number_); }
@@ -64,6 +66,9 @@ class Iterate final : public Named<"iterate", FlatOp> {
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
                       const TensorTypes& /*types*/) const override {
+    if (max_steps_ > most_nested_iterations) {
+      return {};
+    }
     const auto& loop = nested_.get([&] { return LaneLoop::unroll(graph_, nested_step_budget); });
     return loop ? loop->emit(program, inputs) : ScalarArrays();
   }
@@ -95,6 +100,7 @@ class Iterate final : public Named<"iterate", FlatOp> {
 
   std::int64_t number_ = ++count;
   Graph graph_;
+  std::int64_t max_steps_;
   Lazy<std::optional<LaneLoop>> lanes_;
   Lazy<std::optional<LaneLoop>> nested_;
   Lazy<Plan> plan_;
@@ -107,7 +113,7 @@ bool is_written_into_code(const Constant& constant) {
 
 }  // namespace
 
-Arrays iterate(ArraysFunction step, const Arrays& state) {
+Arrays iterate(ArraysFunction step, const Arrays& state, std::int64_t max_steps) {
   const Staged staged = stage("root", types_of(state), step);
   Graph graph = simplify(staged.graph);
   Arrays inputs = state;
@@ -120,7 +126,7 @@ Arrays iterate(ArraysFunction step, const Arrays& state) {
     }
   }
   std::erase_if(graph.constants, [](const Constant& each) { return !is_written_into_code(each); });
-  return apply_op(std::make_shared<Iterate>(std::move(graph)), std::move(inputs));
+  return apply_op(std::make_shared<Iterate>(std::move(graph), max_steps), std::move(inputs));
 }
 
 }  // namespace pullback::detail

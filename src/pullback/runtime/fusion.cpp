@@ -112,6 +112,19 @@ bool is_worth_compiling(const Graph& graph, const Region& region) {
                                             [&](int i) { return is_floating(type(i).dtype); }));
 }
 
+// A long chain on small arrays, as from an unrolled Python loop, is cut into pieces. Those repeat,
+// so few are compiled, and each in about a second. Large arrays stay in one kernel, since what
+// passes between two is stored.
+bool is_full(const Region& kernel, const Extents& shape) {
+  constexpr std::size_t longest = 2048;
+  constexpr double most_elements = 64;
+  double elements = 1;
+  for (const Extent& extent : shape) {
+    elements *= extent.is_fixed() ? static_cast<double>(extent.fixed) : most_elements + 1;
+  }
+  return kernel.instructions.size() >= longest && elements <= most_elements;
+}
+
 void add_level(const Graph& graph, const std::vector<int>& level, std::vector<Region>& regions) {
   std::vector<Region> kernels;
   std::map<Extents, std::size_t> kernel_of_shape;
@@ -119,8 +132,12 @@ void add_level(const Graph& graph, const std::vector<int>& level, std::vector<Re
   for (const int i : level) {
     const Instruction& instruction = graph.instructions[i];
     const Extents* shape = loop_shape(graph, instruction);
-    if (is_elementwise(instruction) && kernel_of_shape.emplace(*shape, kernels.size()).second) {
-      kernels.push_back({.fused = true});
+    if (is_elementwise(instruction)) {
+      const auto [open, is_new] = kernel_of_shape.try_emplace(*shape);
+      if (is_new || is_full(kernels[open->second], *shape)) {
+        open->second = kernels.size();
+        kernels.push_back({.fused = true});
+      }
     }
     const auto found = shape != nullptr ? kernel_of_shape.find(*shape) : kernel_of_shape.end();
     const int summed = summed_last_axes(instruction);
@@ -134,7 +151,8 @@ void add_level(const Graph& graph, const std::vector<int>& level, std::vector<Re
     kernel->summed_axes = std::max(kernel->summed_axes, summed);
   }
   for (const Region& kernel : kernels) {
-    if (is_worth_compiling(graph, kernel)) {
+    // A full one stays in its place, since the next may read it.
+    if (is_worth_compiling(graph, kernel) || is_full(kernel, {})) {
       regions.push_back(kernel);
     } else {
       others.insert(others.end(), kernel.instructions.begin(), kernel.instructions.end());

@@ -76,6 +76,7 @@ struct Plan::Steps {
     const std::vector<Region> regions = find_regions(graph);
     const Flags escapes = escaping_values(graph, regions);
     for (const Region& region : regions) {
+      host::poll_interrupt();
       const Instruction& first = graph.instructions[region.instructions[0]];
       Step& step = steps.emplace_back(Step{region, {}, first.inputs, first.outputs});
       if (region.fused) {
