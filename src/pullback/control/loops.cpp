@@ -2,6 +2,7 @@
 #include "pullback/control/loops.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "pullback/control/body.h"
@@ -95,6 +96,15 @@ Array to_bound(std::string_view name, const Array& bound) {
   return astype(bound, DType::int64);
 }
 
+// A count past int64 saturates, since no loop will get that far.
+Array steps_between(const Array& lo, const Array& hi) {
+  Array steps = maximum(hi, lo) - lo;
+  if (lo.has_value() && lo.item<std::int64_t>() >= 0) {
+    return steps;
+  }
+  return where(less(steps, 0), std::numeric_limits<std::int64_t>::max(), steps);
+}
+
 // The length of a scan. The first axis of each of `xs` gets it as its size.
 Size common_length(Arrays& xs, const std::optional<Size>& length,
                    FunctionRef<std::string(std::size_t)> name) {
@@ -153,7 +163,7 @@ Arrays while_loop(const ScalarFunction& condition, const Function& body, const A
 Arrays fori_loop(const Array& lo, const Array& hi, const ForBody& body, const Arrays& init,
                  const Labels& labels) {
   const Array first = to_bound("lo", lo);
-  const Trip trip(maximum(to_bound("hi", hi), first) - first);
+  const Trip trip(steps_between(first, to_bound("hi", hi)));
   TracedStep traced("fori_loop", labels, init, {},
                     [&](const Array& number, const Arrays& carry, const Arrays& /*rows*/) {
                       const bool from_zero = first.has_value() && first.item() == 0;

@@ -141,6 +141,11 @@ Array nan_to_num(const Array& x, const Array& nan, const Array& posinf, const Ar
 }
 
 Array isclose(const Array& a, const Array& b, const CloseOptions& options) {
+  for (const auto& [name, given] : {std::pair("rtol", options.rtol), {"atol", options.atol}}) {
+    if (!given.is_traced() && any(isnan(given)).item<bool>()) {
+      throw ValueError("isclose: `", name, "` must not be NaN.");
+    }
+  }
   const Array reference = as_floating(b).with_weak(b.is_weak());
   const Array tolerance = options.atol + options.rtol * abs(reference).with_weak(b.is_weak());
   const Array close = ((abs(a - reference) <= tolerance) & isfinite(b)) | (a == b);

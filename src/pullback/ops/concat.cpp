@@ -29,6 +29,9 @@ class Concat final : public Named<"concat", MovingOp>, public detail::Reindexing
     const Tensor joined = Tensor::empty(types[0]);
     std::int64_t start = 0;
     for (auto part = inputs.begin(); part != inputs.end() - 1; ++part) {
+      if (part->dim(axis_) > joined.dim(axis_) - start) {  // A sum of open sizes has wrapped.
+        throw ShapeError("concat: the result has too many elements.");
+      }
       joined.view(part->dims(), joined.strides(), start * joined.stride(axis_)).assign(*part);
       start += part->dim(axis_);
     }

@@ -65,6 +65,10 @@ Array arange(const Array& start, const Array& stop, const Array& step) {
   }
   detail::require((step != 0) & isfinite(span / step), ErrorKind::value,
                   "arange: a span of {} cannot be covered in steps of {}.", {span, step});
+  if (!is_floating(dtype)) {
+    detail::require(((span > 0) == (stop > start)) & ((-span > 0) == (start > stop)),
+                    ErrorKind::value, "arange: the span from {} to {} overflows.", {start, stop});
+  }
   const Array count = is_floating(dtype) ? -floor(-span / step) : -floor_divide(-span, step);
   return start + astype(arange(max_size(Size(astype(count, DType::int64)), 0)), dtype) * step;
 }

@@ -47,6 +47,7 @@ Array append(const Array& x, const Array& values, std::optional<int> axis) {
 Arrays unstack(const Array& x, int axis) {
   axis = detail::checked_axis("unstack", axis, x.rank());
   Arrays parts;
+  parts.reserve(x.shape(axis).fixed());
   for (std::int64_t i = 0; i < x.shape(axis).fixed(); ++i) {
     parts.push_back(squeeze(slice(x, axis, i, 1), {axis}));
   }
@@ -60,6 +61,7 @@ Arrays split(const Array& x, std::int64_t sections, int axis) {
                   "split: an axis of size {} has no {} equal parts. Use `array_split`.",
                   {x.shape(axis), sections});
   Arrays parts;
+  parts.reserve(sections);
   for (std::int64_t i = 0; i < sections; ++i) {
     parts.push_back(slice(x, axis, each * i, each));
   }
@@ -71,6 +73,7 @@ Arrays array_split(const Array& x, std::int64_t sections, int axis) {
   const Size each = x.shape(axis) / sections;
   const Size longer = x.shape(axis) - each * sections;
   Shape places;
+  places.reserve(sections);
   for (std::int64_t i = 1; i < sections; ++i) {
     places.push_back(each * i + min_size(i, longer));
   }

@@ -1,5 +1,6 @@
 // Comparisons, operations on bits, and selection.
 #include <array>
+#include <utility>
 
 #include "pullback/ops/create.h"
 #include "pullback/ops/elementwise_rule.h"
@@ -122,6 +123,20 @@ class Where final : public Named<"where", ElementwiseOp> {
   }
 };
 
+bool may_exceed(const Array& integer, const Array& narrow) {
+  return narrow.dtype() == DType::int32 && integer.dtype() == DType::int64 && integer.is_weak() &&
+         !(integer.has_value() && std::in_range<std::int32_t>(integer.item<std::int64_t>()));
+}
+
+// As in NumPy, int32 compares with any weak integer, though it would not add to a large one.
+template <class Rule>
+Array compare(const Array& a, const Array& b) {
+  if (may_exceed(a, b) || may_exceed(b, a)) {
+    return apply_rule<Rule>({astype(a, DType::int64), astype(b, DType::int64)});
+  }
+  return apply_rule<Rule>({a, b});
+}
+
 // So that `x.shape == y.shape` has an answer for sizes that are known to agree.
 bool same_integer_scalar(const Array& a, const Array& b) {
   return a.is(b) && a.rank() == 0 && is_integer(a.dtype());
@@ -131,23 +146,22 @@ bool same_integer_scalar(const Array& a, const Array& b) {
 }  // namespace elementwise
 
 using elementwise::apply_rule;
+using elementwise::compare;
 using elementwise::same_integer_scalar;
 
 Array equal(const Array& a, const Array& b) {
-  return same_integer_scalar(a, b) ? full({}, true) : apply_rule<elementwise::Equal>({a, b});
+  return same_integer_scalar(a, b) ? full({}, true) : compare<elementwise::Equal>(a, b);
 }
 
 Array not_equal(const Array& a, const Array& b) {
-  return same_integer_scalar(a, b) ? full({}, false) : apply_rule<elementwise::NotEqual>({a, b});
+  return same_integer_scalar(a, b) ? full({}, false) : compare<elementwise::NotEqual>(a, b);
 }
 
-Array less(const Array& a, const Array& b) { return apply_rule<elementwise::Less>({a, b}); }
+Array less(const Array& a, const Array& b) { return compare<elementwise::Less>(a, b); }
 Array greater(const Array& a, const Array& b) { return less(b, a); }
 Array greater_equal(const Array& a, const Array& b) { return less_equal(b, a); }
 
-Array less_equal(const Array& a, const Array& b) {
-  return apply_rule<elementwise::LessEqual>({a, b});
-}
+Array less_equal(const Array& a, const Array& b) { return compare<elementwise::LessEqual>(a, b); }
 
 Array isnan(const Array& x) { return apply_rule<elementwise::IsNan>({x}); }
 Array isfinite(const Array& x) { return apply_rule<elementwise::IsFinite>({x}); }

@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include "pullback/ops/elementwise_rule.h"
+#include "pullback/ops/size.h"
 
 namespace pullback {
 namespace {
@@ -87,8 +89,12 @@ Array astype(const Array& x, DType dtype) {
   if (x.dtype() == dtype) {
     return x.with_weak(false);
   }
-  if (x.is_weak() && x.dtype() == DType::int64 && dtype == DType::int32 && x.has_value()) {
-    if (const auto value = x.item<std::int64_t>(); value != static_cast<std::int32_t>(value)) {
+  if (x.is_weak() && x.dtype() == DType::int64 && dtype == DType::int32) {
+    using Limits = std::numeric_limits<std::int32_t>;
+    if (!x.has_value()) {
+      detail::require((x >= Limits::min()) & (x <= Limits::max()), ErrorKind::value,
+                      "The integer {} does not fit in int32.", {x});
+    } else if (const auto value = x.item<std::int64_t>(); !std::in_range<std::int32_t>(value)) {
       throw ValueError("The integer ", value, " does not fit in int32.");
     }
   }

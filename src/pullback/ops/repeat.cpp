@@ -102,7 +102,9 @@ Array repeat(const Array& x, const Array& repeats, std::optional<int> axis) {
   }
   counts = detail::broadcast_as("repeat", counts, {line.shape(along)});
   detail::require(all(counts >= 0), ErrorKind::value, "repeat: a count is negative.");
-  const Array sources = searchsorted(cumsum(counts), arange(Size(sum(counts))), Side::right);
+  const Array ends = cumsum(counts);
+  detail::require(all(ends >= 0), ErrorKind::shape, "repeat: the counts give too many elements.");
+  const Array sources = searchsorted(ends, arange(Size(sum(counts))), Side::right);
   return detail::gather(line, sources, along);
 }
 

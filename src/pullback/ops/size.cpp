@@ -13,7 +13,11 @@ bool both_fixed(const Size& a, const Size& b) { return a.is_fixed() && b.is_fixe
 
 Size operator+(const Size& a, const Size& b) {
   if (both_fixed(a, b)) {
-    return a.fixed() + b.fixed();
+    std::int64_t total = 0;
+    if (__builtin_add_overflow(a.fixed(), b.fixed(), &total)) {
+      throw ShapeError("The sizes ", a, " and ", b, " give too many elements.");
+    }
+    return total;
   }
   return a == 0 ? b : b == 0 ? a : Size(add(a, b));
 }

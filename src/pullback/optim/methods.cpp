@@ -1,5 +1,6 @@
 #include "pullback/optim/methods.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <string_view>
@@ -134,6 +135,8 @@ UpdateRule adam_rule(const std::string& name, const AdamWOptions& options) {
           .lr = options.lr,
           .moments = {"first_moment", "second_moment"},
           .squares_gradient = true,
+          // Past 2 / weight_decay, the decay makes the parameters grow.
+          .largest_safe_lr = 2 / std::max(weight_decay, 2 / UpdateRule().largest_safe_lr),
           .lazy = options.lazy,
           .kernels = kernels_of(recurrence)};
 }

@@ -35,9 +35,13 @@ Dims index_at(const Tensor& gradient, std::int64_t position) {
   return index;
 }
 
-// `grad` in the parameter's dtype, contiguous or as slices.
+// With gradients and moments up to this, and a rate up to the rule's `largest_safe_lr`, a step is
+// less than half the spacing of the largest floats, so it cannot make a finite number overflow.
+double largest_safe(DType dtype) { return dtype == DType::float32 ? 1e12 : 1e140; }
+
+// `grad` in the parameter's dtype, contiguous or as slices. Clears `is_safe` if it is large.
 Tensor checked_gradient(const UpdateRule& rule, const OptimizedParameter& parameter,
-                        const Array& grad) {
+                        const Array& grad, bool& is_safe) {
   const auto subject = [&] { return text(rule.name, ".step: `grads", parameter.label, "`"); };
   if (!grad.defined()) {
     throw ValueError(subject(), " is undefined. Pass zeros to leave out a parameter.");
@@ -55,8 +59,9 @@ Tensor checked_gradient(const UpdateRule& rule, const OptimizedParameter& parame
 
   // An infinite second moment would freeze its element for ever, without a sign.
   const double largest_root = dtype == DType::float32 ? 1e18 : 1e153;
-  if (const auto bad =
-          detail::find_beyond(values, rule.squares_gradient ? largest_root : detail::no_limit)) {
+  const double limit = rule.squares_gradient ? largest_root : detail::no_limit;
+  is_safe = is_safe && !detail::find_beyond(values, largest_safe(dtype));
+  if (const auto bad = is_safe ? std::nullopt : detail::find_beyond(values, limit)) {
     const auto number = stored.contiguous().view({}, {}, *bad).item<double>();
     const std::string cause =
         std::isfinite(number) ? text("too large for a step in ", dtype) : "not finite";
@@ -73,6 +78,28 @@ void make_writable(Tensor& tensor) {
   // An attachment describes the numbers that it came with.
   if (!tensor.is_unique() || !tensor.is_contiguous() || tensor.attachment()) {
     tensor = tensor.copy();
+  }
+}
+
+// A flag that is true during a scope.
+class Raised {
+ public:
+  explicit Raised(bool& flag) : flag_(flag) { flag_ = true; }
+  Raised(const Raised&) = delete;
+  Raised& operator=(const Raised&) = delete;
+  ~Raised() { flag_ = false; }
+
+ private:
+  bool& flag_;
+};
+
+void check_no_overflow(const UpdateRule& rule, const OptimizedParameter& parameter, double lr) {
+  for (const Tensor& part : parameter.state) {
+    if (const auto bad = detail::find_beyond(part, detail::no_limit)) {
+      throw ValueError(rule.name, ".step: `params", parameter.label, "` would overflow ",
+                       part.dtype(), " at index ", index_at(part, *bad), ", with `lr` ", lr,
+                       ". The step was not taken.");
+    }
   }
 }
 
@@ -99,7 +126,12 @@ Optimizer::Optimizer(const Arrays& params, UpdateRule rule, Labels labels)
       throw TypeError(rule.name, ": `params", labels[i], "` must be float32 or float64, but is ",
                       params[i].defined() ? to_text(params[i].dtype()) : "undefined", ".");
     }
-    Tensors state = {params[i].value(rule.name).dense(rule.name)};
+    Tensors state = {params[i].value(rule.name).dense(rule.name).contiguous()};
+    if (const auto bad = detail::find_beyond(state[0], detail::no_limit)) {
+      throw ValueError(rule.name, ": `params", labels[i], "` holds ",
+                       state[0].view({}, {}, *bad).item<double>(), " at index ",
+                       index_at(state[0], *bad), ", which is not finite.");
+    }
     while (state.size() <= rule.moments.size()) {
       state.push_back(Tensor::zeros(state[0].dtype(), state[0].dims()));
     }
@@ -133,25 +165,48 @@ void Optimizer::step(const Arrays& grads) {
 
 void Optimizer::step(const Arrays& grads, double lr) {
   const auto lock = state_->lock();
-  auto& [rule, parameters, steps, mutex] = *state_;
-  check_rate(rule, lr, steps);
+  const UpdateRule& rule = state_->rule;
+  std::vector<OptimizedParameter>& parameters = state_->parameters;
+  check_rate(rule, lr, state_->steps);
   if (grads.size() != parameters.size()) {
     throw ValueError(rule.name, ".step: there are ", parameters.size(), " parameters, but ",
                      grads.size(), " gradients.");
   }
+  bool is_safe = lr <= rule.largest_safe_lr && !state_->has_large_moments;
   std::vector<detail::ParameterUpdate> updates;
   for (std::size_t i = 0; i < grads.size(); ++i) {
-    Tensors& state = parameters[i].state;
-    updates.push_back({.state = &state,
-                       .gradient = checked_gradient(rule, parameters[i], grads[i]),
-                       .lazy = rule.lazy,
-                       .kernel = rule.kernels(state[0].dtype(), lr, steps + 1)});
+    updates.push_back(
+        {.gradient = checked_gradient(rule, parameters[i], grads[i], is_safe),
+         .lazy = rule.lazy,
+         .kernel = rule.kernels(parameters[i].state[0].dtype(), lr, state_->steps + 1)});
   }
-  for (OptimizedParameter& parameter : parameters) {
-    std::ranges::for_each(parameter.state, make_writable);
+  // A step that might overflow is tried on a copy.
+  std::vector<OptimizedParameter> trial = is_safe ? std::vector<OptimizedParameter>() : parameters;
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    Tensors& state = (is_safe ? parameters : trial)[i].state;
+    std::ranges::for_each(state, make_writable);
+    updates[i].state = &state;
   }
-  detail::apply_updates(updates);
-  ++steps;
+  {
+    const Raised writing(state_->is_writing);
+    detail::apply_updates(updates);
+  }
+  if (!is_safe) {
+    for (const OptimizedParameter& parameter : trial) {
+      check_no_overflow(rule, parameter, lr);
+    }
+    state_->has_large_moments = have_large_moments(trial);
+    parameters = std::move(trial);
+  }
+  ++state_->steps;
 }
 
 }  // namespace pullback::optim
+
+bool pullback::detail::have_large_moments(const std::vector<OptimizedParameter>& parameters) {
+  return std::ranges::any_of(parameters, [](const OptimizedParameter& parameter) {
+    return std::any_of(parameter.state.begin() + 1, parameter.state.end(), [](const Tensor& x) {
+      return find_beyond(x, optim::largest_safe(x.dtype())).has_value();
+    });
+  });
+}

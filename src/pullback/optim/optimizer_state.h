@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "pullback/core/host.h"
+#include "pullback/core/error.h"
+#include "pullback/core/patient_mutex.h"
 #include "pullback/optim/update_rule.h"
 
 namespace pullback::detail {
@@ -14,17 +15,19 @@ struct OptimizedParameter {
   Tensors state;  // The parameter, then its moments.
 };
 
+// Whether the moments hold a number that a step could carry to an overflow.
+bool have_large_moments(const std::vector<OptimizedParameter>& parameters);
+
 }  // namespace pullback::detail
 
 namespace pullback::optim {
 
 struct Optimizer::State {
-  // The holder of the mutex may need the host's lock, so no thread waits for it holding that.
-  std::unique_lock<std::recursive_mutex> lock() {
-    std::unique_lock held(mutex, std::try_to_lock);
-    if (!held) {
-      const detail::host::Unlocked unlocked;
-      held.lock();
+  [[nodiscard]] std::unique_lock<detail::PatientMutex> lock() {
+    std::unique_lock held(mutex);
+    if (is_writing) {
+      throw ValueError(rule.name, ": the process was forked while another thread was in the ",
+                       "middle of a step, so the state is torn. Make a new optimiser.");
     }
     return held;
   }
@@ -32,7 +35,9 @@ struct Optimizer::State {
   detail::UpdateRule rule;
   std::vector<detail::OptimizedParameter> parameters;
   std::int64_t steps = 0;
-  std::recursive_mutex mutex;  // A schedule may read the optimiser.
+  bool has_large_moments = false;
+  bool is_writing = false;
+  detail::PatientMutex mutex;  // A schedule may read the optimiser.
 };
 
 }  // namespace pullback::optim

@@ -51,7 +51,7 @@ class StateReader {
     return tensor.contiguous();
   }
 
-  Tensor moment(const std::string& key, const Tensor& model, bool holds_squares) {
+  Tensor part(const std::string& key, const Tensor& model, bool holds_squares) {
     Tensor tensor = like(key, model);
     const auto has_negative = [&tensor]<class T>(T) {
       return std::any_of(tensor.data<T>(), tensor.data<T>() + tensor.size(),
@@ -110,13 +110,13 @@ void Optimizer::load_state_dict(const StateDict& saved) {
   std::vector<OptimizedParameter> parameters = state_->parameters;
   for (OptimizedParameter& parameter : parameters) {
     Tensors& state = parameter.state;
-    state[0] = reader.like(key_of(rule, parameter, 0), state[0]);
-    for (std::size_t part = 1; part < state.size(); ++part) {
+    for (std::size_t part = 0; part < state.size(); ++part) {
       const bool holds_squares = rule.squares_gradient && part + 1 == state.size();
-      state[part] = reader.moment(key_of(rule, parameter, part), state[0], holds_squares);
+      state[part] = reader.part(key_of(rule, parameter, part), state[0], holds_squares);
     }
   }
   reader.check_nothing_is_left();
+  state_->has_large_moments = have_large_moments(parameters);
   state_->parameters = std::move(parameters);
   state_->steps = steps;
 }

@@ -32,6 +32,8 @@ struct UpdateRule {
   // Each starts at zero. If the rule squares the gradient, the last one holds the squares.
   std::vector<std::string> moments;
   bool squares_gradient = false;
+  // Above this rate, the result of a step is checked for overflow.
+  double largest_safe_lr = 1e6;
   // Whether to leave alone the slices that a gradient does not store.
   bool lazy = false;
   UpdateKernels kernels;

@@ -2,6 +2,8 @@
 #include "pullback/ops/create.h"
 
 #include "pullback/ops/arithmetic.h"
+#include "pullback/ops/math.h"
+#include "pullback/ops/reduce.h"
 #include "pullback/python/define.h"
 
 namespace pullback::python {
@@ -28,13 +30,28 @@ Array with_dtype(const Array& x, const DTypeLike& dtype) {
   return astype(x, dtype.value_or(x.dtype()));
 }
 
+// A conversion of arrays wraps or saturates, but numbers that the user wrote out must fit.
+Array with_exact_dtype(std::string_view caller, const Array& x, const DTypeLike& dtype) {
+  if (dtype && is_integer(*dtype) && promote(x.dtype(), *dtype) != *dtype && !x.is_traced()) {
+    const Array whole = trunc(astype(x, DType::float64));
+    const double end = *dtype == DType::int32 ? 0x1p31 : 0x1p63;
+    if (!all((whole >= -end) & (whole < end)).item<bool>()) {
+      throw ValueError(caller, ": a number does not fit in ", *dtype, ".");
+    }
+  }
+  return with_dtype(x, dtype);
+}
+
 Array converted(nb::handle object, const DTypeLike& dtype, std::optional<bool> copy) {
   const Array x = to_array(object);
   if (copy == false && (!nb::isinstance<Array>(object) || dtype.value_or(x.dtype()) != x.dtype())) {
     throw ValueError(
         "asarray: `copy` is False, but an array needs memory that nothing can change.");
   }
-  return with_dtype(x, dtype);
+  if (!dtype || nb::hasattr(object, "dtype")) {
+    return with_dtype(x, dtype);
+  }
+  return with_exact_dtype("asarray", x, dtype);
 }
 
 Array cast(const ArrayLike& x, nb::handle dtype, bool /*copy*/) {
@@ -68,7 +85,7 @@ Array range_of(const ArrayLike& first, nb::handle second, const ArrayLike& step,
                const DTypeLike& dtype) {
   const Array start = second.is_none() ? Array(0) : Array(first);
   const Array stop = second.is_none() ? Array(first) : to_array(second);
-  return with_dtype(arange(start, stop, step), dtype);
+  return with_exact_dtype("arange", arange(start, stop, step), dtype);
 }
 
 // NumPy rounds integer points down, where a conversion would round them toward zero.
