@@ -42,4 +42,4 @@ def callback(f: Callable[..., Tree], result_like: Tree, *args: Tree) -> Tree:
     def flat(values: list[Array]) -> list[Any]:
         return _tree.flatten_like(structure, f(*split.join(map(np.array, values))), what)
 
-    return structure.unflatten(_core.callback(flat, map(_template, templates), arrays))
+    return structure.unflatten(_core.callback(flat, list(map(_template, templates)), arrays))

@@ -7,6 +7,7 @@ from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
 from pullback._flat import FlatFunction, Split, is_numeric, is_pair, name_of, named_after
+from pullback._options import flag
 from pullback._typing import ArrayLike, SizeLike, Tree
 
 __all__ = ["checkpoint", "cond", "fori_loop", "scan", "while_loop"]
@@ -186,7 +187,8 @@ def scan(
     labels = _core.Labels(
         stepper, "", lambda i: carry.name(i) if i < count else rows.name(i - count)
     )
-    arrays = _core.scan(flat_body, carry.arrays, rows.arrays, length, bool(reverse), labels)
+    reverse = flag("scan", "reverse", reverse)
+    arrays = _core.scan(flat_body, carry.arrays, rows.arrays, length, reverse, labels)
     return carry.rebuild(arrays[:count]), ys[-1].rebuild(arrays[count:])
 
 

@@ -7,7 +7,8 @@ from numpy.typing import DTypeLike
 
 from pullback import _core
 from pullback._core import Array
-from pullback._errors import InvalidValueError, located
+from pullback._errors import IndexError, InvalidValueError, located
+from pullback._options import to_integer
 from pullback._typing import ArrayLike, AxesLike, SizeLike
 
 __all__ = [
@@ -54,7 +55,12 @@ def ndim(x: ArrayLike) -> int:
 
 def size(x: ArrayLike, axis: int | None = None) -> Any:
     """The number of elements, or the size of `axis`. Raises IndexError if there is no such axis."""
-    return _core.asarray(x).size if axis is None else shape(x)[axis]
+    array = _core.asarray(x)
+    if axis is None:
+        return array.size
+    if not -array.ndim <= to_integer("size", "axis", axis) < array.ndim:
+        raise located(IndexError, f"size: `axis` is {axis}, but the shape is {array.shape}.")
+    return array.shape[axis]
 
 
 def identity(n: SizeLike, dtype: DTypeLike | None = None) -> Array:

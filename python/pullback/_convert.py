@@ -24,7 +24,7 @@ def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def dtype_index(dtype: DTypeLike) -> int:
     """The position in `DTYPES` of a dtype that was asked for, which is never widened."""
     try:
-        return DTYPES.index(np.dtype(dtype))
+        return DTYPES.index(np.dtype(dtype).newbyteorder("="))
     except (TypeError, ValueError):
         message = f"The dtype {dtype!r} is not supported: use {_SUPPORTED}."
         raise located(InvalidTypeError, message) from None
@@ -32,8 +32,9 @@ def dtype_index(dtype: DTypeLike) -> int:
 
 def check_device(device: object) -> None:
     """Raises unless `device` is the only one, or None."""
-    if device not in (None, "cpu"):
-        raise located(InvalidValueError, f'The only device is "cpu", but got {device!r}.')
+    if not (device is None or (isinstance(device, str) and device == "cpu")):
+        message = f'`device` is {device!r:.60}, but the only device is "cpu".'
+        raise located(InvalidValueError, message)
 
 
 def supported_ndarray(value: object) -> NDArray[Any]:

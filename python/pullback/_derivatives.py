@@ -11,9 +11,11 @@ from pullback._flat import (
     name_of,
     named_after,
     positions,
+    require_function,
     value_and_aux,
     with_replaced,
 )
+from pullback._options import flag
 from pullback._typing import Tree
 
 __all__ = ["grad", "jvp", "stop_gradient", "value_and_grad", "vjp"]
@@ -34,6 +36,7 @@ def value_and_grad(
 
     With `has_aux` it gives `((value, aux), gradient)`.
     """
+    has_aux = flag("grad", "has_aux", has_aux)
 
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Tree]:
         places = positions(argnums, len(args), "grad: `argnums`")
@@ -92,6 +95,7 @@ def jvp(
         ValueError: The structures or shapes differ.
         TraceError: A primal with a tangent is not floating.
     """
+    require_function(f, "jvp")
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         message = "jvp: `primals` and `tangents` must be tuples, with an entry for each argument."
         raise located(InvalidValueError, message)
@@ -112,6 +116,7 @@ def vjp(f: Callable[..., Tree], *primals: Tree) -> tuple[Tree, Callable[[Tree], 
         TraceError: A primal is not floating.
         ValueError: From `back`, if `y_bar` is not like `y`.
     """
+    require_function(f, "vjp")
     leaves, structure = _tree.flatten(primals)
     flat = FlatFunction(lambda args: f(*args), structure)
     recorded = _core.Vjp(flat, leaves)

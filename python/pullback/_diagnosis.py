@@ -8,7 +8,7 @@ from typing import Any
 from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import GradientError, InvalidTypeError, TraceError, located
-from pullback._flat import Split, is_numeric
+from pullback._flat import Split, is_numeric, require_function
 from pullback._typing import Tree
 
 __all__ = ["check_grads", "debug_nans"]
@@ -65,8 +65,9 @@ def check_grads(
     Raises:
         GradientError: They disagree. This AssertionError names the worst argument and element.
     """
-    if not callable(f) or not isinstance(args, tuple | list):
-        message = "check_grads: expected a function, and a tuple of its arguments."
+    require_function(f, "check_grads")
+    if not isinstance(args, tuple | list):
+        message = f"check_grads: `args` must be a tuple of the arguments, but is {args!r:.60}."
         raise located(InvalidTypeError, message)
     split, arrays = Split.of(tuple(args), _has_derivative)
 

@@ -1,7 +1,7 @@
 """A function of trees, as the function of lists that the engine transforms."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,7 +28,7 @@ def name_of(f: object) -> str:
 def require_function(f: object, caller: str) -> None:
     """Raises unless `f` is callable."""
     if not callable(f):
-        raise located(InvalidTypeError, f"{caller}: expected a function, but got {f!r:.60}.")
+        raise located(InvalidTypeError, f"{caller}: `f` must be a function, but is {f!r:.60}.")
 
 
 def is_pair(result: object) -> bool:
@@ -53,9 +53,9 @@ def named_after(f: Callable[..., Any], wrapper: _Wrapper, caller: str) -> _Wrapp
     return wrapper
 
 
-def positions(argnums: int | Iterable[int], count: int, what: str) -> list[int]:
+def positions(argnums: int | Sequence[int], count: int, what: str) -> list[int]:
     """The distinct positions among `count` arguments that `argnums` names."""
-    given = list(argnums) if isinstance(argnums, Iterable) else [argnums]
+    given = list(argnums) if isinstance(argnums, Sequence) else [argnums]
     valid = all(isinstance(i, int | np.integer) and -count <= i < count for i in given)
     if not valid or len({i % count for i in given}) < len(given):
         message = f"{what} is {argnums!r}, but must name distinct ones of {count} positional"

@@ -15,6 +15,7 @@ from pullback._flat import (
     value_and_aux,
     with_replaced,
 )
+from pullback._options import flag
 from pullback._typing import Tree
 
 __all__ = ["hessian", "hvp", "jacfwd", "jacrev"]
@@ -23,6 +24,8 @@ __all__ = ["hessian", "hvp", "jacfwd", "jacrev"]
 def _jacobian(
     caller: str, f: Callable[..., Tree], argnums: int | Sequence[int], has_aux: bool
 ) -> Callable[..., Tree]:
+    has_aux = flag(caller, "has_aux", has_aux)
+
     def jacobian(*args: Any, **kwargs: Any) -> Tree:
         places = positions(argnums, len(args), f"{caller}: `argnums`")
         chosen = tuple(args[place] for place in places)

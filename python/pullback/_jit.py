@@ -72,7 +72,7 @@ class Jitted:
         self._settings = (f, shapes, static_argnums)
         self._f = f
         self._shapes = None if shapes is None else [_parse_shapes(entry) for entry in shapes]
-        self._static = tuple(np.atleast_1d(static_argnums).tolist())
+        self._static = tuple(static_argnums if np.iterable(static_argnums) else [static_argnums])
         self._traces = _Traces()
         named_after(f, self, "jit")
 

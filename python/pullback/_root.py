@@ -1,6 +1,5 @@
 """Roots of equations, on trees."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import InvalidValueError, located
 from pullback._flat import is_numeric, require_function
+from pullback._options import to_integer, to_number
 from pullback._typing import Tree
 
 __all__ = ["root"]
@@ -71,6 +71,8 @@ def root(
     def flat(x: list[Array]) -> list[Any]:
         return _tree.flatten(f(structure.unflatten(x), args))[0]
 
-    rtol, atol = (None if tolerance is None else float(tolerance) for tolerance in (rtol, atol))
-    arrays = _core.root(flat, leaves, lower, upper, rtol, atol, operator.index(max_steps))
+    rtol = None if rtol is None else to_number("root", "rtol", rtol)
+    atol = None if atol is None else to_number("root", "atol", atol)
+    max_steps = to_integer("root", "max_steps", max_steps)
+    arrays = _core.root(flat, leaves, lower, upper, rtol, atol, max_steps)
     return structure.unflatten(arrays)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pullback import _core
 from pullback._core import Array
+from pullback._options import flag
 from pullback._typing import ArrayLike
 
 __all__ = ["nonzero", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
@@ -90,7 +91,12 @@ def unique(
 
     With `equal_nan`, all NaNs count as one. Raises ShapeError under `vmap`.
     """
-    wanted = (True, return_index, return_inverse, return_counts)
+    wanted = (
+        True,
+        flag("unique", "return_index", return_index),
+        flag("unique", "return_inverse", return_inverse),
+        flag("unique", "return_counts", return_counts),
+    )
     if not any(wanted[1:]):
         return _core.unique_values(x, equal_nan)
     parts = _core.unique_all(x, equal_nan)

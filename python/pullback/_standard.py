@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pullback import _core
-from pullback._convert import DTYPES, check_device, dtype_index
+from pullback._convert import DTYPES, check_device
 from pullback._core import Array
-from pullback._errors import InvalidValueError, located
+from pullback._errors import InvalidTypeError, InvalidValueError, located
 
 __all__ = [
     "__array_api_version__",
@@ -41,7 +41,7 @@ class FloatInfo(NamedTuple):
 
 def _dtype_of(x: Any) -> np.dtype[Any]:
     is_array = isinstance(x, Array | np.ndarray | np.generic)
-    return _core.asarray(x).dtype if is_array else DTYPES[dtype_index(x)]
+    return _core.asarray(x).dtype if is_array else _core.astype(0, x).dtype
 
 
 def _of_kind(caller: str, x: Any, kind: str) -> np.dtype[Any]:
@@ -69,7 +69,12 @@ def isdtype(dtype: DTypeLike, kind: Any) -> bool:
 
     Raises ValueError for a name that is no kind.
     """
-    return np.isdtype(np.dtype(dtype), kind)
+    try:
+        return np.isdtype(np.dtype(dtype), kind)
+    except (TypeError, ValueError) as error:
+        message = f"isdtype: cannot compare `dtype` {dtype!r:.60} with `kind` {kind!r:.60}: {error}"
+        wrong = InvalidTypeError if isinstance(error, TypeError) else InvalidValueError
+        raise located(wrong, message) from None
 
 
 def can_cast(from_: Array | DTypeLike, to: DTypeLike, /) -> bool:
@@ -93,6 +98,9 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
 
     Raises ValueError for `copy=False`, since sharing memory would let the result change.
     """
+    if not hasattr(x, "__dlpack__"):
+        message = f"from_dlpack: `x` must support DLPack, but is {x!r:.60}. Use `asarray`."
+        raise located(InvalidTypeError, message)
     return _core.asarray(x if isinstance(x, Array) else np.from_dlpack(x), device=device, copy=copy)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pullback import _core, _tree
-from pullback._errors import InvalidTypeError, located
+from pullback._errors import InvalidTypeError, ShapeError, located
 from pullback._flat import FlatFunction, named_after, with_replaced
 from pullback._typing import Tree
 
@@ -19,6 +19,8 @@ def _axes_by_leaf(axes: Tree, structure: _tree.Structure, name: str) -> list[int
         if not (entry is None or isinstance(entry, int | np.integer)):
             message = f"vmap: `{name}` must hold integers and None, but has {entry!r}."
             raise located(InvalidTypeError, message)
+        if entry is not None and abs(int(entry)) >= 2**31:
+            raise located(ShapeError, f"vmap: `{name}` has {entry}, which is no axis.")
     return entries
 
 

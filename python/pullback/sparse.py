@@ -42,8 +42,8 @@ def from_slices(slices: tuple[int, ArrayLike, ArrayLike], size: SizeLike) -> Arr
         IndexError: An index is out of range.
     """
     if not isinstance(slices, tuple | list) or len(slices) != 3:
-        message = f"sparse.from_slices: expected (axis, indices, values), but got {slices!r:.60}."
-        raise located(InvalidTypeError, message)
+        message = "sparse.from_slices: `slices` must be (axis, indices, values), but is"
+        raise located(InvalidTypeError, f"{message} {slices!r:.60}.")
     return _core.from_slices(*slices, size)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import ShapeError, located
+from pullback._flat import require_function
 from pullback._typing import ArrayLike, Tree
 
 __all__ = ["leaves", "map", "ravel"]
@@ -23,6 +24,7 @@ def map(f: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
     Raises:
         ValueError: One of `others` has another structure.
     """
+    require_function(f, "tree.map")
     first, structure = _tree.flatten(tree)
     rest = [_tree.flatten_like(structure, other, "tree.map: each tree") for other in others]
     return structure.unflatten(list(builtins.map(f, first, *rest)))

@@ -6,18 +6,18 @@ from typing import Literal, TypeAlias
 from pullback import _core
 from pullback._core import Array
 from pullback._errors import InvalidValueError, located
+from pullback._options import choose, flag
 from pullback._typing import ArrayLike, AxesLike
-from pullback.linalg._options import choose, flag
 
 __all__ = ["cond", "matrix_norm", "norm", "vector_norm"]
 
 _Order: TypeAlias = float | Literal["fro", "nuc"]
 
 
-def _order(caller: str, given: object) -> float | _core.NamedNorm:
+def _order(caller: str, given: object, name: str = "ord") -> float | _core.NamedNorm:
     if isinstance(given, numbers.Real):
         return float(given)
-    return choose(caller, "ord", given, _core.NamedNorm.__members__)
+    return choose(caller, name, given, _core.NamedNorm.__members__)
 
 
 def vector_norm(
@@ -77,4 +77,4 @@ def cond(x: ArrayLike, p: _Order | None = None) -> Array:
     Raises:
         LinAlgError: `p` is not 2 or -2, and a matrix is singular.
     """
-    return _core.linalg_cond(x, _order("cond", 2 if p is None else p))
+    return _core.linalg_cond(x, _order("cond", 2 if p is None else p, "p"))

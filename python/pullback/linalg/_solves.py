@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, SupportsIndex
 from pullback import _core
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, located
+from pullback._options import choose, flag
 from pullback._typing import ArrayLike
-from pullback.linalg._options import choose, flag
 
 __all__ = [
     "cho_factor",
@@ -123,7 +123,7 @@ def cho_solve(c_and_lower: tuple[ArrayLike, bool], b: ArrayLike) -> Array:
         LinAlgError: The factor's diagonal has a zero.
     """
     if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
-        message = "cho_solve: the first argument must be a pair, as in (cholesky(a), True)."
+        message = "cho_solve: `c_and_lower` must be a pair, as in (cholesky(a), True)."
         raise located(InvalidTypeError, message)
     factor, lower = c_and_lower
     return _core.linalg_cho_solve(factor, flag("cho_solve", "lower", lower), b)
@@ -193,7 +193,8 @@ def matrix_power(a: ArrayLike, n: SupportsIndex) -> Array:
     Raises:
         LinAlgError: `n` is negative and `a` is singular.
     """
-    if not isinstance(n, SupportsIndex) or abs(operator.index(n)) >= 2**63:
+    is_integer = isinstance(n, SupportsIndex) and getattr(n, "ndim", 0) == 0
+    if not is_integer or abs(operator.index(n)) >= 2**63:
         message = f"matrix_power: `n` must be a 64-bit integer, but is {n!r:.60}."
         raise located(InvalidTypeError, f"{message} For other powers, use `funmh`.")
     return _core.linalg_matrix_power(a, operator.index(n))

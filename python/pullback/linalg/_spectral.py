@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, overload
 from pullback import _core
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._options import choose, flag
 from pullback._typing import ArrayLike
-from pullback.linalg._options import choose, flag
 
 __all__ = [
     "eigh",

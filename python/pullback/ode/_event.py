@@ -5,6 +5,7 @@ from typing import Any
 
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._options import to_number
 from pullback._typing import ArrayLike, Tree
 
 
@@ -45,7 +46,7 @@ class Event:
         _require_callable(condition, "condition")
         if action is not None:
             _require_callable(action, "action")
-        if direction not in (-1, 0, 1):
+        if to_number("ode.Event", "direction", direction) not in (-1, 0, 1):
             message = f"ode.Event: `direction` must be -1, 0 or 1, but is {direction!r}."
             raise located(InvalidValueError, message)
         self.condition, self.action, self.direction = condition, action, int(direction)

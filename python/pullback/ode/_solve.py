@@ -8,6 +8,8 @@ from typing import Any, Literal
 from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._flat import require_function
+from pullback._options import flag
 from pullback._typing import ArrayLike, Tree
 from pullback.ode._event import Event
 from pullback.ode._solution import Solution, Stats
@@ -116,8 +118,7 @@ def solve(
         TraceError: `f` branches in Python on t or y.
         ValueError: The times or a setting make no sense, or a result lacks y's structure.
     """
-    if not callable(f):
-        raise located(InvalidTypeError, f"ode.solve: f must be a function, but got {f!r:.60}.")
+    require_function(f, "ode.solve")
     state = State(y0, args)
     slope = _Slope(f, state, has_aux)
     listed = events if isinstance(events, Iterable) else [events]
@@ -132,8 +133,8 @@ def solve(
         events=[_flat_event(given, state) for given in listed],
         stops=stops,
         adjoint=_choice("adjoint", adjoint, "discrete", "forward", "backsolve"),
-        switches=bool(switches),
-        has_aux=bool(has_aux),
+        switches=flag("ode.solve", "switches", switches),
+        has_aux=flag("ode.solve", "has_aux", has_aux),
         first_step=first_step,
         max_step=max_step,
         max_steps=_step_limit(max_steps),

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from pullback import _core
 from pullback._errors import InvalidValueError, located
+from pullback._options import flag, to_number
 from pullback._typing import Tree
-from pullback.optim._optimizer import LearningRate, Optimizer, to_number
+from pullback.optim._optimizer import LearningRate, Optimizer
 
 
 def _to_betas(caller: str, betas: Sequence[float]) -> list[float]:
@@ -42,7 +43,8 @@ class SGD(Optimizer):
         lazy: bool = False,
     ) -> None:
         momentum, eps = to_number("SGD", "momentum", momentum), to_number("SGD", "eps", eps)
-        super().__init__(_core.SGD, params, lr, [momentum, bool(nesterov), eps, bool(lazy)])
+        settings = [momentum, flag("SGD", "nesterov", nesterov), eps, flag("SGD", "lazy", lazy)]
+        super().__init__(_core.SGD, params, lr, settings)
 
 
 class Adagrad(Optimizer):
@@ -62,7 +64,8 @@ class Adagrad(Optimizer):
     def __init__(
         self, params: Tree, lr: LearningRate = 1e-2, *, eps: float = 1e-10, lazy: bool = False
     ) -> None:
-        super().__init__(_core.Adagrad, params, lr, [to_number("Adagrad", "eps", eps), bool(lazy)])
+        settings = [to_number("Adagrad", "eps", eps), flag("Adagrad", "lazy", lazy)]
+        super().__init__(_core.Adagrad, params, lr, settings)
 
 
 class RMSprop(Optimizer):
@@ -90,7 +93,7 @@ class RMSprop(Optimizer):
         lazy: bool = False,
     ) -> None:
         decay, eps = to_number("RMSprop", "decay", decay), to_number("RMSprop", "eps", eps)
-        super().__init__(_core.RMSprop, params, lr, [decay, eps, bool(lazy)])
+        super().__init__(_core.RMSprop, params, lr, [decay, eps, flag("RMSprop", "lazy", lazy)])
 
 
 class Adam(Optimizer):
@@ -118,7 +121,11 @@ class Adam(Optimizer):
         eps: float = 1e-8,
         lazy: bool = False,
     ) -> None:
-        settings = [_to_betas("Adam", betas), to_number("Adam", "eps", eps), bool(lazy)]
+        settings = [
+            _to_betas("Adam", betas),
+            to_number("Adam", "eps", eps),
+            flag("Adam", "lazy", lazy),
+        ]
         super().__init__(_core.Adam, params, lr, settings)
 
 
@@ -150,5 +157,5 @@ class AdamW(Optimizer):
     ) -> None:
         eps = to_number("AdamW", "eps", eps)
         weight_decay = to_number("AdamW", "weight_decay", weight_decay)
-        settings = [_to_betas("AdamW", betas), eps, weight_decay, bool(lazy)]
+        settings = [_to_betas("AdamW", betas), eps, weight_decay, flag("AdamW", "lazy", lazy)]
         super().__init__(_core.AdamW, params, lr, settings)

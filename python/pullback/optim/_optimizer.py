@@ -7,20 +7,10 @@ import numpy as np
 
 from pullback import _core, _tree
 from pullback._errors import InvalidTypeError, located
-from pullback._flat import is_numeric
+from pullback._options import to_number
 from pullback._typing import Tree
 
 LearningRate: TypeAlias = float | Callable[[int], Any]
-
-
-def to_number(caller: str, option: str, value: Any) -> float:
-    """An option as a Python float."""
-    if isinstance(value, float):
-        return value
-    if not is_numeric(value) or np.ndim(value) != 0:
-        message = f"{caller}: `{option}` must be a number, but is {value!r:.60}."
-        raise located(InvalidTypeError, message)
-    return float(value)
 
 
 class Optimizer:
@@ -57,7 +47,8 @@ class Optimizer:
 
         Raises:
             ValueError: `grads` has another structure or shape, or is not finite, or its square
-                would overflow; or the learning rate is negative or not finite.
+                would overflow; the learning rate is negative or not finite; or the step would
+                overflow.
             TraceError: `grads` is being traced.
         """
         name = self._method.__name__

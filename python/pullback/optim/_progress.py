@@ -5,6 +5,9 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
+from pullback import _forks
+from pullback._options import flag
+
 Progress: TypeAlias = bool | Callable[[int, float], object] | None
 Report: TypeAlias = Callable[[int, float], object]
 
@@ -12,11 +15,11 @@ Report: TypeAlias = Callable[[int, float], object]
 @contextlib.contextmanager
 def reporting(caller: str, progress: Progress) -> Iterator[Report]:
     """The function to call after each step."""
+    is_watched = sys.stderr is not None and sys.stderr.isatty()
     if callable(progress):
         yield progress
-    elif progress or (progress is None and sys.stderr is not None and sys.stderr.isatty()):
-        from tqdm import tqdm
-
+    elif is_watched if progress is None else flag(caller, "progress", progress):
+        tqdm = _forks.imported("tqdm").tqdm
         with tqdm(desc=caller, unit=" steps", delay=0 if progress else 2) as bar:
 
             def report(_step: int, value: float) -> None:

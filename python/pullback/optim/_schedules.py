@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from pullback import _core
-from pullback._errors import InvalidTypeError, located
-from pullback.optim._optimizer import to_number
+from pullback._options import to_integer, to_number
 
 
 class _Schedule:
@@ -24,12 +21,7 @@ class _Schedule:
         return f"{self._name}({', '.join(f'{k}={v}' for k, v in self._settings.items())})"
 
     def _checked(self, option: str, value: Any) -> float:
-        if not option.endswith("steps"):
-            return to_number(self._name, option, value)
-        if not isinstance(value, int | np.integer):
-            message = f"{self._name}: `{option}` must be an integer, but is {value!r:.60}."
-            raise located(InvalidTypeError, message)
-        return int(value)
+        return (to_integer if option.endswith("steps") else to_number)(self._name, option, value)
 
 
 def cosine_decay(

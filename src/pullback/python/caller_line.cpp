@@ -33,8 +33,8 @@ bool is_library(PyFrameObject* frame) {
   const nb::object globals = nb::steal(PyFrame_GetGlobals(frame));
   const std::string module = to_utf8(PyDict_GetItemString(globals.ptr(), "__name__"));
   const std::string_view package = std::string_view(module).substr(0, module.find('.'));
-  constexpr std::array libraries{"pullback", "numpy", "scipy",      "optree",
-                                 "jax",      "keras", "tensorflow", "torch"};
+  constexpr std::array libraries{"pullback", "numpy",      "scipy", "optree",    "jax",
+                                 "keras",    "tensorflow", "torch", "contextlib"};
   return std::find(libraries.begin(), libraries.end(), package) != libraries.end();
 }
 

@@ -6,6 +6,7 @@
 #include "pullback/ops/shape.h"
 #include "pullback/python/bindings.h"
 #include "pullback/python/held_function.h"
+#include "pullback/python/refusals.h"
 
 namespace pullback::python {
 namespace {
@@ -15,6 +16,11 @@ nb::object helper(const char* name) { return nb::module_::import_("pullback._con
 
 bool is_list_or_tuple(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
+}
+
+bool is_iterable(nb::handle object) {
+  return nb::hasattr(object, "__iter__") &&
+         !nb::getattr(object, "ndim", nb::none()).equal(nb::int_(0));
 }
 
 const char* class_of(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
@@ -58,14 +64,24 @@ Tensor copy_ndarray(nb::handle object) {
   if (misalignment != 0 && view.len > 0) {
     return {};
   }
-  return Tensor::copy_of(view.buf, *dtype, Dims(view.shape, view.shape + view.ndim), strides);
+  Tensor copy =
+      Tensor::copy_of(view.buf, *dtype, Dims(view.shape, view.shape + view.ndim), strides);
+  if (dtype == DType::boolean) {  // NumPy takes any byte but zero for true, as in a view of uint8.
+    auto* bytes = reinterpret_cast<std::uint8_t*>(copy.mutable_data());
+    const std::int64_t count = copy.size();
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) {
+      bytes[i] = bytes[i] != 0 ? 1 : 0;
+    }
+  }
+  return copy;
 }
 
 bool holds_arrays(nb::handle object, int depth) {
   if (!is_list_or_tuple(object)) {
     return !PyFloat_CheckExact(object.ptr()) && nb::isinstance<Array>(object);
   }
-  if (depth > max_rank) {
+  if (depth >= max_rank) {
     throw ShapeError("A list is nested more than ", max_rank, " deep, or contains itself.");
   }
   for (const nb::handle item : object) {
@@ -80,9 +96,13 @@ std::int64_t to_integer(nb::handle object) {
   int overflow = 0;
   const std::int64_t value = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
   if (overflow != 0) {
-    throw ValueError("The integer ", nb::str(object).c_str(), " does not fit in int64.");
+    throw ValueError("The integer does not fit in int64.");
   }
   if (value == -1 && PyErr_Occurred() != nullptr) {
+    if (PyErr_ExceptionMatches(PyExc_TypeError) != 0) {  // Every NumPy array has `__index__`.
+      PyErr_Clear();
+      throw TypeError("Expected one integer, but got ", class_of(object), ".");
+    }
     throw nb::python_error();
   }
   return value;
@@ -105,7 +125,7 @@ Array from_python_integer(nb::handle object) {
 
 }  // namespace
 
-Array to_array(nb::handle object) {
+Array to_array(nb::handle object) try {
   PyObject* const raw = object.ptr();
   if (PyFloat_CheckExact(raw)) {
     return PyFloat_AS_DOUBLE(raw);
@@ -127,17 +147,22 @@ Array to_array(nb::handle object) {
     return stack(to_arrays(object));
   }
   return Array(copy_ndarray(helper("supported_ndarray")(object)));
+} catch (...) {
+  blame(object);
 }
 
-Arrays to_arrays(nb::handle sequence) {
-  if (!is_list_or_tuple(sequence) && !nb::hasattr(sequence, "__iter__")) {
+Arrays to_arrays(nb::handle sequence) try {
+  if (!is_list_or_tuple(sequence) && !is_iterable(sequence)) {
     throw TypeError("Expected a sequence of arrays, but got ", class_of(sequence), ".");
   }
   Arrays arrays;
+  arrays.reserve(nb::len_hint(sequence));
   for (const nb::handle item : sequence) {
     arrays.push_back(to_array(item));
   }
   return arrays;
+} catch (...) {
+  blame(sequence);
 }
 
 Arrays to_optional_arrays(nb::handle sequence) {
@@ -148,18 +173,20 @@ Arrays to_optional_arrays(nb::handle sequence) {
   return arrays;
 }
 
-Size to_size(nb::handle object) {
+Size to_size(nb::handle object) try {
   if (nb::isinstance<Array>(object)) {
     const auto& scalar = nb::cast<const Array&>(object);
     return Size(is_integer(scalar.dtype()) ? astype(scalar, DType::int64) : scalar);
   }
   if (PyIndex_Check(object.ptr()) == 0) {
-    throw TypeError("A size must be an integer, but got ", class_of(object), ".");
+    throw TypeError("A size or an axis must be an integer, but got ", class_of(object), ".");
   }
   return to_integer(object);
+} catch (...) {
+  blame(object);
 }
 
-Shape to_shape(nb::handle object) {
+Shape to_shape(nb::handle object) try {
   if (!is_list_or_tuple(object)) {
     return nb::hasattr(object, "ndim") && nb::cast<int>(object.attr("ndim")) == 1
                ? to_shape(nb::list(object))
@@ -170,9 +197,11 @@ Shape to_shape(nb::handle object) {
     shape.push_back(to_size(item));
   }
   return shape;
+} catch (...) {
+  blame(object);
 }
 
-std::optional<std::vector<int>> to_axes(nb::handle object) {
+std::optional<std::vector<int>> to_axes(nb::handle object) try {
   if (object.is_none()) {
     return std::nullopt;
   }
@@ -184,10 +213,14 @@ std::optional<std::vector<int>> to_axes(nb::handle object) {
     axes.push_back(static_cast<int>(axis));
   }
   return axes;
+} catch (...) {
+  blame(object);
 }
 
-DType to_dtype(nb::handle object) {
+DType to_dtype(nb::handle object) try {
   return static_cast<DType>(nb::cast<int>(helper("dtype_index")(object)));
+} catch (...) {
+  blame(object);
 }
 
 std::optional<DType> to_optional_dtype(nb::handle object) {

@@ -1,0 +1,131 @@
+"""Every parameter of every public function, given what it was not made for."""
+
+import contextlib
+import dataclasses
+import re
+
+import numpy as np
+import pytest
+
+import pullback as pb
+from host.calls import CALLS, MATRIX, VECTOR
+from host.workloads import bits
+
+every_function = pytest.mark.parametrize("call", CALLS, ids=repr)
+
+# These go to the user's own function, which may take anything, or are not read.
+FREE = {
+    *("callback.args", "cond.operands", "explain.args", "explain.kwargs", "root.args"),
+    *("ode.solve.args", "fori_loop.init", "scan.init", "while_loop.init", "einsum.optimize"),
+    *("tree.leaves.tree", "check_grads.args"),
+}
+# Here None and a ragged list are trees or sequences of arrays, and so no mistake in themselves.
+TREES = {"arrays", "condlist", "choicelist", "params", "grads", "tree", "primals", "result_like"}
+TREES |= {"x0", "y0", "args", "bounds", "c_and_lower", "in_axes"}
+SETTINGS = re.compile(
+    r"[ar]?tol|r?cond|lr|final_lr|eps|momentum|(weight_)?decay|factor|rate|q|max_norm|ord|period"
+    r"|(first|max)_steps?|steps|t0|m(in|ax)val|step|direction"
+)
+
+
+def parameters(call):
+    return [key for key in call.parameters if f"{call.name}.{key}" not in FREE]
+
+
+def naming(key):
+    return rf"(?s)\b{key}\b.* Called at calls\.py:\d+\.$"
+
+
+@every_function
+def test_a_wrong_type_is_refused_by_name(call):
+    call()
+    for key in parameters(call):
+        is_tree = key in TREES or call.name == "stop_gradient"
+        wrong = ["text", object(), 1j] + ([] if is_tree else [[[1.0, 2.0], [3.0]], VECTOR * 1j])
+        for value in wrong:
+            with pytest.raises(pb.Error, match=naming(f"(?<=`){key}")):
+                call(**{key: value})
+
+
+@every_function
+def test_a_setting_that_is_nan_is_refused(call):
+    for key in filter(SETTINGS.fullmatch, call.parameters):
+        with pytest.raises(pb.Error, match=r"Called at calls\.py"):
+            call(**{key: np.nan})
+
+
+@every_function
+def test_an_extreme_value_gives_a_result_or_an_error_of_ours(call):
+    if call.name in ("set_num_threads", "fori_loop"):  # These would do as they are told.
+        extremes = [np.nan, 1.5, 10**30, None]
+    else:
+        extremes = [np.nan, np.inf, -1, 0, 1.5, 2**50, 2**63 - 1, -(2**63), 10**30]
+        extremes += [np.zeros(0), np.ones((2, 1, 2)), np.array([1, 2**62])]
+    for key in parameters(call):
+        for value in extremes + ([] if key in TREES else [None, []]):
+            with contextlib.suppress(pb.Error):
+                call(**{key: value})
+
+
+def read_only(x):
+    x = x.copy()
+    x.flags.writeable = False
+    return x
+
+
+LAYOUTS = [
+    read_only,
+    lambda x: np.frombuffer(bytearray(b"\0" + x.tobytes()), x.dtype, offset=1).reshape(x.shape),
+    lambda x: x.astype(x.dtype.newbyteorder()),
+    lambda x: x.T.copy().T,
+    lambda x: np.flip(np.flip(x).copy()) if x.ndim else x,
+    lambda x: np.stack([x, x], -1)[..., 0],
+    lambda x: np.rec.fromarrays([np.zeros(x.shape, "u1"), x])["f1"],
+]
+
+
+@every_function
+def test_the_layout_of_an_array_changes_nothing(call):
+    expected = bits(call())
+    for key in call.good:
+        for layout in LAYOUTS:
+            laid_out = lambda x, f=layout: f(x) if isinstance(x, np.ndarray) else x
+            value = pb.tree.map(laid_out, call.value_of(key))
+            try:
+                assert bits(call(**{key: value})) == expected
+            except BufferError:
+                assert call.name == "from_dlpack"  # NumPy does not export them all.
+
+
+def test_any_byte_but_zero_is_true():
+    flags = pb.asarray(np.frombuffer(bytes([2, 0, 255]), bool))
+    assert (pb.sum(flags), (~flags).tolist()) == (2, [False, True, False])
+
+
+@dataclasses.dataclass
+class Layer:
+    weights: object
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: pb.add(VECTOR, "1"), "add: cannot use `x2`. Expected an array or numbers"),
+        (lambda: pb.sum(VECTOR, keepdims="yes"), "sum: `keepdims` must be True or False"),
+        (lambda: pb.sum(VECTOR, axes=0), "sum: got an unexpected keyword argument 'axes'"),
+        (lambda: pb.where(VECTOR > 0, 1), "where: missing a required argument: 'x2'"),
+        (lambda: pb.swapaxes(MATRIX, 0, 2**40), "swapaxes: `axis2` must be a smaller integer"),
+        (lambda: pb.asarray(MATRIX).at[0].set(None), "set: `values` must be an array"),
+        (lambda: pb.optim.Adam({"a": [Layer("w")]}), "`params['a'][0]['weights']`. Expected"),
+        (lambda: pb.jit(pb.sin)(VECTOR * 1j), "jit: cannot use `args[0]`. The dtype complex128"),
+        (lambda: pb.grad(pb.add, np.arange(2))(1.0, 2.0), "grad: `argnums` is array([0, 1])"),
+    ],
+)
+def test_what_the_errors_say(mistake, message):
+    with pytest.raises(pb.Error, match=re.escape(message)):
+        mistake()
+
+
+def test_a_mistake_inside_a_function_is_not_blamed_on_its_transformation():
+    with pytest.raises(TypeError, match=r"^sin: cannot use `x`\. Expected"):
+        pb.grad(lambda x, label: pb.sin(label))(1.0, "label")
