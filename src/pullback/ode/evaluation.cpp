@@ -1,28 +1,15 @@
 #include "pullback/ode/evaluation.h"
 
-#include <atomic>
 #include <memory>
 #include <utility>
 
 #include "pullback/ode/driver/integrator.h"
 #include "pullback/ode/driver/probe.h"
+#include "pullback/ode/sweeps/record.h"
 #include "pullback/ode/sweeps/sweeps.h"
 
 namespace pullback::detail::integration {
 namespace {
-
-// Member i has the token `first_token` + i. No token is ever used twice, so one that has been moved
-// to other storage cannot name the wrong path.
-struct Record {
-  Index first_token = 0;
-  std::vector<Path> paths;
-};
-
-std::shared_ptr<Record> new_record(Index members) {
-  static std::atomic<Index> next_token = 1;
-  return std::make_shared<Record>(
-      Record{next_token.fetch_add(members), std::vector<Path>(members)});
-}
 
 // The paths that a token names. They are solved for again if a copy of it has lost them.
 class RecordedPaths {

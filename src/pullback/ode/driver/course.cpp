@@ -6,10 +6,16 @@ namespace pullback::detail::integration {
 
 Course::Course(Group& group, const Results& results, Path* paths)
     : group(group), walk(group, results), guards(group), running(group.occupied), paths_(paths) {
-  for (const int lane : lanes_of(paths == nullptr ? 0 : running)) {
-    path(lane)->trail = Trail::for_member(group, group.size, *walk.stepper);
-    path(lane)->nodes.reserve(64);
-    path(lane)->jumps.reserve(4);
+  if (paths == nullptr) {
+    return;
+  }
+  const Trail::Terms terms = Trail::terms_for(group, group.size, *walk.stepper);
+  for (int lane = 0; lane < group.width; ++lane) {
+    Path& record = *path(lane);
+    record.nodes.clear();
+    record.nodes.reserve(is_running(lane) ? first_nodes : 0);
+    record.jumps.clear();
+    record.trail.begin(terms);
   }
 }
 
@@ -17,7 +23,7 @@ Course::Course(Group& group, const Results& results, Path* paths)
   for (const int lane : lanes_of(stepping)) {
     const Node& node = nodes[lane];
     if (Path* record = path(lane)) {
-      prefetch(&record->nodes.emplace_back(node), bytes_ahead);
+      record->add_step(node);
       record->trail.keep(*walk.stepper, lane, node.is_cut());
     }
     lanes[lane].t = node.reached;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <optional>
 
 #include "pullback/ode/driver/clock.h"
 #include "pullback/ode/driver/crossings.h"
+#include "pullback/ode/driver/schedule.h"
 #include "pullback/ode/driver/step_control.h"
 #include "pullback/ode/driver/watch.h"
 
@@ -18,28 +18,10 @@ using ode::Status;
 // The last steps before `max_steps` are tested for stiffness, and a quarter of them convict.
 constexpr Index stiffness_samples = 32;
 
-// A time at which a step must end: a scheduled event, or a stop if `event` is -1.
-struct Appointment {
-  double t = 0;
-  int event = -1;
-  Index index = 0;
-};
-
-struct Schedule {
-  std::vector<Appointment> appointments;
-  std::size_t next = 0;
-  std::optional<Bracket> alarm;  // The next crossing of a guard in time.
-  Index idle_alarms = 0;         // How many in a row have come without a step between them.
+struct Tally {
+  Index idle_alarms = 0;  // How many in a row have come without a step between them.
   Index stiff_steps = 0;
-  double limit = 0;  // The next time at which a step must end.
 };
-
-double next_limit(const Schedule& schedule, const Progress& progress) {
-  const double limit = schedule.alarm ? schedule.alarm->inside : progress.last;
-  const bool is_sooner = schedule.next < schedule.appointments.size() &&
-                         progress.is_before(schedule.appointments[schedule.next].t, limit);
-  return is_sooner ? schedule.appointments[schedule.next].t : limit;
-}
 
 class Integrator {
  public:
@@ -79,24 +61,7 @@ class Integrator {
     progress.last = progress.output_times[call.outputs() - 1];
     progress.direction = progress.last < progress.t ? -1 : 1;
     progress.rtol = call.given[controls].of(member)[relative_tolerance];
-
-    std::vector<Appointment>& appointments = schedules_[lane].appointments;
-    const auto add = [&](const MemberArray& times, int event) {
-      for (Index index = 0; index < times.size(); ++index) {
-        const double t = times.of(member)[index];
-        if (!progress.is_before(t, progress.t) && !progress.is_before(progress.last, t)) {
-          appointments.push_back({t, event, index});
-        }
-      }
-    };
-    add(call.given[stop_times], -1);
-    for (int event = 0; event < std::ssize(call.model.events); ++event) {
-      if (const int source = call.model.events[event].times; source >= 0) {
-        add(call.terms[source], event);
-      }
-    }
-    std::stable_sort(appointments.begin(), appointments.end(),
-                     [&](const auto& a, const auto& b) { return progress.is_before(a.t, b.t); });
+    schedules_[lane] = Schedule(call, member, progress);
     crossings_.begin(lane);
     arrive(lane);
   }
@@ -106,13 +71,9 @@ class Integrator {
     Progress& progress = course.lanes[lane];
     Schedule& schedule = schedules_[lane];
     while (course.is_running(lane)) {
-      for (; schedule.next < schedule.appointments.size(); ++schedule.next) {
-        const Appointment& due = schedule.appointments[schedule.next];
-        if (progress.is_before(progress.t, due.t)) {
-          break;
-        }
-        if (due.event >= 0) {
-          crossings_.fire_scheduled(lane, due.event, due.index);
+      while (const Schedule::Appointment* due = schedule.take_due(progress)) {
+        if (due->event >= 0) {
+          crossings_.fire_scheduled(lane, due->event, due->index);
         }
         if (!course.is_running(lane)) {
           return;
@@ -128,13 +89,14 @@ class Integrator {
         schedule.alarm = clock_.next(lane, progress.t, progress.last, course.state());
       }
       if (!schedule.alarm || schedule.alarm->inside != progress.t) {
-        schedule.limit = next_limit(schedule, progress);
+        limits_[lane] = schedule.limit(progress);
         return;
       }
       progress.t = schedule.alarm->outside;
       course.unscheduled |= only(lane);
       crossings_.cross(lane, {schedule.alarm->inside}, 0);
-      if (++schedule.idle_alarms > 50 + course.guards.current.count() && course.is_running(lane)) {
+      if (++tallies_[lane].idle_alarms > 50 + course.guards.current.count() &&
+          course.is_running(lane)) {
         course.finish(lane, Status::chattering);
       }
     }
@@ -156,7 +118,7 @@ class Integrator {
     Mask due = 0;
     for (const int lane : lanes_of(accepted)) {
       count_step(lane);
-      due |= only_if(steps_[lane].end == schedules_[lane].limit, lane);
+      due |= only_if(steps_[lane].end == limits_[lane], lane);
     }
     unfrozen_ &= ~accepted;
     for (const int lane : lanes_of(attempted & ~accepted)) {
@@ -183,17 +145,17 @@ class Integrator {
 
   void plan_step(int lane) {
     const Progress& progress = course.lanes[lane];
-    const Schedule& schedule = schedules_[lane];
+    const double limit = limits_[lane];
     const double longest = control_.longest[lane];
     const double length = std::min(control_.next[lane], longest);
     // A step is stretched a little, rather than leave a sliver.
     const bool arrives =
-        std::abs(schedule.limit - progress.t) <= std::min(1.01 * length, longest * (1 + 1e-9));
-    const double end = arrives ? schedule.limit : progress.t + progress.direction * length;
+        std::abs(limit - progress.t) <= std::min(1.01 * length, longest * (1 + 1e-9));
+    const double end = arrives ? limit : progress.t + progress.direction * length;
     steps_[lane] = {progress.t,          end, end, progress.next_output, progress.next_output, -1,
                     has(unfrozen_, lane)};
     if (progress.report.steps >= group_.call.model.max_steps) {
-      const bool stiff = 4 * schedule.stiff_steps >= stiffness_samples;
+      const bool stiff = 4 * tallies_[lane].stiff_steps >= stiffness_samples;
       course.finish(lane, stiff ? Status::stiff : Status::max_steps);
     } else if (!arrives &&
                length < std::max(4 * std::numeric_limits<double>::epsilon() * std::abs(progress.t),
@@ -230,9 +192,9 @@ class Integrator {
     Report& report = course.lanes[lane].report;
     report.evaluations += stepper_.evaluations();
     if (++report.steps + stiffness_samples > group_.call.model.max_steps) {
-      schedules_[lane].stiff_steps += stepper_.seems_stiff(lane) ? 1 : 0;
+      tallies_[lane].stiff_steps += stepper_.seems_stiff(lane) ? 1 : 0;
     }
-    schedules_[lane].idle_alarms = 0;
+    tallies_[lane].idle_alarms = 0;
   }
 
   void reject(int lane) {
@@ -305,6 +267,8 @@ class Integrator {
   Clock clock_;
   Watch watch_;
   Schedule schedules_[max_width];
+  Tally tallies_[max_width];
+  double limits_[max_width] = {};  // Of the schedules, as of the last arrival.
   Node steps_[max_width];
   Crossings::Approach approaches_[max_width];
   Mask unfrozen_ = 0;

@@ -63,6 +63,14 @@ inline void copy_strided(double* to, Index to_stride, const double* from, Index 
   }
 }
 
+// The lanes of an ensemble write and read too many arrays at once for the CPU to foresee.
+inline constexpr Index cache_line_bytes = 64;
+inline constexpr Index bytes_ahead = 4 * cache_line_bytes;
+inline void prefetch(const void* place, Index bytes) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside the array.
+  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(place) + bytes));
+}
+
 // A vector for every lane, zero at first, and aligned to a cache line for speed alone.
 class Rows {
  public:

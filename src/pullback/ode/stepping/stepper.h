@@ -50,7 +50,7 @@ class Stepper {
 
   // A frame is what the transpose needs of a step: some vectors, of which the state is the first.
   [[nodiscard]] Index frame_vectors() const { return frame_vectors_; }
-  // Both move the first `vectors` of a frame. `save` keeps the first `rows` rows of each.
+  // Keeps the first `rows` rows of the first `vectors`.
   void save(int lane, Index rows, Index vectors, double* frame) const {
     const Index width = group_.width;
     if (width == 1 && rows > 16) {
@@ -65,8 +65,8 @@ class Stepper {
       }
     }
   }
-  void load(int lane, Index vectors, const double* frame) {
-    frame_.write(lane, 0, frame, vectors * rows_);
+  void load(int lane, const double* frame, Index count) {
+    frame_.write(lane, 0, frame, count);
     restart(lane);
   }
   // Whether it costs less to attempt a step again than to save and load its frame.

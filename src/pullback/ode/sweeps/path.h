@@ -52,9 +52,19 @@ struct Node {
   std::int32_t end_output = 0;
   std::int32_t jump = -1;
   bool unfrozen = false;
+  // Whether it begins where a whole step ended, with the same f.
+  bool is_joined = false;
 };
 
 struct Path {
+  void add_step(const Node& step) {
+    const Node& previous = nodes.back();  // A path begins with a jump.
+    const bool is_joined =
+        previous.is_step() && !previous.is_cut() && !previous.unfrozen && !step.unfrozen;
+    nodes.emplace_back(step).is_joined = is_joined;
+    prefetch(&nodes.back(), bytes_ahead);
+  }
+
   // How many outputs it gives. A solve that failed lacks the rest.
   [[nodiscard]] Index outputs() const { return nodes.empty() ? 0 : nodes.back().end_output; }
 

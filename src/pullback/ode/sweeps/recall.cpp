@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 namespace pullback::detail::integration {
 namespace {
@@ -27,10 +26,10 @@ Recall::Recall(Walk& walk, const Path* const* paths, Index* ends, Mask lanes)
     while (is_backsolve_ && path.nodes[ends[lane] - 1].is_step()) {
       ++ends[lane];
     }
-    window_trails_[lane] = Trail(rows, stepper_.frame_vectors(), std::numeric_limits<Index>::max());
+    window_trails_[lane].begin({rows, stepper_.frame_vectors()});
     trails_[lane] = has_tangents ? &own_trails_[lane] : &path.trail;
     if (has_tangents) {
-      own_trails_[lane] = Trail::for_member(group, rows, stepper_);
+      own_trails_[lane].begin(Trail::terms_for(group, rows, stepper_));
       stretches[lane] = {&path, 0, ends[lane], &own_trails_[lane]};
       walk.start(lane);
       continue;
@@ -87,7 +86,7 @@ Index Recall::rewind(int lane, Index end) {
       walk_.change_modes(lane, path.jumps[path.nodes[node].jump], false);
     }
   }
-  stepper_.load(lane, 1, checkpoint.state);
+  stepper_.load(lane, checkpoint.state, walk_.group.system.rows);
   return checkpoint.node;
 }
 

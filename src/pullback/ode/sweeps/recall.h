@@ -9,8 +9,6 @@ class Recall {
  public:
   // The frames of the nodes from `begin` on, in a trail that starts at the node `first`.
   struct Window {
-    [[nodiscard]] const double* frame(Index node) const { return trail->frame(node - first); }
-
     const Trail* trail = nullptr;
     Index first = 0;
     Index begin = 0;

@@ -8,6 +8,24 @@
 namespace pullback::detail::integration {
 namespace {
 
+// A place in a window of a path, and in its trail.
+struct Cursor {
+  // Returns false at the beginning of the window.
+  bool step_back() {
+    if (node == begin) {
+      return false;
+    }
+    prefetch(--node, -bytes_ahead);
+    prefetch(frame -= frame_size, -bytes_ahead);
+    return true;
+  }
+
+  const Node* begin = nullptr;
+  const Node* node = nullptr;
+  const double* frame = nullptr;
+  Index frame_size = 0;
+};
+
 class Reversal {
  public:
   Reversal(Group& group, const Paths& paths, const Exchange& exchange)
@@ -31,7 +49,7 @@ class Reversal {
     Mask lanes = 0;
     Mask undefined = 0;
     for (const int lane : lanes_of(group_.occupied)) {
-      const Index outputs = weighted_outputs(lane);
+      const Index outputs = exchange_.weighted_outputs(group_, lane, paths_[lane]->outputs());
       if (outputs > paths_[lane]->outputs()) {
         undefined |= only(lane);
       } else if (outputs > 0) {
@@ -52,39 +70,21 @@ class Reversal {
         (has_nan(y_bar_.data(), y_bar_.size()) ||
          has_nan(parameters.cotangents.data(), parameters.cotangents.size()))) {
       for (const int lane : lanes_of(lanes)) {
-        fill(lane, 0);
+        exchange_.fill(group_, lane, 0);
       }
       return false;
     }
     for (const int lane : lanes_of(lanes)) {
-      store(lane);
+      exchange_.store(group_, lane, y_bar_);
     }
     // An output that a failed solve never reached has no derivative.
     for (const int lane : lanes_of(undefined)) {
-      fill(lane, std::numeric_limits<double>::quiet_NaN());
+      exchange_.fill(group_, lane, std::numeric_limits<double>::quiet_NaN());
     }
     return true;
   }
 
  private:
-  // One past the last output whose cotangent is not zero. An end time counts with the last output.
-  [[nodiscard]] Index weighted_outputs(int lane) const {
-    const Index member = group_.members[lane];
-    Index outputs = 0;
-    for (int block = 0; block < blocks_; ++block) {
-      if (*exchange_.end_times_bar[block].of(member) != 0) {
-        outputs = std::max(outputs, paths_[lane]->outputs());
-      }
-      const double* bar = exchange_.ys_bar[block].of(member);
-      Index end = exchange_.ys_bar[block].size();
-      while (end > 0 && bar[end - 1] == 0) {
-        --end;
-      }
-      outputs = std::max(outputs, end == 0 ? 0 : (end - 1) / group_.size + 1);
-    }
-    return outputs;
-  }
-
   // How many nodes it takes to give that many outputs.
   static Index nodes_for(const Path& path, Index outputs) {
     const auto too_early = [&](const Node& node) { return node.end_output < outputs; };
@@ -99,54 +99,57 @@ class Reversal {
     Mask joined = 0;
     Mask cut = 0;
     Mask giving = 0;  // Outputs.
-    bool lacks_stages = false;
   };
 
   void sweep(const Recall::Window* windows, Mask lanes) {
+    Cursor cursors[max_width];
+    Mask without_stages = 0;
+    for (const int lane : lanes_of(lanes)) {
+      const auto& [trail, first, begin] = windows[lane];
+      const Node* nodes = paths_[lane]->nodes.data();
+      cursors[lane] = {nodes + begin, nodes + ends_[lane], trail->frame(ends_[lane] - first),
+                       trail->frame_size()};
+      without_stages |= only_if(trail->vectors() < stepper_.frame_vectors(), lane);
+      ends_[lane] = begin;
+    }
     while (lanes != 0) {
       group_.poll_interrupt();
       Round round;
       for (const int lane : lanes_of(lanes)) {
-        const Node* nodes = paths_[lane]->nodes.data();
-        const Recall::Window& window = windows[lane];
-        Index& end = ends_[lane];
-        for (; end > window.begin && !nodes[end - 1].is_step(); --end) {
-          pull_jump(lane, nodes[end - 1], window.frame(end - 1));
-        }
-        if (end > window.begin) {
-          --end;
-          enter(round, lane, nodes + end, window.trail->vectors(), window.frame(end));
+        Cursor& cursor = cursors[lane];
+        while (cursor.step_back()) {
+          if (cursor.node->is_step()) {
+            enter(round, lane, cursor);
+            break;
+          }
+          pull_jump(lane, *cursor.node, cursor.frame);
         }
       }
       lanes = round.lanes;
+      // Even a whole frame lacks the slopes that a shift needs.
+      if ((lanes & (walk_.shifts ? lanes : without_stages)) != 0) {
+        stepper_.attempt(lanes);
+        stepper_.complete(round.cut | round.giving);
+      }
       if (lanes != 0) {
         pull_steps(round);
       }
     }
   }
 
-  void enter(Round& round, int lane, const Node* node, Index vectors, const double* frame) {
-    prefetch(node, -bytes_ahead);
-    prefetch(frame, -bytes_ahead);
-    stepper_.load(lane, vectors, frame);
-    walk_.begin_step(lane, *node);
-    const Node& previous = node[-1];  // A path begins with a jump.
-    round.nodes[lane] = node;
+  void enter(Round& round, int lane, const Cursor& cursor) {
+    const Node& node = *cursor.node;
+    stepper_.load(lane, cursor.frame, cursor.frame_size);
+    walk_.begin_step(lane, node);
+    round.nodes[lane] = &node;
     round.lanes |= only(lane);
-    round.joined |= only_if(
-        previous.is_step() && !previous.is_cut() && !previous.unfrozen && !node->unfrozen, lane);
-    round.cut |= only_if(node->is_cut(), lane);
-    round.giving |= only_if(node->has_outputs(), lane);
-    round.lacks_stages = round.lacks_stages || vectors < stepper_.frame_vectors();
+    round.joined |= only_if(node.is_joined, lane);
+    round.cut |= only_if(node.is_cut(), lane);
+    round.giving |= only_if(node.has_outputs(), lane);
   }
 
   void pull_steps(const Round& round) {
     const Mask lanes = round.lanes;
-    // Even a whole frame lacks the slopes that a shift needs.
-    if (round.lacks_stages || walk_.shifts) {
-      stepper_.attempt(lanes);
-      stepper_.complete(round.cut | round.giving);
-    }
     if (round.cut != 0) {
       PerLane fractions;
       for (const int lane : lanes_of(round.cut)) {
@@ -175,7 +178,7 @@ class Reversal {
         const Node& node = *round.nodes[lane];
         const Index output = node.first_output + rank;
         lanes &= ~only_if(output + 1 == node.end_output, lane);
-        if (!load_output_bar(lane, output)) {
+        if (!exchange_.load(group_, lane, output, output_bar_)) {
           continue;
         }
         weighted |= only(lane);
@@ -193,9 +196,9 @@ class Reversal {
 
   void pull_jump(int lane, const Node& node, const double* state) {
     const Jump& jump = paths_[lane]->jumps[node.jump];
-    stepper_.load(lane, 1, state);
+    stepper_.load(lane, state, y_bar_.count());
     for (Index output = node.first_output; output < node.end_output; ++output) {
-      if (load_output_bar(lane, output)) {
+      if (exchange_.load(group_, lane, output, output_bar_)) {
         if (walk_.prepare_shift(lane, jump, output)) {
           pull_map(lane, stepper_.state(), output_bar_);
         }
@@ -221,7 +224,7 @@ class Reversal {
     time_bar_.clear();
     bar.copy_from(jumps.state.data(), lane);
     for (int block = 0; block < blocks_ && jumps.input_time; ++block) {
-      if (double* times_bar = term_bar(jumps.input_time->source, block, lane)) {
+      if (double* times_bar = exchange_.term_bar(group_, lane, jumps.input_time->source, block)) {
         times_bar[jumps.input_time->index] += jumps.time.at(block, lane);
       }
     }
@@ -232,62 +235,6 @@ class Reversal {
     copy.clear();
     copy_lanes(copy.data(), rows.data(), rows.count(), group_.width, lanes);
     return copy.data();
-  }
-
-  // Sets a lane of `output_bar_`. Returns whether it is other than zero.
-  bool load_output_bar(int lane, Index output) {
-    const Index size = group_.size;
-    bool weighted = false;
-    for (int block = 0; block < blocks_; ++block) {
-      const double* bar = exchange_.ys_bar[block].of(group_.members[lane]) + output * size;
-      prefetch(bar, -64);
-      for (Index i = 0; i < size; ++i) {
-        weighted |= bar[i] != 0;
-        output_bar_.at(block * size + i, lane) = bar[i];
-      }
-    }
-    return weighted;
-  }
-
-  // Null unless the term is wanted. For sources that are float64.
-  [[nodiscard]] double* term_bar(int source, unsigned block, int lane) const {
-    const int term = group_.system.derivative.find(source, block);
-    if (term < 0 || !exchange_.terms_bar[term].defined()) {
-      return nullptr;
-    }
-    return exchange_.terms_bar[term].mutable_data<double>() +
-           group_.members[lane] * group_.call.terms[term].size();
-  }
-
-  // Sets all of a member's cotangents.
-  void fill(int lane, double value) const {
-    for (std::size_t term = 0; term < exchange_.terms_bar.size(); ++term) {
-      if (const Tensor& bar = exchange_.terms_bar[term]; bar.defined()) {
-        const Index size = group_.call.terms[term].size();
-        dispatch_floating(bar.dtype(), [&]<class T>(T) {
-          std::fill_n(bar.mutable_data<T>() + group_.members[lane] * size, size,
-                      static_cast<T>(value));
-        });
-      }
-    }
-  }
-
-  void store(int lane) const {
-    const Index member = group_.members[lane];
-    for (int block = 0; block < blocks_; ++block) {
-      if (double* start_bar = term_bar(start_state, block, lane)) {
-        y_bar_.read(lane, block * group_.size, start_bar, group_.size);
-      }
-    }
-    for (const ParameterSlot& slot : group_.system.layout.slots) {
-      const Tensor& bar = exchange_.terms_bar[slot.term];
-      dispatch_floating(slot.type.dtype, [&]<class T>(T) {
-        for (Index i = 0; i < slot.size && bar.defined(); ++i) {
-          bar.mutable_data<T>()[member * slot.size + i] =
-              static_cast<T>(group_.parameters.cotangents.at(slot.cotangent_row + i, lane));
-        }
-      });
-    }
   }
 
   Group& group_;

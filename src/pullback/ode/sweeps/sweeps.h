@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "pullback/ode/sweeps/exchange.h"
 #include "pullback/ode/sweeps/walk.h"
 
 namespace pullback::detail::integration {
@@ -11,14 +12,6 @@ using Paths = std::vector<const Path*>;
 
 // Solves the call's differentiated system.
 void sweep_forward(const Call& call, const Paths& paths, const Results& results);
-
-// The cotangents of `Results`, block by block, and the tensors that get those of the wanted terms.
-// Those start as zeros.
-struct Exchange {
-  std::vector<MemberArray> ys_bar;
-  std::vector<MemberArray> end_times_bar;
-  Tensors terms_bar;
-};
 
 // The transpose of the derivative of `sweep_forward`.
 void sweep_back(const Call& call, const Paths& paths, const Exchange& exchange);
