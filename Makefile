@@ -1,14 +1,15 @@
 # Each target installs what it lacks: Python packages into .venv, and a compiler and libraries
 # through the system's package manager, saying so first.
 #
-#   make demo          run the three examples, and write their plots to plots/
-#   make test          run the C++ tests, a project that uses the CMake package, and pytest
-#   make test-install  check the wheel, built from the sdist, in a clean environment
-#   make test-bridges  test the bridges against TensorFlow, PyTorch and JAX
-#   make bench         time pullback beside JAX, PyTorch, TensorFlow and CasADi
-#   make lint          check formatting, clang-tidy, ruff and mypy
-#   make format        format all code
-#   make clean         remove what was built, but keep .venv
+#   make demo             run the three examples, and write their plots to plots/
+#   make test             run the C++ tests, a project that uses the CMake package, and pytest
+#   make test-sanitizers  run the C++ tests under AddressSanitizer with UBSan, and ThreadSanitizer
+#   make test-install     check the wheel, built from the sdist, in a clean environment
+#   make test-bridges     test the bridges against TensorFlow, PyTorch and JAX
+#   make bench            time pullback beside JAX, PyTorch, TensorFlow and CasADi
+#   make lint             check formatting, clang-tidy, ruff and mypy
+#   make format           format all code
+#   make clean            remove what was built, but keep .venv
 
 PYTHON ?= python3
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -61,6 +62,7 @@ $(PEERS)/has-%: pyproject.toml | $(VENV)/has-pip
 	@mv $@.txt $@
 
 include tools/bridges.mk
+include tools/sanitizers.mk
 
 lint: everything $(VENV)/has-examples $(VENV)/has-lint
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)

@@ -11,7 +11,8 @@ else()
   message(FATAL_ERROR "PULLBACK_SANITIZER must be address or thread, not ${PULLBACK_SANITIZER}.")
 endif()
 
-add_compile_options(${sanitize} -O0 -g1)
+# Warnings are left to the ordinary build.
+add_compile_options(${sanitize} -O0 -g1 -w)
 add_link_options(${sanitize})
 # ccache cannot keep what is compiled against a precompiled header.
 unset(CMAKE_CXX_COMPILER_LAUNCHER)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs those of the named needs that this machine lacks, and says so first.
-# Usage: install_system_packages.sh [compiler] [python] [googletest] [openblas] [llvm] [ccache]
+# Usage: install_system_packages.sh NEED...
+# The needs are compiler, python, googletest, openblas, llvm, ccache and sanitizers.
 set -euo pipefail
 
 compiler=${CXX:-c++}
@@ -12,6 +13,11 @@ has_compiler() { links -std=c++20; }
 has_googletest() { links -include gmock/gmock.h -std=c++20 -fsyntax-only; }
 has_openblas() { links -lopenblas; }
 has_ccache() { command -v ccache; }
+
+has_sanitizers() {
+  local compiler=${CLANG:-clang++-19}
+  links -fsanitize=address,undefined && links -fsanitize=thread
+}
 
 has_python() {
   "$python" -c 'import ensurepip, os, sysconfig
@@ -37,6 +43,7 @@ debian_packages() {
     openblas) echo libopenblas-dev ;;
     llvm) echo llvm-19-dev ;;
     ccache) echo ccache ;;
+    sanitizers) echo clang-19 libclang-rt-19-dev ;;
   esac
 }
 
@@ -75,7 +82,7 @@ if [[ -n $needs ]]; then
   # shellcheck disable=SC2086 # One word a need.
   install $needs
   needs=$(missing "$@")
-  [[ -z $needs ]] || fail "Still missing after installing: $needs. Check CXX and PYTHON."
+  [[ -z $needs ]] || fail "Still missing after installing: $needs. Check CXX, CLANG and PYTHON."
 fi
 
 if [[ " $* " == *" python "* ]] && ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'

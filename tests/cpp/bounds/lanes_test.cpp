@@ -84,6 +84,10 @@ TEST_P(HandWritten, ProductsOfTwoMatrices) {
         }
       }
     }
+    // A block of the product is 192 rows by 128 terms.
+    for (const std::int64_t more : {-1, 0, 1}) {
+      check_products({}, 192 + more, 128 + more, 8 + more, GetParam());
+    }
   });
 }
 
