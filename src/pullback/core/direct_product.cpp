@@ -17,6 +17,16 @@ constexpr Index strip_depth = 128;
 // This many rows of that depth stay in the second-level cache from one strip to the next.
 constexpr Index block_rows = 32 * tile_rows;
 
+template <class T>
+void copy_by_columns(const Matrix<T> from, const Matrix<T> to) {
+  for (Index column = 0; column < from.columns; ++column) {
+#pragma GCC unroll 4
+    for (Index row = 0; row < from.rows; ++row) {
+      to(row, column) = from(row, column);
+    }
+  }
+}
+
 // Up to `strip_depth` rows of `b`, each in `Width` registers and filled out with zeros.
 // Clang flattens only one level of calls, so what leads to `add_product` is marked for inlining.
 template <class Registers, class T, int Width>
@@ -38,31 +48,30 @@ class Strip {
         }
       }
     }
-    for (Index column = 0; k < b.rows && column < b.columns; ++column) {
-#pragma GCC unroll 4
-      for (Index row = k; row < b.rows; ++row) {
-        rows_[row][column] = b(row, column);
-      }
+    if (k < b.rows) {
+      copy_by_columns(b.some_rows(k, b.rows - k), {rows_[k], b.rows - k, columns, columns, 1});
     }
   }
 
-  // c = alpha a strip + beta c. Returns whether that may have made a NaN.
+  // c = alpha a strip + beta c. Returns whether that may have made a NaN. A `c` that is narrower
+  // than the strip goes through a buffer.
   [[nodiscard]] bool multiply(T alpha, const Matrix<T>& a, T beta, const Matrix<T>& c) const {
-    Index row = 0;
+    if (c.columns == columns) {
+      return multiply_wide(alpha, a, beta, c);
+    }
+    constexpr Index buffer_rows = 4 * tile_rows;
+    alignas(P) T buffer[buffer_rows * columns];
     bool found = false;
-    const auto take = [&]<int Rows>() {
-      if (const Index count = (a.rows - row) / Rows * Rows; count > 0) {
-        found |= Registers::run([&]() {
-          return multiply_tiles<Rows>(alpha, a.some_rows(row, count), beta,
-                                      c.some_rows(row, count));
-        });
-        row += count;
+    for (Index row = 0; row < c.rows; row += buffer_rows) {
+      const Matrix<T> narrow = c.some_rows(row, std::min(buffer_rows, c.rows - row));
+      const auto wide = Matrix<T>::row_major(buffer, narrow.rows, columns);
+      if (beta != 0) {
+        std::memset(buffer, 0, sizeof buffer);
+        copy_by_columns(narrow, wide);
       }
-    };
-    take.template operator()<tile_rows>();
-    take.template operator()<4>();
-    take.template operator()<2>();
-    take.template operator()<1>();
+      found |= multiply_wide(alpha, a.some_rows(row, narrow.rows), beta, wide);
+      copy_by_columns(wide.some_columns(0, c.columns), narrow);
+    }
     return found;
   }
 
@@ -90,38 +99,32 @@ class Strip {
     (store(square[Lane], &rows_[k + Lane][column]), ...);
   }
 
-  // A `c` that is narrower than the strip goes through a buffer.
-  template <int Rows>
-  [[gnu::always_inline]] bool multiply_tiles(T alpha, const Matrix<T> a, T beta,
-                                             const Matrix<T> c) const {
-    const bool is_narrow = c.columns < columns;
-    T buffer[Rows * columns];
-    if (is_narrow) {
-      std::fill_n(buffer, Rows * columns, 0);
-    }
-    const auto buffered = Matrix<T>::row_major(buffer, Rows, columns);
-    P total{{typename P::Vector{}}};
-    for (Index row = 0; row < a.rows; row += Rows) {
-      const Matrix<T> tile = c.some_rows(row, Rows);
-      if (is_narrow && beta != 0) {
-        copy_columns<Rows>(tile, buffered, c.columns);
+  [[nodiscard]] bool multiply_wide(T alpha, const Matrix<T>& a, T beta, const Matrix<T>& c) const {
+    Index row = 0;
+    bool found = false;
+    const auto take = [&]<int Rows>() {
+      if (row + Rows <= a.rows) {
+        found |= Registers::run([&] { return multiply_tiles<Rows>(alpha, a, beta, c, row); });
       }
-      multiply_tile<Rows>(alpha, a.some_rows(row, Rows), beta, is_narrow ? buffered : tile, total);
-      if (is_narrow) {
-        copy_columns<Rows>(buffered, tile, c.columns);
-      }
-    }
-    return (total != total).in_any_lane();  // NOLINT(misc-redundant-expression)
+    };
+    take.template operator()<tile_rows>();
+    take.template operator()<4>();
+    take.template operator()<2>();
+    take.template operator()<1>();
+    return found;
   }
 
+  // Moves `first` on by `Rows` rows at a time, while that many are left.
   template <int Rows>
-  [[gnu::always_inline]] static void copy_columns(Matrix<T> from, Matrix<T> to, Index count) {
-    for (Index column = 0; column < count; ++column) {
-#pragma GCC unroll 6
-      for (int row = 0; row < Rows; ++row) {
-        to.data[row * to.row_stride + column] = from.data[row * from.row_stride + column];
-      }
+  [[gnu::always_inline]] bool multiply_tiles(T alpha, const Matrix<T> a, T beta, const Matrix<T> c,
+                                             Index& first) const {
+    P total{{typename P::Vector{}}};
+    Index row = first;
+    for (; row + Rows <= a.rows; row += Rows) {
+      multiply_tile<Rows>(alpha, a.some_rows(row, Rows), beta, c.some_rows(row, Rows), total);
     }
+    first = row;
+    return (total != total).in_any_lane();  // NOLINT(misc-redundant-expression)
   }
 
   // Adds every result to `total`, which is NaN if one of them is.
@@ -139,7 +142,10 @@ class Strip {
                                load(*row + i % Width * lanes).values);
       }
     }
-    const auto place = [c](int i) { return c.data + i / Width * c.row_stride + i % Width * lanes; };
+    // If it knew where the tile lies, GCC would keep a running pointer on the stack for every sum.
+    T* start = c.data;
+    asm("" : "+r"(start));
+    const auto place = [&](int i) { return start + i / Width * c.row_stride + i % Width * lanes; };
     if (alpha != 1) {
 #pragma GCC unroll 12
       for (auto& sum : sums) {

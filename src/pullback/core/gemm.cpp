@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <cstring>
+#include <optional>
 
+#include "pullback/core/blas.h"
 #include "pullback/core/lanes.h"
 #include "pullback/core/matrix_product.h"
 
@@ -111,6 +113,10 @@ bool multiply_floats(const Tensor& a, const Tensor& b, const Tensor& out) {
   }
   const Batch<T> left(in_blas_layout(a));
   const Batch<T> right(in_blas_layout(b));
+  std::optional<blas::OneThread> one_thread;  // Once, rather than for each member.
+  if (!blas::is_direct(out.dim(-2), out.dim(-1), depth)) {
+    one_thread.emplace();
+  }
   std::atomic<bool> may_hold_nan = false;
   for_each_member(products.members(), flops, [&](Index member) {
     if (blas::multiply(1, left[member], right[member], 0, products[member])) {

@@ -82,16 +82,6 @@ void multiply_in_tiles(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) {
   });
 }
 
-// Against OpenBLAS on an AMD EPYC, the direct product is a fifth faster at 64^3 and level at 256^3.
-template <class T>
-bool suits_direct_product(const Matrix<T>& a, const Matrix<T>& c) {
-  constexpr Index thickest = 192;
-  constexpr double most_flops = 2e8;
-  return has_direct_product() && c.rows > 1 && c.columns > 1 &&
-         std::min({c.rows, c.columns, a.columns}) <= thickest &&
-         2 * double(c.rows) * double(c.columns) * double(a.columns) <= most_flops;
-}
-
 // Rows are what the block loop divides too, so a thread finds its own in its cache. But each range
 // of rows copies all of `b`, so a product with a larger `b` than `a` is divided by columns.
 template <class T>
@@ -103,9 +93,9 @@ bool multiply_in_ranges(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) 
   const Index length = by_rows ? c.rows : c.columns;
   const Index step = by_rows ? 4 : 128 / sizeof(T);
   const double products = double(step * (by_rows ? c.columns : c.rows)) * double(a.columns + 4);
+  host::poll_interrupt();
   std::atomic<bool> may_hold_nan = false;
   const auto multiply_range = [=, &may_hold_nan](Index first, Index end) {
-    host::poll_interrupt();
     first *= step;
     const Index count = std::min(end * step, length) - first;
     if (by_rows ? multiply_directly(alpha, a.some_rows(first, count), b, beta,
@@ -121,12 +111,21 @@ bool multiply_in_ranges(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) 
 
 }  // namespace
 
+// Against OpenBLAS on an AMD EPYC, the direct product is a fifth faster at 64^3 and level at 256^3.
+bool is_direct(Index rows, Index columns, Index depth) {
+  constexpr Index thickest = 192;
+  constexpr double most_flops = 2e8;
+  return has_direct_product() && rows > 1 && columns > 1 &&
+         std::min({rows, columns, depth}) <= thickest &&
+         2 * double(rows) * double(columns) * double(depth) <= most_flops;
+}
+
 template <class T>
 bool multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c) {
   if (c.empty() || a.empty()) {
     return true;
   }
-  if (suits_direct_product(a, c)) {
+  if (is_direct(c.rows, c.columns, a.columns)) {
     return multiply_in_ranges(T(alpha), a, b, T(beta), c);
   }
   multiply_in_tiles(T(alpha), a, b, T(beta), c);

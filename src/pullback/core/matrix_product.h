@@ -11,6 +11,9 @@ namespace pullback::detail::blas {
 template <class T>
 bool multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c);
 
+// Whether `multiply` does without BLAS for a `c` of `rows` by `columns`.
+bool is_direct(Index rows, Index columns, Index depth);
+
 // An operand as Fortran takes it: a column-major matrix, and whether to transpose that.
 template <class T>
 struct Operand {

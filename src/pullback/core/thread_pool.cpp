@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <condition_variable>
 #include <limits>
@@ -32,7 +33,8 @@ constexpr int most_shares = 16;
 // takes 0.25 us, and ranges a tenth as long made a run of short steps slower than on one thread.
 constexpr double least_range_cycles = 5e4;
 // Longer work is cut into more ranges than threads, so that a slow thread gets fewer.
-constexpr double usual_range_cycles = 3e5;
+constexpr double usual_range_cycles = 2e5;
+constexpr double most_ranges_each = 32;
 
 // Where one of `parts` nearly equal parts of [0, count) begins.
 std::int64_t start_of_part(std::int64_t count, std::int64_t parts, std::int64_t part) {
@@ -319,8 +321,9 @@ void parallel_ranges(std::int64_t count, double cycles,
     task(0, count);
     return;
   }
-  const auto each = static_cast<std::int64_t>(total / (usual_range_cycles * double(threads))) + 1;
-  const std::int64_t ranges = std::min(count, threads * each);
+  const double each =
+      std::clamp(total / (usual_range_cycles * double(threads)), 1.0, most_ranges_each);
+  const std::int64_t ranges = std::min(count, threads * std::bit_ceil(static_cast<unsigned>(each)));
   parallel_for(ranges, [&task, count, ranges](std::int64_t range) {
     task(start_of_part(count, ranges, range), start_of_part(count, ranges, range + 1));
   });

@@ -76,14 +76,15 @@ FusedKernel::FusedKernel(const Graph& graph, const Region& region, const Flags& 
            .cost = cycles_each(program)};
 }
 
-Tensors FusedKernel::run(Tensors inputs) const {
+Tensors FusedKernel::run(const Tensors& inputs) const {
   const auto shaped =
       std::find_if(inputs.begin(), inputs.end(), [](auto& x) { return x.rank() > 0; });
-  const Dims dims = shaped != inputs.end() ? shaped->dims() : Dims();
+  static const Dims scalar;
+  const Dims& dims = shaped != inputs.end() ? shaped->dims() : scalar;
   if (!has_slices(inputs)) {
     return run_dense(inputs, dims, false);
   }
-  return run_on_slices(std::move(inputs), dims, names_,
+  return run_on_slices(inputs, dims, names_,
                        [this](const Tensors& dense, const Dims& own, bool keep_terms) {
                          return run_dense(dense, own, keep_terms);
                        });
@@ -96,8 +97,8 @@ Tensors FusedKernel::run_dense(const Tensors& inputs, const Dims& dims, bool kee
   targets.reserve(dtypes_.size());
   for (std::size_t k = 0; k < dtypes_.size(); ++k) {
     const bool summed = summed_[k] && !keep_terms;
-    const Dims own(dims.begin(), dims.end() - (summed ? loop_.summed_axes : 0));
-    targets.push_back({outputs.emplace_back(Tensor::empty(dtypes_[k], own)), summed});
+    Dims own(dims.begin(), dims.end() - (summed ? loop_.summed_axes : 0));
+    targets.push_back({outputs.emplace_back(Tensor::empty(dtypes_[k], std::move(own))), summed});
   }
   run_blocks(loop_, dims, inputs, targets);
   return outputs;

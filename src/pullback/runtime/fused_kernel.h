@@ -21,7 +21,7 @@ class FusedKernel {
   [[nodiscard]] const ValueIds& inputs() const { return inputs_; }
   [[nodiscard]] const ValueIds& outputs() const { return outputs_; }
 
-  [[nodiscard]] Tensors run(Tensors inputs) const;
+  [[nodiscard]] Tensors run(const Tensors& inputs) const;
 
  private:
   [[nodiscard]] Tensors run_dense(const Tensors& inputs, const Dims& dims, bool keep_terms) const;

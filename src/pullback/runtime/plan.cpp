@@ -44,23 +44,29 @@ Flags escaping_values(const Graph& graph, const std::vector<Region>& regions) {
   return escapes;
 }
 
-// Nothing if a size has no value yet.
-std::optional<TensorTypes> types_of(const Graph& graph, const ValueIds& ids,
-                                    const Tensors& values) {
-  TensorTypes types(ids.size());
+// False if a size has no value yet. `types` keeps its memory from one step to the next.
+bool find_types(const Graph& graph, const ValueIds& ids, const Tensors& values,
+                TensorTypes& types) {
+  types.resize(ids.size());
   for (std::size_t k = 0; k < ids.size(); ++k) {
     const ValueType& type = graph.types[ids[k]];
     types[k].dtype = type.dtype;
-    types[k].dims.reserve(type.shape.size());
+    types[k].dims.resize(type.shape.size());
+    auto dim = types[k].dims.begin();
     for (const Extent& extent : type.shape) {
       if (!extent.is_fixed() && !values[extent.value].defined()) {
-        return std::nullopt;
+        return false;
       }
-      types[k].dims.push_back(extent.is_fixed() ? extent.fixed
-                                                : values[extent.value].item<std::int64_t>());
+      *dim++ = extent.is_fixed() ? extent.fixed : values[extent.value].item<std::int64_t>();
     }
   }
-  return types;
+  return true;
+}
+
+std::optional<TensorTypes> types_of(const Graph& graph, const ValueIds& ids,
+                                    const Tensors& values) {
+  TensorTypes types;
+  return find_types(graph, ids, values, types) ? std::optional(std::move(types)) : std::nullopt;
 }
 
 }  // namespace
@@ -104,30 +110,36 @@ struct Plan::Steps {
     }
   }
 
-  void run(const Step& step, Tensors& values) const {
+  void run(Tensors& values) const {
     Tensors inputs;
-    inputs.reserve(step.inputs.size());
-    for (std::size_t k = 0; k < step.inputs.size(); ++k) {
-      Tensor& value = values[step.inputs[k]];
-      inputs.push_back(step.last_read[k] ? std::move(value) : value);
-    }
-    const Instruction& first = graph.instructions[step.region.instructions[0]];
-    Tensors outputs;
-    try {
-      if (step.kernel) {
-        outputs = step.kernel->run(std::move(inputs));
-      } else if (step.fixed_types) {
-        outputs = evaluate_op(*first.op, std::move(inputs), *step.fixed_types);
-      } else {
-        outputs = evaluate_op(*first.op, std::move(inputs),
-                              types_of(graph, step.outputs, values).value());
+    TensorTypes types;
+    for (const Step& step : steps) {
+      host::poll_interrupt();
+      inputs.reserve(step.inputs.size());
+      for (std::size_t k = 0; k < step.inputs.size(); ++k) {
+        Tensor& value = values[step.inputs[k]];
+        inputs.push_back(step.last_read[k] ? std::move(value) : value);
       }
+      if (!step.kernel && !step.fixed_types) {
+        find_types(graph, step.outputs, values, types);
+      }
+      Tensors outputs = evaluate(step, inputs, step.fixed_types ? *step.fixed_types : types);
+      inputs.clear();
+      for (std::size_t k = 0; k < outputs.size(); ++k) {
+        values[step.outputs[k]] = std::move(outputs[k]);
+      }
+    }
+  }
+
+  // It may take the inputs away.
+  Tensors evaluate(const Step& step, Tensors& inputs, const TensorTypes& types) const {
+    const Instruction& first = graph.instructions[step.region.instructions[0]];
+    try {
+      return step.kernel ? step.kernel->run(inputs)
+                         : evaluate_op(*first.op, std::move(inputs), types);
     } catch (Error& error) {
       error.locate(first.line);
       throw;
-    }
-    for (std::size_t k = 0; k < outputs.size(); ++k) {
-      values[step.outputs[k]] = std::move(outputs[k]);
     }
   }
 
@@ -172,10 +184,7 @@ Tensors Plan::run(Tensors inputs) const {
   if (is_debugging_nans()) {
     steps_->run_marking_nans(values);
   } else {
-    for (const Step& step : steps_->steps) {
-      host::poll_interrupt();
-      steps_->run(step, values);
-    }
+    steps_->run(values);
   }
   Tensors outputs;
   outputs.reserve(graph().outputs.size());
