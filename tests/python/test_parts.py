@@ -100,6 +100,14 @@ def test_other_steps_agree_with_plain_evaluation(name):
         assert_allclose(got, wanted, rtol=1e-10, atol=1e-10)
 
 
+def test_the_batch_may_lie_in_columns_or_come_from_vmap():
+    w, x = layers(301)
+    one = lambda w, column: w[3].T @ pb.tanh(w[2].T @ pb.tanh(w[0].T @ column))
+    expected = np.tanh(np.tanh(x @ w[0]) @ w[2]) @ w[3]
+    assert_allclose(in_parts(one, w, x.T), expected.T, atol=1e-12)
+    assert_allclose(in_parts(pb.vmap(one, in_axes=(None, 0)), w, x), expected, atol=1e-12)
+
+
 def test_an_input_may_be_slices():
     w, x = layers(301)
     sparse = pb.jit(pb.grad(lambda x: pb.sum(x[np.array([3, 200])] ** 2)))(x)

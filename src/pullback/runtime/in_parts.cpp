@@ -35,12 +35,13 @@ Tensor some_rows(const Tensor& tensor, int axis, std::int64_t first, std::int64_
 
 Tensor sum_of_parts(const std::vector<Tensors>& parts, std::size_t output) {
   const Tensor& first = parts[0][output];
-  const Tensor total = first.is_unique() ? first : first.copy();
+  const Tensor total = first.is_unique() ? first.contiguous() : first.copy();
   dispatch_floating(total.dtype(), [&]<class T>(T) {
     T* sums = total.mutable_data<T>();
     const std::int64_t size = total.size();
     for (std::size_t part = 1; part < parts.size(); ++part) {
-      const T* terms = parts[part][output].data<T>();
+      const Tensor own = parts[part][output].contiguous();
+      const T* terms = own.data<T>();
 #pragma omp simd
       for (std::int64_t i = 0; i < size; ++i) {
         sums[i] += terms[i];
@@ -176,7 +177,7 @@ class PartBuilder {
   }
 
   const Graph& graph_;
-  Stage stage_{"jit"};
+  Stage stage_{"jit", Keep::fallible};
   const Array rows_ = stage_.argument({DType::int64, {}});
   std::map<std::pair<ValueId, int>, Array> values_;  // By id and the axis of the rows.
   Arrays results_;

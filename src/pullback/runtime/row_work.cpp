@@ -23,9 +23,10 @@ constexpr double least_cycles = 1e5;
 constexpr double least_part_cycles = 2e5;
 constexpr std::int64_t fewest_part_rows = 8;
 constexpr std::int64_t most_parts = 8;
-// Products that take longer than this divide well by themselves, and over more threads.
+// Longer products divide well by themselves: in parts, a network of 784 x 256 x 256 on 128 rows,
+// whose products average twice this, was a tenth slower.
 constexpr double most_product_cycles = 3e5;
-constexpr std::size_t most_candidates = 4;
+constexpr double least_share_of_products = 0.25;
 
 bool is_product(const Instruction& instruction) { return instruction.op->name() == "matmul"; }
 
@@ -94,22 +95,25 @@ class Finder {
       const Instruction& instruction = graph_.instructions[i];
       const OpTraits traits = instruction.op->traits();
       const bool is_ordered = traits.fallible || traits.effect || traits.never_folds;
-      Place latest = is_closed ? Place::after : Place::before;
-      for (const ValueId id : instruction.inputs) {
-        latest =
-            std::max(latest, makers_[id]->axis == summed_rows ? Place::after : makers_[id]->place);
-      }
-      std::optional<Role> role;
-      if (!is_ordered &&
-          (latest == Place::within || (latest == Place::before && is_product(instruction)))) {
-        role = role_within(i);
-      }
-      work_.roles[i] = role.value_or(Role{latest == Place::before ? Place::before : Place::after});
-      is_closed = is_closed || (is_ordered && latest != Place::before);
+      const Place earliest = is_closed ? Place::after : earliest_place(instruction);
+      const bool may_join =
+          earliest == Place::within || (earliest == Place::before && is_product(instruction));
+      const Role outside{earliest == Place::before ? Place::before : Place::after};
+      work_.roles[i] = may_join && !is_ordered ? role_within(i).value_or(outside) : outside;
+      is_closed = is_closed || (is_ordered && earliest != Place::before);
       for (const ValueId id : instruction.outputs) {
         makers_[id] = &work_.roles[i];
       }
     }
+  }
+
+  // A sum over the rows is complete only after the parts.
+  [[nodiscard]] Place earliest_place(const Instruction& instruction) const {
+    Place place = Place::before;
+    for (const ValueId id : instruction.inputs) {
+      place = std::max(place, makers_[id]->axis == summed_rows ? Place::after : makers_[id]->place);
+    }
+    return place;
   }
 
   [[nodiscard]] std::optional<Role> role_within(std::size_t i) const {
@@ -193,24 +197,28 @@ class Finder {
   RowWork work_;
 };
 
-// The numbers of rows that account for most of the products' work.
+// The lengths that a good share of the products, by work, have as their first axis or their last.
 std::vector<std::int64_t> candidate_rows(const Graph& graph) {
-  std::map<std::int64_t, double> cycles;
+  std::map<std::int64_t, double> cycles_by_length;
   double total = 0;
   double products = 0;
   for (const Instruction& instruction : graph.instructions) {
     if (is_product(instruction) && is_fixed(graph.types[instruction.outputs[0]])) {
-      cycles[graph.types[instruction.outputs[0]].shape[0].fixed] += cycles_of(graph, instruction);
-      total += cycles_of(graph, instruction);
+      const std::vector<Extent>& shape = graph.types[instruction.outputs[0]].shape;
+      const double cycles = cycles_of(graph, instruction);
+      cycles_by_length[shape.front().fixed] += cycles;
+      cycles_by_length[shape.back().fixed] += cycles;
+      total += cycles;
       ++products;
     }
   }
+  if (total < least_cycles / 4 || total > most_product_cycles * products) {
+    return {};
+  }
   std::vector<std::int64_t> candidates;
-  for (const auto& [rows, share] : cycles) {
-    if (rows >= 2 * fewest_part_rows &&
-        share >= std::max(total, least_cycles / 2) / most_candidates &&
-        total <= most_product_cycles * products) {
-      candidates.push_back(rows);
+  for (const auto& [length, cycles] : cycles_by_length) {
+    if (length >= 2 * fewest_part_rows && cycles >= least_share_of_products * total) {
+      candidates.push_back(length);
     }
   }
   return candidates;
