@@ -31,7 +31,8 @@ bool is_resolved(double start, double middle, double end, double resolution) {
 
 struct Watch::Search {
   void measure(Sample& sample) const {
-    watch.stepper_.interpolate(PerLane::all(step.fraction(sample.t)), watch.state_.data());
+    watch.stepper_.interpolate(PerLane::all(step.fraction(sample.t)), watch.state_.data(),
+                               watch.group_.size);
     watch.guards_.read(watch.guards_.evaluate(lane, sample.t, watch.state_.data()), watch.watched_,
                        lane, sample);
   }
@@ -106,7 +107,7 @@ void Watch::sample(const Node* steps, Mask lanes) {
     middles.values[lane] = steps[lane].start + 0.5 * (steps[lane].end - steps[lane].start);
     ends.values[lane] = steps[lane].end;
   }
-  stepper_.interpolate(PerLane::all(0.5), state_.data());
+  stepper_.interpolate(PerLane::all(0.5), state_.data(), group_.size);
   guards_.evaluate(middles, state_.data(), middle_, lanes);
   guards_.evaluate(ends, stepper_.proposal(), end_, lanes);
 }

@@ -43,8 +43,8 @@ template <class Work>
 template <class Sum>
 [[gnu::always_inline]] inline void combine_any(double* out, const double* base,
                                                const PerLane& scale, const Sum& sum,
-                                               const double* stack, Index size) {
-  for_each_run(size, [&]<class T, int Count>(Run<T, Count> pack, Index first) {
+                                               const double* stack, Index size, Index count) {
+  for_each_run(count, [&]<class T, int Count>(Run<T, Count> pack, Index first) {
     T totals[Count] = {};
     for (int term = 0; term < sum.count; ++term) {
       const double* vector = stack + sum.vectors[term] * size + first;
@@ -67,14 +67,15 @@ template <class Sum>
                                                         const PerLane& scale,
                                                         const Combination& sum, const double* stack,
                                                         Index size) {
-  combine_any(out, base, scale, sum, stack, size);
+  combine_any(out, base, scale, sum, stack, size, size);
 }
 
 [[gnu::flatten]] PULLBACK_SIMD_CLONES void combine_lanes_wide(double* out, const double* base,
                                                               const PerLane& scale,
                                                               const LaneCombination& sum,
-                                                              const double* stack, Index size) {
-  combine_any(out, base, scale, sum, stack, size);
+                                                              const double* stack, Index size,
+                                                              Index count) {
+  combine_any(out, base, scale, sum, stack, size, count);
 }
 
 [[gnu::flatten]] PULLBACK_SIMD_CLONES void distribute_wide(double* stack, const PerLane& scale,
@@ -119,13 +120,23 @@ void change_lanes(double* out, const double* x, Index rows, int width, Mask lane
   });
 }
 
-PULLBACK_SIMD_CLONES bool has_nan_wide(const double* x, Index size) {
-  std::int64_t found = 0;
-#pragma omp simd reduction(| : found)
-  for (Index i = 0; i < size; ++i) {
-    found |= x[i] != x[i] ? -1 : 0;  // NOLINT(misc-redundant-expression)
-  }
-  return found != 0;
+// A sum of magnitudes is NaN only if one of them is.
+[[gnu::flatten]] PULLBACK_SIMD_CLONES bool has_nan_wide(const double* x, Index size) {
+  Quad quads = {};
+  double rest = 0;
+  for_each_run(size, [&]<class T, int Count>(Run<T, Count> pack, Index first) {
+    T sum = {};
+#pragma GCC unroll 4
+    for (int i = 0; i < Count; ++i) {
+      sum += magnitude(pack.load(x + first + i * pack.lanes));
+    }
+    if constexpr (LanePack<T>::is_quad) {
+      quads += sum;
+    } else {
+      rest += sum;
+    }
+  });
+  return std::isnan(rest + (quads[0] + quads[1]) + (quads[2] + quads[3]));
 }
 
 PULLBACK_SIMD_CLONES void square_ratios_wide(double* errors, Tolerances tolerances, Index size) {
@@ -154,8 +165,8 @@ void combine(double* out, const double* base, const PerLane& scale, const Combin
 }
 
 void combine(double* out, const double* base, const PerLane& scale, const LaneCombination& sum,
-             const double* stack, Index size) {
-  combine_lanes_wide(out, base, scale, sum, stack, size);
+             const double* stack, Index size, Index count) {
+  combine_lanes_wide(out, base, scale, sum, stack, size, count);
 }
 
 void distribute(double* stack, const PerLane& scale, const LaneCombination& sum, const double* x,

@@ -45,8 +45,9 @@ struct LaneCombination {
 // out = base + scale * (the sum), over `size` numbers. `base` may be `out`, or null for zero.
 void combine(double* out, const double* base, const PerLane& scale, const Combination& sum,
              const double* stack, Index size);
+// The same for the first `count` numbers alone.
 void combine(double* out, const double* base, const PerLane& scale, const LaneCombination& sum,
-             const double* stack, Index size);
+             const double* stack, Index size, Index count);
 
 // The transpose of scale * (the sum): each of its vectors gains x times the scale and its weight.
 void distribute(double* stack, const PerLane& scale, const LaneCombination& sum, const double* x,

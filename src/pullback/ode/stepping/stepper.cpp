@@ -39,9 +39,9 @@ void Stepper::estimate_coarse_error(double* error) const {
   combine(error, nullptr, *scale_, sums_.coarse_error, increments_, size_);
 }
 
-void Stepper::interpolate(const PerLane& fractions, double* y) {
+void Stepper::interpolate(const PerLane& fractions, double* y, Index first_rows) {
   sums_.weigh(fractions, group_.width, dense_);
-  combine(y, state(), *scale_, dense_, increments_, size_);
+  combine(y, state(), *scale_, dense_, increments_, size_, first_rows * group_.width);
 }
 
 void Stepper::interpolate_slope(const PerLane& fractions, double* slope) {
@@ -50,7 +50,7 @@ void Stepper::interpolate_slope(const PerLane& fractions, double* slope) {
     scale.values[lane] = (*scale_)[lane] / step_[lane];
   }
   sums_.weigh_slope(fractions, group_.width, dense_);
-  combine(slope, nullptr, scale, dense_, increments_, size_);
+  combine(slope, nullptr, scale, dense_, increments_, size_, size_);
 }
 
 void Stepper::pull_interpolation(const PerLane& fractions, const double* y_bar, Mask lanes) {

@@ -45,7 +45,8 @@ class Stepper {
   // Computes the stages that dense output alone needs, unless that is done.
   virtual void complete(Mask /*lanes*/) {}
   // The solution and its slope at a fraction of each step, in the completed lanes.
-  void interpolate(const PerLane& fractions, double* y);
+  void interpolate(const PerLane& fractions, double* y) { interpolate(fractions, y, rows_); }
+  void interpolate(const PerLane& fractions, double* y, Index first_rows);
   void interpolate_slope(const PerLane& fractions, double* slope);
 
   // A frame is what the transpose needs of a step: some vectors, of which the state is the first.

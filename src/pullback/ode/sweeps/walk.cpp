@@ -62,7 +62,8 @@ void Walk::give_outputs(const Node* nodes, Mask lanes) {
       const Node& node = nodes[lane];
       fractions.set(lane, group.width, node.fraction(group.times[lane][node.first_output + rank]));
     }
-    stepper->interpolate(fractions, scratch_.data());
+    stepper->interpolate(fractions, scratch_.data(),
+                         shifts ? scratch_.count() : std::ssize(results_.ys) * group.size);
     for (const int lane : lanes_of(lanes)) {
       const Index output = nodes[lane].first_output + rank;
       write(lane, output, scratch_.data(), shifts && prepare_shift(lane, nodes[lane], output));
