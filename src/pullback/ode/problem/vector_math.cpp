@@ -4,6 +4,13 @@
 
 #include "pullback/ode/problem/packs.h"
 
+// Clang refuses to flatten a function that has clones.
+#ifdef __clang__
+#define PULLBACK_FLAT_CLONES PULLBACK_SIMD_CLONES
+#else
+#define PULLBACK_FLAT_CLONES [[gnu::flatten]] PULLBACK_SIMD_CLONES
+#endif
+
 namespace pullback::detail::integration {
 namespace {
 
@@ -63,24 +70,19 @@ template <class Sum>
   });
 }
 
-[[gnu::flatten]] PULLBACK_SIMD_CLONES void combine_wide(double* out, const double* base,
-                                                        const PerLane& scale,
-                                                        const Combination& sum, const double* stack,
-                                                        Index size) {
+PULLBACK_FLAT_CLONES void combine_wide(double* out, const double* base, const PerLane& scale,
+                                       const Combination& sum, const double* stack, Index size) {
   combine_any(out, base, scale, sum, stack, size, size);
 }
 
-[[gnu::flatten]] PULLBACK_SIMD_CLONES void combine_lanes_wide(double* out, const double* base,
-                                                              const PerLane& scale,
-                                                              const LaneCombination& sum,
-                                                              const double* stack, Index size,
-                                                              Index count) {
+PULLBACK_FLAT_CLONES void combine_lanes_wide(double* out, const double* base, const PerLane& scale,
+                                             const LaneCombination& sum, const double* stack,
+                                             Index size, Index count) {
   combine_any(out, base, scale, sum, stack, size, count);
 }
 
-[[gnu::flatten]] PULLBACK_SIMD_CLONES void distribute_wide(double* stack, const PerLane& scale,
-                                                           const LaneCombination& sum,
-                                                           const double* x, Index size) {
+PULLBACK_FLAT_CLONES void distribute_wide(double* stack, const PerLane& scale,
+                                          const LaneCombination& sum, const double* x, Index size) {
   for_each_run(size, [&]<class T, int Count>(Run<T, Count> pack, Index first) {
     T scaled[Count];
 #pragma GCC unroll 4
@@ -121,7 +123,7 @@ void change_lanes(double* out, const double* x, Index rows, int width, Mask lane
 }
 
 // A sum of magnitudes is NaN only if one of them is.
-[[gnu::flatten]] PULLBACK_SIMD_CLONES bool has_nan_wide(const double* x, Index size) {
+PULLBACK_FLAT_CLONES bool has_nan_wide(const double* x, Index size) {
   Quad quads = {};
   double rest = 0;
   for_each_run(size, [&]<class T, int Count>(Run<T, Count> pack, Index first) {

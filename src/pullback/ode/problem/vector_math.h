@@ -4,10 +4,13 @@
 
 #include <vector>
 
+#include "pullback/core/sanitizers.h"
 #include "pullback/ode/problem/rows.h"
 
-// Compiles a function once more for AVX2. The loader picks the version for the CPU.
-#if defined(__x86_64__) && defined(__GLIBC__)
+// Compiles a function once more for AVX2. The loader picks the version for the CPU, with code that
+// would call ThreadSanitizer before it has started.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__) && \
+    !PULLBACK_HAS_FEATURE(thread_sanitizer)
 #define PULLBACK_SIMD_CLONES __attribute__((target_clones("avx2", "default")))
 #else
 #define PULLBACK_SIMD_CLONES
