@@ -70,9 +70,10 @@ class Slots {
   char* start_ = static_cast<char*>(
       mmap(nullptr, capacity* page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   std::size_t used_ = 1;
-  // By page: its slot's first page. By first page: the slot's length, and the next free slot like
-  // it. By length: the first free slot, or 0.
-  static inline std::uint32_t first_[capacity], pages_[capacity], next_[capacity], free_[capacity];
+  std::uint32_t first_[capacity] = {};  // By page: its slot's first page.
+  std::uint32_t pages_[capacity] = {};  // By first page: the slot's length.
+  std::uint32_t next_[capacity] = {};   // By first page: the next free slot of that length.
+  std::uint32_t free_[capacity] = {};   // By length: the first free slot, or 0.
 };
 
 // Never destroyed, since blocks are freed until the process ends.
