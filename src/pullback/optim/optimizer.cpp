@@ -174,6 +174,7 @@ void Optimizer::step(const Arrays& grads, double lr) {
   }
   bool is_safe = lr <= rule.largest_safe_lr && !state_->has_large_moments;
   std::vector<detail::ParameterUpdate> updates;
+  updates.reserve(grads.size());
   for (std::size_t i = 0; i < grads.size(); ++i) {
     updates.push_back(
         {.gradient = checked_gradient(rule, parameters[i], grads[i], is_safe),

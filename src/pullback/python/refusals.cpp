@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -89,9 +90,8 @@ void set_error(Error error) {
   error.locate(current_line());
   const nb::object type = nb::module_::import_("pullback._errors").attr(class_name(error.kind()));
   // A message may quote part of a character of the user's text.
-  const std::string_view message = error.what();
   const nb::object decoded =
-      nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "replace"));
+      nb::steal(PyUnicode_DecodeUTF8(error.what(), std::strlen(error.what()), "replace"));
   if (decoded.is_valid()) {
     PyErr_SetObject(type.ptr(), decoded.ptr());
   }

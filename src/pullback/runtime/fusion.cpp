@@ -112,17 +112,19 @@ bool is_worth_compiling(const Graph& graph, const Region& region) {
                                             [&](int i) { return is_floating(type(i).dtype); }));
 }
 
-// A long chain on small arrays, as from an unrolled Python loop, is cut into pieces. Those repeat,
-// so few are compiled, and each in about a second. Large arrays stay in one kernel, since what
-// passes between two is stored.
-bool is_full(const Region& kernel, const Extents& shape) {
-  constexpr std::size_t longest = 2048;
+// A very long chain on small arrays, as from an unrolled Python loop, is cut into pieces. Those
+// repeat, so few are compiled. One of 2,048 sines, all stored, took 6 s. Large arrays stay in one
+// kernel, since what passes between two is stored.
+bool is_full(const Region& kernel, const Extents& shape, std::size_t level_length) {
+  constexpr std::size_t longest_uncut = 4096;
+  constexpr std::size_t piece_length = 512;
   constexpr double most_elements = 64;
   double elements = 1;
   for (const Extent& extent : shape) {
     elements *= extent.is_fixed() ? static_cast<double>(extent.fixed) : most_elements + 1;
   }
-  return kernel.instructions.size() >= longest && elements <= most_elements;
+  return level_length > longest_uncut && kernel.instructions.size() >= piece_length &&
+         elements <= most_elements;
 }
 
 void add_level(const Graph& graph, const std::vector<int>& level, std::vector<Region>& regions) {
@@ -134,7 +136,7 @@ void add_level(const Graph& graph, const std::vector<int>& level, std::vector<Re
     const Extents* shape = loop_shape(graph, instruction);
     if (is_elementwise(instruction)) {
       const auto [open, is_new] = kernel_of_shape.try_emplace(*shape);
-      if (is_new || is_full(kernels[open->second], *shape)) {
+      if (is_new || is_full(kernels[open->second], *shape, level.size())) {
         open->second = kernels.size();
         kernels.push_back({.fused = true});
       }
@@ -152,7 +154,7 @@ void add_level(const Graph& graph, const std::vector<int>& level, std::vector<Re
   }
   for (const Region& kernel : kernels) {
     // A full one stays in its place, since the next may read it.
-    if (is_worth_compiling(graph, kernel) || is_full(kernel, {})) {
+    if (is_worth_compiling(graph, kernel) || is_full(kernel, {}, level.size())) {
       regions.push_back(kernel);
     } else {
       others.insert(others.end(), kernel.instructions.begin(), kernel.instructions.end());
