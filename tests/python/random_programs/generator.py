@@ -123,7 +123,7 @@ class Generator:
                 return statement
 
     def body(self, body, letters, outer):
-        """Each result has the shape of a parameter, and takes in what nothing else has read."""
+        """The results are like the first float parameters, and take in what nothing has read."""
         takes, gives = parse(body.signature)
         parameters = tuple(self.value("a", p.kind, p.shape(letters)) for p in takes)
         flags = ("closed", "smooth", "batched")
@@ -132,9 +132,8 @@ class Generator:
         scope = Scope([*captured, *reversed(parameters)], rules, outer.depth + 1)
         statements = [self.any_statement(scope) for _ in range(self.rng.randint(1, 2))]
         loose, results = _unread(statements), []
-        for pattern in gives:
-            shape = pattern.shape(letters)
-            result = like = next(p for p in parameters if (p.kind, p.shape) == ("float", shape))
+        for like in [p for p in parameters if p.kind == "float"][: len(gives)]:
+            result, shape = like, like.shape
             for value in loose:
                 if value.kind == "float" and value.shape == shape and self.rng.random() < 0.3:
                     result = value

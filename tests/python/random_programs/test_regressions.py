@@ -102,3 +102,11 @@ def test_a_rule_may_carry_a_value_beside_its_tangent(derivative):
 def test_a_rule_whose_loop_is_not_linear_is_still_refused(derivative, tangent_step):
     with pytest.raises(pb.TraceError, match="not linear"):
         derivative(with_loop_in_rule(tangent_step))(0.5)
+
+
+@pytest.mark.parametrize("with_rule", [by_jvp, by_vjp])
+def test_a_check_inside_a_transposed_rule_stays_out_of_the_compiled_program(with_rule):
+    """The root's check of convergence makes its checkpoint something that must run."""
+    square_root = with_rule(pb, pb.checkpoint(lambda a: pb.root(lambda x, _: x * x - a, a)))
+    for derivative in (pb.grad, pb.jacfwd):
+        assert_allclose(pb.jit(derivative(square_root))(4.0), 0.25)
