@@ -176,7 +176,9 @@ Arrays apply(const OpPtr& op, Arrays inputs) {
   Arrays outputs = outputs_of(node);
   if (recorded != 0) {
     record(*node, op, std::move(inputs), recorded);
-    if (traits.effect && (recorded & innermost->staging) != 0) {
+    // What depends on a linear trace is only transposed, and never runs.
+    if (traits.effect && (recorded & innermost->staging) != 0 &&
+        (recorded & ~(innermost->staging | innermost->derivatives)) == 0) {
       trace_of(recorded & innermost->staging).effects.push_back(outputs[0]);
     }
   }

@@ -261,7 +261,7 @@ Cotangents Tape::pull_back(const Cotangents& cotangents) const {
 // The reverse rules of linear operations do not read their linear inputs, so those need no values.
 Cotangents transpose_linear(std::string_view caller, ArraysFunction f, const Arrays& like,
                             const Flags& active, const Cotangents& cotangents) {
-  const TraceScope trace(Trace::Kind::linear, caller);
+  const TraceScope trace(Trace::Kind::linear, "a transpose");  // It may outlive `caller`.
   Arrays inputs(like.size());
   for (std::size_t i = 0; i < like.size(); ++i) {
     inputs[i] = active[i] ? trace->argument(like[i].type()) : Array();
