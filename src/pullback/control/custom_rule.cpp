@@ -41,7 +41,7 @@ Derivative for_each_member(const Derivative& derive, bool forward, const Flags& 
     Arrays derivatives;
     const auto of_member = [&](const Arrays& all) {
       derivatives = derive({part(all, 0, arguments), part(all, arguments, results),
-                            part(all, arguments + results, call.kept.size())},
+                            part(all, arguments + results, call.kept.size()), call.moving},
                            part(all, batched.size(), seeds.size()));
       return chosen(derivatives, which_defined(derivatives));
     };
@@ -86,8 +86,8 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
   }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
-    const Call call = call_of(primal);
     const Arrays own = part(tangents, 0, arguments_);
+    const Call call = call_of(primal, which_defined(own));
     if (std::none_of(own.begin(), own.end(), std::mem_fn(&Array::defined))) {
       return Arrays(results_);
     }
@@ -108,7 +108,7 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
 
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                  const Flags& wanted) const override {
-    const Call call = call_of(primal);
+    const Call call = call_of(primal, part(wanted, 0, arguments_));
     const auto push = [&](const Arrays& seeds) { return rule_.push(call, seeds); };
     Cotangents results =
         rule_.pull ? pull_back(call, with_zeros(cotangents, call.results), wanted)
@@ -140,9 +140,10 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
     return part(inputs, first_passed(inputs.size()), results_);
   }
 
-  Call call_of(const Primal& primal) const {
+  Call call_of(const Primal& primal, Flags moving) const {
     const std::size_t first_kept = arguments_ + results_;
-    return {part(primal.inputs, 0, arguments_), primal.outputs, part(primal.inputs, first_kept)};
+    return {part(primal.inputs, 0, arguments_), primal.outputs, part(primal.inputs, first_kept),
+            std::move(moving)};
   }
 
   std::string describe() const {

@@ -17,6 +17,7 @@ struct Call {
   Arrays args;
   Arrays results;  // These have the rule as their derivative.
   Arrays kept;
+  Flags moving;  // The arguments in which the derivative is taken.
 };
 
 // It is given no undefined array, but may return some.

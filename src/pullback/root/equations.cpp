@@ -16,12 +16,10 @@ Arrays evaluate(const Graph& graph, const Array& x, Arrays parameters) {
   return replay(graph, parameters);
 }
 
-Tape tape_in_parameters(const Graph& graph, const Array& x, const Arrays& parameters) {
-  Flags floating;
-  for (const Array& parameter : parameters) {
-    floating.push_back(is_floating(parameter.dtype()));
-  }
-  return {"root", [&](const Arrays& own) { return evaluate(graph, x, own); }, parameters, floating};
+// Only in those that move: another may be a constant inside a function with a custom rule.
+Tape tape_in_parameters(const Graph& graph, const Call& call) {
+  const auto f = [&](const Arrays& own) { return evaluate(graph, call.results[0], own); };
+  return {"root", f, call.args, call.moving};
 }
 
 }  // namespace
@@ -44,14 +42,14 @@ Linearization Equations::linearize(const Array& x, const Arrays& parameters) con
 Rule Equations::implicit_rule() const {
   const auto push = [self = *this](const Call& call, const Arrays& tangents) {
     const Array& x = call.results[0];
-    const Array change = tape_in_parameters(*self.graph_, x, call.args).push_forward(tangents)[0];
+    const Array change = tape_in_parameters(*self.graph_, call).push_forward(tangents)[0];
     return Arrays{change.defined() ? -times(invert(self.linearize(x, call.args).jacobian), change)
                                    : Array()};
   };
   const auto pull = [self = *this](const Call& call, const Arrays& cotangents) {
     const Array& x = call.results[0];
     const Array inverse = invert(self.linearize(x, call.args).jacobian);
-    const Cotangents pulled = tape_in_parameters(*self.graph_, x, call.args)
+    const Cotangents pulled = tape_in_parameters(*self.graph_, call)
                                   .pull_back({-times(matrix_transpose(inverse), cotangents[0])});
     Arrays results(pulled.size());
     for (std::size_t i = 0; i < pulled.size(); ++i) {

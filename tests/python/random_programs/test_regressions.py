@@ -110,3 +110,12 @@ def test_a_check_inside_a_transposed_rule_stays_out_of_the_compiled_program(with
     square_root = with_rule(pb, pb.checkpoint(lambda a: pb.root(lambda x, _: x * x - a, a)))
     for derivative in (pb.grad, pb.jacfwd):
         assert_allclose(pb.jit(derivative(square_root))(4.0), 0.25)
+
+
+@pytest.mark.parametrize("derivative", [pb.grad, pb.jacfwd])
+@pytest.mark.parametrize("with_rule", [by_jvp, by_vjp])
+def test_a_root_whose_function_gives_a_captured_value_to_a_custom_rule(with_rule, derivative):
+    """What the function computes from `a` alone is captured too, and has no derivative."""
+    scaled = with_rule(pb, lambda x, a: x * pb.exp(a))
+    solution = lambda a: pb.root(lambda x, _: scaled(x, a) - 1, 1.0)
+    assert_allclose(pb.jit(derivative(solution))(0.5), -np.exp(-0.5))
