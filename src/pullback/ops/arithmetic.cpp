@@ -122,13 +122,8 @@ Array chain(const Array& a, const Array& b) { return apply_rule<elementwise::Cha
 Array negative(const Array& x) { return apply_rule<elementwise::Negative>({x}); }
 
 Array square(const Array& x) {
-  if (const Op* maker = x.is_traced() ? x.node()->op.get() : nullptr) {
-    if (const auto* magnitude = dynamic_cast<const detail::Magnitude*>(maker)) {
-      return magnitude->squared(x.node()->inputs);
-    }
-    if (maker->name() == "abs") {  // A rule has no class of its own to carry the mixin.
-      return square(x.node()->inputs[0]);
-    }
+  if (const auto* magnitude = x.is_traced() ? detail::producer<detail::Magnitude>(x) : nullptr) {
+    return magnitude->squared(x.node()->inputs);
   }
   return apply_rule<elementwise::Square>({x});
 }

@@ -1,5 +1,6 @@
 // Arithmetic with kinks and jumps.
 #include "pullback/ops/elementwise_rule.h"
+#include "pullback/ops/magnitude.h"
 
 namespace pullback {
 namespace elementwise {
@@ -18,6 +19,11 @@ struct Abs {
     return select(x < 0, -x, x);
   }
   static Array partial(const Array& x, const Array& /*y*/) { return sign(x); }
+};
+
+class AbsOp final : public RuleOp<Abs>, public pullback::detail::Magnitude {
+ public:
+  Array squared(const Arrays& inputs) const override { return square(inputs[0]); }
 };
 
 // NaN stays NaN.
@@ -133,7 +139,10 @@ struct FloorDivide {
 using elementwise::apply_rule;
 
 Array abs(const Array& x) {
-  return x.dtype() == DType::boolean ? x.with_weak(false) : apply_rule<elementwise::Abs>({x});
+  static const OpPtr op = std::make_shared<elementwise::AbsOp>();
+  return x.dtype() == DType::boolean
+             ? x.with_weak(false)
+             : elementwise::apply_promoted(op, {&x, 1}, elementwise::Abs::domain);
 }
 
 Array floor(const Array& x) {
