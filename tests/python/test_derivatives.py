@@ -216,3 +216,32 @@ def test_a_very_deep_graph_is_differentiated_and_freed():
         return x
 
     assert pb.grad(deep)(1.0) == 1
+
+
+DERIVATIVES = {
+    "grad": lambda f, x: pb.grad(f)(x),
+    "jvp": lambda f, x: pb.jvp(f, (x,), (x,)),
+    "vjp": pb.vjp,
+    "hessian": lambda f, x: pb.hessian(f)(x),
+}
+
+
+@pytest.mark.parametrize("name", DERIVATIVES)
+@pytest.mark.parametrize("size", [2, 300])
+def test_a_leaked_value_can_be_read_but_not_computed_with(name, size):
+    cache = []
+
+    def f(x):
+        if not cache:
+            cache.append(2 * x)
+        return pb.sum(cache[0] * x)
+
+    x = np.ones(size)
+    DERIVATIVES[name](f, x)
+    (leaked,) = cache
+    uses = [pb.sin, pb.sum, pb.jit(pb.sin), pb.vmap(pb.sin), lambda _: pb.jit(f)(x)]
+    for use in [*uses, lambda _: pb.grad(f)(x)]:
+        with pytest.raises(pb.TraceError, match=r"made at test_d.*leaked.*has_aux.*test_d"):
+            use(leaked)
+    assert np.asarray(leaked).tolist() == [2] * size and pb.all(leaked > 1) and "2." in repr(leaked)
+    assert pb.sum(pb.stop_gradient(leaked)) == 2 * size

@@ -7,6 +7,7 @@
 
 #include "pullback/core/host.h"
 #include "pullback/graph/debug_nans.h"
+#include "pullback/graph/leaks.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/op.h"
 #include "pullback/graph/trace.h"
@@ -82,13 +83,28 @@ Arrays apply_for_derivative(const Op& op, const Arrays& inputs, Levels derivativ
   return op.for_derivative(inputs, active);
 }
 
-// The running traces that any of the inputs depends on.
-Levels levels_of(std::span<const Array> inputs) {
-  Levels levels = 0;
+struct InputTraces {
+  Levels running = 0;             // Those that any of the inputs depends on.
+  const Array* leaked = nullptr;  // An input that has outlived all of its own.
+};
+
+InputTraces traces_of(std::span<const Array> inputs) {
+  InputTraces traces;
   for (const Array& input : inputs) {
-    levels |= live_levels(input);
+    const Levels own = live_levels(input);
+    traces.running |= own;
+    if (own == 0 && output_of(input).levels != 0) {
+      traces.leaked = &input;
+    }
   }
-  return levels;
+  return traces;
+}
+
+// A comparison has no derivative to lose.
+void require_no_leak(const InputTraces& traces, DType result) {
+  if (traces.leaked != nullptr && is_floating(result)) {
+    refuse_leaked(*traces.leaked);
+  }
 }
 
 // Integers and bools have no derivative.
@@ -129,7 +145,8 @@ auto at_users_line(const Application& application) {
 }
 
 Arrays apply(const OpPtr& op, Arrays inputs) {
-  Levels levels = levels_of(inputs);
+  const InputTraces traces = traces_of(inputs);
+  Levels levels = traces.running;
   bool known = std::all_of(inputs.begin(), inputs.end(), std::mem_fn(&Array::has_value));
   const OpTraits traits = op->traits();
   const Trace* innermost = innermost_trace();
@@ -154,6 +171,9 @@ Arrays apply(const OpPtr& op, Arrays inputs) {
   }
 
   ArrayTypes types = op->infer(inputs);
+  for (const ArrayType& type : types) {
+    require_no_leak(traces, type.dtype);
+  }
   Tensors values(known ? 0 : types.size());
   try {
     if (known) {
@@ -193,7 +213,11 @@ bool evaluates_plainly() {
 }
 
 Array apply_evaluated(const OpPtr& op, std::span<const Array> inputs, Tensor value) {
-  const Levels levels = levels_for(value.dtype(), at_users_line([&] { return levels_of(inputs); }));
+  const Levels levels = at_users_line([&] {
+    const InputTraces traces = traces_of(inputs);
+    require_no_leak(traces, value.dtype());
+    return levels_for(value.dtype(), traces.running);
+  });
   std::shared_ptr<Node> node = make_node(std::move(value));
   if (levels != 0) {
     node->outputs[0].levels = levels;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pullback/core/host.h"
+#include "pullback/graph/leaks.h"
 #include "pullback/graph/trace.h"
 #include "pullback/runtime/jit.h"
 #include "pullback/transforms/reads.h"
@@ -110,6 +111,9 @@ Arrays CompiledCall::operator()(const Arrays& inputs) const {
   Tensors values;
   values.reserve(inputs.size());
   for (const Array& input : inputs) {
+    if (output_of(input).levels != 0) {
+      refuse_leaked(input);
+    }
     values.push_back(output_of(input).value);
   }
   {

@@ -155,7 +155,11 @@ Function grad(ScalarFunction f, std::vector<int> argnums) {
 }
 
 Array stop_gradient(const Array& x) {
-  return x.is_traced() ? apply_new<StopGradient>({x}).with_weak(x.is_weak()) : x;
+  if (x.is_traced()) {
+    return apply_new<StopGradient>({x}).with_weak(x.is_weak());
+  }
+  const bool has_leaked = detail::output_of(x).levels != 0;
+  return has_leaked ? detail::settled(x).with_weak(x.is_weak()) : x;
 }
 
 Cotangents transpose_jvp(const Op& op, const Primal& primal, const Arrays& cotangents,

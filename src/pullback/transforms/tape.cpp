@@ -8,6 +8,7 @@
 #include "pullback/core/slices.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/graph_op.h"
+#include "pullback/graph/leaks.h"
 #include "pullback/graph/rule_line.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/arithmetic.h"
@@ -190,6 +191,7 @@ Tape::Tape(std::string_view caller, ArraysFunction f, const Arrays& primals, con
 
 Arrays Tape::push_forward(const Arrays& tangents) const {
   const NanBoundary boundary;
+  const RulesScope rules;
   Arrays slots(record_->slot_count);
   const auto read = [&slots](std::span<const int> from) {
     Arrays arrays(from.size());
@@ -227,6 +229,7 @@ Arrays Tape::push_forward(const Arrays& tangents) const {
 
 Cotangents Tape::pull_back(const Cotangents& cotangents) const {
   const NanBoundary boundary;
+  const RulesScope rules;
   std::vector<CotangentSum> sums(record_->slot_count);
   const auto add = [&sums](std::span<const int> slots, const Cotangents& terms, auto source) {
     for (std::size_t i = 0; i < terms.size(); ++i) {
