@@ -72,8 +72,8 @@ class Finder {
 
   [[nodiscard]] RowWork work() const {
     RowWork work = work_;
-    const double most = std::min(
-        {cycles() / least_part_cycles, double(work.rows / fewest_part_rows), double(most_parts)});
+    const std::int64_t most_by_rows = std::min(work.rows / fewest_part_rows, most_parts);
+    const double most = std::min(cycles() / least_part_cycles, static_cast<double>(most_by_rows));
     work.parts = std::max<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(most)), 2);
     return work;
   }
