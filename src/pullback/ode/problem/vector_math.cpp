@@ -17,7 +17,7 @@ namespace {
 // The numbers that go with the elements of a vector from `at` on.
 template <class T>
 [[gnu::always_inline]] inline T for_elements(const PerLane& numbers, Index at) {
-  return LanePack<T>().load(numbers.values + (at & (max_width - 1)));
+  return LanePack<T>{}.load(numbers.values + (at & (max_width - 1)));
 }
 template <class T>
 [[gnu::always_inline]] inline double for_elements(double number, Index /*at*/) {
@@ -33,17 +33,17 @@ template <class Work>
 [[gnu::always_inline]] inline void for_each_run(Index size, const Work& work) {
   Index i = 0;
   for (; i + 16 <= size; i += 16) {
-    work(Run<Quad, 4>(), i);
+    work(Run<Quad, 4>{}, i);
   }
   for (; i + 4 <= size; i += 4) {
-    work(Run<Quad, 1>(), i);
+    work(Run<Quad, 1>{}, i);
   }
   if (i + 2 <= size) {
-    work(Run<double, 2>(), i);
+    work(Run<double, 2>{}, i);
     i += 2;
   }
   if (i < size) {
-    work(Run<double, 1>(), i);
+    work(Run<double, 1>{}, i);
   }
 }
 
