@@ -1,6 +1,7 @@
 #include "pullback/control/degrees.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "pullback/control/linear_rule.h"
 #include "pullback/control/linearity.h"
@@ -69,7 +70,8 @@ Degrees degrees_of(const Graph& graph, const Degrees& inputs) {
   };
   learn(graph.inputs, inputs);
   Stage stage("a custom rule", Keep::everything);
-  replay(graph, arguments_like(stage, graph), [&](const Instruction& step, const Arrays& operands) {
+  replay(graph, arguments_like(stage, graph), [&](const Instruction& step, Arrays given) {
+    const Arrays operands = std::move(given);
     Arrays outputs = apply_op(step.op, operands);
     const Degrees own = recall(step.inputs);
     const auto* holder = dynamic_cast<const PassesDegrees*>(step.op.get());
