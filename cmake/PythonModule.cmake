@@ -20,7 +20,7 @@ file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${keep_symbols} ${binding_sources}
                     $<TARGET_OBJECTS:pullback_engine>)
 pullback_configure_target(_core)
-target_link_libraries(_core PRIVATE Threads::Threads)
+target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "$<1:${module_dir}>")
 
 set(stub_script "${PROJECT_SOURCE_DIR}/cmake/write_stubs.py")

@@ -75,6 +75,7 @@ SourceLine line_of(PyFrameObject* frame) {
 }  // namespace
 
 SourceLine caller_line() {
+  python::guard_thread_at_exit();
   if (!python::holds_gil()) {
     return {};
   }

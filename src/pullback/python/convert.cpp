@@ -5,6 +5,7 @@
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/shape.h"
 #include "pullback/python/bindings.h"
+#include "pullback/python/gil.h"
 #include "pullback/python/held_function.h"
 #include "pullback/python/refusals.h"
 
@@ -139,6 +140,7 @@ Array to_array(nb::handle object) try {
   if (PyLong_CheckExact(raw)) {
     return from_python_integer(object);
   }
+  guard_thread_at_exit();
   if (std::strcmp(class_of(object), "numpy.ndarray") == 0) {
     if (Tensor copy = copy_ndarray(object); copy.defined()) {
       return Array(std::move(copy));

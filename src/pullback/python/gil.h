@@ -11,4 +11,8 @@ bool holds_gil();
 // the interpreter shuts down meanwhile.
 void with_gil(FunctionRef<void()> body);
 
+// From now on, a shutdown of the interpreter leaves this thread waiting wherever it is, and does
+// not unwind its stack.
+void guard_thread_at_exit();
+
 }  // namespace pullback::python

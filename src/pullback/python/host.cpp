@@ -1,11 +1,13 @@
 // The host seam of the Python module: the GIL and Ctrl-C. The user's line is in caller_line.cpp.
 #include "pullback/core/host.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <atomic>
 #include <chrono>
 #include <ctime>
+#include <memory>
 #include <thread>
 
 #include "pullback/core/thread_pool.h"
@@ -61,6 +63,29 @@ bool is_time_to_check_signals() {
 
 }  // namespace
 
+// Destructors that run before any `catch` would touch Python's objects without the GIL. glibc calls
+// a cleanup handler of its older kind before it unwinds the first frame, if its record is not on
+// the stack.
+void guard_thread_at_exit() {
+#ifdef __GLIBC__
+  thread_local std::unique_ptr<_pthread_cleanup_buffer> record;
+  if (record != nullptr) {
+    return;
+  }
+  record = std::make_unique<_pthread_cleanup_buffer>();
+  using Push = void (*)(_pthread_cleanup_buffer*, void (*)(void*), void*);
+  const auto push = reinterpret_cast<Push>(dlsym(RTLD_DEFAULT, "_pthread_cleanup_push"));
+  const auto wait_if_ending = [](void* /*unused*/) {
+    if (Py_IsInitialized() == 0) {
+      wait_for_exit();
+    }
+  };
+  if (push != nullptr && PyThread_get_thread_ident() != main_thread) {
+    push(record.get(), wait_if_ending, nullptr);
+  }
+#endif
+}
+
 // PyGILState_Check says yes to every thread once a subinterpreter has existed, and after shutdown.
 bool holds_gil() {
 #if PY_VERSION_HEX >= 0x030D0000
@@ -75,6 +100,7 @@ void with_gil(FunctionRef<void()> body) {
   if (Py_IsInitialized() == 0 && !holds_gil()) {
     wait_for_exit();
   }
+  guard_thread_at_exit();
   PyGILState_STATE state{};
   try {
     state = PyGILState_Ensure();

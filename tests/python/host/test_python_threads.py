@@ -96,3 +96,18 @@ def test_exit_while_daemon_threads_compute():
         started = threading.Event()
         threading.Thread(target=work, args=[WORKLOADS[kind], started], daemon=True).start()
         started.wait()
+
+
+@alone
+def test_exit_while_a_daemon_thread_is_in_a_conversion():
+    """The thread asks for the GIL during shutdown, under frames of C++ that cannot be unwound."""
+    started = threading.Event()
+
+    class Slow:
+        def __index__(self):
+            started.set()
+            while True:
+                time.sleep(1e-4)
+
+    threading.Thread(target=lambda: pb.sum(pb.asarray(np.ones(3)), axis=Slow()), daemon=True).start()
+    assert started.wait(PATIENCE)
