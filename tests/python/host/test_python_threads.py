@@ -109,5 +109,7 @@ def test_exit_while_a_daemon_thread_is_in_a_conversion():
             while True:
                 time.sleep(1e-4)
 
-    threading.Thread(target=lambda: pb.sum(pb.asarray(np.ones(3)), axis=Slow()), daemon=True).start()
+    threading.Thread(
+        target=lambda: pb.sum(pb.asarray(np.ones(3)), axis=Slow()), daemon=True
+    ).start()
     assert started.wait(PATIENCE)
