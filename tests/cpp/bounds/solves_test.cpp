@@ -44,12 +44,12 @@ TEST(Ensembles, OfEachAdjoint) {
   }
 }
 
-// From 128 members on, a group fills two registers.
+// Many groups, over all threads.
 TEST(Ensembles, OfManyMembers) {
   check_ensembles(decay_by({}), decayed, 3, either_side_of({128, 132}), 1e-5);
 }
 
-// The stepper takes its vectors 16, 8, 4, 2 and 1 numbers at a time.
+// The stepper takes its vectors 16, 4, 2 and 1 numbers at a time.
 TEST(Ensembles, OfStatesOfAwkwardLengths) {
   for (const std::int64_t states : {1, 4, 15, 17}) {
     check_ensembles(decay_by({}), decayed, states, {1, 9}, 1e-5);

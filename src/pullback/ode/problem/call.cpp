@@ -8,9 +8,6 @@
 namespace pullback::detail::integration {
 namespace {
 
-// The wider kernels take twice as long to compile, and save a fifth on Lotka-Volterra.
-constexpr Index members_for_two_registers = 128;
-
 Sharpness sharpness_for(const Model& model, int order) {
   // A kink that is stepped over would lose its part of a second derivative.
   return !model.switches ? Sharpness::none : order < 2 ? Sharpness::usual : Sharpness::all;
@@ -81,11 +78,8 @@ void Call::for_each_group(FunctionRef<void(Index, int)> work) const {
     return;
   }
   const bool on_lanes = count > 1 && system_->runs_on_lanes();
-  // Two registers at a time hide latency, and halve the stepper's own work for each member. But a
-  // crossing costs the whole width for one lane: the heart model would lose a sixth.
-  const bool is_wide = count >= members_for_two_registers && problem_->guard_count == 0;
-  const int width =
-      on_lanes ? std::min((is_wide ? 2 : 1) * native_lanes(DType::float64), max_width) : 1;
+  // Two registers at a time gain nothing on Lotka-Volterra, and cost the heart model a sixth.
+  const int width = on_lanes ? std::min(native_lanes(DType::float64), max_width) : 1;
   const Index groups = (count + width - 1) / width;
   if (groups == 1) {
     work(0, width);  // A large right-hand side may then use the threads itself.

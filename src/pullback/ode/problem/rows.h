@@ -92,13 +92,10 @@ class Rows {
 
   void clear() const { std::memset(data_, 0, size() * sizeof(double)); }
   void fill(int lane, double value) const { copy_strided(data_ + lane, width_, &value, 0, count_); }
-  // From and to another vector of the same layout.
+  // From another vector of the same layout.
   void copy_from(const double* rows) const { std::memcpy(data_, rows, size() * sizeof(double)); }
   void copy_from(const double* rows, int lane) const {
     copy_strided(data_ + lane, width_, rows + lane, width_, count_);
-  }
-  void copy_to(double* rows, int lane) const {
-    copy_strided(rows + lane, width_, data_ + lane, width_, count_);
   }
   // From and to one member's contiguous numbers.
   void write(int lane, Index first, const double* numbers, Index count) const {
