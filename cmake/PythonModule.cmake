@@ -17,7 +17,8 @@ endif()
 
 file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS
      "${PROJECT_SOURCE_DIR}/src/pullback/python/*.cpp")
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${keep_symbols} ${binding_sources}
+# Modules of one domain share their exception translators and their function types.
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${keep_symbols} NB_DOMAIN pullback ${binding_sources}
                     $<TARGET_OBJECTS:pullback_engine>)
 pullback_configure_target(_core)
 target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
