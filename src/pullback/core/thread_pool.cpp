@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "pullback/core/float_mode.h"
 #include "pullback/core/host.h"
 
 namespace pullback::detail {
@@ -142,7 +143,8 @@ class Job {
 thread_local Job* current_job = nullptr;
 thread_local bool is_in_task = false;
 
-// Marks this thread as running tasks. `job` is the pool's, if they belong to one.
+// Marks this thread as running tasks, in the same floating-point mode as every other. `job` is the
+// pool's, if they belong to one.
 class TaskScope {
  public:
   explicit TaskScope(Job* job)
@@ -158,6 +160,7 @@ class TaskScope {
  private:
   Job* outer_job_;
   bool was_in_task_;
+  StandardFloatMode float_mode_;
 };
 
 // Workers help with a job if they arrive in time. Its owner waits only for those that did, so a
@@ -318,6 +321,7 @@ void parallel_ranges(std::int64_t count, double cycles,
           ? 1
           : std::min<double>({total / least_range_cycles, double(count), double(num_threads())});
   if (threads < 2) {
+    const StandardFloatMode float_mode;
     task(0, count);
     return;
   }
