@@ -1,9 +1,11 @@
 #include "pullback/codegen/module.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "pullback/codegen/function_writer.h"
 #include "pullback/codegen/maths.h"
+#include "pullback/core/error.h"
 #include "pullback/core/text.h"
 
 namespace pullback::detail {
@@ -17,17 +19,18 @@ constexpr std::int64_t largest_stack_frame = 64 << 10;
 // Optimising a longer program would take several seconds.
 constexpr std::size_t most_optimized_steps = 60'000;
 
+// It has a kernel's signature, as a tail call needs.
+[[noreturn]] void raise_no_frame(void* const* /*ports*/, std::int64_t bytes) {
+  throw MemoryError("Could not allocate ", bytes >> 10, " KiB of scratch for compiled code.");
+}
+
 class ModuleWriter {
  public:
   explicit ModuleWriter(int lanes) : lanes_(lanes) {}
 
   std::string write(const Schedule& schedule) && {
-    write_kernel(schedule, text("void @", kernel_symbol));
-    for (std::size_t number = 0; number < needs_.loops.size(); ++number) {
-      write_loop(*needs_.loops[number], number);
-    }
-    if (uses_heap_) {
-      ir::append(text_, "declare ptr @malloc(i64)\ndeclare void @free(ptr)");
+    if (const std::int64_t on_heap = write_kernel(schedule, "", kernel_symbol); on_heap > 0) {
+      write_entry_with_heap(on_heap);
     }
     for (const ir::Access access : {ir::Access::load, ir::Access::store}) {
       if (const std::string_view hook = ir::sanitizer_hook(access); !hook.empty()) {
@@ -57,33 +60,64 @@ class ModuleWriter {
     kernel.line("%pack = phi i64 [0, %$B], [%next, %latch]", {{'B', before}});
   }
 
-  void write_kernel(const Schedule& schedule, std::string_view declaration) {
+  // Defines `symbol(ports, packs)` with its frame on the stack, and returns 0. Or else it defines
+  // `symbol_in(ports, packs, frame)`, and returns the bytes that its frame and its loops' take.
+  std::int64_t write_kernel(const Schedule& schedule, std::string_view linkage,
+                            std::string_view symbol) {
     FunctionWriter kernel(schedule, lanes_, needs_);
-    const std::int64_t bytes = std::int64_t{8} * lanes_ * schedule.slot_count();
-    const bool on_heap = bytes > largest_stack_frame;
-    uses_heap_ = uses_heap_ || on_heap;
-    if (bytes > 0 || !schedule.parts().empty()) {
-      kernel.line(
-          on_heap ? "%frame = call ptr @malloc(i64 $n)" : "%frame = alloca [$n x i8], align 64",
-          {{'n', text(bytes)}});
-    }
+    const std::size_t first_loop = needs_.loops.size();
     if (schedule.parts().empty()) {
       write_whole(schedule, kernel);
     } else {
       write_in_parts(schedule, kernel);
     }
-    const std::string_view cleanup = on_heap ? "  call void @free(ptr %frame)\n" : "";
-    ir::append(text_, R"(define $k(ptr %ports, i64 %packs) nounwind {
+    const std::int64_t own = std::int64_t{8} * lanes_ * schedule.slot_count();
+    std::int64_t on_heap = own > largest_stack_frame ? own : 0;
+    for (std::size_t number = first_loop, end = needs_.loops.size(); number < end; ++number) {
+      if (const std::int64_t inner = write_loop(*needs_.loops[number], number, own); inner > 0) {
+        on_heap = std::max(on_heap, 2 * own + inner);
+      }
+    }
+    const bool on_stack = on_heap == 0 && (own > 0 || !schedule.parts().empty());
+    ir::append(text_, R"(define $k nounwind {
 entry:
-$b  br label %latch
+$a$b  br label %latch
 latch:
   %next = add nuw nsw i64 %pack, 1
   %more = icmp slt i64 %next, %packs
   br i1 %more, label %loop, label %done
 done:
-$c  ret void
+  ret void
 })",
-               {{'k', declaration}, {'b', kernel.body()}, {'c', cleanup}});
+               {{'k', on_heap > 0 ? text("internal void @", symbol,
+                                         "_in(ptr %ports, i64 %packs, ptr %frame)")
+                                  : text(linkage, "void @", symbol, "(ptr %ports, i64 %packs)")},
+                {'a', on_stack ? text("  %frame = alloca [", own, " x i8], align 64\n") : ""},
+                {'b', kernel.body()}});
+    return on_heap;
+  }
+
+  // No exception can pass through machine code that has no unwind tables. A tail call leaves none
+  // of it on the stack, so the error goes straight to the kernel's caller.
+  void write_entry_with_heap(std::int64_t bytes) {
+    ir::append(text_, R"(declare ptr @malloc(i64)
+declare void @free(ptr)
+define void @$k(ptr %ports, i64 %packs) nounwind {
+entry:
+  %frame = call ptr @malloc(i64 $n)
+  %failed = icmp eq ptr %frame, null
+  br i1 %failed, label %fail, label %run
+fail:
+  musttail call void inttoptr (i64 $r to ptr)(ptr %ports, i64 $n)
+  ret void
+run:
+  call void @$k_in(ptr %ports, i64 %packs, ptr %frame)
+  call void @free(ptr %frame)
+  ret void
+})",
+               {{'k', kernel_symbol},
+                {'n', text(bytes)},
+                {'r', text(reinterpret_cast<std::intptr_t>(&raise_no_frame))}});
   }
 
   static void write_whole(const Schedule& schedule, FunctionWriter& kernel) {
@@ -116,18 +150,21 @@ $c  ret void
     }
   }
 
-  // The body is a kernel of its own, on one pack.
-  void write_loop(const ScalarProgram& body, std::size_t number) {
+  // The body is a kernel of its own, on one pack. Returns the bytes that it takes of the heap. Its
+  // state lies in a frame of `outer_bytes`, so what begins that far after the state is free.
+  std::int64_t write_loop(const ScalarProgram& body, std::size_t number, std::int64_t outer_bytes) {
     ScalarProgram lowered;
     const Callee callee = lower(body, /*plain_products=*/false, lowered);
-    write_kernel(Schedule(lowered, callee), text("internal void @body", number));
+    const std::int64_t on_heap =
+        write_kernel(Schedule(lowered, callee), "internal ", text("body", number));
     ir::append(text_, R"(define internal void @loop$n(ptr %state) nounwind {
 entry:
   %ports = alloca [$p x ptr]
   store ptr %state, ptr %ports
+  %frame = getelementptr i8, ptr %state, i64 $o
   br label %again
 again:
-  call void @body$n(ptr %ports, i64 1)
+  call void @body$n$c
   %first = load $T, ptr %state, align 1
   %going = fcmp one $T %first, zeroinitializer
   %lanes = bitcast $M %going to i$W
@@ -137,10 +174,13 @@ done:
   ret void
 })",
                {{'n', text(number)},
+                {'o', text(outer_bytes)},
+                {'c', on_heap > 0 ? "_in(ptr %ports, i64 1, ptr %frame)" : "(ptr %ports, i64 1)"},
                 {'p', text(body.ports().size())},
                 {'W', text(lanes_)},
                 {'T', ir::type(DType::float64, lanes_)},
                 {'M', ir::type(DType::boolean, lanes_)}});
+    return on_heap;
   }
 
   void write_part(const Schedule& schedule, const Part& part, const std::string& symbol) {
@@ -219,7 +259,6 @@ $b  ret $T $r
   std::string text_;
   Needs needs_;
   int parts_ = 0;
-  bool uses_heap_ = false;
 };
 
 }  // namespace
