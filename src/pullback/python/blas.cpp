@@ -4,10 +4,12 @@
 #include <nanobind/nanobind.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
 #include "pullback/core/error.h"
+#include "pullback/python/bindings.h"
 #include "pullback/python/gil.h"
 
 namespace pullback::detail::host {
@@ -68,6 +70,18 @@ void load() {
                     nb::str(error.value()).c_str(), "). Reinstall SciPy.");
   }
 }
+
+// `blas::OneThread` as a context manager.
+struct OneThreadScope {
+  std::optional<blas::OneThread> held;
+};
+
+const python::Bindings bindings([](nb::module_& module) {
+  nb::class_<OneThreadScope>(module, "OneBlasThread")
+      .def(nb::init<>())
+      .def("__enter__", [](OneThreadScope& self) { self.held.emplace(); })
+      .def("__exit__", [](OneThreadScope& self, const nb::args& /*error*/) { self.held.reset(); });
+});
 
 }  // namespace
 
