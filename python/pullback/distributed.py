@@ -88,7 +88,8 @@ def _place(shards: Iterable[Tree], client: Any) -> list[Any]:
             placed.append(_submit(client, home, _load_shard, cloudpickle.dumps(shard)))
     if not placed:
         raise located(InvalidValueError, f"{_CALLER}: there must be at least one shard.")
-    distributed.wait(placed)
+    for future in placed:
+        future.exception()  # It waits. `distributed.wait` would ask the default client.
     return placed
 
 

@@ -145,3 +145,9 @@ def test_a_worker_is_killed_in_mid_step(client, tmp_path):
     client.wait_for_workers(2, timeout=120)
     assert len(processes - set(client.run(os.getpid).values())) == 1
     assert_is_the_local_sum(total(PARAMS))
+
+
+def test_a_client_that_is_not_the_default(client):
+    with distributed.Client(client.scheduler.address, set_as_default=False) as other:
+        total = pb.distributed.value_and_grad(squares(), SHARDS, other)
+        assert_is_the_local_sum(total(PARAMS))

@@ -20,11 +20,55 @@ nb::object own_copy(const Array& x, std::string_view reader) {
   return to_ndarray<>(x.value(reader).dense(reader).copy());
 }
 
+// A read-only view with the array's own strides.
+nb::object never_copied(const Tensor& numbers, nb::handle dtype) {
+  constexpr std::string_view reader = "Conversion to NumPy with `copy=False`";
+  if (numbers.slices() != nullptr) {
+    throw ValueError(reader, " cannot make slices dense. Leave `copy` out.");
+  }
+  if (!dtype.is_none() && !from_dtype(numbers.dtype()).equal(dtype)) {
+    throw ValueError(reader, " cannot change the dtype ", numbers.dtype(), ". Leave `copy` out.");
+  }
+  nb::list shape;
+  nb::list strides;
+  for (int axis = 0; axis < numbers.rank(); ++axis) {
+    shape.append(numbers.dim(axis));
+    strides.append(numbers.stride(axis) * static_cast<std::int64_t>(size_of(numbers.dtype())));
+  }
+  const nb::object first = to_ndarray<nb::ro>(numbers.view({numbers.size() > 0 ? 1 : 0}, {1}));
+  return nb::module_::import_("numpy.lib.stride_tricks").attr("as_strided")(first, shape, strides);
+}
+
 nb::object as_numpy(const Array& x, nb::handle dtype, std::optional<bool> copy) {
   constexpr std::string_view reader = "Conversion to NumPy";
+  if (copy == false) {
+    return never_copied(x.value(reader), dtype);
+  }
   const nb::object numbers =
       copy == true ? own_copy(x, reader) : read_only_view(x.value(reader), reader);
   return dtype.is_none() ? numbers : numbers.attr("astype")(dtype, "copy"_a = false);
+}
+
+// PyTorch writes through a read-only capsule, so every consumer gets a copy.
+nb::object as_dlpack(const Array& x, const nb::kwargs& options) {
+  if (options.get("copy", nb::none()).is(nb::bool_(false))) {
+    throw nb::buffer_error(
+        "DLPack with `copy=False` would let its consumer write to an array that never changes. "
+        "Leave `copy` out, or take a read-only view with `numpy.asarray`.");
+  }
+  return own_copy(x, "DLPack").attr("__dlpack__")(**options);
+}
+
+// An axis that is broadcast holds one element.
+std::size_t stored_bytes(const Tensor& numbers) {
+  if (const TensorSlices* slices = numbers.slices()) {
+    return stored_bytes(slices->values) + stored_bytes(slices->indices);
+  }
+  std::size_t bytes = numbers.size() == 0 ? 0 : size_of(numbers.dtype());
+  for (int axis = 0; axis < numbers.rank(); ++axis) {
+    bytes *= numbers.stride(axis) == 0 ? 1 : numbers.dim(axis);
+  }
+  return bytes;
 }
 
 nb::object to_number(const Tensor& numbers, std::string_view reader) {
@@ -94,11 +138,12 @@ void define_exports(nb::class_<Array>& array) {
   array.def("__array__", as_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none(),
             nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
                     "numpy.typing.NDArray[typing.Any]"));
-  // PyTorch writes through a read-only capsule, so a consumer gets a copy.
-  array.def("__dlpack__", [](const Array& x, const nb::kwargs& options) {
-    return own_copy(x, "DLPack").attr("__dlpack__")(**options);
-  });
+  array.def("__dlpack__", as_dlpack);
   array.def("__dlpack_device__", [](const Array& /*x*/) { return nb::make_tuple(1, 0); });
+  // Dask decides from this what to move, and when to spill to disk.
+  array.def("__sizeof__", [](const Array& x) {
+    return sizeof(Array) + (x.is_traced() ? 0 : stored_bytes(x.peek()));
+  });
   array.def("__reduce__", reduce_for_pickle);
   array.def("__copy__", [](const Array& x) { return x; });
   array.def("__deepcopy__", [](const Array& x, nb::handle /*memo*/) { return x; });
