@@ -21,8 +21,8 @@ constexpr int large = 600;
 
 using Add = std::function<Scalar(ScalarProgram&, Scalar)>;
 
-// A state of `size` numbers starts at x, x + 1 and so on. Each turn adds to all of them what `step`
-// adds to the first. The result is the last.
+// Of a state of `size` numbers, the first starts at x and the last at x + size - 1. Each turn adds
+// to both what `step` adds to the first. The result is the last.
 Scalar looped(ScalarProgram& program, Scalar x, int size, int turns, const Add& step) {
   const auto body = std::make_shared<ScalarProgram>();
   const int port = body->add_port({DType::float64, size + 1});
@@ -30,8 +30,10 @@ Scalar looped(ScalarProgram& program, Scalar x, int size, int turns, const Add& 
   const Scalar amount = step(*body, body->load(port, 1)) - body->load(port, 1);
   std::vector<Scalar> state{program.literal(DType::float64, turns)};
   for (int i = 1; i <= size; ++i) {
+    state.push_back(i == size ? x + (size - 1) : x);
+  }
+  for (const int i : {1, size}) {
     body->store(port, i, body->load(port, i) + amount);
-    state.push_back(x + (i - 1));
   }
   return program.iterate(body, state).back();
 }
