@@ -1,5 +1,8 @@
 """The uncommon ways from Python's objects to arrays. The engine has the common ones."""
 
+import collections
+import contextvars
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,11 @@ from pullback._errors import InvalidTypeError, InvalidValueError, ShapeError, lo
 # In the order of the engine's enumeration.
 DTYPES = tuple(np.dtype(name) for name in ("bool", "int32", "int64", "float32", "float64"))
 _SUPPORTED = "bool, int32, int64, float32 and float64"
+
+# Set while a bridge traces. It is shown each object of another library that is read as numbers.
+watcher: contextvars.ContextVar[Callable[[object], None] | None] = contextvars.ContextVar(
+    "watcher", default=None
+)
 
 
 def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -37,17 +45,37 @@ def check_device(device: object) -> None:
         raise located(InvalidValueError, message)
 
 
-def supported_ndarray(value: object) -> NDArray[Any]:
-    """`value` as an aligned NumPy array of one of our dtypes."""
-    if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
+def _of_objects(array: NDArray[Any]) -> NDArray[Any]:
+    """A data frame gives objects for columns of several dtypes, such as bools beside floats."""
+    is_number = (bool, float, int, np.bool_, np.floating, np.integer)
+    if all(issubclass(kind, is_number) for kind in set(map(type, array.flat))):
+        return np.array(array.tolist()).reshape(array.shape)
+    return array
+
+
+def supported_array(value: Any) -> NDArray[Any] | _core.Array:
+    """`value` as an aligned NumPy array of one of our dtypes, or as the array that it wraps."""
+    if (watch := watcher.get()) is not None:
+        watch(value)
+    if hasattr(value, "_mask") and isinstance(value, np.ma.MaskedArray):
         raise located(InvalidTypeError, "A masked array would lose its mask: call `.filled` on it.")
+    if hasattr(type(value), "dims") and isinstance(getattr(value, "data", None), _core.Array):
+        return value.data  # One of xarray's.
+    if isinstance(value, collections.deque | collections.UserList):
+        return _core.asarray(list(value))
     try:
         array = np.asarray(value)
     except ValueError as error:
         raise located(ShapeError, f"The lists are ragged ({error})") from None
+    if array.dtype == object and hasattr(value, "__array__"):
+        array = _of_objects(array)
     if array.dtype.kind in "OUS" and not isinstance(value, np.ndarray):
         message = f"Expected an array or numbers, but got the {type(value).__name__} {value!r:.60}."
         raise located(InvalidTypeError, message)
+    if array.dtype.kind == "u" and array.itemsize == 8:
+        if array.size and (largest := array.max()) > np.iinfo(np.int64).max:
+            raise located(InvalidValueError, f"The uint64 {largest} does not fit in int64.")
+        return array.astype(np.int64, order="C")
     return np.array(array, dtype=widened(array.dtype).char, order="C")
 
 

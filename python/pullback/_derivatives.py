@@ -9,13 +9,13 @@ from pullback._flat import (
     FlatFunction,
     is_numeric,
     name_of,
-    named_after,
     positions,
     require_function,
     value_and_aux,
     with_replaced,
 )
 from pullback._options import flag
+from pullback._transformed import transformed
 from pullback._typing import Tree
 
 __all__ = ["grad", "jvp", "stop_gradient", "value_and_grad", "vjp"]
@@ -45,7 +45,7 @@ def value_and_grad(
         def of_primals(primals: tuple[Any, ...]) -> tuple[Any, Tree]:
             return _split_result(f, f(*with_replaced(args, places, primals), **kwargs), has_aux)
 
-        flat = FlatFunction(of_primals, structure)
+        flat = FlatFunction(of_primals, structure, leaves)
         arrays = _core.outputs_and_gradients(flat, leaves)
         outputs = len(arrays) - len(leaves)
         result, gradients = flat.rebuild(arrays[:outputs]), structure.unflatten(arrays[outputs:])
@@ -54,7 +54,7 @@ def value_and_grad(
             gradients if isinstance(argnums, Sequence) else gradients[0],
         )
 
-    return named_after(f, both, "grad")
+    return transformed(both, value_and_grad, f, argnums, has_aux, caller="grad")
 
 
 def grad(
@@ -78,7 +78,7 @@ def grad(
         result, gradients = both(*args, **kwargs)
         return (gradients, result[1]) if has_aux else gradients
 
-    return named_after(f, gradient, "grad")
+    return transformed(gradient, grad, f, argnums, has_aux)
 
 
 def jvp(
@@ -101,7 +101,7 @@ def jvp(
         raise located(InvalidValueError, message)
     leaves, structure = _tree.flatten(tuple(primals))
     directions = _tree.flatten_like(structure, tuple(tangents), "jvp: `tangents`")
-    flat = FlatFunction(lambda args: f(*args), structure)
+    flat = FlatFunction(lambda args: f(*args), structure, leaves)
     outputs, slopes = _core.jvp(flat, leaves, directions)
     return flat.rebuild(outputs), flat.rebuild(slopes)
 
@@ -118,7 +118,7 @@ def vjp(f: Callable[..., Tree], *primals: Tree) -> tuple[Tree, Callable[[Tree], 
     """
     require_function(f, "vjp")
     leaves, structure = _tree.flatten(primals)
-    flat = FlatFunction(lambda args: f(*args), structure)
+    flat = FlatFunction(lambda args: f(*args), structure, leaves)
     recorded = _core.Vjp(flat, leaves)
 
     def back(cotangents: Tree) -> tuple[Tree, ...]:

@@ -34,6 +34,10 @@ class ShapeError(Error, ValueError):
     """Shapes or axes do not fit together."""
 
 
+class AxisError(ShapeError, np.exceptions.AxisError):
+    """An array does not have this axis."""
+
+
 class IndexError(Error, builtins.IndexError):
     """An index is out of range, or is not an index."""
 

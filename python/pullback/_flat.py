@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pullback import _tree
+from pullback import _foreign, _labels, _tree
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
 from pullback._typing import Tree
@@ -105,21 +105,40 @@ class FlatFunction:
     """Calls `f` on the tree that the given leaves make, and returns its result's leaves.
 
     Those that are not numbers, such as labels, go around the engine. `rebuild` puts them back.
+
+    Args:
+        given: The leaves as the user passed them, which are checked for what an array would lose.
+        is_reused: Whether the trace will serve other leaves, which go through `check`.
     """
 
     result_structure: _tree.Structure
     _result: Split
 
-    def __init__(self, f: Callable[[Tree], Tree], structure: _tree.Structure) -> None:
+    def __init__(
+        self,
+        f: Callable[[Tree], Tree],
+        structure: _tree.Structure,
+        given: Sequence[Any] = (),
+        is_reused: bool = False,
+    ) -> None:
         self._f: Callable[[Tree], Tree] | None = f
         self._structure = structure
+        has_tables = not _foreign.are_plain(given)
+        self._orders = _labels.Orders(given) if has_tables or is_reused else None
 
     def __call__(self, leaves: list[Array]) -> list[Any]:
         f, self._f = self._f, None  # What `f` captures need not outlive its one call.
         assert f is not None
-        self._result, arrays = Split.of(f(self._structure.unflatten(leaves)), is_numeric)
+        tree = self._structure.unflatten(leaves)
+        result = f(tree) if self._orders is None else self._orders.run(f, tree)
+        self._result, arrays = Split.of(result, is_numeric)
         self.result_structure = self._result.structure
         return arrays
+
+    def check(self, given: Sequence[Any]) -> None:
+        """Raises if the leaves of a later call would lose something by becoming arrays."""
+        if not _foreign.are_plain(given) and self._orders is not None:
+            self._orders.check(given)
 
     def numeric(self, leaves: list[Any]) -> list[Any]:
         """Of an entry for each leaf of the result, those that go with numbers."""

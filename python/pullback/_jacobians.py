@@ -10,12 +10,12 @@ from pullback._flat import (
     FlatFunction,
     is_numeric,
     name_of,
-    named_after,
     positions,
     value_and_aux,
     with_replaced,
 )
 from pullback._options import flag
+from pullback._transformed import transformed
 from pullback._typing import Tree
 
 __all__ = ["hessian", "hvp", "jacfwd", "jacrev"]
@@ -40,14 +40,14 @@ def _jacobian(
                 raise located(InvalidTypeError, f"{message} {value!r:.60}.")
             return value, aux
 
-        flat = FlatFunction(of_primals, structure)
+        flat = FlatFunction(of_primals, structure, leaves)
         outputs, blocks = _core.outputs_and_jacobian(
             flat, leaves, caller == "jacfwd", lambda: flat.result_structure.child(0).num_leaves
         )
         tree = flat.result_structure.child(0).compose(structure).unflatten(blocks)
         return (tree, flat.rebuild(outputs)[1]) if has_aux else tree
 
-    return named_after(f, jacobian, caller)
+    return transformed(jacobian, jacfwd if caller == "jacfwd" else jacrev, f, argnums, has_aux)
 
 
 def jacfwd(

@@ -1,14 +1,18 @@
 """Tracing once and running compiled, on trees."""
 
+import functools
 import types
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pullback import _core, _tree
+from pullback import _captures, _core, _tree
+from pullback._dataclasses import NO_SETTINGS
 from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._fingerprint import fingerprint, fingerprints
 from pullback._flat import FlatFunction, is_numeric, named_after, positions, with_replaced
+from pullback._transformed import recipe
 from pullback._typing import Tree
 
 __all__ = ["explain", "jit"]
@@ -43,22 +47,50 @@ def _parse_shapes(entry: Tree) -> Tree:
     raise located(InvalidValueError, message)
 
 
-class _Traces:
-    """All that one function remembers, which it forgets at once.
+class _Trace(NamedTuple):
+    executable: _core.Executable
+    flat: FlatFunction
+    held: _core.HeldFunctions
+    rebuild: Callable[[list[_core.Array]], Tree] | None  # None if the result is one array.
+
+
+class _Form:
+    """What follows from the structure of the arguments alone.
 
     Attributes:
-        specs: What `shapes` says of each leaf, by the structure of the arguments.
+        specs: What `shapes` says of each leaf.
+        classes: Those of its nodes, whose methods the function may call.
+        has_inexact_keys: Whether a structure that equals this one may have keys of other types.
+    """
+
+    def __init__(self, structure: _tree.Structure, shapes: Tree) -> None:
+        self.specs = _NO_SPECS
+        if shapes is not None:
+            entries = _tree.spread((shapes, None), structure, "jit: `shapes`")
+            self.specs = _core.ShapeSpecs([entry and entry.sizes for entry in entries])
+        self.classes = _tree.classes_of(structure)
+        self.has_inexact_keys = bool(_tree.inexact_keys(structure))
+
+
+class _Traces:
+    """The traces that have read the same Python objects, and hold while those are unchanged.
+
+    Attributes:
         plain: The engine's index of the calls with positional arguments in tuples, lists and dicts
             alone, which it runs without taking trees apart in Python.
     """
 
     def __init__(self) -> None:
-        self.by_key: dict[Hashable, tuple[_core.Executable, FlatFunction]] = {}
-        self.specs: dict[_tree.Structure, _core.ShapeSpecs] = {}
+        self.by_key: dict[Hashable, _Trace] = {}
         self.plain = _core.KnownCalls()
+        self.set_watch(_core.Watch())
+
+    def set_watch(self, watch: _core.Watch) -> None:
+        self.watch = watch
+        self.plain.set_watch(watch)
 
 
-class Jitted:
+class Jitted(_captures.Wrapper):
     """What `jit` returns."""
 
     def __init__(
@@ -66,6 +98,7 @@ class Jitted:
         f: Callable[..., Tree],
         shapes: Sequence[Tree] | None,
         static_argnums: int | Sequence[int],
+        is_watched: bool = True,
     ) -> None:
         if not (shapes is None or isinstance(shapes, list | tuple)):
             raise located(InvalidValueError, "jit: `shapes` must list an entry for each argument.")
@@ -73,73 +106,101 @@ class Jitted:
         self._f = f
         self._shapes = None if shapes is None else [_parse_shapes(entry) for entry in shapes]
         self._static = tuple(static_argnums if np.iterable(static_argnums) else [static_argnums])
-        self._traces = _Traces()
+        self._places: dict[int, list[int]] = {}  # Those of `_static`, by the number of arguments.
+        self._is_watched = is_watched
+        self._forget()
         named_after(f, self, "jit")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Tree:
         if not (kwargs or self._static):
-            result = self._traces.plain.call(args)
+            result = self._plain.call(args)
             if result is not NotImplemented:
                 return result
-        executable, flat, arrays = self._traced(args, kwargs)
-        return flat.rebuild(executable(arrays))
+        executable, arrays, trace = self._traced(args, kwargs)
+        trace.held.note_call()
+        results = executable(arrays)
+        return results[0] if trace.rebuild is None else trace.rebuild(results)
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Tree]:
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return jit, self._settings
+        return recipe(self, jit, self._settings)
+
+    def _forget(self) -> None:
+        self._forms: dict[_tree.Structure, _Form] = {}
+        self._by_context: dict[Hashable, _Traces] = {}
+        self._plain = _core.KnownCalls()
+        self._count = 0
 
     def _traced(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[_core.Executable, FlatFunction, list[_core.Array]]:
+    ) -> tuple[_core.Executable, list[_core.Array], _Trace]:
         places: Sequence[int] = ()
         statics: tuple[Any, ...] = ()
         if self._static:
-            places = positions(self._static, len(args), "jit: `static_argnums`")
-            statics = tuple((type(args[place]), args[place]) for place in places)
+            places = self._places.get(len(args)) or self._places.setdefault(
+                len(args), positions(self._static, len(args), "jit: `static_argnums`")
+            )
+            statics = tuple([args[place] for place in places])
             args = tuple(with_replaced(args, places, [None] * len(places)))
-        leaves, structure = _tree.flatten((args, kwargs))
-        specs = _NO_SPECS if self._shapes is None else self._specs_for(structure)
+        leaves, structure, settings = _tree.flatten_with_settings((args, kwargs))
+        form = self._forms.get(structure)
+        if form is None:
+            form = self._forms[structure] = _Form(structure, self._shapes)
         try:
-            arrays, signature = _core.arrays_and_signature(leaves, specs)
-            key = (structure, signature, statics)
-            trace = self._traces.by_key.get(key)
+            arrays, signature = _core.arrays_and_signature(leaves, form.specs)
+            hash(statics)
         except TypeError:
             _explain_refusal(leaves, structure, statics)
             raise
-        if trace is None:
-            f, values = self._f, [value for _, value in statics]
-            flat = FlatFunction(
-                lambda call: f(*with_replaced(call[0], places, values), **call[1]), structure
+        # All that reaches `f` as it is, and the objects in that which may change unseen by a key.
+        context: Hashable = None
+        objects = [*form.classes]
+        if statics or objects or form.has_inexact_keys:
+            context = (
+                form if objects else None,
+                statics and fingerprints(statics, objects),
+                form.has_inexact_keys and fingerprint(_tree.inexact_keys(structure), objects),
+                *[each is NO_SETTINGS or each.key(objects) for each in settings],
             )
-            trace = _core.Executable(flat, arrays, specs), flat
-            if trace[0].is_reusable:
-                plain_args = None if kwargs or statics else structure.unflatten(arrays)[0]
-                self._remember(key, trace, specs, plain_args)
-        return *trace, arrays
+        traces = self._by_context.get(context)
+        if traces is None or not traces.watch.holds():
+            traces = _Traces()
+        trace = traces.by_key.get((form, signature))
+        if trace is not None:
+            trace.flat.check(leaves)
+            return trace.executable, arrays, trace
+        f, held = self._f, _core.HeldFunctions()
+        flat = FlatFunction(
+            lambda call: f(*with_replaced(call[0], places, statics), **call[1]),
+            structure,
+            leaves,
+            is_reused=True,
+        )
+        executable = held.record(functools.partial(_core.Executable, flat, arrays, form.specs))
+        trace = _Trace(executable, flat, held, None if flat.returns_one_array() else flat.rebuild)
+        if executable.is_reusable:
+            self._remember(context, traces, objects)
+            traces.by_key[form, signature] = trace
+            if context is None and not kwargs:
+                plain_args = structure.unflatten(arrays)[0]
+                traces.plain.add(plain_args, form.specs, executable, held, trace.rebuild)
+        return executable, arrays, trace
 
-    def _remember(
-        self,
-        key: Hashable,
-        trace: tuple[_core.Executable, FlatFunction],
-        specs: _core.ShapeSpecs,
-        plain_args: Tree,
-    ) -> None:
-        if len(self._traces.by_key) >= _MAX_TRACES:
-            self._traces = _Traces()
-        self._traces.by_key[key] = executable, flat = trace
-        if plain_args is not None:
-            rebuild = None if flat.returns_one_array() else flat.rebuild
-            self._traces.plain.add(plain_args, specs, executable, rebuild)
-
-    def _specs_for(self, structure: _tree.Structure) -> _core.ShapeSpecs:
-        specs = self._traces.specs.get(structure)
-        if specs is None:
-            entries = _tree.spread((self._shapes, None), structure, "jit: `shapes`")
-            specs = _core.ShapeSpecs([entry and entry.sizes for entry in entries])
-            self._traces.specs[structure] = specs
-        return specs
+    def _remember(self, context: Hashable, traces: _Traces, objects: list[Any]) -> None:
+        if self._count >= _MAX_TRACES:
+            self._forget()
+            return
+        self._count += 1
+        if (outdated := self._by_context.get(context, traces)) is not traces:
+            self._count -= len(outdated.by_key)
+        # After the trace, so that what `f` itself has just stored is no change.
+        if self._is_watched:
+            traces.set_watch(_captures.watch(self._f, *objects))
+        self._by_context[context] = traces
+        if context is None:
+            self._plain = traces.plain
 
 
 def _explain_refusal(
@@ -165,7 +226,9 @@ def jit(
     """`f`, traced at its first call and then run as compiled code.
 
     Args:
-        f: A function of trees. What it captures is read once, when it is traced.
+        f: A function of trees. It is traced again when something that it captures has
+            changed, so each call compares the NumPy arrays among those with a copy. Capture
+            `pb.asarray(data)` to spare that.
         shapes: An entry for each positional argument: None (as passed), or a tuple of integers,
             None (any size) and names (any size, the same wherever the name appears), or for a tree
             a dict or list of those. One trace then serves every size. Without it, a new shape
@@ -180,6 +243,11 @@ def jit(
     return Jitted(f, shapes, static_argnums)
 
 
+def unwatched(f: Callable[..., Tree]) -> Callable[..., Tree]:
+    """`jit` for use within one call of ours, during which nothing that `f` captures changes."""
+    return Jitted(f, None, (), is_watched=False)
+
+
 def explain(f: Callable[..., Tree], *args: Any, **kwargs: Any) -> str:
     """The program that `jit` runs for `f` on these arguments, a step to a line.
 
@@ -188,5 +256,5 @@ def explain(f: Callable[..., Tree], *args: Any, **kwargs: Any) -> str:
 
     `f` is traced on `args` and `kwargs` as by `jit`, and raises what that would.
     """
-    jitted = f if isinstance(f, Jitted) else Jitted(f, None, ())
+    jitted = f if isinstance(f, Jitted) else Jitted(f, None, (), is_watched=False)
     return jitted._traced(args, kwargs)[0].describe()

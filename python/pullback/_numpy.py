@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 import pullback as pb
-from pullback import _in_place, _tree
+from pullback import _foreign, _in_place, _labels, _outside, _tree
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, TraceError, located
-from pullback._numpy_calls import Unsupported, known_calls, require_neutral
+from pullback._foreign import is_traced
+from pullback._numpy_adapters import Unsupported
+from pullback._numpy_calls import known_calls, require_neutral
 
 _calls = functools.cache(known_calls)
 
@@ -40,31 +42,31 @@ _COMPOSITE_UFUNCS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _is_traced(leaf: Any) -> bool:
-    return isinstance(leaf, Array) and leaf._is_traced
-
-
 def _in_numpy(function: Any, name: str, failure: Exception, args: Any, kwargs: Any) -> Any:
     leaves, structure = _tree.flatten((args, kwargs))
-    if any(map(_is_traced, leaves)):
+    if any(map(is_traced, leaves)):
         if not isinstance(failure, Unsupported):
             raise failure
         message = f"pullback has no `{name}`{failure}, and NumPy's cannot take a traced value."
-        raise located(TraceError, f"{message} Write it in pullback's functions.") from None
+        message = _outside.complaint() or f"{message} Write it in pullback's functions."
+        raise located(TraceError, message) from None
     plain = [np.asarray(leaf) if isinstance(leaf, Array) else leaf for leaf in leaves]
     args, kwargs = structure.unflatten(plain)
     return function(*args, **kwargs)
 
 
-def dispatch_function(function: Any, _types: Any, args: Any, kwargs: Any) -> Any:
+def dispatch_function(function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     """`Array.__array_function__`."""
-    if function in _CONVERTERS and args and not any(map(_is_traced, args)):
+    for kind in types:
+        if kind is not Array and _foreign.takes_over(kind, "__array_function__"):
+            return NotImplemented
+    if function in _CONVERTERS and args and not any(map(is_traced, args)):
         return function(*(np.array(x) if isinstance(x, Array) else x for x in args), **kwargs)
     try:
         call = _calls().get(function)
         if call is None:
             raise Unsupported
-        return call(*args, **kwargs)
+        return _labels.of_result(function.__name__, args, kwargs, call(*args, **kwargs))
     except (Unsupported, InvalidTypeError) as error:  # The latter for complex numbers, say.
         name = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
         return _in_numpy(function, name, error, args, kwargs)
@@ -72,12 +74,20 @@ def dispatch_function(function: Any, _types: Any, args: Any, kwargs: Any) -> Any
 
 def dispatch_method(name: str, *args: Any, **kwargs: Any) -> Any:
     """A method of `Array` that is the NumPy function of its name."""
-    return dispatch_function(getattr(np, name), None, args, kwargs)
+    if name == "dot" and len(args) == 2 and _labels.axes_of(args[0]):
+        return args[0] @ args[1]
+    kwargs = _labels.method_defaults(name, args, kwargs)
+    return dispatch_function(getattr(np, name), (), args, kwargs)
 
 
 def _library_of(ufunc: np.ufunc) -> str | None:
     """Anyone can make a ufunc, so its name alone does not say what it computes."""
-    for prefix, module in (("np", np), ("scipy.special", sys.modules.get("scipy.special"))):
+    special = sys.modules.get("scipy.special")
+    for prefix, module in (
+        ("np", np),
+        ("scipy.special", special),
+        ("np", sys.modules["numpy._core.umath"]),
+    ):
         if getattr(module, ufunc.__name__, None) is ufunc:
             return prefix
     return None
@@ -115,9 +125,16 @@ def dispatch_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) ->
     if any(isinstance(target, Array) for target in targets):
         message = "An array never changes. Use the result, or write `x = x.at[i].add(v)`."
         raise located(InvalidTypeError, message)
+    is_plain = _foreign.are_common((*inputs, *targets))
+    if not is_plain and any(
+        _foreign.takes_over(type(x), "__array_ufunc__") for x in (*inputs, *targets)
+    ):
+        return NotImplemented
     try:
-        if targets and _in_place.must_rebind(targets, any(map(_is_traced, inputs))):
+        if targets and _in_place.must_rebind(targets, inputs, any(map(is_traced, inputs))):
             return _in_place.rebound(ufunc, targets, _apply_ufunc(ufunc, method, inputs, {}))
+        if not is_plain and method == "__call__" and any(map(_foreign.means_more, inputs)):
+            return _foreign.apply(functools.partial(ufunc, **kwargs), inputs, ufunc is np.matmul)
         return _apply_ufunc(ufunc, method, inputs, kwargs)
     except (Unsupported, InvalidTypeError) as error:
         parts = (_library_of(ufunc), ufunc.__name__, None if method == "__call__" else method)

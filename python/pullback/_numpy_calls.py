@@ -10,16 +10,13 @@ from typing import Any
 import numpy as np
 
 import pullback as pb
-
-
-class Unsupported(Exception):
-    """The call asks for something that we lack, which the message names."""
-
+from pullback._numpy_adapters import ADAPTED, Unsupported
 
 # NumPy's parameters in its order, and the functions that have them. Ours takes `x` by position,
 # `x=` by that keyword and `x=y` by the keyword y. It lacks `x!`, and whatever is not listed.
 _SIGNATURES = {
-    "a": "argwhere copy flatnonzero ndim nonzero ravel shape",
+    "a": "argwhere copy flatnonzero ndim nonzero shape",
+    "a order=": "ravel",
     "a axis=": "expand_dims size squeeze",
     "a axis= keepdims=": "count_nonzero",
     "a axis= dtype=": "cumprod cumsum",
@@ -45,7 +42,7 @@ _SIGNATURES = {
     "a n= axis= prepend= append=": "diff",
     "a offset= axis1= axis2= dtype=": "diagonal trace",
     "a repeats axis=": "repeat",
-    "a shape order! copy=": "reshape",
+    "a shape order= copy=": "reshape",
     "a shift axis=": "roll",
     "a source destination": "moveaxis",
     "a v mode=": "convolve correlate",
@@ -66,12 +63,14 @@ _SIGNATURES = {
     "m k=": "tril triu",
     "m y! rowvar= bias! ddof=": "cov",
     "p x": "polyval",
+    "prototype dtype= order! subok!": "empty_like",
     "start stop num= endpoint= base=": "logspace",
     "start stop num= endpoint= retstep! dtype=": "linspace",
     "tup": "column_stack dstack hstack vstack",
     "v k=": "diag",
     "val": "imag real",
-    "x": "isneginf isposinf matrix_transpose sinc unique_all unique_counts unique_inverse",
+    "x": "iscomplex iscomplexobj isneginf isposinf isreal isrealobj matrix_transpose sinc"
+    " unique_all unique_counts unique_inverse",
     "x axis=": "unique_values unstack",
     "x axis= dtype= include_initial=": "cumulative_prod cumulative_sum",
     "x copy! nan= posinf= neginf=": "nan_to_num",
@@ -162,21 +161,10 @@ class Call:
         return self._function(*args, **keywords)
 
 
-def _pad(x: Any, widths: Any, mode: Any = "constant", **options: Any) -> Any:
-    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
-        raise Unsupported(" with this `mode`")
-    return pb.pad(x, widths, mode, **options)
-
-
-def _pinv(a: Any, **cutoff: Any) -> Any:
-    return pb.linalg.pinv(a, **(cutoff or {"rtol": 1e-15}))  # NumPy's default.
-
-
 def known_calls() -> dict[Any, Call]:
     """The `Call` for each NumPy function that we have."""
-    adapted: dict[str, Any] = {"pad": _pad, "pinv": _pinv}
     return {
-        getattr(theirs, name): Call(adapted.get(name) or getattr(ours, name), signature)
+        getattr(theirs, name): Call(ADAPTED.get(name) or getattr(ours, name), signature)
         for theirs, ours, table in (
             (np, pb, _SIGNATURES),
             (np.linalg, pb.linalg, _LINALG_SIGNATURES),

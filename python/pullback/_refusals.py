@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any, TypeAlias
 
-from pullback import _core
+from pullback import _core, _errors, _outside
 from pullback._errors import Error, InvalidTypeError, InvalidValueError, located
 
 Named: TypeAlias = list[tuple[str, Any]]
@@ -19,6 +19,8 @@ Named: TypeAlias = list[tuple[str, Any]]
 # Leaves of trees that are deeper than this are named by their argument alone.
 _DEEPEST = 8
 _CALLERS = {"Jitted.__call__": "jit"}
+_BAD_AXIS = re.compile(r"[Aa]xis -?\d+ is out of range|has no axis -?\d")
+_NO_NUMBERS = re.compile("would drop the derivative|needs the numbers of a value")
 # What each of these types needs, and a function that raises for anything that nanobind refuses.
 _KINDS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "bool": ("True or False", bool),
@@ -38,6 +40,15 @@ def _fits(value: Any, kind: str) -> bool:
     except (TypeError, ValueError, OverflowError):
         return False
     return value is not None
+
+
+def from_engine(kind: str, message: str) -> Error:
+    """The engine's error of the class named `kind`, as Python's users should get it."""
+    if kind == "ShapeError" and _BAD_AXIS.search(message):
+        return _errors.AxisError(message)
+    if kind == "TraceError" and _NO_NUMBERS.search(message) and (text := _outside.complaint()):
+        return located(_errors.TraceError, text)
+    return getattr(_errors, kind)(message)
 
 
 def blame(error: BaseException, value: object) -> None:

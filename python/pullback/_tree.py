@@ -4,12 +4,13 @@ Dicts keep their order, None has no leaves, and a dataclass becomes a node when 
 """
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import optree
 
 from pullback import _forks
+from pullback._dataclasses import Settings, met, node_functions
 from pullback._errors import InvalidValueError, located
 from pullback._typing import Tree
 
@@ -24,29 +25,16 @@ _leaf_types: set[type] = set()
 
 
 def _register_dataclass(kind: Any) -> None:
-    """Fields are children, except those with `metadata={"static": True}`."""
-    fields = dataclasses.fields(kind)
-    static = tuple(field.name for field in fields if field.metadata.get("static"))
-    dynamic = tuple(field.name for field in fields if field.name not in static)
-
-    def take_apart(node: Any) -> tuple[list[Any], tuple[Any, ...], tuple[str, ...]]:
-        children = [getattr(node, name) for name in dynamic]
-        return children, tuple(getattr(node, name) for name in static), dynamic
-
-    def put_together(settings: Any, children: Iterable[Any]) -> Any:
-        # Without __init__, whose checks would refuse a gradient or a traced value.
-        node = object.__new__(kind)
-        for name, value in zip(static + dynamic, (*settings, *children), strict=True):
-            object.__setattr__(node, name, value)
-        return node
-
     with _forks.lock:
         if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:
-            optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)
+            optree.register_pytree_node(kind, *node_functions(kind), namespace=_NAMESPACE)
 
 
-def flatten(tree: Tree) -> tuple[list[Any], Structure]:
-    """The leaves in order, and the structure that puts them back."""
+def flatten(tree: Tree, on_retry: Callable[[], None] = lambda: None) -> tuple[list[Any], Structure]:
+    """The leaves in order, and the structure that puts them back.
+
+    It calls `on_retry` and starts again after meeting a new class.
+    """
     while True:
         try:
             leaves, structure = optree.tree_flatten(tree, namespace=_NAMESPACE)
@@ -62,6 +50,36 @@ def flatten(tree: Tree) -> tuple[list[Any], Structure]:
                 _register_dataclass(kind)
             else:
                 _leaf_types.add(kind)
+        on_retry()
+
+
+def flatten_with_settings(tree: Tree) -> tuple[list[Any], Structure, list[Settings]]:
+    """`flatten`, and the settings of each dataclass, which structures do not compare exactly."""
+    settings: list[Settings] = []
+    token = met.set(settings)
+    try:
+        return *flatten(tree, settings.clear), settings
+    finally:
+        met.reset(token)
+
+
+def inexact_keys(structure: Structure) -> list[Any]:
+    """The keys of its dicts that have any but strings, since to a structure 1.0 is the key 1."""
+    found: list[Any] = []
+
+    def note(kind: type, keys: Any, _children: object) -> None:
+        if issubclass(kind, dict) and not {str}.issuperset(map(type, keys)):
+            found.append(keys)
+
+    structure.walk(range(structure.num_leaves), note)
+    return found
+
+
+def classes_of(structure: Structure) -> set[type]:
+    """Those of its nodes, except tuple, list, dict and None."""
+    classes: set[type] = set()
+    structure.walk(range(structure.num_leaves), lambda kind, *_: classes.add(kind))
+    return classes - {tuple, list, dict, type(None)}
 
 
 def is_ours(structure: Structure) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 
 from pullback import _core, _tree
 from pullback._errors import InvalidTypeError, ShapeError, located
-from pullback._flat import FlatFunction, named_after, with_replaced
+from pullback._flat import FlatFunction, with_replaced
+from pullback._transformed import transformed
 from pullback._typing import Tree
 
 __all__ = ["vmap"]
@@ -49,7 +50,7 @@ def vmap(f: Callable[..., Tree], in_axes: Tree = 0, out_axes: Tree = 0) -> Calla
             own_args, own_kwargs = structure.unflatten(with_replaced(leaves, places, member))
             return f(*own_args, **own_kwargs)
 
-        flat = FlatFunction(of_member, listed)
+        flat = FlatFunction(of_member, listed, mapped)
         arrays = _core.vmap(
             flat,
             mapped,
@@ -58,4 +59,4 @@ def vmap(f: Callable[..., Tree], in_axes: Tree = 0, out_axes: Tree = 0) -> Calla
         )
         return flat.rebuild(arrays)
 
-    return named_after(f, batched, "vmap")
+    return transformed(batched, vmap, f, in_axes, out_axes)

@@ -1,11 +1,13 @@
 // The class `Array`: its properties, and the methods that are functions of the same name.
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "pullback/ops/create.h"
 #include "pullback/ops/repeat.h"
 #include "pullback/ops/shape.h"
 #include "pullback/ops/size.h"
 #include "pullback/python/bindings.h"
+#include "pullback/python/foreign.h"
 
 namespace pullback::python {
 namespace {
@@ -52,6 +54,7 @@ void define_properties(nb::class_<Array>& array) {
       nb::sig("def nbytes(self) -> typing.Any"), "The bytes that a dense copy takes.");
   array.def_prop_ro("device", [](const Array& /*x*/) { return "cpu"; }, "Always \"cpu\".");
   array.def_prop_ro("_is_traced", &Array::is_traced);
+  array.def_prop_ro("_strides", [](const Array& x) { return x.value().dense("order").strides(); });
   array.def("__len__", [](const Array& x) {
     if (x.rank() == 0) {
       throw TypeError("A scalar has no length.");
@@ -72,14 +75,17 @@ void define_methods(nb::class_<Array>& array) {
       },
       "The array with its axes in the given order, or reversed.");
   array.def("flatten", ravel, "The elements as a vector.");
-  array.def("copy", [](const Array& x) { return x; }, "The same array: arrays never change.");
+  array.def(
+      "copy", [](nb::handle self) { return nb::borrow(self); }, nb::sig("def copy(self) -> Array"),
+      "The same array: arrays never change.");
   for (const char* name : {"conj", "conjugate"}) {
     array.def(name, [](const Array& x) { return x; }, "The same array: all dtypes are real.");
   }
   array.def(
       "astype",
       [](nb::handle self, nb::handle dtype, const nb::kwargs& options) {
-        return package_member("pullback._core", "astype")(self, dtype, **options);
+        return with_labels_of(self,
+                              package_member("pullback._core", "astype")(self, dtype, **options));
       },
       nb::sig("def astype(self, dtype: numpy.typing.DTypeLike, **options: typing.Any) -> Array"),
       "See `pullback.astype`.");

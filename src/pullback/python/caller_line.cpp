@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "pullback/core/host.h"
+#include "pullback/python/bindings.h"
 #include "pullback/python/gil.h"
 
 namespace pullback::detail::host {
@@ -29,14 +30,24 @@ std::string to_utf8(PyObject* object) {
 }
 
 // These stand between the user and pullback when they call it.
+bool is_library(std::string_view package) {
+  constexpr std::array libraries{"pullback", "numpy",       "scipy",  "optree",     "jax",
+                                 "keras",    "tensorflow",  "torch",  "contextlib", "astropy",
+                                 "dask",     "matplotlib",  "pandas", "pint",       "polars",
+                                 "sklearn",  "statsmodels", "xarray"};
+  return std::find(libraries.begin(), libraries.end(), package) != libraries.end();
+}
+
 bool is_library(PyFrameObject* frame) {
   const nb::object globals = nb::steal(PyFrame_GetGlobals(frame));
   const std::string module = to_utf8(PyDict_GetItemString(globals.ptr(), "__name__"));
-  const std::string_view package = std::string_view(module).substr(0, module.find('.'));
-  constexpr std::array libraries{"pullback", "numpy",      "scipy", "optree",    "jax",
-                                 "keras",    "tensorflow", "torch", "contextlib"};
-  return std::find(libraries.begin(), libraries.end(), package) != libraries.end();
+  return is_library(std::string_view(module).substr(0, module.find('.')));
 }
+
+const python::Bindings bindings([](nb::module_& module) {
+  module.def("is_library",
+             [](const nb::str& package) { return is_library(to_utf8(package.ptr())); });
+});
 
 const char* intern(std::string name) {
   static auto* const names = new std::unordered_set<std::string>;  // Nodes may outlive statics.

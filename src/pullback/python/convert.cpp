@@ -5,6 +5,7 @@
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/shape.h"
 #include "pullback/python/bindings.h"
+#include "pullback/python/foreign.h"
 #include "pullback/python/gil.h"
 #include "pullback/python/held_function.h"
 #include "pullback/python/refusals.h"
@@ -78,9 +79,11 @@ Tensor copy_ndarray(nb::handle object) {
   return copy;
 }
 
+// Whether a list must be converted item by item. NumPy would drop the mask of a masked one.
 bool holds_arrays(nb::handle object, int depth) {
   if (!is_list_or_tuple(object)) {
-    return !PyFloat_CheckExact(object.ptr()) && nb::isinstance<Array>(object);
+    return !PyFloat_CheckExact(object.ptr()) &&
+           (nb::isinstance<Array>(object) || (depth > 0 && is_foreign_array(object)));
   }
   if (depth >= max_rank) {
     throw ShapeError("A list is nested more than ", max_rank, " deep, or contains itself.");
@@ -148,7 +151,9 @@ Array to_array(nb::handle object) try {
   } else if (holds_arrays(object, 0)) {
     return stack(to_arrays(object));
   }
-  return Array(copy_ndarray(helper("supported_ndarray")(object)));
+  const nb::object converted = helper("supported_array")(object);
+  return nb::isinstance<Array>(converted) ? nb::cast<Array>(converted)
+                                          : Array(copy_ndarray(converted));
 } catch (...) {
   blame(object);
 }

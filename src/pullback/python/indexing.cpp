@@ -1,6 +1,7 @@
 // Python's index expressions.
 #include "pullback/ops/index.h"
 #include "pullback/python/bindings.h"
+#include "pullback/python/foreign.h"
 
 namespace pullback::python {
 namespace {
@@ -94,8 +95,13 @@ void define_updates(nb::class_<Array>& array) {
 void define_indexing(nb::class_<Array>& array) {
   define_updates(array);
   array.def(
-      "__getitem__", [](const Array& x, nb::handle key) { return index(x, to_indices(key)); },
-      nb::arg("key").none());
+      "__getitem__",
+      [](nb::pointer_and_handle<Array> self, nb::handle key) {
+        return has_labels(self.h)
+                   ? nb::module_::import_("pullback._labels").attr("select")(self.h, key)
+                   : nb::cast(index(*self.p, to_indices(key)));
+      },
+      nb::arg("key").none(), nb::sig("def __getitem__(self, key: object | None) -> Array"));
   array.def("__setitem__", [](const Array& /*x*/, const nb::args& /*key_and_value*/) {
     throw TypeError("An array never changes. Write `x = x.at[i].set(v)` for `x[i] = v`.");
   });
@@ -103,7 +109,8 @@ void define_indexing(nb::class_<Array>& array) {
             [](const Array& x) { return nb::iter(nb::cast(index(x, {Range{.step = -1}}))); });
   array.def(
       "__iter__",
-      [](nb::handle self) {
+      [](const Array& x) {
+        const nb::object self = nb::cast(Array(x));  // Without labels, so that it goes by position.
         const nb::module_ builtins = nb::module_::import_("builtins");
         return builtins.attr("map")(self.attr("__getitem__"),
                                     builtins.attr("range")(nb::len(self)));

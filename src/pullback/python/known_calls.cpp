@@ -5,6 +5,9 @@
 #include <utility>
 
 #include "pullback/python/bindings.h"
+#include "pullback/python/collected.h"
+#include "pullback/python/held_function.h"
+#include "pullback/python/watch.h"
 #include "pullback/runtime/jit.h"
 
 namespace pullback::python {
@@ -50,7 +53,7 @@ class PlainTree {
     }
     const std::string_view name(static_cast<const char*>(PyUnicode_DATA(key.ptr())),
                                 PyUnicode_GET_LENGTH(key.ptr()));
-    structure += text(name.size(), ":", name);
+    structure.append(std::to_string(name.size())).append(":").append(name);
     return true;
   }
 };
@@ -58,7 +61,7 @@ class PlainTree {
 // The GIL guards it.
 class KnownCalls {
  public:
-  // NotImplemented unless such a call is known.
+  // NotImplemented unless such a call is known, and what its trace read is unchanged.
   nb::object call(nb::handle args) const {
     const PlainTree tree(args);
     const auto traces = tree.is_plain ? by_structure_.find(tree.structure) : by_structure_.end();
@@ -70,7 +73,11 @@ class KnownCalls {
     if (found == by_signature.end()) {
       return nb::borrow(Py_NotImplemented);
     }
-    const Known known = found->second;  // Another thread may add to the table during the run.
+    const Known& known = found->second;  // Another thread may add to the table, but none removes.
+    if (const nb::object watch = watch_; !nb::inst_ptr<Watch>(watch)->holds()) {
+      return nb::borrow(Py_NotImplemented);
+    }
+    nb::inst_ptr<HeldFunctions>(known.held)->note_call();
     Arrays results = known.executable(tree.leaves);
     return known.rebuild.is_none() ? nb::cast(std::move(results[0]))
                                    : known.rebuild(from_arrays(results));
@@ -78,18 +85,33 @@ class KnownCalls {
 
   // `rebuild` makes the result from its leaves, or is None if that is one array.
   void add(nb::handle args, const ShapeSpecs& shapes, const detail::Executable& executable,
-           nb::object rebuild) {
+           nb::object held, nb::object rebuild) {
     if (const PlainTree tree(args); tree.is_plain) {
       Traces& traces = by_structure_[tree.structure];
       traces.shapes = shapes;
       traces.by_signature.emplace(detail::signature(tree.leaves, shapes),
-                                  Known{executable, std::move(rebuild)});
+                                  Known{executable, std::move(held), std::move(rebuild)});
     }
+  }
+
+  // It must have one before the first `add`.
+  void set_watch(const Watch& watch) { watch_ = nb::find(watch); }
+
+  int traverse(visitproc visit, void* arg) const {
+    Py_VISIT(watch_.ptr());
+    for (const auto& [structure, traces] : by_structure_) {
+      for (const auto& [signature, known] : traces.by_signature) {
+        Py_VISIT(known.held.ptr());
+        Py_VISIT(known.rebuild.ptr());
+      }
+    }
+    return 0;
   }
 
  private:
   struct Known {
     detail::Executable executable;
+    nb::object held;  // Its HeldFunctions.
     nb::object rebuild;
   };
 
@@ -98,15 +120,17 @@ class KnownCalls {
     std::unordered_map<std::string, Known> by_signature;
   };
 
+  nb::object watch_;
   std::unordered_map<std::string, Traces> by_structure_;
 };
 
 const Bindings bindings([](nb::module_& module) {
-  nb::class_<KnownCalls>(module, "KnownCalls")
+  nb::class_<KnownCalls>(module, "KnownCalls", collected<KnownCalls>())
       .def(nb::init<>())
       .def("call", &KnownCalls::call)
+      .def("set_watch", &KnownCalls::set_watch)
       .def("add", &KnownCalls::add, nb::arg("args"), nb::arg("shapes"), nb::arg("executable"),
-           nb::arg("rebuild").none());
+           nb::arg("held"), nb::arg("rebuild").none());
 });
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "pullback/ops/math.h"
 #include "pullback/ops/matmul.h"
 #include "pullback/python/bindings.h"
+#include "pullback/python/foreign.h"
 
 namespace pullback::python {
 namespace {
@@ -10,34 +11,49 @@ namespace {
 using Binary = Array (*)(const Array&, const Array&);
 
 // Operands that have a say of their own, or none: `x == None` is False, not an error.
-bool is_foreign(nb::handle other) {
+bool is_refused(nb::handle other) {
   PyObject* const raw = other.ptr();
   if (PyFloat_Check(raw) || PyLong_Check(raw) || nb::isinstance<Array>(other) ||
       PyList_Check(raw) || PyTuple_Check(raw) || PyComplex_Check(raw) || PyRange_Check(raw)) {
     return false;
   }
-  return !nb::hasattr(other, "__array__") ||
-         nb::getattr(other, "__array_ufunc__", nb::bool_(true)).is_none();
+  const nb::object protocol = nb::getattr(other, "__array_ufunc__", nb::handle());
+  return protocol.is_valid() ? protocol.is_none() : !nb::hasattr(other, "__array__");
 }
 
-void define_operator(nb::class_<Array>& array, const std::string& name, Binary function,
-                     bool reflected, bool arithmetic) {
+void define_operator(nb::class_<Array>& array, const char* stem, Binary function, bool reflected,
+                     bool arithmetic) {
+  const std::string name = text(reflected ? "__r" : "__", stem, "__");
   const bool overrides_object = name == "__eq__" || name == "__ne__";
   const std::string signature = text(
       "def ", name, "(self, other: ", overrides_object ? "object" : "pullback._typing.ArrayLike",
       ", /) -> ", overrides_object ? "typing.Any" : "Array");
   array.def(
       name.c_str(),
-      [=](const Array& self, nb::handle other) -> nb::object {
-        if (is_foreign(other)) {
+      [=](nb::pointer_and_handle<Array> self, nb::handle other) -> nb::object {
+        const bool is_number = PyFloat_CheckExact(other.ptr()) || nb::isinstance<Array>(other);
+        if (!is_number && is_refused(other)) {
           return nb::borrow(Py_NotImplemented);
         }
+        if (has_labels(self.h) || has_labels(other) || (!is_number && is_foreign_array(other))) {
+          return nb::module_::import_("pullback._foreign")
+              .attr("operate")(stem, reflected ? other : self.h, reflected ? self.h : other);
+        }
         const Array operand = to_array(other);
-        const Array& a = reflected ? operand : self;
-        const Array& b = reflected ? self : operand;
+        const Array& a = reflected ? operand : *self.p;
+        const Array& b = reflected ? *self.p : operand;
         return nb::cast(arithmetic ? detail::apply_operator(function, a, b) : function(a, b));
       },
       nb::arg("other").none(), nb::sig(signature.c_str()));
+}
+
+void define_unary(nb::class_<Array>& array, const char* name, Array (*function)(const Array&)) {
+  array.def(
+      name,
+      [function](nb::pointer_and_handle<Array> self) {
+        return with_labels_of(self.h, nb::cast(function(*self.p)));
+      },
+      nb::sig(text("def ", name, "(self) -> Array").c_str()));
 }
 
 struct Operator {
@@ -50,8 +66,8 @@ struct Operator {
 void define_operators(nb::class_<Array>& array) {
   const auto define_both = [&array](std::initializer_list<Operator> operators, bool arithmetic) {
     for (const auto& [name, function] : operators) {
-      define_operator(array, text("__", name, "__"), function, false, arithmetic);
-      define_operator(array, text("__r", name, "__"), function, true, arithmetic);
+      define_operator(array, name, function, false, arithmetic);
+      define_operator(array, name, function, true, arithmetic);
     }
   };
   define_both({{"add", add},
@@ -72,7 +88,7 @@ void define_operators(nb::class_<Array>& array) {
                                                                       {"le", less_equal},
                                                                       {"gt", greater},
                                                                       {"ge", greater_equal}}) {
-    define_operator(array, text("__", name, "__"), function, false, false);
+    define_operator(array, name, function, false, false);
   }
   const auto quotient_and_remainder = [](const Array& a, const Array& b) {
     return nb::make_tuple(detail::apply_operator(floor_divide, a, b),
@@ -87,10 +103,12 @@ void define_operators(nb::class_<Array>& array) {
   array.def(
       "__round__", [](const Array& x, int digits) { return round(x, digits); },
       nb::arg("ndigits") = 0);
-  array.def("__neg__", [](const Array& x) { return -x; });
-  array.def("__pos__", [](const Array& x) { return x; });
-  array.def("__abs__", [](const Array& x) { return abs(x).with_weak(x.is_weak()); });
-  array.def("__invert__", bitwise_invert);
+  define_unary(array, "__neg__", [](const Array& x) { return -x; });
+  define_unary(array, "__pos__", [](const Array& x) { return x; });
+  define_unary(array, "__abs__", [](const Array& x) { return abs(x).with_weak(x.is_weak()); });
+  define_unary(array, "__invert__", bitwise_invert);
+  array.attr("__pandas_priority__") =
+      5000;  // Above a DataFrame's, so that it leaves `df * x` to us.
   array.attr("__hash__") = nb::none();
 }
 

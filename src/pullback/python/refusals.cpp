@@ -9,6 +9,8 @@
 #include <string_view>
 #include <utility>
 
+#include "pullback/core/float_mode.h"
+
 namespace pullback::python {
 namespace {
 
@@ -61,6 +63,10 @@ std::array<vectorcallfunc, most_dispatchers> dispatchers;
 
 template <std::size_t K>
 PyObject* call(PyObject* function, PyObject* const* args, std::size_t flags, PyObject* keywords) {
+  if (PyErr_Occurred() != nullptr) {  // SciPy's `brentq` goes on after a conversion has failed.
+    return nullptr;
+  }
+  const detail::StandardFloatMode float_mode;  // The host's thread may flush subnormals to zero.
   PyObject* result = dispatchers[K](function, args, flags, keywords);
   if (result == nullptr) {
     // Above the count, nanobind has flags of its own, which PyVectorcall_NARGS would leave in.
@@ -88,12 +94,16 @@ void wrap(nb::handle function) {
 
 void set_error(Error error) {
   error.locate(current_line());
-  const nb::object type = nb::module_::import_("pullback._errors").attr(class_name(error.kind()));
   // A message may quote part of a character of the user's text.
   const nb::object decoded =
       nb::steal(PyUnicode_DecodeUTF8(error.what(), std::strlen(error.what()), "replace"));
   if (decoded.is_valid()) {
-    PyErr_SetObject(type.ptr(), decoded.ptr());
+    try {
+      const nb::object raised = helper("from_engine")(class_name(error.kind()), decoded);
+      PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    } catch (nb::python_error& second) {  // An interrupt, or no room left on the stack.
+      second.restore();
+    }
   }
 }
 
