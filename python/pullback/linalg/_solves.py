@@ -70,7 +70,7 @@ def mvn_logpdf(x: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Array:
         cov: Of shape (..., n, n). It is factored once, however many points share it.
 
     Raises:
-        LinAlgError: `cholesky` refuses `cov`.
+        LinAlgError: `cholesky` refuses `cov`, or it is singular to rounding.
     """
     return _core.linalg_mvn_logpdf(x, mean, cov)
 
@@ -120,7 +120,7 @@ def cho_solve(c_and_lower: tuple[ArrayLike, bool], b: ArrayLike) -> Array:
     `b` is one vector, or matrices of shape (..., n, k).
 
     Raises:
-        LinAlgError: The factor's diagonal has a zero.
+        LinAlgError: `a` is singular to rounding.
     """
     if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
         message = "cho_solve: `c_and_lower` must be a pair, as in (cholesky(a), True)."
@@ -135,7 +135,7 @@ def solve(a: ArrayLike, b: ArrayLike) -> Array:
     `b` is one vector, or matrices of shape (..., n, k). Pass a batch of vectors as `b[..., None]`.
 
     Raises:
-        LinAlgError: A pivot is zero, or is all rounding error.
+        LinAlgError: `a` is singular, or rounding its elements could make it so.
     """
     return _core.linalg_solve(a, b)
 
@@ -144,7 +144,7 @@ def inv(a: ArrayLike) -> Array:
     """The inverse of `a`.
 
     Raises:
-        LinAlgError: A pivot is zero, or is all rounding error.
+        LinAlgError: `a` is singular, or rounding its elements could make it so.
     """
     return _core.linalg_inv(a)
 

@@ -20,13 +20,13 @@ Array pull_back(const Array& l, const Array& l_bar);
 // L L^T = (A + A^T) / 2. A failed member has NaN from the failed pivot on.
 class Cholesky final : public Named<"cholesky", KernelOp<Cholesky, 1>> {
  public:
-  explicit Cholesky(DType dtype) : tolerance_(asymmetry_tolerance(dtype)) {}
+  explicit Cholesky(DType dtype) : dtype_(dtype) {}
 
   ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
 
   template <class V>
   void run_small(const Matrices<V, 1>& in, Matrices<V, 1>& out) const {
-    small::spoil_if_asymmetric(in[0], out[0], tolerance_);
+    small::spoil_if_asymmetric(in[0], out[0], dtype_);
     small::symmetrize(in[0]);
     small::cholesky(in[0]);
     out[0] = in[0];
@@ -36,9 +36,11 @@ class Cholesky final : public Named<"cholesky", KernelOp<Cholesky, 1>> {
   void run_large(const Matrices<T, 1>& in, const Matrices<T, 1>& out) const {
     std::vector<T> bounds(in[0].rows);
     for (Index i = 0; i < in[0].rows; ++i) {
-      bounds[i] = std::sqrt(T(tolerance_) * std::abs(in[0](i, i)));
+      bounds[i] = std::sqrt(T(asymmetry_tolerance(dtype_)) * std::abs(in[0](i, i)));
     }
-    if (!Passes<T>::copy_symmetric_part(in[0], bounds, out[0])) {
+    const auto scale = [&](Index i, Index j) { return small::geometric_scale(in[0], i, j); };
+    if (!Passes<T>::copy_symmetric_part(in[0], bounds, out[0]) ||
+        small::is_half_given(in[0], dtype_, scale)) {
       out[0](0, 0) = T(small::nan);
     }
     blocked::cholesky(out[0]);
@@ -54,7 +56,7 @@ class Cholesky final : public Named<"cholesky", KernelOp<Cholesky, 1>> {
   }
 
  private:
-  double tolerance_;
+  DType dtype_;
 };
 
 // The two derivatives are linear in their second input, and each is the other's transpose. Zero
@@ -137,9 +139,7 @@ Array pull_back(const Array& l, const Array& l_bar) { return apply_new<CholeskyV
 
 std::string explain(const Failure& failure, DType dtype) {
   const Matrix<double>& a = failure.evidence;
-  const auto scale = [&a](Index i, Index j) {
-    return std::sqrt(std::abs(a(i, i))) * std::sqrt(std::abs(a(j, j)));
-  };
+  const auto scale = [&a](Index i, Index j) { return small::geometric_scale(a, i, j); };
   for (const std::string& cause :
        {describe_non_finite(failure), describe_asymmetry(failure, dtype, scale)}) {
     if (!cause.empty()) {
@@ -192,13 +192,17 @@ Array mvn_logpdf(const Array& x, const Array& mean, const Array& cov) {
   };
   const Array residual = as_vectors(x, "x") - (mean.rank() == 0 ? mean : as_vectors(mean, "mean"));
   const Array l = detail::checked_cholesky("mvn_logpdf", matrices);
+  detail::require_nonsingular_product("mvn_logpdf", l);
   const Array z = detail::solve_broadcast(
       "mvn_logpdf", {l}, expand_dims(residual, -1), [](const Arrays& factors, const Array& b) {
         return detail::triangular_solve(factors[0], {.lower = true}, b);
       });
   const Array log_two_pi = std::log(2 * std::numbers::pi);
-  return -0.5 * (sum(square(z), Axes{-2, -1}) + astype(n, dtype) * log_two_pi) -
-         sum(log(diagonal(l)), Axes{-1});
+  // Infinities meet as NaN in the solve, but a point that far out is infinitely far in any metric.
+  const Array solved = sum(square(z), Axes{-2, -1});
+  const Array distance =
+      where(isnan(solved), detail::small::infinity * sum(square(residual), Axes{-1}), solved);
+  return -0.5 * (distance + astype(n, dtype) * log_two_pi) - sum(log(diagonal(l)), Axes{-1});
 }
 
 }  // namespace pullback::linalg

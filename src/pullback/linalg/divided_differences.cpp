@@ -6,6 +6,8 @@
 
 #include <cmath>
 
+#include "pullback/linalg/norm.h"
+
 namespace pullback::linalg::detail {
 namespace {
 
@@ -46,7 +48,9 @@ struct Estimate {
 };
 
 // The divided difference of `points`, from those without the last point and without the first.
-Estimate combine(Elementwise f, const Arrays& points, const Estimate& early, const Estimate& late) {
+// `radius` is the largest magnitude of any point of the matrix.
+Estimate combine(Elementwise f, const Arrays& points, const Array& radius, const Estimate& early,
+                 const Estimate& late) {
   const int order = static_cast<int>(points.size()) - 1;
   const double rounding = epsilon(points[0].dtype());
   Array total;
@@ -68,8 +72,13 @@ Estimate combine(Elementwise f, const Arrays& points, const Estimate& early, con
   const Array mismatch = size(rise - mean * gap);
   // If f cancels inside, as exp(x) - 1 does, its values are noisier than they look.
   const Array has_converged = size(curvature) <= std::sqrt(rounding) * size(mean);
-  const Array hidden_noise = where(has_converged, 64 * rounding * size(mean) * scale, 0.0);
-  const Array is_near = abs(gap) <= std::pow(rounding, 1.0 / 7) * scale;
+  const Array hidden_noise =
+      where(has_converged, 64 * rounding * size(mean) * maximum(radius, 1), 0.0);
+  // Whatever their units, points are near if the quotient would lose a third of its digits.
+  const Array has_cancelled =
+      has_converged & (mean != 0) &
+      (std::pow(rounding, 2.0 / 3) * size(rise) < noise + hidden_noise / 64);
+  const Array is_near = has_cancelled | (abs(gap) <= std::pow(rounding, 1.0 / 7) * scale);
   const Array takes_mean = (gap == 0) | (is_near & (mismatch <= noise + hidden_noise));
 
   const Array divisor = where(takes_mean, 1.0, gap);
@@ -83,6 +92,10 @@ Estimate combine(Elementwise f, const Arrays& points, const Estimate& early, con
 
 Array divided_differences(Elementwise f, const Array& w, int order) {
   const Arrays points = sorted_points(w, order);
+  Array radius = vector_norm(stop_gradient(w), {.axis = Axes{-1}, .ord = small::infinity});
+  for (int axis = 0; axis <= order; ++axis) {
+    radius = expand_dims(radius, -1);
+  }
   std::vector<Estimate> table;
   for (const Array& point : points) {
     const Array value = f(point);
@@ -91,7 +104,7 @@ Array divided_differences(Elementwise f, const Array& w, int order) {
   for (int level = 1; level <= order; ++level) {
     for (int first = 0; first + level <= order; ++first) {
       const Arrays some(points.begin() + first, points.begin() + first + level + 1);
-      table[first] = combine(f, some, table[first], table[first + 1]);
+      table[first] = combine(f, some, radius, table[first], table[first + 1]);
     }
   }
   return table[0].value;

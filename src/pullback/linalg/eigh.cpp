@@ -12,11 +12,11 @@ EighResult eigh(const Array& a) {
   }
   const auto complaint = [](const detail::Failure& failure) {
     return text("eigh: eigenvalue ", failure.position, " of ", failure.subject, " is repeated, so ",
-                "its eigenvector has no derivative. Use `funmh` for V f(w) V^T, or read only the ",
-                "eigenvectors of simple eigenvalues.");
+                "its eigenvector has no derivative, or so near another that rounding swamps one ",
+                "of this order. Use `funmh` for V f(w) V^T, or read only the other eigenvectors.");
   };
-  return {values, detail::guard_derivatives(detail::live_vectors(spectrum, matrices)[0],
-                                            {detail::repeated_values(spectrum.values), complaint})};
+  return {values, detail::guard_orders(detail::live_vectors(spectrum, matrices)[0],
+                                       detail::first_lost_order(spectrum.values), {complaint})};
 }
 
 Array eigvalsh(const Array& a) {

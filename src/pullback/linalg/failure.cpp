@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "pullback/graph/scalar_array.h"
-#include "pullback/transforms/reads.h"
+#include "pullback/linalg/kernels/symmetry.h"
 
 namespace pullback::linalg::detail {
 namespace {
@@ -69,75 +69,6 @@ class RaiseIfAny final : public Named<"linalg_check", FlatOp> {
   Complaint complaint_;
 };
 
-Array guard(const Array& x, const Array& anchor, const Hazard& first, const Hazard& second);
-
-// Passes on its first input. Inputs: x, an anchor, and the marks of both hazards, all of one shape.
-// The first hazard is met when the anchor is differentiated. The derivative then passes through
-// another guard with the same anchor, whose first hazard is this one's second.
-class Guard final : public Named<"derivative_guard", ReadSensitiveOp> {
- public:
-  Guard(Complaint first, Complaint second) : first_(std::move(first)), second_(std::move(second)) {}
-
-  OpTraits traits() const override { return {.fallible = true}; }
-  ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
-
-  Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
-    return {inputs[0]};
-  }
-
-  Arrays simplify(const Arrays& inputs) const override { return {inputs[0]}; }
-
-  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
-    return {pass(primal, tangents[0], tangents[1].defined())};
-  }
-
-  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
-                 const Flags& wanted) const override {
-    return {pass(primal, wanted[0] ? cotangents[0] : Array(), wanted[1]), {}, {}, {}};
-  }
-
-  Arrays inputs_if_only(const Array& read, const Arrays& inputs) const override {
-    return {inputs[0], inputs[1], inputs[2] & read, inputs[3] & read};
-  }
-
-  Arrays when(const Array& active, const Arrays& inputs) const override {
-    return apply_op(shared_from_this(), inputs_if_only(active, inputs));
-  }
-
-  ScalarArrays unroll(ScalarProgram& /*program*/, const ScalarArrays& inputs,
-                      const TensorTypes& /*types*/) const override {
-    return {inputs[0]};
-  }
-
- private:
-  Array pass(const Primal& primal, const Array& derivative, bool anchor_moves) const {
-    const Arrays& inputs = primal.inputs;
-    Hazard first{inputs[2], first_};
-    Hazard second{inputs[3], second_};
-    if (anchor_moves) {
-      if (first_) {
-        raise_if_any(any(first.marks, Axes{-2}), first_);
-      }
-      first = std::exchange(second, {});
-    }
-    return derivative.defined() ? guard(derivative, inputs[1], first, second) : Array();
-  }
-
-  Complaint first_;
-  Complaint second_;
-};
-
-Array guard(const Array& x, const Array& anchor, const Hazard& first, const Hazard& second) {
-  if (!anchor.is_traced() || (!first.complaint && !second.complaint)) {
-    return x;
-  }
-  const auto marks_of = [&](const Hazard& hazard) {
-    return broadcast_to(hazard.complaint ? hazard.marks : false, x.shape());
-  };
-  return apply_new<Guard>({x, anchor, marks_of(first), marks_of(second)}, first.complaint,
-                          second.complaint);
-}
-
 }  // namespace
 
 void raise_if_any(const Array& marks, Complaint complaint, const Array& evidence) {
@@ -158,22 +89,21 @@ std::string describe_non_finite(const Failure& failure) {
 
 std::string describe_asymmetry(const Failure& failure, DType dtype,
                                FunctionRef<double(Index, Index)> scale) {
-  // A little below the kernels' bound, which they round differently.
-  const double tolerance = 0.999 * asymmetry_tolerance(dtype);
   const Matrix<double>& a = failure.evidence;
+  // A little below the kernels' bounds, which they round differently.
+  const auto lenient = [&](Index i, Index j) { return 0.999 * scale(i, j); };
+  const bool is_half = small::is_half_given(a, dtype, lenient);
+  const double tolerance = is_half ? 0 : asymmetry_tolerance(dtype);
   std::string found;
   small::for_each_element(a, [&](Index i, Index j) {
-    if (found.empty() && std::abs(a(i, j) - a(j, i)) > tolerance * scale(i, j)) {
+    if (found.empty() && std::abs(a(i, j) - a(j, i)) > tolerance * lenient(i, j)) {
       found = text(failure.subject, " must be symmetric, but has ", a(i, j), " at [", i, ", ", j,
-                   "] and ", a(j, i), " at [", j, ", ", i, "]. Fill in both triangles, or pass ",
-                   "(a + a.mT) / 2.");
+                   "] and ", a(j, i), " at [", j, ", ", i, "]. ",
+                   is_half ? "Fill in both triangles, as in a + a.mT - a * eye(n)."
+                           : "Fill in both triangles, or pass (a + a.mT) / 2.");
     }
   });
   return found;
-}
-
-Array guard_derivatives(const Array& x, const Hazard& first, const Hazard& second) {
-  return guard(x, x, first, second);
 }
 
 }  // namespace pullback::linalg::detail

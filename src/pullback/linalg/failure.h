@@ -31,16 +31,4 @@ std::string describe_non_finite(const Failure& failure);
 std::string describe_asymmetry(const Failure& failure, DType dtype,
                                FunctionRef<double(Index, Index)> scale);
 
-// Where a result has no derivative. The marks broadcast to its shape. An empty hazard is none.
-struct Hazard {
-  Array marks;
-  // The position that it receives is a column.
-  Complaint complaint;
-};
-
-// The matrices `x`. Differentiating them raises if the program reads an element that `first` marks,
-// and differentiating twice if it reads one that `second` marks. What the program reads is decided
-// by its slicing and indexing: a cotangent can be zero where the true gradient is not.
-Array guard_derivatives(const Array& x, const Hazard& first, const Hazard& second = {});
-
 }  // namespace pullback::linalg::detail

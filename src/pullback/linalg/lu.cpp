@@ -1,7 +1,7 @@
 // The LU factorisation, and its derivative for those who ask for the factors themselves.
 #include "pullback/linalg/lu.h"
 
-#include "pullback/linalg/failure.h"
+#include "pullback/linalg/guard.h"
 #include "pullback/linalg/kernels/blocked.h"
 #include "pullback/linalg/kernels/small_lu.h"
 #include "pullback/linalg/matrix_op.h"

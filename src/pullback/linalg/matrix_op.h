@@ -71,6 +71,8 @@ class KernelOp : public MatrixOp {
   using MatrixOp::MatrixOp;
 
   static constexpr bool writes_column_major = false;
+  // Whether `run_small` always makes `out` refer to its inputs, and so needs no room for it.
+  static constexpr bool works_in_place = false;
 
   [[nodiscard]] Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const final {
     TensorTypes read;
@@ -136,8 +138,9 @@ class KernelOp : public MatrixOp {
       return;
     }
     for_each_pack<T>(out[0].members(), flops, [&](auto& lanes) {
-      auto results = array_of<Outputs>(
-          [&](std::size_t i) { return lanes.scratch(out[i].rows(), out[i].columns()); });
+      auto results = array_of<Outputs>([&](std::size_t i) {
+        return lanes.scratch(Derived::works_in_place ? 0 : out[i].rows(), out[i].columns());
+      });
       self().run_small(array_of<Inputs>([&](std::size_t i) { return lanes.load(in[i]); }), results);
       for (std::size_t i = 0; i < Outputs; ++i) {
         lanes.store(results[i], out[i]);
@@ -153,6 +156,7 @@ template <class Derived, std::size_t Inputs>
 class SolveOp : public KernelOp<Derived, Inputs> {
  public:
   static constexpr std::size_t right = Inputs - 1;
+  static constexpr bool works_in_place = true;
 
   [[nodiscard]] ArrayTypes infer(const Arrays& inputs) const final {
     return {inputs[right].type()};

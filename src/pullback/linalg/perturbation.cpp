@@ -7,6 +7,7 @@
 // Each column follows from its own earlier terms alone.
 #include "pullback/linalg/norm.h"
 #include "pullback/linalg/spectrum.h"
+#include "pullback/ops/math.h"
 
 namespace pullback::linalg::detail {
 namespace {
@@ -138,12 +139,14 @@ Array guarded_values(const char* caller, const Spectrum& spectrum, const Array& 
   const auto complaint = [caller, symmetric](const Failure& failure) {
     return text(caller, ": ", symmetric ? "eigenvalue " : "singular value ", failure.position,
                 " of ", failure.subject, " is repeated", symmetric ? "" : " or zero",
-                ", so it has no second derivative. Write a function of all the values with ",
+                ", or so near another that rounding swamps a derivative of this order. Write a ",
+                "function of all the values with ",
                 symmetric ? "`funmh`, as in trace(funmh(a, f))." : "`polar` or `funmh`.");
   };
-  const Array repeated = repeated_values(spectrum.values);
-  const Array kinked = symmetric ? repeated : repeated | negligible_values(spectrum.values);
-  return from_row(guard_derivatives(live_values(spectrum, a), {}, {kinked & active, complaint}));
+  Array orders = first_lost_order(spectrum.values) + 1;
+  orders = symmetric ? orders : where(negligible_values(spectrum.values), 2.0, orders);
+  orders = where(active, orders, small::infinity);
+  return from_row(guard_orders(live_values(spectrum, a), orders, {{}, complaint}));
 }
 
 Arrays live_vectors(const Spectrum& spectrum, const Array& a) {
@@ -169,9 +172,20 @@ Array live_complement(const Array& basis, const Array& a, const Arrays& factors,
   return with_series({basis}, a, operands, term)[0];
 }
 
-Array repeated_values(const Array& values) {
-  const Array is_near = abs(values - transpose(values)) <= resolution(values);
-  return sum(is_near, Axes{-2}, true) > 1;
+// A derivative of order k divides by a gap k times. In a function that does not tell the two
+// vectors apart, those terms cancel and leave their rounding. A quarter of the digits must survive.
+Array first_lost_order(const Array& values) {
+  const Size& k = values.shape(-1);
+  const Array gaps =
+      where(eye(k, DType::boolean), small::infinity, abs(values - transpose(values)));
+  const auto largest_along = [](const Array& x, int axis) {
+    return vector_norm(x, {.axis = Axes{axis}, .keepdims = true, .ord = small::infinity});
+  };
+  const Array largest = largest_along(values, -1);
+  const Array nearest = 1 / largest_along(1 / gaps, -2);
+  const Array order = 0.75 * std::log(epsilon(values.dtype())) / log(nearest / largest);
+  return where(nearest <= resolution(values), 1.0,
+               where(nearest < largest, maximum(order, 1), small::infinity));
 }
 
 Array negligible_values(const Array& values) { return abs(values) <= resolution(values); }

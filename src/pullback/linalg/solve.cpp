@@ -1,8 +1,6 @@
 #include "pullback/linalg/solve.h"
 
-#include "pullback/linalg/failure.h"
-#include "pullback/linalg/kernels/blocked.h"
-#include "pullback/linalg/kernels/small_lu.h"
+#include "pullback/linalg/kernels/scaled_lu.h"
 #include "pullback/linalg/lu.h"
 #include "pullback/linalg/matrix_op.h"
 
@@ -10,31 +8,29 @@ namespace pullback::linalg {
 namespace detail {
 namespace {
 
-// Inputs: A's packed factors and swaps, b, and A, whose numbers are not read.
+// Inputs: A's packed factors, swaps and row scales, A, and b.
 // Differentiating A x = b gives A x_dot = b_dot - A_dot x, so A's factors are reused.
-class LuSolve final : public Named<"lu_solve", SolveOp<LuSolve, 3>> {
+class LuSolve final : public Named<"lu_solve", SolveOp<LuSolve, 5>> {
  public:
   explicit LuSolve(bool transposed) : transposed_(transposed) {}
 
   std::string attributes() const override { return transposed_ ? "transposed" : ""; }
 
   template <class V>
-  void run_small(const Matrices<V, 3>& in, Matrices<V, 1>& out) const {
-    out[0] = in[2];
-    small::lu_solve(in[0], in[1], transposed_, out[0], [](auto t, Triangle triangle, auto b) {
-      small::solve_triangular(t, triangle, b);
-    });
+  void run_small(const Matrices<V, 5>& in, Matrices<V, 1>& out) const {
+    out[0] = in[right];
+    factors<SmallTools<V>>(in).solve_refining(transposed_, out[0]);
   }
 
   template <class T>
-  void run_large(const Matrices<T, 3>& in, const Matrices<T, 1>& out) const {
-    blocked::Passes<T>::copy(in[2], out[0]);
-    small::lu_solve(in[0], in[1], transposed_, out[0], blocked::Level3<T>::solve_keeping_zeros);
+  void run_large(const Matrices<T, 5>& in, const Matrices<T, 1>& out) const {
+    blocked::Passes<T>::copy(in[right], out[0]);
+    factors<LargeTools<T>>(in).solve_refining(transposed_, out[0]);
   }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
-    Array right_side = tangents[2];
-    if (const Array& a_dot = tangents[3]; a_dot.defined()) {
+    Array right_side = tangents[right];
+    if (const Array& a_dot = tangents[matrix]; a_dot.defined()) {
       const Array moved = chain_matmul(transposed_ ? transpose(a_dot) : a_dot, -primal.outputs[0]);
       right_side = add_tangents(right_side, moved);
     }
@@ -43,49 +39,52 @@ class LuSolve final : public Named<"lu_solve", SolveOp<LuSolve, 3>> {
 
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                  const Flags& wanted) const override {
-    const Arrays& inputs = primal.inputs;
+    Arrays inputs = primal.inputs;
+    inputs[right] = cotangents[0];
     const Array& x = primal.outputs[0];
-    const Array b_bar = lu_solve({inputs[3], inputs[0], inputs[1]}, cotangents[0], !transposed_);
-    if (!wanted[3]) {
-      return {{}, {}, b_bar, {}};
+    const Array b_bar = apply_new<LuSolve>(std::move(inputs), !transposed_);
+    if (!wanted[matrix]) {
+      return {{}, {}, {}, {}, b_bar};
     }
-    return {{}, {}, b_bar, transposed_ ? chain_outer(x, -b_bar) : chain_outer(-b_bar, x)};
+    return {{}, {}, {}, transposed_ ? chain_outer(x, -b_bar) : chain_outer(-b_bar, x), b_bar};
   }
 
  private:
+  static constexpr std::size_t matrix = 3;
+
+  template <class Tools, class V>
+  static small::ScaledLu<Tools, V> factors(const Matrices<V, 5>& in) {
+    return {.a = in[matrix], .packed = in[0], .swaps = in[1], .scales = in[2]};
+  }
+
   bool transposed_;
 };
 
-LuFactors factor_nonsingular(const char* caller, const Array& a) {
-  LuFactors factors = factor_lu(as_square(caller, a));
-  raise_if_any(factors.lost, [caller](const Failure& failure) {
-    return text(caller, ": ", failure.subject, " is singular: pivot ", failure.position,
-                " (counting from 0) is zero to working precision. `lstsq` and `pinv` accept ",
-                "singular matrices.");
-  });
-  return factors;
-}
-
 Array inverse(const char* caller, const Array& a) {
-  const LuFactors factors = factor_nonsingular(caller, a);
+  const LuFactors factors = factor_nonsingular(caller, as_square(caller, a));
   return lu_solve(factors, identities(factors.a, factors.a.shape(-1)));
 }
 
 }  // namespace
 
 Array lu_solve(const LuFactors& factors, const Array& b, bool transposed) {
-  return apply_new<LuSolve>({factors.packed, factors.swaps, b, factors.a}, transposed);
+  const Array& a = factors.a;
+  const Array scales = factors.scales.defined()
+                           ? factors.scales
+                           : ones(with_matrix_shape(a, a.shape(-1), 1), a.dtype());
+  return apply_new<LuSolve>({factors.packed, factors.swaps, scales, a, b}, transposed);
 }
 
 }  // namespace detail
 
 Array solve(const Array& a, const Array& b) {
-  const detail::LuFactors factors =
-      detail::factor_nonsingular("solve", astype(a, detail::working_dtype({a, b})));
-  return detail::solve_broadcast("solve", {factors.a, factors.packed, factors.swaps}, b,
-                                 [](const Arrays& parts, const Array& right) {
-                                   return detail::lu_solve({parts[0], parts[1], parts[2]}, right);
-                                 });
+  const detail::LuFactors factors = detail::factor_nonsingular(
+      "solve", detail::as_square("solve", astype(a, detail::working_dtype({a, b}))));
+  const auto solve = [](const Arrays& parts, const Array& right) {
+    return detail::lu_solve({parts[0], parts[1], parts[2], {}, parts[3]}, right);
+  };
+  return detail::solve_broadcast(
+      "solve", {factors.a, factors.packed, factors.swaps, factors.scales}, b, solve);
 }
 
 Array inv(const Array& a) { return detail::inverse("inv", a); }

@@ -26,10 +26,10 @@ struct TriangularOptions {
 // x with a x = b, reading one triangle of `a`: `solve_triangular(a, b, {.lower = true})`.
 Array solve_triangular(const Array& a, const Array& b, TriangularOptions options);
 
-// x with a x = b, given the Cholesky factor of a.
+// x with a x = b, given the Cholesky factor of a. Raises if a is singular to rounding.
 Array cho_solve(const Array& factor, bool lower, const Array& b);
 
-// By LU with partial pivoting. A pivot that is all rounding error counts as zero.
+// By LU with partial pivoting. A matrix is singular if rounding its elements could make it so.
 Array solve(const Array& a, const Array& b);
 Array inv(const Array& a);
 

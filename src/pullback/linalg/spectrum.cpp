@@ -2,6 +2,7 @@
 #include "pullback/linalg/spectrum.h"
 
 #include "pullback/linalg/kernels/lapack.h"
+#include "pullback/linalg/kernels/symmetry.h"
 #include "pullback/linalg/matrix_op.h"
 
 namespace pullback::linalg::detail {
@@ -155,7 +156,9 @@ void check(const char* caller, const Array& a, const Array& values) {
     std::string cause = describe_non_finite(failure);
     if (cause.empty() && std::is_same_v<Operation, Eigh>) {
       const double largest = largest_magnitude(failure.evidence);
-      cause = describe_asymmetry(failure, dtype, [largest](Index, Index) { return largest; });
+      cause = describe_asymmetry(failure, dtype, [&](Index i, Index j) {
+        return small::spectral_scale(failure.evidence, largest, i, j);
+      });
     }
     return text(caller, ": ",
                 cause.empty() ? text("LAPACK did not converge on ", failure.subject, ".") : cause);

@@ -1,7 +1,7 @@
 // What the symmetric eigenproblem and the singular value decomposition share.
 #pragma once
 
-#include "pullback/linalg/failure.h"
+#include "pullback/linalg/guard.h"
 #include "pullback/linalg/series.h"
 
 namespace pullback::linalg::detail {
@@ -28,8 +28,10 @@ Spectrum singular_spectrum(const char* caller, const Array& a, Vectors vectors =
 // mean nothing, but they stay in that column.
 Arrays live_vectors(const Spectrum& spectrum, const Array& a);
 
-// Rows of bools: which values equal another, or zero, to within the rounding of the factorisation.
-Array repeated_values(const Array& values);
+// Rows of floats: the order from which the derivatives of each value's vector do not exist, or are
+// lost to rounding beside its nearest neighbour. Those of the value itself last one order longer.
+Array first_lost_order(const Array& values);
+// Rows of bools: which values are zero to within the rounding of the factorisation.
 Array negligible_values(const Array& values);
 
 // `basis`, which spans what the columns of `a` leave out, with its dependence on `a`. That is right
@@ -37,8 +39,8 @@ Array negligible_values(const Array& values);
 using ApplyDual = Array (*)(const Arrays& factors, const Array& x);
 Array live_complement(const Array& basis, const Array& a, const Arrays& factors, ApplyDual dual);
 
-// The values as vectors, which raise at a second derivative where they have none, unless the member
-// is not `active`.
+// The values as vectors, which raise at a derivative that they do not have, unless the member is
+// not `active`.
 Array guarded_values(const char* caller, const Spectrum& spectrum, const Array& a,
                      const Array& active = true);
 

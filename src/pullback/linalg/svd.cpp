@@ -17,11 +17,16 @@ Array guard_vectors(const Array& vectors, const Array& values, const Array& a) {
                 "`funmh`, or read only the vectors of simple values.");
   };
   const auto no_second = [](const Failure& failure) {
-    return text("svd: singular value ", failure.position, " of ", failure.subject, " is zero, ",
-                "so its vectors are differentiated only once. Use `eigh` of a^T a, or of a a^T.");
+    return text("svd: singular value ", failure.position, " of ", failure.subject, " is zero, so ",
+                "its vectors are differentiated only once, or so near another that rounding ",
+                "swamps a derivative of this order. Use `polar`, `pinv`, or `eigh` or `funmh` of ",
+                "a^T a or a a^T.");
   };
-  return guard_derivatives(vectors, {repeated_values(values) | (zero & is_longer), no_first},
-                           {zero & not_equal(a.shape(-2), a.shape(-1)), no_second});
+  const Array is_oblong = not_equal(a.shape(-2), a.shape(-1));
+  const Array at_zero = where(is_longer, 1.0, where(is_oblong, 2.0, small::infinity));
+  const Array orders = first_lost_order(values);
+  return guard_orders(vectors, where(zero & (at_zero < orders), at_zero, orders),
+                      {no_first, no_second});
 }
 
 // U S^-1 V^T x.

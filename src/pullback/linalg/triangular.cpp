@@ -1,7 +1,7 @@
 #include "pullback/linalg/triangular.h"
 
 #include "pullback/linalg/failure.h"
-#include "pullback/linalg/kernels/blocked.h"
+#include "pullback/linalg/kernels/singularity.h"
 #include "pullback/linalg/matrix_op.h"
 #include "pullback/linalg/solve.h"
 
@@ -56,6 +56,33 @@ class TriangularSolve final : public Named<"solve_triangular", SolveOp<Triangula
   Triangle triangle_;
 };
 
+// From (L, k = min(n, 1)) to a k by 1 matrix: 1 if L L^T is singular to rounding, and otherwise 0.
+class ProductIsSingular final
+    : public Named<"cholesky_is_singular", KernelOp<ProductIsSingular, 1>> {
+ public:
+  explicit ProductIsSingular(DType dtype) : Named(1), dtype_(dtype) {}
+
+  ArrayTypes infer(const Arrays& inputs) const override {
+    return {{dtype_, with_matrix_shape(inputs[0], Size(inputs[1]), 1)}};
+  }
+
+  template <class V>
+  void run_small(const Matrices<V, 1>& in, Matrices<V, 1>& out) const {
+    out[0](0, 0) =
+        small::as_number(small::is_singular_product<SmallTools<V>>(in[0], dtype_), in[0](0, 0));
+  }
+
+  template <class T>
+  void run_large(const Matrices<T, 1>& in, const Matrices<T, 1>& out) const {
+    out[0](0, 0) = T(small::is_singular_product<LargeTools<T>>(in[0], dtype_));
+  }
+
+  Arrays jvp(const Primal& /*primal*/, const Arrays& /*tangents*/) const override { return {{}}; }
+
+ private:
+  DType dtype_;
+};
+
 // `a` in the dtype that it shares with `b`. Raises if its diagonal has a zero.
 Array checked_triangle(const char* caller, const Array& a, const Array& b, bool unit_diagonal) {
   const Array t = as_square(caller, astype(a, working_dtype({a, b})));
@@ -74,6 +101,16 @@ Array triangular_solve(const Array& t, Triangle triangle, const Array& b) {
   return apply_new<TriangularSolve>({t, b}, triangle);
 }
 
+void require_nonsingular_product(const char* caller, const Array& l) {
+  const Array found =
+      apply_new<ProductIsSingular>({stop_gradient(l), min_size(l.shape(-1), 1)}, l.dtype());
+  raise_if_any(squeeze(found, {-1}) != 0, [caller](const Failure& failure) {
+    return text(caller, ": ", failure.subject,
+                " is singular to working precision, although it has ",
+                "a Cholesky factor. Add jitter to its diagonal, or use `lstsq` or `pinv`.");
+  });
+}
+
 }  // namespace detail
 
 Array solve_triangular(const Array& a, const Array& b, TriangularOptions options) {
@@ -87,11 +124,13 @@ Array solve_triangular(const Array& a, const Array& b, TriangularOptions options
 
 Array cho_solve(const Array& factor, bool lower, const Array& b) {
   const Array t = detail::checked_triangle("cho_solve", factor, b, false);
+  const Array l = lower ? t : matrix_transpose(t);
+  detail::require_nonsingular_product("cho_solve", l);
   const auto solve = [](const Arrays& factors, const Array& right) {
     const Array half = detail::triangular_solve(factors[0], {.lower = true}, right);
     return detail::triangular_solve(matrix_transpose(factors[0]), {.lower = false}, half);
   };
-  return detail::solve_broadcast("cho_solve", {lower ? t : matrix_transpose(t)}, b, solve);
+  return detail::solve_broadcast("cho_solve", {l}, b, solve);
 }
 
 }  // namespace pullback::linalg

@@ -11,4 +11,7 @@ inline Array triangular_divide(const Array& b, const Array& t, Triangle triangle
   return transpose(triangular_solve(transpose(t), triangle.transposed(), transpose(b)));
 }
 
+// Raises, naming `caller`, if l l^T is singular to rounding. It reads the lower triangle of `l`.
+void require_nonsingular_product(const char* caller, const Array& l);
+
 }  // namespace pullback::linalg::detail

@@ -56,6 +56,34 @@ def test_one_triangle_is_refused_and_a_nudge_is_symmetrised(f, n):
     assert_allclose(f(a), f((a + a.T) / 2), atol=1e-14)
 
 
+@pytest.mark.parametrize("n", SIZES)
+@pytest.mark.parametrize(("diagonal", "dtype"), [(1e3, float), (1e12, float), (1e4, np.float32)])
+def test_one_triangle_is_refused_however_large_the_diagonal(diagonal, dtype, n):
+    a = (diagonal * np.eye(n) + np.eye(n, k=-1) + np.eye(n, k=1)).astype(dtype)
+    density = lambda a: la.mvn_logpdf(np.ones(n, dtype), 0.0, a)
+    for f in (la.cholesky, la.eigh, la.eigvalsh, density, lambda a: la.funmh(a, pb.sqrt)):
+        for half in (np.tril(a), np.triu(a), np.tril(a) + np.eye(n, k=n - 1, dtype=dtype)):
+            with pytest.raises(LinAlgError, match=r"member 1 .* both triangles"):
+                f(np.stack([a, half]))
+    assert_array_equal(pb.jit(la.cholesky_ex)(np.stack([a, np.tril(a)])).ok, [True, False])
+
+
+@pytest.mark.parametrize("f", [la.cholesky, la.eigvalsh])
+def test_one_element_beside_a_diagonal_may_be_a_finite_difference(f):
+    nudged = np.diag([1.0, 2.0]) + 1e-5 * np.eye(2, k=-1)
+    assert_allclose(f(nudged), f((nudged + nudged.T) / 2))
+    with pytest.raises(LinAlgError, match="both triangles"):
+        f(np.array([[938.0, 0], [3, 939]]))
+
+
+@pytest.mark.parametrize("n", SIZES)
+def test_the_normal_density_at_infinity_is_zero(n):
+    x = np.zeros((4, n))
+    x[0, 0], x[1, :2], x[2, 0], x[3, :2] = np.inf, (np.inf, -np.inf), 1e308, (np.inf, np.nan)
+    for covariance in (1e-6 * np.eye(n), np.eye(n) + 0.5):
+        assert_array_equal(la.mvn_logpdf(x, 0.0, covariance), [-np.inf] * 3 + [np.nan])
+
+
 def test_one_triangle_of_a_badly_scaled_covariance_is_refused():
     with pytest.raises(LinAlgError, match="symmetric"):
         la.cholesky(np.array([[1e8, 0], [5e3, 1]]))

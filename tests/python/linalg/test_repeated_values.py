@@ -1,5 +1,7 @@
 """Where the textbook rules divide by zero: the derivative is right, or there is an error."""
 
+import math
+
 import mpmath
 import numpy as np
 import pytest
@@ -319,3 +321,38 @@ def test_norms_at_zero_and_at_ties():
     for largest in (lambda a: la.eigvalsh(a)[-1], lambda a: la.matrix_norm(a, ord=2)):
         assert_allclose(pb.grad(largest)(np.diag([2.0, 2, 1])), np.diag([0.5, 0.5, 0]))
         assert slope(largest, np.diag([2.0, 2, 1]), np.diag([1.0, 3, 9])) == 2
+
+
+@pytest.mark.parametrize("values", [la.eigvalsh, la.svdvals])
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+@pytest.mark.parametrize(("gap", "orders"), [(1e-13, 1), (1e-10, 2), (1e-5, 3), (1e-3, 4)])
+def test_a_derivative_of_close_values_is_right_until_it_is_refused(values, unit, gap, orders):
+    """Derivative k of log det(A + s D) is (-1)^(k - 1) (k - 1)! tr((A^-1 D)^k)."""
+    rng = np.random.default_rng(1)
+    a, d = with_eigenvalues(rng, [1, 1 + gap, 2, 2.5]), rng.normal(size=(4, 4))
+    ratio = np.linalg.solve(a, d + d.T)
+    f = lambda s: pb.sum(pb.log(values(unit * (a + s * (d + d.T)))))
+    for k in range(1, orders + 1):
+        f = pb.grad(f)
+        exact = (-1) ** (k - 1) * math.factorial(k - 1) * np.linalg.matrix_power(ratio, k).trace()
+        assert_allclose(f(0.0), exact, rtol=1e-4)
+    with pytest.raises(la.LinAlgError, match="rounding swamps"):
+        pb.grad(f)(0.0)
+
+
+def test_a_second_derivative_of_close_vectors_is_refused():
+    a = with_eigenvalues(np.random.default_rng(0), [1, 1 + 1e-9, 2])
+    projected = lambda a: pb.sum(la.eigh(a).eigenvectors[0, :2] ** 2)
+    rest = lambda a: 1 - la.eigh(a).eigenvectors[0, 2] ** 2
+    assert_allclose(pb.grad(projected)(a), pb.grad(rest)(a), atol=1e-6)
+    assert np.isfinite(pb.hessian(rest)(a)).all()
+    with pytest.raises(la.LinAlgError, match="rounding swamps"):
+        pb.hessian(projected)(a)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+@pytest.mark.parametrize("gap", [1e-12, 1e-8, 1e-4])
+@pytest.mark.parametrize("offset", [0, 1])
+def test_funmh_near_zero_in_any_units(unit, gap, offset):
+    f = lambda a: la.funmh(unit * a, lambda w: pb.exp(w / unit) - offset)[0, 1]
+    assert_allclose(2 * pb.grad(f)(np.diag([0, gap, 1]))[0, 1], np.expm1(gap) / gap, rtol=1e-10)

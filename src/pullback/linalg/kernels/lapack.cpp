@@ -5,6 +5,7 @@
 #include "pullback/core/blas.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/linalg/kernels/blocked.h"
+#include "pullback/linalg/kernels/symmetry.h"
 
 namespace pullback::linalg::detail {
 namespace {
@@ -62,7 +63,9 @@ bool run_eigh(Matrix<T> a, Matrix<T> values, Matrix<T> work, bool with_vectors) 
   const T largest = largest_magnitude(a);
   const Workspace<T> upper(n, n);
   const std::vector<T> bounds(n, std::sqrt(T(asymmetry_tolerance(dtype_of<T>())) * largest));
-  if (std::isnan(largest) || !Passes<T>::copy_symmetric_part(a, bounds, upper.transposed())) {
+  const auto scale = [&](Index i, Index j) { return small::spectral_scale(a, largest, i, j); };
+  if (std::isnan(largest) || small::is_half_given(a, dtype_of<T>(), scale) ||
+      !Passes<T>::copy_symmetric_part(a, bounds, upper.transposed())) {
     return false;
   }
   // LAPACK is given the lower triangle, as NumPy gives it, so that the signs agree.

@@ -23,10 +23,6 @@ struct Triangle {
   [[nodiscard]] Triangle transposed() const { return {!lower, unit_diagonal}; }
 };
 
-// How far a[i, j] and a[j, i] may differ, relative to the matrix. It lets through the steps that
-// finite differences take in each precision, and stops a matrix given as one triangle.
-constexpr double asymmetry_tolerance(DType dtype) { return dtype == DType::float32 ? 3e-2 : 5e-3; }
-
 constexpr double epsilon(DType dtype) {
   return dtype == DType::float32 ? std::numeric_limits<float>::epsilon()
                                  : std::numeric_limits<double>::epsilon();
@@ -52,6 +48,23 @@ T constant_like(T /*like*/, double value) {
 
 inline Scalar constant_like(Scalar like, double value) {
   return like.program->literal(like.dtype(), value);
+}
+
+template <class Mask, class V>
+V as_number(const Mask& mask, const V& like) {
+  return select(mask, constant_like(like, 1), constant_like(like, 0));
+}
+
+// False if the condition is known to hold for no member, so that work under it can be skipped.
+template <class Mask>
+bool may_hold([[maybe_unused]] const Mask& mask) {
+  if constexpr (std::is_same_v<Mask, Scalar>) {
+    return true;
+  } else if constexpr (std::is_integral_v<Mask>) {
+    return mask != 0;
+  } else {
+    return mask.in_any_lane();
+  }
 }
 
 template <class V, class F>

@@ -1,7 +1,7 @@
 // The Cholesky factor and its two derivatives, element by element. See `small.h`.
 #pragma once
 
-#include "pullback/linalg/kernels/small.h"
+#include "pullback/linalg/kernels/symmetry.h"
 
 namespace pullback::linalg::detail::small {
 
@@ -25,12 +25,12 @@ void scale_lower(Matrix<V> a, double factor) {
   }
 }
 
-// Makes the first pivot NaN unless |a[i, j] - a[j, i]| <= tolerance sqrt(|a[i, i] a[j, j]|).
-// `roots` is a row of room.
+// Makes the first pivot NaN unless |a[i, j] - a[j, i]| <= tolerance sqrt(|a[i, i] a[j, j]|), and
+// both triangles are given. `roots` is a row of room.
 template <class V>
-void spoil_if_asymmetric(Matrix<V> a, Matrix<V> roots, double tolerance) {
+void spoil_if_asymmetric(Matrix<V> a, Matrix<V> roots, DType dtype) {
   for (Index i = 0; i < a.rows; ++i) {
-    roots(0, i) = sqrt(constant_like(a(0, 0), tolerance) * abs(a(i, i)));
+    roots(0, i) = sqrt(constant_like(a(0, 0), asymmetry_tolerance(dtype)) * abs(a(i, i)));
   }
   auto symmetric = a(0, 0) == a(0, 0);
   for (Index i = 1; i < a.rows; ++i) {
@@ -38,7 +38,9 @@ void spoil_if_asymmetric(Matrix<V> a, Matrix<V> roots, double tolerance) {
       symmetric = symmetric & (abs(a(i, j) - a(j, i)) <= roots(0, i) * roots(0, j));
     }
   }
-  a(0, 0) = select(symmetric, a(0, 0), constant_like(a(0, 0), nan));
+  const auto scale = [&](Index i, Index j) { return geometric_scale(a, i, j); };
+  const V spoiled = constant_like(a(0, 0), nan);
+  a(0, 0) = select(is_half_given(a, dtype, scale), spoiled, select(symmetric, a(0, 0), spoiled));
 }
 
 // From the lower triangle of A to L. The columns from a bad pivot on are NaN.

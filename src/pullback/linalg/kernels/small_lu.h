@@ -17,10 +17,8 @@ void swap_rows(Matrix<V> x, Index step, const V& other) {
   } else {
     for (Index row = step + 1; row < x.rows; ++row) {
       const auto chosen = other == constant_like(other, double(row));
-      if constexpr (requires { chosen.in_any_lane(); }) {
-        if (!chosen.in_any_lane()) {
-          continue;
-        }
+      if (!may_hold(chosen)) {
+        continue;
       }
       for (Index column = 0; column < x.columns; ++column) {
         const V raised = select(chosen, x(row, column), x(step, column));
