@@ -54,9 +54,8 @@ def root(
         args: Passed to `f`.
         bracket: `(lower, upper)`, each a scalar or like `x0`. For one unknown, `f` must change sign
             in it, and bisection guards the search. For several, it is a box to stay in.
-        rtol: The search ends with a step of at most `atol + rtol * abs(x)`, which is then taken.
-            The default, the square root of epsilon, gives a smooth `f`'s root to rounding.
-        atol: Epsilon squared by default.
+        rtol: The search may end with a step of at most `atol + rtol * abs(x)`, which is then taken.
+        atol: If neither is given, the root is right to rounding, in any units.
         max_steps: How often `f` and its Jacobian may be evaluated.
 
     Raises:

@@ -1,10 +1,10 @@
 // Newton's method, damped by the natural monotonicity test of Deuflhard (Newton Methods for
 // Nonlinear Problems, 2004): a trial point is better if the old Jacobian asks for a shorter step
-// from it. Unlike a test on the residuals, that does not depend on the units of the equations.
+// from it. That does not depend on the units of the equations. A norm would bring in those of the
+// unknowns, so the test is put to each by itself.
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/reduce.h"
-#include "pullback/root/iterate.h"
 #include "pullback/root/search.h"
 
 namespace pullback::detail::newton {
@@ -13,16 +13,21 @@ namespace {
 struct State {
   Array status;
   Array steps;
-  Array x;        // The best point so far,
-  Array step;     // Newton's step from it,
-  Array inverse;  // and the inverse of its Jacobian.
+  Array retreat;
+  Array x;           // The best point so far,
+  Array step;        // Newton's step from it,
+  Array inverse;     // the inverse of its Jacobian,
+  Array resolution;  // and what rounding hides there.
+  Array reach;
   Array damping;
   Array halvings;
 
   static State of(const Arrays& all) {
-    return {all[0], all[1], all[2], all[3], all[4], all[5], all[6]};
+    return {all[0], all[1], all[2], all[3], all[4], all[5], all[6], all[7], all[8], all[9]};
   }
-  [[nodiscard]] Arrays flat() const { return {status, steps, x, step, inverse, damping, halvings}; }
+  [[nodiscard]] Arrays flat() const {
+    return {status, steps, retreat, x, step, inverse, resolution, reach, damping, halvings};
+  }
 };
 
 Array confined(const Problem& problem, const Array& x) {
@@ -32,45 +37,78 @@ Array confined(const Problem& problem, const Array& x) {
 // What the equations say at a trial point.
 struct Trial {
   Trial(const Problem& problem, const State& state)
-      : x(confined(problem, state.x + state.damping * state.step)) {
-    const auto [residual, jacobian] = problem.equations.linearize(x, problem.parameters);
-    inverse = invert(jacobian);
-    step = -times(inverse, residual);
-    is_exact = all(residual == 0);
-    is_finite = is_exact | (all(isfinite(residual)) & all(isfinite(jacobian)));
-    // The diagonal of |J^-1| |J| is a condition number that no scaling of rows or columns changes.
-    const Array condition = sum(abs(inverse * matrix_transpose(jacobian)), Axes{-1});
-    is_singular =
-        is_finite & (~all(isfinite(inverse)) | any(condition * problem.tolerances.accuracy >= 1));
-
-    const Array scale = 1 + abs(state.x);
-    const auto norm = [&](const Array& change) { return sum(abs(change) / scale); };
-    const Array length = norm(state.step);
-    is_better = norm(times(state.inverse, residual)) <= (1 - state.damping / 4) * length;
-    const Array probe = times(state.inverse, times(jacobian, state.step));
-    slope_held = (state.steps > 0) & (norm(probe - state.step) <= length / 4);
-    slope_fell = norm(probe) < 0.75 * length;
+      : damping(state.damping * astype(state.retreat, state.damping.dtype())),
+        x(confined(problem, state.x + damping * state.step)),
+        move(x - state.x) {
+    const Assessment point = problem.equations.assess(x, problem.parameters);
+    inverse = point.inverse;
+    step = -times(inverse, point.residual);
+    lengths = problem.tolerances.lengths(x, point.uncertainty, state.reach, abs(x - problem.x0));
+    is_exact = all(point.residual == 0);
+    is_finite = is_exact | (all(isfinite(point.residual)) & all(isfinite(point.jacobian)));
+    is_singular = is_finite & problem.tolerances.is_singular(point);
+    compare(state, point);
   }
 
+  // With D = J_old^-1 J - I, each unknown's own slope has changed by the fraction on D's diagonal.
+  void compare(const State& state, const Assessment& point) {
+    const Array change = sum(chain(state.inverse, matrix_transpose(point.jacobian)), Axes{-1}) - 1;
+    const Array trace = sum(change);
+    slope_held = (state.steps > 0) & within(change, 0.25) & (abs(trace) <= 0.25);
+    slope_fell = any(change < -0.25) | (trace < -0.25);
+
+    // An unknown may be left with more to do if the moves of the others account for that.
+    Array allowed = abs(state.step) - abs(move) / 4 + state.resolution;
+    if (x.shape(0) != 1) {
+      const Array pushed = times(state.inverse, times(point.jacobian, move)) - (1 + change) * move;
+      allowed = allowed + where(abs(change) < 1, abs(pushed), 0.0);
+    }
+    is_better = within(times(state.inverse, point.residual), allowed);
+  }
+
+  Array damping;
   Array x;
+  Array move;
   Array inverse;
   Array step;
+  Lengths lengths;
   Array is_exact;
   Array is_finite;
   Array is_singular;
   Array is_better;
-  // Along the step that led here.
+  // Along the move that led here.
   Array slope_held;
   Array slope_fell;
 };
 
-// A short step only shows that a root is near if the slope holds: next to a pole it does not. If it
-// holds and a full step still gains nothing, what is left is noise in f.
+// The resolution is a bound for the worst case, so a search may go on gaining digits within it.
+Array is_still_gaining(const Tolerances& tolerances, const Trial& trial) {
+  const Array& resolution = trial.lengths.resolution;
+  const auto length = [&](const Array& step) { return sum(chain(abs(step), 1 / resolution)); };
+  const Array rate = length(trial.step) / length(trial.move);
+  const Array negligible = tolerances.epsilon * (abs(trial.x) + resolution);
+  return (rate < 0.25) & ~within(rate * trial.step, negligible);
+}
+
+// A short step does not show that a root is near if the slope is falling, as it does beside a pole.
 Array has_converged(const Tolerances& tolerances, const State& state, const Trial& trial) {
-  const Array is_noise =
-      ~trial.is_better & (state.damping == 1) & tolerances.met_loosely(trial.step, trial.x);
-  return trial.is_exact | tolerances.is_rounding(trial.step, trial.x) |
-         (trial.slope_held & (tolerances.met(trial.step, trial.x) | is_noise));
+  const Array is_approach = (state.steps > 0) & trial.is_better & ~trial.slope_fell;
+  const Array is_short = (is_approach & within(trial.step, trial.lengths.resolution)) |
+                         (trial.slope_held & within(trial.step, trial.lengths.requested));
+  if (tolerances.is_given) {
+    return trial.is_exact | is_short;
+  }
+  const Array may_go_on = trial.is_better & (state.steps + 1 < tolerances.max_steps);
+  return trial.is_exact | (is_short & ~(may_go_on & is_still_gaining(tolerances, trial)));
+}
+
+// If the slope holds and a move still gains nothing, there is noise in f, or a steep part between
+// the two points. A closer look finds the second.
+Array has_stalled(const State& state, const Trial& trial) {
+  const Array has_looked = (trial.damping <= closer_look) | within(trial.move, state.resolution);
+  return trial.slope_held & ~trial.is_better &
+         (within(state.step, trial.lengths.truncation) |
+          (has_looked & within(state.step, trial.lengths.tolerable)));
 }
 
 State advance(const Problem& problem, const State& state) {
@@ -79,26 +117,35 @@ State advance(const Problem& problem, const State& state) {
   const Array is_first = state.steps == 0;
   const Array is_usable = trial.is_finite & ~trial.is_singular;
   const Array converged = is_usable & has_converged(tolerances, state, trial);
+  const Array ends_well = converged | (is_usable & has_stalled(state, trial));
   const Array accepted = is_usable & (is_first | trial.is_better | converged);
 
   State next;
   next.steps = state.steps + 1;
+  next.retreat = ones({});
   next.x =
       where(converged, confined(problem, trial.x + trial.step), where(accepted, trial.x, state.x));
-  next.step = where(accepted, trial.step, state.step);
+  next.step = where(is_first, at_least_rounding(trial.step, trial.x),
+                    where(accepted, trial.step, state.step));
   next.inverse = where(accepted, trial.inverse, state.inverse);
+  next.resolution = where(accepted, trial.lengths.resolution, state.resolution);
+  next.reach = maximum(state.reach, abs(next.x));
   next.damping =
-      where(accepted, minimum(4 * state.damping, 1), state.damping / where(trial.is_finite, 2, 8));
-  next.damping = astype(next.damping, state.damping.dtype());
-  const Array halved = accepted & trial.slope_fell & tolerances.is_close(state.step, state.x);
-  next.halvings = count_halvings(state.halvings, halved, accepted & trial.slope_held);
+      where(is_first, 1.0,
+            where(accepted, minimum(4 * trial.damping, 1),
+                  where(trial.is_finite, trial.damping / 2, trial.damping * retreat_factor)));
+  // Noise can hold the slope too, but only over a move that it hides.
+  const Array has_held = accepted & trial.slope_held & ~within(trial.move, state.resolution);
+  next.halvings = count_halvings(state.halvings, accepted & ~is_first & trial.slope_fell, has_held);
 
   const Array gives_up = (next.steps >= tolerances.max_steps) | (is_first & ~is_usable) |
                          (next.damping < tolerances.epsilon * tolerances.epsilon) | trial.is_exact;
+  const Array is_multiple =
+      suggests_multiple_root(next.halvings) & within(state.step, trial.lengths.close);
   const Array failure = where(is_first & ~trial.is_finite, +not_finite, +lost);
-  const Array ending = where(trial.is_singular | suggests_multiple_root(next.halvings), +singular,
-                             where(converged, +found, failure));
-  next.status = where(converged | gives_up, ending, +searching);
+  const Array ending =
+      where(trial.is_singular | is_multiple, +singular, where(ends_well, +found, failure));
+  next.status = where(ends_well | gives_up, ending, +searching);
   return next;
 }
 
@@ -108,9 +155,12 @@ Outcome damped_newton(const Problem& problem) {
   const Array& x0 = problem.x0;
   const State first{.status = +searching,
                     .steps = 0,
+                    .retreat = zeros({}),
                     .x = x0,
                     .step = zeros_like(x0),
                     .inverse = zeros({x0.shape(0), x0.shape(0)}, x0.dtype()),
+                    .resolution = zeros_like(x0),
+                    .reach = zeros_like(x0),
                     .damping = ones({}, x0.dtype()),
                     .halvings = 0};
   const State last = State::of(

@@ -1,10 +1,9 @@
 #include "pullback/root/equations.h"
 
-#include <algorithm>
 #include <utility>
 
+#include "pullback/graph/graph_op.h"
 #include "pullback/linalg/lu.h"
-#include "pullback/ops/approximate.h"
 #include "pullback/transforms/jacobian.h"
 #include "pullback/transforms/tape.h"
 
@@ -22,35 +21,73 @@ Tape tape_in_parameters(const Graph& graph, const Call& call) {
   return {"root", f, call.args, call.moving};
 }
 
-}  // namespace
+Tape tape_in_unknowns(const Graph& graph, const Array& x, const Arrays& parameters) {
+  const auto f = [&](const Arrays& own) { return evaluate(graph, own[0], parameters); };
+  return {"root", f, {x}, {true}};
+}
 
-Equations::Equations(Graph graph) : graph_(std::make_shared<const Graph>(std::move(graph))) {}
-
-Linearization Equations::linearize(const Array& x, const Arrays& parameters) const {
-  const auto f = [&](const Arrays& own) { return evaluate(*graph_, own[0], parameters); };
-  const Tape tape("root", f, {x}, {true});
+// The slopes of the first `count` outputs, or of the residuals alone if there is no forward mode.
+Arrays slopes_of(const Tape& tape, const Array& x, std::size_t count) {
   try {
-    return {tape.outputs()[0], jacobian(Mode::forward, tape, {x}, 1)[0]};
+    return jacobian(Mode::forward, tape, {x}, count);
   } catch (const TraceError&) {
     // A custom rule may have reverse mode alone.
-    return {tape.outputs()[0], jacobian(Mode::reverse, tape, {x}, 1)[0]};
+    return jacobian(Mode::reverse, tape, {x}, 1);
   }
+}
+
+Array inverse_jacobian(const Graph& graph, const Call& call) {
+  const Array& x = call.results[0];
+  return invert(slopes_of(tape_in_unknowns(graph, x, call.args), x, 1)[0]);
+}
+
+ValueIds all_values(const Graph& graph) {
+  ValueIds ids = graph.inputs;
+  for (const Constant& constant : graph.constants) {
+    ids.push_back(constant.id);
+  }
+  for (const Instruction& instruction : graph.instructions) {
+    ids.insert(ids.end(), instruction.outputs.begin(), instruction.outputs.end());
+  }
+  return ids;
+}
+
+}  // namespace
+
+Equations::Equations(Graph graph)
+    : graph_(std::make_shared<const Graph>(std::move(graph))),
+      expanded_(std::make_shared<const Graph>(expand_graphs(*graph_))),
+      rounding_(*expanded_) {}
+
+Assessment Equations::assess(const Array& x, const Arrays& parameters) const {
+  // Its outputs are the residuals, the sources of rounding, and then every value.
+  Graph exposed = *expanded_;
+  const ValueIds sources = rounding_.can_sweep() ? rounding_.sources() : ValueIds();
+  const ValueIds ids = rounding_.can_sweep() ? all_values(*expanded_) : ValueIds();
+  exposed.outputs.insert(exposed.outputs.end(), sources.begin(), sources.end());
+  exposed.outputs.insert(exposed.outputs.end(), ids.begin(), ids.end());
+
+  const Tape tape = tape_in_unknowns(exposed, x, parameters);
+  const Arrays slopes = slopes_of(tape, x, 1 + sources.size());
+  Record record{.values = Arrays(ids.empty() ? 0 : exposed.types.size()),
+                .slopes = {slopes.begin() + 1, slopes.end()}};
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    record.values[ids[i]] = tape.outputs()[1 + sources.size() + i];
+  }
+  const Array inverse = invert(slopes[0]);
+  return {tape.outputs()[0], slopes[0], inverse, rounding_.at(x, slopes[0], inverse, record)};
 }
 
 // Differentiating f(x, p) = 0 gives f_x x_dot = -f_p p_dot. Both rules are evaluated at the root,
 // which has them as its derivative, so they hold to any order.
 Rule Equations::implicit_rule() const {
-  const auto push = [self = *this](const Call& call, const Arrays& tangents) {
-    const Array& x = call.results[0];
-    const Array change = tape_in_parameters(*self.graph_, call).push_forward(tangents)[0];
-    return Arrays{change.defined() ? -times(invert(self.linearize(x, call.args).jacobian), change)
-                                   : Array()};
+  const auto push = [graph = graph_](const Call& call, const Arrays& tangents) {
+    const Array change = tape_in_parameters(*graph, call).push_forward(tangents)[0];
+    return Arrays{change.defined() ? -times(inverse_jacobian(*graph, call), change) : Array()};
   };
-  const auto pull = [self = *this](const Call& call, const Arrays& cotangents) {
-    const Array& x = call.results[0];
-    const Array inverse = invert(self.linearize(x, call.args).jacobian);
-    const Cotangents pulled = tape_in_parameters(*self.graph_, call)
-                                  .pull_back({-times(matrix_transpose(inverse), cotangents[0])});
+  const auto pull = [graph = graph_](const Call& call, const Arrays& cotangents) {
+    const Array weights = -times(matrix_transpose(inverse_jacobian(*graph, call)), cotangents[0]);
+    const Cotangents pulled = tape_in_parameters(*graph, call).pull_back({weights});
     Arrays results(pulled.size());
     for (std::size_t i = 0; i < pulled.size(); ++i) {
       results[i] = pulled[i].values.defined() ? materialize(pulled[i], call.args[i]) : Array();
@@ -60,31 +97,13 @@ Rule Equations::implicit_rule() const {
   return {"root", push, pull};
 }
 
-double Equations::truncation_error() const {
-  Tensors known(graph_->types.size());
-  for (const Constant& constant : graph_->constants) {
-    known[constant.id] = constant.value.value();
-  }
-  double largest = 0;
-  for (const Instruction& instruction : graph_->instructions) {
-    if (const auto* approximate = dynamic_cast<const Approximate*>(instruction.op.get())) {
-      Tensors inputs;
-      for (const ValueId id : instruction.inputs) {
-        inputs.push_back(known[id]);
-      }
-      largest = std::max(largest, approximate->relative_accuracy(inputs));
-    }
-  }
-  return largest;
-}
-
 // The search needs the inverse to judge its steps and the conditioning. The rules use it too, since
 // in a product a zero cotangent silences a member that has failed, and in a solve it does not.
 Array invert(const Array& matrix) {
   if (matrix.shape(0) == 1) {
     return 1 / matrix;
   }
-  return linalg::detail::lu_solve(linalg::detail::factor_lu(matrix),
+  return linalg::detail::lu_solve(linalg::detail::factor_scaled(matrix),
                                   eye(matrix.shape(0), matrix.dtype()));
 }
 

@@ -3,12 +3,16 @@
 
 #include "pullback/control/custom_rule.h"
 #include "pullback/graph/stage.h"
+#include "pullback/root/rounding.h"
 
 namespace pullback::detail::newton {
 
-struct Linearization {
+// What the equations say at a point.
+struct Assessment {
   Array residual;
   Array jacobian;
+  Array inverse;
+  Uncertainty uncertainty;
 };
 
 class Equations {
@@ -16,16 +20,18 @@ class Equations {
   // From the unknowns and then the parameters, to as many residuals.
   explicit Equations(Graph graph);
 
-  [[nodiscard]] Linearization linearize(const Array& x, const Arrays& parameters) const;
+  [[nodiscard]] Assessment assess(const Array& x, const Arrays& parameters) const;
 
   // The derivative of a root in the parameters.
   [[nodiscard]] Rule implicit_rule() const;
 
-  // The relative error of the least accurate step, or 0 if there is only rounding.
-  [[nodiscard]] double truncation_error() const;
+  [[nodiscard]] const RoundingModel& rounding() const { return rounding_; }
 
  private:
   GraphPtr graph_;
+  // For the search, with branches and short loops written out so that their rounding shows.
+  GraphPtr expanded_;
+  RoundingModel rounding_;
 };
 
 // It is not finite if the matrix is singular.

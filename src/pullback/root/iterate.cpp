@@ -20,8 +20,8 @@ namespace {
 
 // A step takes about 0.08 ms to compile. Alone, a loop can fall back on a plan. Inside a larger
 // program, all of that would have to.
-constexpr std::int64_t own_step_budget = 4000;
-constexpr std::int64_t nested_step_budget = 20'000;
+constexpr std::int64_t own_step_budget = 8000;
+constexpr std::int64_t nested_step_budget = 40'000;
 // Nothing can interrupt a loop inside a kernel, so one that may be longer stays outside.
 constexpr std::int64_t most_nested_iterations = 10'000;
 
@@ -33,6 +33,11 @@ Tensor member_of(const Tensor& x, int axes, std::int64_t member) {
   }
   return x.view({x.dims().begin() + axes, x.dims().end()},
                 {x.strides().begin() + axes, x.strides().end()}, offset);
+}
+
+bool is_caused_by_numbers(ErrorKind kind) {
+  return kind == ErrorKind::index || kind == ErrorKind::linalg || kind == ErrorKind::root ||
+         kind == ErrorKind::solve || kind == ErrorKind::value;
 }
 
 // Inputs: the state, and what the step captures. All have the axes of the members first.
@@ -56,7 +61,8 @@ class Iterate final : public Named<"iterate", FlatOp> {
       outputs.push_back(Tensor::empty(type));
     }
     const std::int64_t members = inputs[0].size();
-    const auto& lanes = lanes_.get([&] { return LaneLoop::unroll(graph_, own_step_budget); });
+    const auto& lanes =
+        lanes_.get([&] { return LaneLoop::unroll(graph_, max_steps_, own_step_budget); });
     if (members > 0 && !(lanes && lanes->run(inputs, outputs))) {
       const Plan& plan = plan_.get([this] { return Plan(graph_); });
       parallel_for(members, [&](std::int64_t member) { run(plan, inputs, outputs, member); });
@@ -69,7 +75,8 @@ class Iterate final : public Named<"iterate", FlatOp> {
     if (max_steps_ > most_nested_iterations) {
       return {};
     }
-    const auto& loop = nested_.get([&] { return LaneLoop::unroll(graph_, nested_step_budget); });
+    const auto& loop =
+        nested_.get([&] { return LaneLoop::unroll(graph_, max_steps_, nested_step_budget); });
     return loop ? loop->emit(program, inputs) : ScalarArrays();
   }
 
@@ -80,16 +87,27 @@ class Iterate final : public Named<"iterate", FlatOp> {
   }
 
  private:
-  static void run(const Plan& plan, const Tensors& inputs, const Tensors& outputs,
-                  std::int64_t member) {
+  void run(const Plan& plan, const Tensors& inputs, const Tensors& outputs,
+           std::int64_t member) const {
     const int axes = inputs[0].rank();
     Tensors values;
     for (const Tensor& input : inputs) {
       values.push_back(member_of(input, axes, member));
     }
-    while (values[0].item<std::int64_t>() == 0) {
-      const Tensors next = plan.run(values);
-      std::copy(next.begin(), next.end(), values.begin());
+    while (values[status_slot].item<std::int64_t>() == 0) {
+      try {
+        const Tensors next = plan.run(values);
+        std::copy(next.begin(), next.end(), values.begin());
+      } catch (const Error& error) {
+        const auto retreat = values[retreat_slot].item<double>();
+        if (retreat == 0 || !is_caused_by_numbers(error.kind())) {
+          throw;
+        }
+        const std::int64_t steps = values[steps_slot].item<std::int64_t>() + 1;
+        values[status_slot] = Tensor::scalar(steps < max_steps_ ? 0 : out_of_steps);
+        values[steps_slot] = Tensor::scalar(steps);
+        values[retreat_slot] = Tensor::scalar(retreat * retreat_factor);
+      }
     }
     for (std::size_t k = 0; k < outputs.size(); ++k) {
       member_of(outputs[k], axes, member).assign(values[k].dense("root"));

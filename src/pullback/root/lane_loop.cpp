@@ -1,6 +1,7 @@
 #include "pullback/root/lane_loop.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "pullback/core/host.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/graph/scalar.h"
+#include "pullback/root/iterate.h"
 #include "pullback/transforms/unroll.h"
 
 namespace pullback::detail {
@@ -113,23 +115,36 @@ class Pack {
   std::vector<double> rows_;
 };
 
-// Stores the next state in the lanes that are still going.
-void store_step(ScalarProgram& body, const ScalarArrays& state, const ScalarArrays& next) {
-  const Scalar active = state[0].elements[0] == 0;
+// Stores the next state in the lanes that are still going. Those in which a check failed retreat.
+void store_step(ScalarProgram& body, const ScalarArrays& state, const ScalarArrays& next,
+                std::int64_t max_steps) {
+  const auto slot = [&](Slot which) { return state[which].elements[0]; };
+  const Scalar active = slot(status_slot) == 0;
+  const Scalar steps = slot(steps_slot) + 1;
+  const std::array retreated{select(steps < max_steps, slot(status_slot), out_of_steps), steps,
+                             slot(retreat_slot) * retreat_factor};
+  const Scalar advances = active & ~body.failed();
+  Scalar status;
   int row = first_input_row;
   for (std::size_t k = 0; k < next.size(); ++k) {
     for (std::size_t i = 0; i < next[k].elements.size(); ++i) {
-      body.store(0, row++, packed(select(active, next[k].elements[i], state[k].elements[i])));
+      const Scalar old = state[k].elements[i];
+      const Scalar otherwise = k < retreated.size() ? select(active, retreated[k], old) : old;
+      const Scalar value = select(advances, next[k].elements[i], otherwise);
+      status = k == status_slot ? value : status;
+      body.store(0, row++, packed(value));
     }
   }
-  const Scalar failed = (body.load(0, failed_row) != 0) | (active & body.failed());
+  const Scalar failed =
+      (body.load(0, failed_row) != 0) | (active & body.failed() & (slot(retreat_slot) == 0));
   body.store(0, failed_row, packed(failed));
-  body.store(0, going_row, packed(active & ~failed & (next[0].elements[0] == 0)));
+  body.store(0, going_row, packed(~failed & (status == 0)));
 }
 
 }  // namespace
 
-std::optional<LaneLoop> LaneLoop::unroll(const Graph& graph, std::int64_t step_budget) {
+std::optional<LaneLoop> LaneLoop::unroll(const Graph& graph, std::int64_t max_steps,
+                                         std::int64_t step_budget) {
   const std::optional<TensorTypes> types = fixed_input_types(graph);
   std::int64_t rows = first_input_row;
   for (const TensorType& type : types.value_or(TensorTypes())) {
@@ -153,7 +168,7 @@ std::optional<LaneLoop> LaneLoop::unroll(const Graph& graph, std::int64_t step_b
   if (!next || !constants.values().empty()) {
     return std::nullopt;
   }
-  store_step(*body, inputs, *next);
+  store_step(*body, inputs, *next, max_steps);
   LaneLoop loop;
   loop.body_ = std::move(body);
   loop.outputs_ = next->size();

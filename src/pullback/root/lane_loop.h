@@ -16,7 +16,8 @@ namespace pullback::detail {
 class LaneLoop {
  public:
   // Declines unless the graph has small, fixed sizes.
-  static std::optional<LaneLoop> unroll(const Graph& graph, std::int64_t step_budget);
+  static std::optional<LaneLoop> unroll(const Graph& graph, std::int64_t max_steps,
+                                        std::int64_t step_budget);
 
   // In both, the arrays have the axes of the members first.
 

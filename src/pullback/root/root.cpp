@@ -106,13 +106,14 @@ void raise_unless_found(const Outcome& outcome, bool is_scalar) {
   check(singular,
         "the Jacobian is singular to the accuracy of f, so a root would not be isolated and would "
         "have no derivative. If the model has a conserved quantity, replace one equation by one "
-        "that fixes it. If only `x0` is to blame, start elsewhere.");
-  check(
-      lost,
-      "the search did not converge in {} steps. Start nearer the root, raise `max_steps`, or "
-      "loosen `rtol` if f is noisy. For one unknown, give a `bracket`; for many independent ones, "
-      "use `vmap` of that.",
-      {outcome.steps});
+        "that fixes it. If f hides a weak dependence in a solve, lower the solve's `rtol`. If only "
+        "`x0` is to blame, start elsewhere.");
+  check(lost,
+        "the search did not converge in {} steps. Start nearer the root, raise `max_steps`, or "
+        "give `atol` or `rtol` if f is noisy. For one unknown, give a `bracket`; for many "
+        "independent ones, "
+        "use `vmap` of that.",
+        {outcome.steps});
   if (is_scalar) {
     check(same_sign, "f has the same sign at both ends of `bracket`.");
     check(jumps, "f changes sign at {} by a jump or a pole, without passing through zero.",
@@ -133,15 +134,14 @@ Arrays root(const Function& f, const Arrays& x0, const RootOptions& options) {
   newton::Traced traced = trace_settling_dtypes(f, unknowns);
 
   const Array start = unknowns.flat();
-  const bool is_narrow = traced.dtype == DType::float32 || start.dtype() == DType::float32;
   const double epsilon =
-      is_narrow ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+      std::max(newton::epsilon_of(traced.dtype), newton::epsilon_of(start.dtype()));
   const newton::Equations equations(std::move(traced.staged.graph));
   const Arrays& parameters = traced.staged.captures;
   const newton::Problem problem{
       .equations = equations,
       .parameters = detail::constants_of(parameters),
-      .tolerances = {options, epsilon, equations.truncation_error()},
+      .tolerances = {options, epsilon, equations.rounding()},
       .x0 = start,
       .lower = options.bracket ? unknowns.bound(options.bracket->lower) : Array(),
       .upper = options.bracket ? unknowns.bound(options.bracket->upper) : Array()};

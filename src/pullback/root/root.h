@@ -18,8 +18,8 @@ struct RootOptions {
   // For one unknown, f must change sign in it, and bisection guards Newton's method. For several,
   // it is a box that the search stays in.
   std::optional<Bracket> bracket = {};
-  // The search ends with a step of at most atol + rtol |x| in each unknown, which is then taken.
-  // The defaults, sqrt(epsilon) and epsilon^2, give a smooth f's root to rounding.
+  // The search ends with a step that rounding in f could cause, or else with one of at most
+  // atol + rtol |x| in each unknown. That step is then taken.
   std::optional<double> rtol = {};
   std::optional<double> atol = {};
   // Each is one evaluation of f and its Jacobian.

@@ -1,37 +1,27 @@
+#include "pullback/root/tolerances.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/reduce.h"
-#include "pullback/root/search.h"
+#include "pullback/ops/shape.h"
 
 namespace pullback::detail::newton {
-namespace {
 
-// The error of a whole solve is some tens of times the tolerance of a step.
-constexpr double error_growth = 30;
-
-Array within(const Array& step, const Array& x, double relative, double absolute) {
-  return all(abs(step) <= relative * abs(x) + absolute);
-}
-
-}  // namespace
-
-Array count_halvings(const Array& count, const Array& halved, const Array& held) {
-  return where(held, maximum(count - 1, 0), minimum(count + halved, 5));
-}
-
-Array suggests_multiple_root(const Array& count) { return count >= 4; }
-
-Tolerances::Tolerances(const RootOptions& options, double epsilon, double truncation_error)
+Tolerances::Tolerances(const RootOptions& options, double epsilon, const RoundingModel& rounding)
     : max_steps(options.max_steps),
       epsilon(epsilon),
-      floor(std::pow(epsilon, 0.75)),
-      accuracy(std::max(floor, error_growth * truncation_error)),
-      rtol_(options.rtol.value_or(std::sqrt(epsilon))),
-      atol_(options.atol.value_or(epsilon * epsilon)),
-      loose_rtol_(options.rtol ? std::max(rtol_, floor)
-                               : std::max(std::cbrt(epsilon), error_growth * truncation_error)) {
+      is_given(options.rtol || options.atol),
+      rtol_(options.rtol.value_or(0)),
+      atol_(options.atol.value_or(0)),
+      has_rtol_(options.rtol.has_value()),
+      accuracy_(std::max(std::pow(epsilon, 0.75), rounding.truncation_error())),
+      hidden_error_(std::pow(epsilon, 0.75)),
+      is_opaque_(rounding.is_opaque()) {
+  if (is_opaque_ && !has_rtol_) {
+    hidden_error_ = std::max(std::cbrt(epsilon), rounding.truncation_error());
+  }
   for (const double tolerance : {rtol_, atol_}) {
     if (!std::isfinite(tolerance) || tolerance < 0) {
       throw ValueError("root: `rtol` and `atol` must be finite and not negative, but one is ",
@@ -43,21 +33,38 @@ Tolerances::Tolerances(const RootOptions& options, double epsilon, double trunca
   }
 }
 
-Array Tolerances::met(const Array& step, const Array& x) const {
-  return within(step, x, rtol_, atol_);
+Lengths Tolerances::lengths(const Array& x, const Uncertainty& uncertainty, const Array& reach,
+                            const Array& travel) const {
+  // Near a root at exactly zero, rounding shrinks with x and never ends the search.
+  const Array resolution = uncertainty.rounding + std::pow(epsilon, 4) * reach;
+  const Array requested = is_given ? maximum(resolution, atol_ + rtol_ * abs(x)) : resolution;
+  const bool allows_truncation = uncertainty.truncation.defined() && !has_rtol_;
+  const Array terms = is_opaque_ ? uncertainty.terms + travel : uncertainty.terms;
+  return {.resolution = resolution,
+          .requested = requested,
+          .truncation = allows_truncation ? requested + uncertainty.truncation : requested,
+          .tolerable = requested + hidden_error_ * terms,
+          .close = 256 * resolution + epsilon * reach};
 }
 
-// The largest unknowns spread their rounding to the others.
-Array Tolerances::met_loosely(const Array& step, const Array& x) const {
-  return all(abs(step) <= loose_rtol_ * abs(x) + floor * sum(abs(x)) + (floor + atol_));
+// The diagonal of |J^-1| |J| is a condition number that no scaling of rows or columns changes. By
+// the same token it cannot see a row that is all noise, which the errors of the slopes show.
+Array Tolerances::is_singular(const Assessment& point) const {
+  const Array condition = sum(abs(point.inverse * matrix_transpose(point.jacobian)), Axes{-1});
+  return ~all(isfinite(point.inverse)) | any(condition * accuracy_ >= 1) |
+         (sum(square(point.uncertainty.slope_error)) >= 1);
 }
 
-Array Tolerances::is_rounding(const Array& step, const Array& x) const {
-  return within(step, x, 4 * epsilon, 0);
+Array within(const Array& step, const Array& length) { return all(abs(step) <= length); }
+
+Array at_least_rounding(const Array& step, const Array& x) {
+  return sign(step) * maximum(abs(step), 2 * epsilon_of(x.dtype()) * abs(x));
 }
 
-Array Tolerances::is_close(const Array& step, const Array& x) const {
-  return within(step, x, std::pow(epsilon, 0.25), floor);
+Array count_halvings(const Array& count, const Array& fell, const Array& held) {
+  return where(held, 0, count + fell);
 }
+
+Array suggests_multiple_root(const Array& count) { return count >= 4; }
 
 }  // namespace pullback::detail::newton
