@@ -1,5 +1,8 @@
 """The bridge to JAX, against closed forms and JAX's own rules."""
 
+import textwrap
+import types
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,9 +10,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pullback as pb
+from host.process import run
 from pullback.interop import to_jax
 
 jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_num_cpu_devices", 2)
 
 TIMES = np.array([0.5, 1.0, 2.0])
 X = np.linspace(-1, 2, 12).reshape(4, 3)
@@ -34,6 +39,22 @@ def scanned(f):
     return lambda w: jax.lax.scan(lambda total, x: (total + f(x, w), None), 0.0, X.repeat(6, 0))[0]
 
 
+def sharded(f, check=True):
+    """The sum over the rows of `x`, which two devices divide. They share `w`."""
+    mesh = jax.make_mesh((2,), ("i",), axis_types=(jax.sharding.AxisType.Auto,))
+    specs = {"in_specs": (jax.P("i"), jax.P()), "out_specs": jax.P("i"), "check_vma": check}
+    return lambda x, w: jax.shard_map(f, mesh=mesh, **specs)(x, w).sum()
+
+
+def spread(x, kind):
+    mesh = jax.make_mesh((2,), ("i",), axis_types=(getattr(jax.sharding.AxisType, kind),))
+    return jax.device_put(x, jax.NamedSharding(mesh, jax.P("i")))
+
+
+def summed(f):
+    return lambda x, w: f(x, w).sum()
+
+
 USES = {
     "value": lambda f: f(X[0], W),
     "grad": lambda f: jax.grad(f, (0, 1))(X[0], W),
@@ -49,6 +70,20 @@ USES = {
     "grad of grad": lambda f: jax.grad(lambda w: jax.grad(f)(X[0], w)[0])(W),
     "grad of a long scan": lambda f: jax.grad(scanned(f))(W),
     "checkpoint": lambda f: jax.grad(jax.checkpoint(f))(X[0], W),
+    "linearize": lambda f: jax.jit(jax.linearize(f, X, W)[1])(X, W),
+    "cond": lambda f: jax.grad(lambda w: jax.lax.cond(w[0] > 0, f, jnp.dot, X[0], w))(W),
+    "no rows": lambda f: jax.jit(jax.value_and_grad(summed(f), (0, 1)))(X[:0], W),
+    "grad of shard_map": lambda f: jax.grad(sharded(f), (0, 1))(X, W),
+    "jit of grad of shard_map": lambda f: jax.jit(jax.grad(sharded(f), (0, 1)))(X, W),
+    "unchecked shard_map": lambda f: jax.jit(jax.grad(sharded(f, False), (0, 1)))(X, W),
+    "hessian of shard_map": lambda f: jax.jit(jax.hessian(sharded(f), 1))(X, W),
+    "shard_map of vmap": lambda f: jax.jit(jax.grad(sharded(jax.vmap(f, (0, None))), 1))(X, W),
+    "shard_map of grad": lambda f: jax.jit(sharded(jax.grad(summed(f))))(X, W),
+    "shard_map of a shared grad": lambda f: jax.jit(sharded(jax.grad(summed(f), 1)))(X, W),
+    "pmap of grad": lambda f: jax.pmap(jax.grad(f, 1), in_axes=(0, None))(X[:2], W),
+    "grad of pmap": lambda f: jax.grad(summed(jax.pmap(f, in_axes=(0, None))), 1)(X[:2], W),
+    "sharded rows": lambda f: jax.jit(jax.grad(summed(f), (0, 1)))(spread(X, "Auto"), W),
+    "explicit sharding": lambda f: jax.jit(jax.grad(summed(f)))(spread(X, "Explicit"), W),
 }
 
 
@@ -80,6 +115,92 @@ def test_float64_inside_is_float32_outside_by_default():
     with jax.enable_x64(False):
         value, gradient = jax.jit(jax.value_and_grad(f))(jnp.ones(3))
         assert_trees_close((value, gradient), (jnp.asarray(W.sum()), jnp.asarray(W)), 1e-6)
+
+
+def test_an_integer_is_never_wrapped():
+    f = to_jax(lambda n: n.astype(pb.int64) * 10**9)
+    with jax.enable_x64(False):
+        assert f(np.int64(2)) == jax.jit(f)(2) == 2 * 10**9
+        with pytest.raises(pb.Error, match="a result holds 3000000000.*jax_enable_x64"):
+            f(np.int64(3))
+        with pytest.raises(Exception, match="a result holds -3000000000"):
+            jax.jit(f)(-3).block_until_ready()
+        with pytest.raises(pb.Error, match="an argument holds 4294967297"):
+            f(np.array([1, 2**32 + 1]))
+
+
+def prints(script, **environment):
+    done = run(f"import jax, numpy as np, pullback as pb\n{textwrap.dedent(script)}", **environment)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_one_core_is_enough_and_float64_may_be_one_threads_choice():
+    script = """
+        import faulthandler, os
+        faulthandler.dump_traceback_later(200, exit=True)
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        f = pb.interop.to_jax(lambda x: pb.sum(x * (1 + 2.0**-40)))
+        with jax.enable_x64(True):
+            slope = jax.jit(jax.grad(lambda x: f(x @ x)))
+            slopes = [slope(jax.numpy.ones((512, 512)) * i) for i in range(10)]
+        print(all(np.all(np.array(g) == 1024 * i * (1 + 2.0**-40)) for i, g in enumerate(slopes)))
+    """
+    assert prints(script) == "True"
+
+
+def test_subnormal_numbers_survive_on_xlas_threads_and_afterwards():
+    script = """
+        round_trip = lambda x: pb.log(pb.exp(x))
+        x = np.full(1_000_000, -90, np.float32)
+        for f in (jax.jit(pb.interop.to_jax(round_trip)), pb.jit(round_trip)):
+            print(np.allclose(f(x), x), np.allclose(f(x[:3]), x[:3]))
+    """
+    assert prints(script, PULLBACK_NUM_THREADS="2").split() == ["True"] * 4
+
+
+@pytest.mark.parametrize("transform", [jax.grad, jax.jit, jax.jacfwd])
+def test_a_captured_tracer_is_refused(transform):
+    with pytest.raises(pb.TraceError, match="captures a tensor.*argument.*test_jax.py"):
+        transform(lambda w: to_jax(lambda x: x * w)(3.0))(2.0)
+
+
+def test_a_name_that_becomes_a_tracer_is_refused():
+    model = types.SimpleNamespace(w=jnp.asarray(2.0))
+    f = to_jax(lambda x: x * model.w)
+
+    def loss(w):
+        model.w = w
+        return f(3.0) + w * w
+
+    assert f(3.0) == 6
+    assert loss(jnp.asarray(4.0)) == 28
+    with pytest.raises(pb.TraceError, match="captures a tensor"):
+        jax.grad(loss)(2.0)
+
+
+def test_what_changes_is_traced_again_and_nothing_else():
+    class Model:
+        rate = 1.0
+
+    traces, data, model = [], np.ones(3), Model()
+    f = to_jax(lambda x, model: traces.append(x.shape) or model.rate * pb.sum(data * x))
+    assert f(1.0, model) == f(1.0, model) == 3
+    data[0] = 5
+    assert f(1.0, model) == 7
+    model.rate = 2.0
+    assert f(1.0, model) == f(1.0, model) == 14
+    assert len(traces) == 3
+
+
+def test_a_mask_is_not_dropped():
+    with pytest.raises(pb.Error, match="mask"):
+        to_jax(pb.sum)(np.ma.masked_less(W, 0))
+
+
+def test_a_captured_array_is_a_constant():
+    w = jnp.asarray(W)
+    assert_allclose(jax.jit(jax.grad(to_jax(lambda x: pb.sum(x * w))))(X[0]), W)
 
 
 @pytest.mark.parametrize("compiled", [lambda f: f, jax.jit], ids=["eager", "jit"])

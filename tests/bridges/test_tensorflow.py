@@ -86,11 +86,8 @@ def test_the_backward_pass_does_not_solve_again(decay, graph):
 def test_third_order_through_slices(mode):
     bridged = to_tensorflow(lambda x: pb.sum(pb.sin(x[np.array([2, 0])])))
 
-    def slope(f):
-        return lambda x: tf.convert_to_tensor(value_and_gradients(f, x)[1][0])
-
     x = tf.constant(TIMES)
-    assert_allclose(mode(slope(slope(slope(bridged))))(x), -np.cos(TIMES) * [1, 0, 1])
+    assert_allclose(mode(slope_of(slope_of(slope_of(bridged))))(x), -np.cos(TIMES) * [1, 0, 1])
 
 
 def test_the_gradient_of_a_long_loop():
@@ -138,6 +135,109 @@ def test_forward_mode():
     with tf.autodiff.ForwardAccumulator(x, 2 * x) as accumulator:
         y = to_tensorflow(pb.sin)(x)
     assert_allclose(accumulator.jvp(y), 2 * TIMES * np.cos(TIMES))
+
+
+def slope_of(f):
+    return lambda x: tf.convert_to_tensor(value_and_gradients(f, x)[1][0])
+
+
+def jacobian_of(f, method="jacobian", **options):
+    def jacobian(x):
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            y = f(x)
+        return getattr(tape, method)(y, x, **options)
+
+    return jacobian
+
+
+def tangent_of(f):
+    def tangent(x):
+        with tf.autodiff.ForwardAccumulator(x, 2 * x) as accumulator:
+            y = f(x)
+        return accumulator.jvp(y)
+
+    return tangent
+
+
+def mapped(f, by=tf.vectorized_map):
+    return lambda x: by(f, x) + x
+
+
+USES = {
+    "gradient of vectorized_map": lambda f: slope_of(mapped(f)),
+    "vectorized_map of a gradient": lambda f: mapped(slope_of(f)),
+    "curvature of vectorized_map": lambda f: slope_of(slope_of(mapped(f))),
+    "gradient of map_fn": lambda f: slope_of(mapped(f, tf.map_fn)),
+    "curvature across a function": lambda f: slope_of(slope_of(tf.function(f))),
+    "curvature across a gradient's function": lambda f: slope_of(tf.function(slope_of(f))),
+    "third order across a function": lambda f: slope_of(slope_of(slope_of(tf.function(f)))),
+    "jacobian": jacobian_of,
+    "jacobian by a loop": lambda f: jacobian_of(f, experimental_use_pfor=False),
+    "batch_jacobian": lambda f: jacobian_of(f, "batch_jacobian"),
+    "gradient of a jacobian": lambda f: slope_of(jacobian_of(f)),
+    "jacobian of a gradient": lambda f: jacobian_of(slope_of(f)),
+    "tangent": tangent_of,
+    "tangent of a function": lambda f: tangent_of(tf.function(f)),
+    "tangent of a gradient": lambda f: tangent_of(slope_of(f)),
+    "gradient of a tangent": lambda f: slope_of(tangent_of(f)),
+    "recompute_grad": lambda f: slope_of(tf.recompute_grad(f)),
+    "cond": lambda f: slope_of(lambda x: tf.cond(x[0, 0] > 0, lambda: f(x), lambda: x)),
+}
+
+
+@pytest.mark.parametrize("use", USES.values(), ids=USES)
+def test_it_transforms_as_the_same_function_in_tensorflow_does(mode, use):
+    x = tf.constant([TIMES, 2 * TIMES])
+    ours, same = to_tensorflow(lambda x: pb.sin(x) * x), lambda x: tf.sin(x) * x
+    assert_allclose(mode(use(ours))(x), use(same)(x), rtol=1e-12, atol=1e-14)
+
+
+VARIABLES = {
+    "trainable": lambda: tf.Variable(2.0),
+    "frozen": lambda: tf.Variable(2.0, trainable=False),
+    "Keras": lambda: keras.Variable(2.0),
+}
+
+
+@pytest.mark.parametrize("variable", VARIABLES.values(), ids=VARIABLES)
+def test_a_captured_variable_is_refused(mode, variable):
+    w = variable()
+    with pytest.raises(Exception, match="captures a variable.*as an argument"):
+        mode(to_tensorflow(lambda x: x * w))(tf.constant(3.0))
+    passed = mode(to_tensorflow(lambda x, w: x * w))
+    assert passed(tf.constant(3.0), w) == 6
+    w.assign(5.0)
+    assert passed(tf.constant(3.0), w) == 15
+
+
+@pytest.mark.parametrize("read", [tf.exp, float, lambda w: w.numpy(), lambda w: [w, w]])
+def test_a_variable_is_refused_however_it_is_read(read):
+    w = tf.Variable(2.0)
+    with pytest.raises(pb.TraceError, match="captures a variable.*test_tensorflow.py"):
+        to_tensorflow(lambda x: x * read(w))(tf.constant(3.0))
+
+
+def test_a_captured_tensor_is_a_constant_until_it_is_watched():
+    w, x = tf.constant(2.0), tf.constant(3.0)
+    f = to_tensorflow(lambda x: x * w)
+    graph = tf.function(f)
+    for g in (f, graph):
+        assert slope_of(g)(x) == 2
+        assert tangent_of(g)(x) == 12
+    with tf.GradientTape() as tape:
+        tape.watch(w)
+        with pytest.raises(pb.TraceError, match="captures a tensor"):
+            f(x)
+        y = graph(x) + w * w
+    assert np.isnan(tape.gradient(y, w))
+    with tf.autodiff.ForwardAccumulator(w, x), pytest.raises(pb.TraceError, match="captures"):
+        f(x)
+
+
+def test_subnormal_numbers_survive(mode):
+    x = tf.fill([300_000], -90.0)
+    assert_allclose(mode(to_tensorflow(lambda x: pb.log(pb.exp(x))))(x), x, rtol=1e-6)
 
 
 def test_errors_keep_their_message():

@@ -6,7 +6,9 @@ import weakref
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import pullback as pb
 from pullback.interop import to_torch
@@ -80,6 +82,95 @@ def test_torch_func():
     per_member = lambda f: torch.func.vmap(torch.func.grad(f, 1), (1, None))(x, x[:, 0])
     assert_close(per_member(f), per_member(same))
     assert_close(torch.func.hessian(f)(x[0], x[1]), torch.func.hessian(same)(x[0], x[1]))
+
+
+def slope_of(f):
+    def slope(x):
+        x = x.detach().requires_grad_()
+        return torch.autograd.grad(f(x).sum(), x)[0]
+
+    return slope
+
+
+def compiled(f, backend="eager"):
+    return torch.compile(lambda x: f(2 * x) + x, backend=backend)
+
+
+# What records a graph does so at other numbers than it is then run on.
+USES = {
+    "linearize": lambda f: torch.func.linearize(f, TIMES + 1)[1],
+    "make_fx": lambda f: make_fx(f)(TIMES + 1),
+    "jacfwd of make_fx": lambda f: torch.func.jacfwd(make_fx(f)(TIMES + 1)),
+    "vmap of linearize": lambda f: torch.func.vmap(torch.func.linearize(f, TIMES[0])[1]),
+    "make_fx of autograd": lambda f: make_fx(slope_of(f))(TIMES + 1),
+    "make_fx of jacrev": lambda f: make_fx(torch.func.jacrev(f))(TIMES + 1),
+    "gradient of make_fx": lambda f: slope_of(make_fx(f)(TIMES + 1)),
+    "gradient of linearize": lambda f: slope_of(torch.func.linearize(f, TIMES + 1)[1]),
+    "gradient of compile": lambda f: slope_of(compiled(f)),
+    "gradient of AOT": lambda f: slope_of(compiled(f, "aot_eager")),
+    "compile of a gradient": lambda f: compiled(slope_of(f)),
+    "jacfwd of jacrev": lambda f: torch.func.jacfwd(torch.func.jacrev(f)),
+    "jacfwd of jacfwd": lambda f: torch.func.jacfwd(torch.func.jacfwd(f)),
+    "jacrev of jacfwd": lambda f: torch.func.jacrev(torch.func.jacfwd(f)),
+    "checkpoint": lambda f: slope_of(lambda x: checkpoint(f, x, use_reentrant=False)),
+    "inference": torch.inference_mode(),
+}
+
+
+@pytest.mark.parametrize("use", USES.values(), ids=USES)
+def test_it_transforms_as_the_same_function_in_torch_does(use):
+    ours = use(to_torch(lambda x: pb.sin(x) * x))
+    gc.collect()
+    assert_close(ours(TIMES), use(lambda x: torch.sin(x) * x)(TIMES))
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("read", [lambda w: w, torch.exp])
+def test_a_captured_parameter_is_refused(mode, read):
+    w = leaf(3)
+    with mode(), pytest.raises(pb.TraceError, match="captures a tensor.*argument.*test_torch.py"):
+        to_torch(lambda x: x * read(w))(TIMES)
+
+
+@pytest.mark.parametrize("read", [lambda w: w, lambda w: w.detach() + 0, lambda w: w.tolist()])
+def test_a_captured_tensor_is_read_again_once_it_is_written(read):
+    w, traces = torch.ones(3, dtype=torch.float64), []
+    f = to_torch(lambda x: traces.append(x.shape) or x * read(w))
+    for write in (lambda: None, lambda: w.mul_(2), lambda: setattr(w, "data", TIMES + 1)):
+        write()
+        assert_close((f(TIMES), f(TIMES)), (TIMES * w, TIMES * w))
+    assert len(traces) == 3
+
+
+def test_a_detached_parameter_follows_its_updates():
+    w = leaf(3)
+    f = to_torch(lambda x: x * w.detach())
+    f(TIMES)
+    with torch.no_grad():
+        w += 1
+    assert_close(f(TIMES), TIMES * w)
+
+
+def test_a_buffer_that_functional_call_replaces_is_read_again():
+    model = torch.nn.Module()
+    model.register_buffer("scale", torch.tensor(2.0))
+    model.forward = to_torch(lambda x: x * model.scale)
+    assert_close(model(TIMES), 2 * TIMES)
+    scaled = lambda scale: torch.func.functional_call(model, {"scale": scale}, TIMES)
+    assert_close(scaled(torch.tensor(3.0)), 3 * TIMES)
+    with pytest.raises(pb.TraceError, match="captures a tensor"):
+        scaled(leaf())
+
+
+def test_a_captured_tensor_that_gains_a_derivative_is_refused():
+    w = torch.ones(3)
+    f = to_torch(lambda x: x * w)
+    assert_close(f(TIMES), TIMES)
+    w.requires_grad_()
+    with pytest.raises(pb.TraceError, match="captures a tensor"):
+        f(TIMES)
+    with pytest.raises(pb.TraceError, match="captures a tensor"):
+        torch.func.jvp(lambda w: to_torch(lambda x: x * w)(TIMES), (TIMES,), (TIMES,))
 
 
 def test_one_trace_serves_every_batch_size():

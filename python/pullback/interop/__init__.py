@@ -42,8 +42,8 @@ def to_tensorflow(f: Callable[..., Tree], *, sparse: bool = True) -> Callable[..
 
     Raises:
         ImportError: TensorFlow is not installed.
-        pb.Error: From the result, whatever `f` raises. While a graph runs, TensorFlow wraps its
-            message in a `tf.errors.OpError`.
+        pb.Error: From the result, whatever `f` raises, or if it captures a variable. While a graph
+            runs, TensorFlow wraps its message in a `tf.errors.OpError`.
     """
     return _cross(f, "tensorflow", sparse)
 
@@ -60,7 +60,8 @@ def to_torch(f: Callable[..., Tree], *, sparse: bool = True) -> Callable[..., Tr
 
     Raises:
         ImportError: PyTorch is not installed.
-        pb.Error: From the result, whatever `f` raises, or if a tensor is not on the CPU.
+        pb.Error: From the result, whatever `f` raises, if it captures a tensor that needs a
+            gradient, or if a tensor is not on the CPU.
     """
     return _cross(f, "torch", sparse)
 

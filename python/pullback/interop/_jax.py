@@ -6,28 +6,63 @@ the first operand of `push` and `pull` is an output of `call` that only orders t
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from numpy.typing import NDArray
 
 from pullback._core import Array
-from pullback._errors import ShapeError, located
+from pullback._errors import InvalidValueError, ShapeError, located
 from pullback._flat import with_replaced
 from pullback._typing import Tree
-from pullback.interop._bridge import Bridge
+from pullback.interop._bridge import Bridge, Side
 from pullback.interop._operation import ArrayType, Operation, Places, exported
+from pullback.interop._tensors import Tensors
 
 
-def _aval(kind: ArrayType) -> Any:
+def _aval(kind: ArrayType, operands: Sequence[Any]) -> Any:
+    """Under `shard_map`, a result varies over the devices as the operands do."""
     if None in kind.shape:
         message = "to_jax: JAX must know each result's shape, but one has a size that depends on"
         raise located(ShapeError, f"{message} the data: {kind.shape}. Use `pb.where` for a mask.")
-    return jax.core.ShapedArray(kind.shape, jax.dtypes.canonicalize_dtype(kind.dtype))
+    dtype = jax.dtypes.canonicalize_dtype(kind.dtype)
+    if not (varying := _varying_axes(operands)):
+        return jax.core.ShapedArray(kind.shape, dtype)
+    return jax.core.ShapedArray(
+        kind.shape,
+        dtype,
+        sharding=jax.NamedSharding(jax.sharding.get_abstract_mesh(), jax.P()),
+        manual_axis_type=jax.sharding.ManualAxisType(varying=varying),
+    )
+
+
+def _varying_axes(avals: Iterable[Any]) -> frozenset[Hashable]:
+    return frozenset().union(*(aval.manual_axis_type.varying for aval in avals))
+
+
+def _varying_alike(inputs: Sequence[Any]) -> list[Any]:
+    """The transpose of this sums, over the devices, the gradient of an input that they share."""
+    avals = [jax.typeof(x) for x in inputs]
+    varying = _varying_axes(avals)
+    return [
+        jax.lax.pcast(x, tuple(varying - aval.manual_axis_type.varying), to="varying")
+        for x, aval in zip(inputs, avals, strict=True)
+    ]
+
+
+def _narrowed(x: NDArray[Any], dtype: np.dtype[Any], what: str) -> NDArray[Any]:
+    """Floats are rounded, as JAX rounds them. Integers must fit, where JAX would wrap them."""
+    narrow = x.astype(dtype, copy=False)
+    if x.dtype.kind in "iu" and narrow is not x and (lost := x[narrow != x]).size:
+        message = f"to_jax: {what} holds {lost[0]}, which does not fit in {dtype}."
+        raise located(InvalidValueError, f"{message} Turn on `jax_enable_x64`.")
+    return narrow
 
 
 def _primitive(
@@ -37,27 +72,39 @@ def _primitive(
 ) -> Any:
     """A primitive with the parameters `operation` and `wanted`, which runs on the host."""
 
-    def avals(*_: Any, operation: Operation, wanted: Places) -> list[Any]:
-        return [_aval(kind) for kind in types(operation, wanted)]
+    def avals(*operands: Any, operation: Operation, wanted: Places) -> list[Any]:
+        return [_aval(kind, operands) for kind in types(operation, wanted)]
 
     def on_host(operation: Operation, wanted: Places, like: list[Any], *operands: Any) -> list[Any]:
         outputs = zip(exported(run(operation, wanted, operands)), like, strict=True)
-        return [y.astype(aval.dtype, copy=False) for y, aval in outputs]
+        return [_narrowed(y, aval.dtype, "a result") for y, aval in outputs]
 
     def at_once(*operands: Any, operation: Operation, wanted: Places) -> list[Any]:
         like = avals(operation=operation, wanted=wanted)
         return jax.device_put(on_host(operation, wanted, like, *operands), may_alias=True)
 
-    def as_callback(*operands: Any, operation: Operation, wanted: Places) -> list[Any]:
+    def from_device(*operands: Any, operation: Operation, wanted: Places) -> list[Any]:
         like = avals(operation=operation, wanted=wanted)
         callback = functools.partial(on_host, operation, wanted, like)
         return jax.pure_callback(callback, like, *operands)
+
+    def on_cpu(*operands: Any, operation: Operation, wanted: Places) -> list[Any]:
+        like = avals(operation=operation, wanted=wanted)
+
+        # `pure_callback` would wait for a copy by XLA's threads, of which this may be the only one.
+        def fill(_: Any, results: list[Any], *buffers: Any) -> None:
+            outputs = on_host(operation, wanted, like, *map(np.asarray, buffers))
+            for result, y in zip(results, outputs, strict=True):
+                np.asarray(result)[...] = y
+
+        return buffer_callback(fill, like)(*operands)
 
     primitive = Primitive(f"pullback_{name}")
     primitive.multiple_results = True
     primitive.def_impl(at_once)
     primitive.def_abstract_eval(avals)
-    mlir.register_lowering(primitive, mlir.lower_fun(as_callback, multiple_results=True))
+    mlir.register_lowering(primitive, mlir.lower_fun(from_device, multiple_results=True))
+    mlir.register_lowering(primitive, mlir.lower_fun(on_cpu, multiple_results=True), "cpu")
     return primitive
 
 
@@ -78,8 +125,8 @@ _pull = _primitive(
 )
 
 
-def _apply(operation: Operation, inputs: Sequence[Any]) -> list[Any]:
-    return _call.bind(*inputs, operation=operation, wanted=())
+def _apply(operation: Operation, inputs: Sequence[Any], *_: Any) -> list[Any]:
+    return _call.bind(*_varying_alike(inputs), operation=operation, wanted=())
 
 
 def _call_jvp(
@@ -164,13 +211,19 @@ for _one, _other, _derive in [(_push, _pull, Operation.forward), (_pull, _push, 
 
 
 def _convert(leaf: Any) -> tuple[Any, ArrayType]:
-    x = jnp.asarray(np.asarray(leaf) if isinstance(leaf, Array) else leaf)
+    if isinstance(leaf, Array | np.ndarray | np.generic):
+        leaf = np.asarray(leaf)
+        leaf = _narrowed(leaf, jax.dtypes.canonicalize_dtype(leaf.dtype), "an argument")
+    x = jnp.asarray(leaf)
     is_floating = jnp.issubdtype(x.dtype, jnp.floating)
     if is_floating and x.dtype.itemsize < 4:
         x = x.astype(np.float32)
     return x, ArrayType.of(x.shape, x.dtype, weak=is_floating and x.ndim == 0 and x.weak_type)
 
 
+_SIDE = Side(_convert, _apply, Tensors(jax.Array, lambda x: isinstance(x, jax.core.Tracer)))
+
+
 def connect(bridge: Bridge) -> Callable[..., Tree]:
     """The bridge's function, on JAX's arrays."""
-    return lambda *args, **kwargs: bridge.call((args, kwargs), _convert, _apply)
+    return lambda *args, **kwargs: bridge.call((args, kwargs), _SIDE)

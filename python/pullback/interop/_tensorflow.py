@@ -1,32 +1,63 @@
-"""An operation as a function with a `tf.custom_gradient`."""
+"""An operation as a node that TensorFlow's tapes and graphs can differentiate."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import record
 
 from pullback._core import Array
 from pullback._errors import Error, ShapeError, located
 from pullback._flat import with_replaced
 from pullback._typing import Tree
-from pullback.interop._bridge import Bridge
+from pullback.interop._bridge import Bridge, Side
 from pullback.interop._operation import ArrayType, Back, Operation, exported, exported_rows
+from pullback.interop._tensors import Report, Tensors
+
+# From a node's inputs, its outputs and their cotangents, to a gradient or None for each input.
+Rule = Callable[[Sequence[Any], Sequence[Any], Sequence[Any]], list[Any]]
 
 _INDICES = ArrayType((None,), np.dtype(np.int64))
 
 
-def _on_host(
-    f: Callable[[Sequence[Any]], list[Any]], inputs: Sequence[Any], types: Sequence[ArrayType]
+def _node(
+    f: Callable[[Sequence[Any]], list[Any]],
+    inputs: Sequence[Any],
+    types: Sequence[ArrayType],
+    rule: Rule,
 ) -> list[Any]:
-    """`f` of the inputs' numbers: at once, so that its errors keep their class, or as a node."""
+    """`f` of the inputs' numbers: at once, so that its errors keep their class, or in a graph."""
     if not types:
         return []
-    if tf.executing_eagerly():
-        return [tf.convert_to_tensor(y) for y in f([np.asarray(memoryview(x)) for x in inputs])]
+    with record.stop_recording():
+        if tf.executing_eagerly():
+            numbers = [np.asarray(memoryview(x)) for x in inputs]
+            outputs = [tf.convert_to_tensor(y) for y in f(numbers)]
+        else:
+            outputs = _graph_node(f, inputs, types, rule)
+    record.record_operation("pullback", outputs, inputs, lambda *bars: rule(inputs, outputs, bars))
+    return outputs
+
+
+def _graph_node(
+    f: Callable[[Sequence[Any]], list[Any]],
+    inputs: Sequence[Any],
+    types: Sequence[ArrayType],
+    rule: Rule,
+) -> list[Any]:
+    """The rule goes by name on the node itself, and reads that node's tensors.
+
+    TensorFlow copies nodes into other graphs, for `vectorized_map` and for higher derivatives.
+    `tf.custom_gradient` loses its rule in the first case, and its tensors in the second.
+    """
+    name = f"Pullback{uuid.uuid4().hex}"
+    tf.RegisterGradient(name)(lambda op, *bars: rule(list(op.inputs), op.outputs, bars))
     dtypes = [tf.as_dtype(kind.dtype) for kind in types]
-    outputs = tf.numpy_function(lambda *numbers: f(numbers), list(inputs), dtypes, name="pullback")
+    with _current_graph().gradient_override_map({"PyFunc": name}):
+        outputs = tf.numpy_function(lambda *x: f(x), list(inputs), dtypes, name="pullback")
     outputs = tf.nest.flatten(outputs)
     for y, kind in zip(outputs, types, strict=True):
         y.set_shape(kind.shape)
@@ -36,9 +67,9 @@ def _on_host(
 class _Call:
     """One eager call, or one node of a graph. TensorFlow wants the gradient of every input."""
 
-    def __init__(self, operation: Operation) -> None:
+    def __init__(self, operation: Operation, is_on_tape: bool = False) -> None:
         self._operation = operation
-        self._is_eager = tf.executing_eagerly()
+        self._is_on_tape = is_on_tape
         self._back: Back | None = None
         # A graph's gradient is built before it runs, so its nodes know whether to keep residuals.
         self.has_gradient = False
@@ -47,8 +78,8 @@ class _Call:
         operation, wanted = self._operation, self._operation.floating_inputs
         if self.has_gradient:
             return exported(operation.run_and_keep(inputs, wanted))
-        if self._is_eager:
-            # If only the derivative fails, that is no error until a tape asks for it.
+        if self._is_on_tape:
+            # If only the derivative fails, that is no error until the tape asks for it.
             with contextlib.suppress(Error):
                 outputs, self._back = operation.run_for_gradient(inputs, wanted)
                 return exported(outputs)
@@ -60,23 +91,27 @@ class _Call:
         return self._operation.pull_back(operands, self._operation.floating_inputs)
 
 
-def _apply(operation: Operation, inputs: Sequence[Any], sparse: bool) -> list[Any]:
-    if not (operation.floating_inputs and operation.floating_outputs):
-        return _on_host(lambda x: exported(operation.run(x)), inputs, operation.result_types)
-    call = _Call(operation)
+def _apply(
+    operation: Operation, inputs: Sequence[Any], captured: Sequence[Any], sparse: bool
+) -> list[Any]:
+    count, has_slope = len(inputs), bool(operation.floating_inputs and operation.floating_outputs)
+    is_eager = tf.executing_eagerly()
+    call = _Call(operation, has_slope and is_eager and record.should_record_backprop(inputs))
+    # A graph cannot know whether a tape outside it will watch what `f` captures. If one does, the
+    # gradient is NaN rather than short of a term.
+    unseen = [] if is_eager else [tf.convert_to_tensor(x) for x in captured if x.dtype.is_floating]
 
-    @tf.custom_gradient
-    def function(*inputs: Any) -> tuple[list[Any], Callable[..., list[Any]]]:
-        outputs = _on_host(call.forward, inputs, operation.result_types)
+    def rule(given: Sequence[Any], outputs: Sequence[Any], bars: Sequence[Any]) -> list[Any]:
+        unknown = [tf.fill(x.shape, tf.constant(np.nan, x.dtype)) for x in unseen]
+        if not has_slope:
+            return [None] * count + unknown
+        call.has_gradient = True
+        cotangents = [_dense(bars[k], outputs[k]) for k in operation.floating_outputs]
+        operands = [*given[:count], *cotangents]
+        return _gradients(operation, call.backward, operands, sparse, outputs) + unknown
 
-        def gradient(*output_bars: Any) -> list[Any]:
-            call.has_gradient = True
-            cotangents = [_dense(output_bars[k], outputs[k]) for k in operation.floating_outputs]
-            return _gradients(operation, call.backward, [*inputs, *cotangents], sparse, outputs)
-
-        return outputs, gradient
-
-    return function(*inputs)
+    operands = [*inputs, *unseen]
+    return _node(lambda x: call.forward(x[:count]), operands, operation.result_types, rule)
 
 
 def _gradients(
@@ -98,7 +133,7 @@ def _gradients(
         pairs = zip(backward(numbers), by_rows, strict=True)
         return [x for g, sliced in pairs for x in (exported_rows(g) if sliced else exported([g]))]
 
-    def joined(parts: Sequence[Any]) -> list[Any]:
+    def joined(operands: Sequence[Any], parts: Sequence[Any]) -> list[Any]:
         rest, gradients = iter(parts), []
         for i, sliced in zip(wanted, by_rows, strict=True):
             part = next(rest)
@@ -106,23 +141,18 @@ def _gradients(
             gradients.append(tf.IndexedSlices(next(rest), part, shape) if sliced else part)
         return gradients
 
-    @tf.custom_gradient
-    def function(*operands: Any) -> tuple[list[Any], Callable[..., list[Any]]]:
-        # A node of another graph cannot be waited for, but it is an earlier one.
-        own = [y for y in after if tf.is_symbolic_tensor(y) and y.graph is _current_graph()]
-        with tf.control_dependencies(own):
-            parts = _on_host(parts_on_host, operands, types)
+    def rule(operands: Sequence[Any], parts: Sequence[Any], bars: Sequence[Any]) -> list[Any]:
+        pairs = zip(bars, parts, strict=True)
+        given = joined(operands, [_dense(bar, x) if x.dtype.is_floating else x for bar, x in pairs])
+        reverse = operation.reverse(wanted)
+        operands_of_reverse = [*operands, *map(tf.convert_to_tensor, given)]
+        return _gradients(reverse, _Call(reverse).backward, operands_of_reverse, False)
 
-        def second_gradient(*bars: Any) -> list[Any]:
-            pairs = zip(bars, parts, strict=True)
-            given = joined([_dense(bar, x) if x.dtype.is_floating else x for bar, x in pairs])
-            reverse = operation.reverse(wanted)
-            operands_of_reverse = [*operands, *map(tf.convert_to_tensor, given)]
-            return _gradients(reverse, _Call(reverse).backward, operands_of_reverse, False)
-
-        return parts, second_gradient
-
-    return with_replaced([None] * len(operation.types), wanted, joined(function(*operands)))
+    # A node of another graph cannot be waited for, but it is an earlier one.
+    own = [y for y in after if tf.is_symbolic_tensor(y) and y.graph is _current_graph()]
+    with tf.control_dependencies(own):
+        parts = _node(parts_on_host, operands, types, rule)
+    return with_replaced([None] * len(operation.types), wanted, joined(operands, parts))
 
 
 def _current_graph() -> Any:
@@ -143,13 +173,40 @@ def _convert(leaf: Any) -> tuple[Any, ArrayType]:
     return x, ArrayType.of(x.shape, x.dtype.as_numpy_dtype, weak=type(leaf) is float)
 
 
+class _HasTangent(Exception):
+    pass
+
+
+def _has_derivative(x: Any) -> bool:
+    if tf.is_symbolic_tensor(x) or record.should_record_backprop([x]):
+        return True
+
+    def rule(_: Any) -> None:
+        raise _HasTangent
+
+    try:  # A `ForwardAccumulator` calls the rule at once, if it has a tangent for `x`.
+        record.record_operation("pullback", [tf.constant(0.0)], [x], rule)
+    except _HasTangent:
+        return True
+    return False
+
+
+@contextlib.contextmanager
+def _reporting(report: Report) -> Iterator[None]:
+    with record.VariableWatcher() as watcher:
+        try:
+            yield
+        finally:
+            for variable in watcher.watched_variables():
+                report(variable)
+
+
+_SIDE = Side(_convert, _apply, Tensors(tf.Tensor, _has_derivative, reporting=_reporting))
+
+
 def connect(bridge: Bridge) -> Callable[..., Tree]:
     """The bridge's function, on TensorFlow's tensors."""
-
-    def apply(operation: Operation, inputs: list[Any]) -> list[Any]:
-        return _apply(operation, inputs, bridge.sparse)
-
     # AutoGraph would rewrite the Python of `f`, which pullback traces.
     return tf.autograph.experimental.do_not_convert(
-        lambda *args, **kwargs: bridge.call((args, kwargs), _convert, apply)
+        lambda *args, **kwargs: bridge.call((args, kwargs), _SIDE)
     )

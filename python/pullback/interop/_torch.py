@@ -1,17 +1,21 @@
 """An operation as a `torch.autograd.Function`."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch.fx.experimental import proxy_tensor
 
+from pullback import _tree
 from pullback._errors import InvalidTypeError, InvalidValueError, located
 from pullback._flat import with_replaced
 from pullback._typing import Tree
-from pullback.interop._bridge import Bridge
+from pullback.interop._bridge import Bridge, Side
 from pullback.interop._operation import ArrayType, Back, Operation, Places, exported, exported_rows
+from pullback.interop._tensors import Report, Tensors
 
 
 @dataclasses.dataclass
@@ -31,6 +35,8 @@ class _Call:
 class _Function(torch.autograd.Function):
     @staticmethod
     def forward(call: _Call, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        if (mode := proxy_tensor.get_proxy_mode()) is not None:
+            return _recorded(mode.tracer, call.operation, inputs)
         if call.shortcut is not None:
             back, first_cotangent = call.shortcut
             outputs = back(_numbers(inputs[first_cotangent:]))
@@ -91,12 +97,29 @@ class _Function(torch.autograd.Function):
         return outputs, (0,) * len(outputs)
 
 
+def _recorded(tracer: Any, operation: Operation, inputs: Sequence[torch.Tensor]) -> Any:
+    """The outputs, as a node of the graph that `make_fx` or `linearize` is recording.
+
+    It would take what NumPy gives for a constant. The node is no custom operator, since PyTorch
+    gives those a tangent of zero.
+    """
+
+    def pullback(*inputs: torch.Tensor) -> Any:
+        return _apply(operation, list(inputs))
+
+    with proxy_tensor.disable_proxy_modes_tracing():
+        outputs = tuple(map(torch.from_numpy, exported(operation.run(_numbers(inputs)))))
+    node = tracer.create_proxy("call_function", pullback, (*map(tracer.unwrap_proxy, inputs),), {})
+    return proxy_tensor.track_tensor_tree(outputs, node, constant=None, tracer=tracer)
+
+
 def _may_be_transformed() -> bool:
-    """Whether PyTorch may differentiate or batch the backward pass that is running."""
+    """Whether PyTorch may differentiate, batch or record the backward pass that is running."""
     return (
         torch.is_grad_enabled()
         or torch._C._are_functorch_transforms_active()
         or torch.autograd.forward_ad._current_level >= 0
+        or proxy_tensor.get_proxy_mode() is not None
     )
 
 
@@ -129,10 +152,46 @@ def _convert(leaf: Any) -> tuple[torch.Tensor, ArrayType]:
     return x, ArrayType.of(x.shape, dtype, weak=type(leaf) is float)
 
 
+def _has_derivative(x: torch.Tensor) -> bool:
+    return x.requires_grad or torch.autograd.forward_ad.unpack_dual(x).tangent is not None
+
+
+def _version(x: torch.Tensor) -> object:
+    """`x.data = y` gives `x` other memory, and leaves its count of writes as it was."""
+    memory = x.data_ptr() if torch._C._has_storage(x) else None
+    return None if x.is_inference() else x._version, memory, x.requires_grad
+
+
+class _Reads(torch.overrides.TorchFunctionMode):
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self._report = report
+
+    def __torch_function__(self, f: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        for leaf in _tree.flatten([args, kwargs])[0]:
+            self._report(leaf)
+        return f(*args, **(kwargs or {}))
+
+
+@contextlib.contextmanager
+def _reporting(report: Report) -> Iterator[None]:
+    """A trace made under `no_grad` serves later calls too, so it must see what needs a gradient."""
+    with torch.inference_mode(False), torch.enable_grad(), _Reads(report):
+        yield
+
+
+_SIDE = Side(
+    _convert,
+    lambda operation, inputs, _, sparse: _apply(operation, inputs, sparse),
+    Tensors(torch.Tensor, _has_derivative, _version, _reporting),
+)
+
+
+@torch.compiler.disable  # Dynamo would trace the Python of the bridge and of `f`.
+def _call(bridge: Bridge, arguments: Any) -> Tree:
+    return bridge.call(arguments, _SIDE)
+
+
 def connect(bridge: Bridge) -> Callable[..., Tree]:
     """The bridge's function, on PyTorch's tensors."""
-
-    def apply(operation: Operation, inputs: list[torch.Tensor]) -> Any:
-        return _apply(operation, inputs, bridge.sparse)
-
-    return lambda *args, **kwargs: bridge.call((args, kwargs), _convert, apply)
+    return lambda *args, **kwargs: _call(bridge, (args, kwargs))
