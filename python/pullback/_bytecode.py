@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 _KINDS = {
     "BINARY_SUBSCR": "item",
     "CALL": "call",
+    "CALL_KW": "call",
     "COPY": "copy",
     "IMPORT_FROM": "import_from",
     "IMPORT_NAME": "import",
@@ -26,7 +27,7 @@ _KINDS = {
     "LOAD_SMALL_INT": "constant",
     "LOAD_SUPER_ATTR": "attribute",
     "MATCH_CLASS": "match",
-    "POP_TOP": "end",
+    "POP_TOP": "discard",
     "PRECALL": "call",
     "RAISE_VARARGS": "end",
     "RETURN_CONST": "end",
@@ -43,8 +44,9 @@ class Step(NamedTuple):
     """An instruction, or half of one that does two things.
 
     Attributes:
-        argument: A name, a constant or a depth; for an "update", its operator, such as `+=`.
-        growth: How many values it leaves on the stack, less those it takes, if it does not jump.
+        argument: A name, a constant, a depth, or the offset that a "jump" goes to.
+        growth: How many values it leaves on the stack, less those it takes; for a "jump", if it
+            does jump.
         is_borrowed: It puts a variable on the stack without counting the reference.
     """
 
@@ -82,8 +84,8 @@ def steps_of(code: CodeType) -> tuple[Step, ...]:
             if name == "BINARY_OP":
                 argument = instruction.argrepr
                 kind = "item" if argument == "[]" else "update" if "=" in argument else "other"
-            elif "JUMP" in name:
-                kind = "branch" if "_IF_" in name else "jump"
-            growth = dis.stack_effect(instruction.opcode, instruction.arg, jump=False)
+            elif instruction.opcode in dis.hasjrel:
+                kind = "jump"
+            growth = dis.stack_effect(instruction.opcode, instruction.arg, jump=kind == "jump")
             steps.append(Step(kind, argument, instruction.offset, growth))
     return tuple(steps)

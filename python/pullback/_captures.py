@@ -27,7 +27,8 @@ from pullback._reads import Route, reads_of
 
 _MISSING: Any = object()
 _ATOMS = frozenset(
-    {bool, bytes, complex, float, int, range, str, type(None), _core.Array, np.float64, np.ufunc}
+    {bool, bytes, complex, float, int, range, str, type(None), _core.Array, np.ufunc}
+    | {np.dtype(code).type for code in "?" + np.typecodes["AllInteger"] + np.typecodes["AllFloat"]}
 )
 _CONTAINERS = (dict, list, tuple, set, frozenset, collections.deque)
 _WRITERS = ("add", "append", "appendleft", "extend")
@@ -290,7 +291,9 @@ class _Walk:
             getter = member.fget if _is_a(member, property) else member.func
             if is_class or not _is_a(getter, types.FunctionType):
                 self.use_all([getter, owner])
-            elif package_of(getter) != "pullback":
+            elif package_of(getter) != "pullback" or "_engine" not in _held_data.attributes_of(
+                owner
+            ):
                 self._call(getter, owner)
             elif self.is_new(("probe", name), owner):  # An optimiser's state is in the engine.
                 self.watch.add_probe(lambda: fingerprint(getattr(owner, name), []))

@@ -8,6 +8,8 @@ attribute that was computed from them cannot go with it.
 import contextvars
 import dataclasses
 import functools
+import inspect
+import itertools
 import types
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NoReturn
@@ -17,6 +19,7 @@ from pullback._errors import TraceError, located
 from pullback._fingerprint import fingerprint, fingerprints
 
 _SETTERS = ("setattr", "__setattr__")
+_ANY = "*"  # Among computed attributes: whichever the class does not set by name.
 _CONSTRUCTORS = ("__init__", "__post_init__")
 
 
@@ -88,6 +91,8 @@ def _methods(kind: type) -> Iterator[types.CodeType]:
     for base in kind.__mro__:
         for member in vars(base).values():
             function = member.fget if isinstance(member, property) else member
+            function = member.func if isinstance(member, functools.cached_property) else function
+            function = inspect.unwrap(function) if callable(function) else function
             if isinstance(function, types.FunctionType) and function.__code__.co_argcount:
                 yield function.__code__
 
@@ -97,54 +102,72 @@ def _statements(code: types.CodeType) -> Iterator[list[Step]]:
     statement = []
     for step in steps_of(code):
         statement.append(step)
-        if step.kind == "end" or step.kind.startswith("store_"):
+        if step.kind in ("discard", "end") or step.kind.startswith("store_"):
             yield statement
             statement = []
+
+
+def _names_in(statement: list[Step], *kinds: str) -> set[str]:
+    return {s.argument for s in statement if s.kind in kinds and isinstance(s.argument, str)}
+
+
+def _assigned(statement: list[Step]) -> set[str]:
+    """The attributes that it sets by name, as `a.b = x` and `setattr(a, "b", x)` do."""
+    if _names_in(statement, "attribute", "global").isdisjoint(_SETTERS):
+        return _names_in(statement, "store_attribute")
+    return _names_in(statement, "constant")
 
 
 def _computed_in(code: types.CodeType, tainted: set[str]) -> set[str]:
     """The attributes that a method sets from those in `tainted`, or from all of `self`."""
     this, computed = code.co_varnames[0], set()
     variables = tainted & set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
-    previous_depends = False
+    depends = False
     for statement in _statements(code):
-        last = statement[-1]
-        is_setter = any(isinstance(s.argument, str) and s.argument in _SETTERS for s in statement)
-        whole_uses, depends = (
-            -is_setter,
-            len(statement) <= 2 and last.growth < 0 and previous_depends,
+        last, assigned = statement[-1], _assigned(statement)
+        attributes = _names_in(statement, "attribute").difference(_SETTERS)
+        loaded = _names_in(statement, "variable", "other")
+        whole_uses = sum(
+            step.kind in ("variable", "other") and step.argument == this
+            for step, after in itertools.pairwise(statement)
+            if not after.kind.endswith("attribute") or after.argument == "__dict__"
         )
-        for step, after in zip(statement, [*statement[1:], last], strict=True):
-            if step.kind == "attribute":
-                depends |= step.argument in tainted
-            elif step.kind in ("variable", "other") and isinstance(step.argument, str):
-                depends |= step.argument in variables
-                whole_uses += step.argument == this and not after.kind.endswith("attribute")
-        previous_depends = depends = depends or whole_uses > 0
-        if depends and last.kind == "store_variable":
-            variables.add(last.argument)
-        elif depends and last.kind == "store_attribute":
-            computed.add(last.argument)
-        elif depends and is_setter:
-            computed.update(
-                s.argument
-                for s in statement
-                if s.kind == "constant" and isinstance(s.argument, str)
-            )
+        is_whole = whole_uses > (last.kind == "discard" and bool(assigned))  # `setattr` takes one.
+        is_unpacking = depends and len(statement) <= 2 and not _names_in(statement, "global")
+        depends = is_whole or is_unpacking or bool(attributes & tainted or loaded & variables)
+        if not depends:
+            continue
+        variables |= _names_in(statement, "store_variable")
+        computed |= assigned
+        if last.kind in ("discard", "store_item") and not assigned:  # It may fill what it names.
+            variables |= loaded - {this}
+            computed |= attributes
+            if is_whole and code.co_name in _CONSTRUCTORS:
+                computed.add(_ANY)
     return computed
 
 
-def _computed_attributes(kind: type, dynamic: tuple[str, ...]) -> tuple[set[str], set[str]]:
-    """Those that may depend on the `dynamic` fields, and which of them a constructor sets."""
-    methods = list(_methods(kind))
-    tainted, count = set(dynamic), -1
-    while count < (count := len(tainted)):
-        for code in methods:
-            if tainted.intersection(code.co_names):
-                tainted.add(code.co_name)
-            tainted |= _computed_in(code, tainted)
-    constructors = [code for code in methods if code.co_name in _CONSTRUCTORS]
-    return tainted, set().union(*(_computed_in(code, tainted) for code in constructors))
+class _Origins:
+    """Which attributes of a class's instances may depend on their `dynamic` fields."""
+
+    def __init__(self, kind: type, dynamic: tuple[str, ...]) -> None:
+        methods = list(_methods(kind))
+        self._computed, count = set(dynamic), -1
+        while count < (count := len(self._computed)):
+            for code in methods:
+                if self._computed.intersection(code.co_names):
+                    self._computed.add(code.co_name)
+                self._computed |= _computed_in(code, self._computed)
+        constructors = [code for code in methods if code.co_name in _CONSTRUCTORS]
+        self._constructed = set().union(*(_computed_in(c, self._computed) for c in constructors))
+        self._named = set().union(*(_assigned(s) for code in methods for s in _statements(code)))
+
+    def is_computed(self, name: str) -> bool:
+        return name in self._computed or (_ANY in self._computed and name not in self._named)
+
+    def is_cache(self, name: str) -> bool:
+        """Whether a method sets it, and no constructor."""
+        return name in self._named and name not in self._constructed
 
 
 def node_functions(kind: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
@@ -154,21 +177,20 @@ def node_functions(kind: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
     dynamic = tuple(field.name for field in fields if field.name not in static)
     names = frozenset(static + dynamic)
     has_dict = kind.__dictoffset__ != 0
-    analysis = functools.cache(lambda: _computed_attributes(kind, dynamic))
+    origins = functools.cache(lambda: _Origins(kind, dynamic))
     outdated = functools.cache(lambda name: Outdated(f"{kind.__name__}.{name}"))
 
     def others_of(node: Any) -> dict[str, Any]:
-        computed, constructed = analysis()
         others = {}
         for name, value in vars(node).items():
             default = getattr(kind, name, None)
             if name in names or isinstance(default, functools.cached_property):
                 continue
-            if name not in computed or value is None:
+            if value is None or not origins().is_computed(name):
                 others[name] = value
-            elif name in constructed or default is not None:
+            elif default is not None or not origins().is_cache(name):
                 others[name] = outdated(name)
-            # Otherwise it is a cache, which the copy will fill for itself.
+            # Otherwise the copy will fill it for itself.
         return others
 
     def take_apart(node: Any) -> tuple[list[Any], Settings, tuple[str, ...]]:

@@ -113,6 +113,7 @@ class FlatFunction:
 
     result_structure: _tree.Structure
     _result: Split
+    _axes: Sequence[_labels.Axes] = ()  # The labels of the results.
 
     def __init__(
         self,
@@ -133,6 +134,8 @@ class FlatFunction:
         result = f(tree) if self._orders is None else self._orders.run(f, tree)
         self._result, arrays = Split.of(result, is_numeric)
         self.result_structure = self._result.structure
+        if _labels.by_address:
+            self._axes = [_labels.by_address.get(id(x), ()) for x in arrays]
         return arrays
 
     def check(self, given: Sequence[Any]) -> None:
@@ -145,9 +148,13 @@ class FlatFunction:
         return self._result.select(leaves)
 
     def returns_one_array(self) -> bool:
-        """Whether the result is an array, and no tree."""
-        return self.result_structure.is_leaf() and bool(self.numeric([True]))
+        """Whether the result is an array, with no tree around it and no labels."""
+        return (
+            self.result_structure.is_leaf() and bool(self.numeric([True])) and not any(self._axes)
+        )
 
     def rebuild(self, arrays: list[Array]) -> Tree:
         """The tree of the result, from an array for each of its numeric leaves."""
+        if self._axes:
+            arrays = list(map(_labels.labelled, arrays, self._axes))
         return self._result.join(arrays)

@@ -5,7 +5,7 @@ or named axes that its numbers alone would lose. One that only offers `__array__
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,13 +63,22 @@ def _refuse_matrix(operands: Iterable[Any]) -> None:
         raise located(InvalidTypeError, message)
 
 
-def are_plain(leaves: Iterable[Any]) -> bool:
-    """Whether none of the arguments of a transformation is a table. Raises for an `np.matrix`."""
-    if _plain_types.issuperset(map(type, leaves)):
+def are_plain(leaves: Sequence[Any]) -> bool:
+    """Whether no argument of a transformation has labels. Raises for one that would lose more."""
+    if _plain_types.issuperset(map(type, leaves)) and not _labels.by_address:
         return True
     _refuse_matrix(leaves)
-    _plain_types.update(type(leaf) for leaf in leaves if not _labels.is_table(leaf))
-    return _plain_types.issuperset(map(type, leaves))
+    for leaf in leaves:
+        if _labels.is_table(leaf) or _labels.is_of_xarray(leaf):
+            continue
+        if takes_over(type(leaf), "__array_ufunc__"):
+            message = (
+                f"An argument is a `{type(leaf).__name__}`, which has arithmetic of its own, such"
+                " as for units, and would lose that as it becomes an array. Pass its numbers."
+            )
+            raise located(InvalidTypeError, message)
+        _plain_types.add(type(leaf))
+    return not any(map(_labels.labels_of_argument, leaves))
 
 
 def are_common(operands: tuple[Any, ...]) -> bool:
@@ -84,7 +93,9 @@ def means_more(operand: Any) -> bool:
 
 def apply(function: Callable[..., Any], operands: tuple[Any, ...], is_product: bool) -> Any:
     """An operator or a ufunc, of operands of which one is a table, has labels or is a matrix."""
-    if not any(map(is_traced, operands)):
+    theirs = [x.ndim for x in operands if isinstance(x, np.matrix) or _labels.is_table(x)]
+    fits = theirs and (is_product or max(theirs) == max(getattr(x, "ndim", 0) for x in operands))
+    if fits and not any(map(is_traced, operands)):  # Then the result can be of their type.
         return function(*map(_labels.untraced, operands))
     _refuse_matrix(operands)
     return _labels.matmul(*operands) if is_product else _labels.elementwise(function, operands)
@@ -96,12 +107,15 @@ def operate(name: str, a: Any, b: Any) -> Any:
         return _UFUNCS[name](a, b)
     function = getattr(operator, f"__{name}__")
     if not (means_more(a) or means_more(b)):
-        return function(_core.asarray(a), _core.asarray(b))
-    return apply(lambda x, y: function(*_comparable(x, y)), (a, b), name == "matmul")
+        return function(*map(_converted, (a, b)))
+
+    def of_aligned(x: Any, y: Any) -> Any:
+        is_ours = isinstance(x, Array) or isinstance(y, Array)
+        return function(_converted(x), _converted(y)) if is_ours else function(x, y)
+
+    return apply(of_aligned, (a, b), name == "matmul")
 
 
-def _comparable(a: Any, b: Any) -> tuple[Any, Any]:
-    """An Index or a column of Polars beside one of our arrays must not get the operator."""
-    if isinstance(a, Array) or isinstance(b, Array):
-        return _core.asarray(a), _core.asarray(b)
-    return a, b
+def _converted(x: Any) -> Any:
+    """Scalars stay as they are, since `asarray` would fix the dtype of a weak one."""
+    return x if type(x) in _COMMON else _core.asarray(x)

@@ -79,12 +79,10 @@ def _watch_array(walk: "_Walk", values: NDArray[Any]) -> None:
         if view.dtype.kind == "T":  # Its elements point to strings elsewhere.
             walk.watch.add_probe(view.tolist)
         else:
-            copy = (
-                np.ndarray(view.shape, view.dtype, view.tobytes())
-                if view.dtype.kind == "V" and not view.dtype.hasobject
-                else view.copy()
+            is_raw = view.dtype.kind == "V" and not view.dtype.hasobject  # With its padding.
+            walk.watch.add_elements(
+                view, (view.view(f"V{view.itemsize}") if is_raw else view).copy()
             )
-            walk.watch.add_elements(view, copy)
     if values.dtype == object:
         walk.use_all(np.ndarray.view(values, np.ndarray).flat)
 
@@ -111,7 +109,7 @@ def _watch_references(walk: "_Walk", value: Any, seen: dict[int, bool], depth: i
         if leads_on(part):
             walk.entry(named, key)
             seen[id(value)] = True
-        elif depth == 0 and issubclass(type(part), _PLAIN):
+        elif depth == 0 and issubclass(type(part), _PLAIN) and not str(key).startswith("__"):
             walk.entry(named, key)
     if type(value) is not dict:
         known = {id(named), *map(id, named.values())}
@@ -135,14 +133,15 @@ def watch_data(walk: "_Walk", value: Any) -> None:
         walk.use(value.get(None))
     elif kind in _HOLDERS:
         walk.use_all([attributes_of(value)] if kind.__dictoffset__ else gc.get_referents(value))
-    elif not _watch_references(walk, value, {}) and _lends_its_numbers(kind):
+    elif _hides_its_numbers(kind, _watch_references(walk, value, {})):
         walk.watch.add_probe(lambda: _numbers_of(value))
 
 
-def _lends_its_numbers(kind: type) -> bool:
-    """As a tensor of PyTorch or a frame of Polars does, which keep them outside Python."""
-    is_mutable = hasattr(kind, "__setitem__") and any(hasattr(kind, name) for name in _IN_MEMORY)
-    return hasattr(kind, "__array__") and (is_mutable or hasattr(kind, "assign"))
+def _hides_its_numbers(kind: type, holds_arrays: bool) -> bool:
+    """As a variable of TensorFlow, a tensor of PyTorch and a frame of Polars do."""
+    is_in_memory = hasattr(kind, "__setitem__") and any(hasattr(kind, name) for name in _IN_MEMORY)
+    is_variable = hasattr(kind, "assign_add")
+    return hasattr(kind, "__array__") and (is_variable or (is_in_memory and not holds_arrays))
 
 
 def _numbers_of(value: Any) -> object:

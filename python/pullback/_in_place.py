@@ -46,7 +46,7 @@ def _start_of_operand(steps: Sequence[Step], end: int) -> int:
     depth, depths = 0, {steps[end].offset: 0}
     for i in range(end - 1, -1, -1):
         step = steps[i]
-        depth = depths.get(step.argument, depth) if step.kind == "jump" else depth - step.growth
+        depth = (depths.get(step.argument, depth) if step.kind == "jump" else depth) - step.growth
         depths[step.offset] = depth
         if depth == -1 and not _is_skipped(steps, i, end):
             return i
@@ -56,7 +56,7 @@ def _start_of_operand(steps: Sequence[Step], end: int) -> int:
 def _is_skipped(steps: Sequence[Step], start: int, end: int) -> bool:
     """Whether an earlier jump lands after `start`, as within `a if c else b` and `a or b`."""
     first, last = steps[start].offset, steps[end].offset
-    jumps = (step.argument for step in steps[:start] if step.kind in ("jump", "branch"))
+    jumps = (step.argument for step in steps[:start] if step.kind == "jump")
     return any(first < target <= last for target in jumps)
 
 
@@ -143,7 +143,7 @@ def _uncounted_references(frame: types.FrameType, address: int) -> int | None:
     if store.kind == "store_global" and not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
         names = variables  # The body of a class assigns to its own names.
     held = (variables if store.kind == "store_variable" else names).get(store.argument)
-    if id(held) != address or _is_lent(frame, address):
+    if id(held) != address or steps[load].argument != store.argument or _is_lent(frame, address):
         return None
     return int(steps[load].is_borrowed)
 

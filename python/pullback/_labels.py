@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pullback import _core
+from pullback import _core, _missing
 from pullback._core import Array
 from pullback._errors import InvalidValueError, located
 
@@ -25,10 +25,20 @@ _KEEPING = ("clip", "cumprod", "cumsum", "round")
 _REDUCING = ("all", "any", "max", "mean", "min", "prod", "std", "sum", "var")
 
 
+class _WithGaps(tuple[Any, ...]):
+    """The axes of what was computed from a table with missing values, which reductions skip."""
+
+
 def is_table(value: object) -> bool:
     """Whether it is a Series or a DataFrame."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame)
+
+
+def is_of_xarray(value: object) -> bool:
+    """Whether it is a DataArray."""
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(value, xarray.DataArray)
 
 
 def axes_of(value: Any) -> Axes:
@@ -36,21 +46,27 @@ def axes_of(value: Any) -> Axes:
     return tuple(value.axes) if is_table(value) else by_address.get(id(value), ())
 
 
+def _has_gaps(value: Any) -> bool:
+    if is_table(value):
+        return bool(value.isna().any(axis=None))
+    return isinstance(axes_of(value), _WithGaps)
+
+
 def _forget(address: int) -> None:
     _core.unmark_labelled(address)
     del by_address[address]
 
 
-def _labelled(x: Any, axes: Axes) -> Any:
-    """`x` with these labels, unless it has been broadcast past them."""
+def labelled(x: Any, axes: Axes, *sources: Any) -> Any:
+    """`x` with these labels, unless it has been broadcast past them. It came from `sources`."""
     if isinstance(x, tuple):
-        return tuple(_labelled(part, axes) for part in x)
+        return tuple(labelled(part, axes, *sources) for part in x)
     if not (axes and isinstance(x, Array) and x.ndim == len(axes)):
         return x
     if any(isinstance(n, int) and n != len(axis) for n, axis in zip(x.shape, axes, strict=True)):
         return x
     x = _core.asarray(x)  # A new object for the same array.
-    by_address[id(x)] = axes
+    by_address[id(x)] = _WithGaps(axes) if any(map(_has_gaps, sources)) else axes
     _core.mark_labelled(id(x))
     weakref.finalize(x, _forget, id(x)).atexit = False
     return x
@@ -58,7 +74,7 @@ def _labelled(x: Any, axes: Axes) -> Any:
 
 def like(source: Any, x: Array) -> Any:
     """`x` with the labels of `source`."""
-    return _labelled(x, axes_of(source))
+    return labelled(x, axes_of(source))
 
 
 def _table(values: Any, axes: Axes) -> Any:
@@ -107,18 +123,19 @@ def elementwise(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     """`function` of operands of which one has labels, matched as pandas would."""
     _meet(operands)
     plain, axes = _aligned(operands)
-    return _labelled(function(*plain), axes)
+    return labelled(function(*plain), axes, *operands)
 
 
 def matmul(a: Any, b: Any) -> Any:
     """`a @ b`, which pandas matches along the axis that is summed."""
     _meet((a, b))
-    left, right, a, b = axes_of(a), axes_of(b), _core.asarray(a), _core.asarray(b)
+    sources, left, right = (a, b), axes_of(a), axes_of(b)
+    a, b = map(_core.asarray, sources)
     if left and right:
         places = (_table(np.arange(len(axis)), (axis,)) for axis in (left[-1], right[0]))
         (columns, rows), _ = _aligned(list(places))
         a, b = a[..., columns], b[rows]
-    return _labelled(a @ b, left[:-1] + right[1:])
+    return labelled(a @ b, left[:-1] + right[1:], *sources)
 
 
 def select(x: Array, key: Any) -> Any:
@@ -131,7 +148,7 @@ def select(x: Array, key: Any) -> Any:
             pass
         else:
             if np.asarray(chosen).dtype.kind == "i":
-                return _labelled(_core.ravel(x)[np.asarray(chosen)], axes_of(chosen))
+                return labelled(_core.ravel(x)[np.asarray(chosen)], axes_of(chosen), x)
     return _core.asarray(x)[key]
 
 
@@ -143,14 +160,29 @@ def method_defaults(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> d
     return defaults | ({"ddof": 1} if name in ("std", "var") and len(args) < 5 else {}) | kwargs
 
 
-def of_result(name: str, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> Any:
-    """The `result` of a NumPy function, with the labels that it keeps of its first argument."""
-    if not (by_address and args and (axes := axes_of(args[0]))):
-        return result
+def numpy_call(name: str, call: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """The `call` for a NumPy function, which leaves some to the methods of a table."""
+    x: Any = args[0] if args else None
+    if id(x) not in by_address or name not in _KEEPING + _REDUCING:
+        return call(*args, **kwargs)
+    axes = by_address[id(x)]
+    if _has_gaps(x) and name in _missing.NAMES:
+        result = getattr(np, f"nan{name}")(_core.asarray(x), *args[1:], **kwargs)
+        if name in _KEEPING:
+            result = _core.where(_core.isnan(x), x, result)
+    else:
+        result = call(*args, **kwargs)
     axis = kwargs.get("axis", args[1] if len(args) > 1 else None)
-    if name in _REDUCING and len(axes) == 2 and isinstance(axis, int):
-        return _labelled(result, (axes[1 - axis % 2],))
-    return _labelled(result, axes) if name in _KEEPING else result
+    if name in _REDUCING:
+        axes = (axes[1 - axis % 2],) if len(axes) == 2 and isinstance(axis, int) else ()
+    return labelled(result, axes, x)
+
+
+def labels_of_argument(leaf: Any) -> Axes:
+    """For an array of xarray, the names of its axes count as labels too."""
+    if is_of_xarray(leaf):
+        return sys.modules["pandas"].Index(leaf.dims), *leaf.indexes.values()
+    return axes_of(leaf)
 
 
 class Orders:
@@ -182,9 +214,10 @@ class Orders:
     @staticmethod
     def _checked(given: Iterable[Any], met: list[Any]) -> list[Any]:
         axes: list[Any] = []
-        for axis in (axis for leaf in given for axis in axes_of(leaf)):
-            _require_one_order(axis, axes + met)
-            axes.append(axis)
+        for own in map(labels_of_argument, given):
+            for axis in own:
+                _require_one_order(axis, axes + met)
+            axes += own
         return axes
 
 

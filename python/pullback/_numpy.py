@@ -66,7 +66,9 @@ def dispatch_function(function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         call = _calls().get(function)
         if call is None:
             raise Unsupported
-        return _labels.of_result(function.__name__, args, kwargs, call(*args, **kwargs))
+        if _labels.by_address:
+            return _labels.numpy_call(function.__name__, call, args, kwargs)
+        return call(*args, **kwargs)
     except (Unsupported, InvalidTypeError) as error:  # The latter for complex numbers, say.
         name = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
         return _in_numpy(function, name, error, args, kwargs)

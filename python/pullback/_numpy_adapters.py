@@ -1,12 +1,14 @@
 """The NumPy functions that differ from ours in more than the names of their parameters."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import pullback as pb
+from pullback import _missing
 from pullback._core import Array
 from pullback._errors import LinAlgError, TraceError
 
@@ -93,6 +95,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "isrealobj": lambda _: True,
     "lstsq": _lstsq,
     "matrix_rank": _matrix_rank,
+    **{f"nan{name}": functools.partial(_missing.skipping_nan, name) for name in _missing.NAMES},
     "pad": _pad,
     "pinv": _pinv,
     "ravel": _ravel,

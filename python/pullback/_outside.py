@@ -3,12 +3,14 @@
 The error arises deep inside it, at some conversion that the user never wrote.
 """
 
+import itertools
 import sys
 from collections.abc import Iterator
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 from pullback import _core
+from pullback._bytecode import steps_of
 
 # Ours, where it does not have the same name.
 _COUNTERPARTS = {
@@ -24,6 +26,12 @@ _COUNTERPARTS = {
     "root_scalar": "root",
     "solve_ivp": "ode.solve",
 }
+# Where the way out is to make the other operand a plain array, by the start of the module's name.
+_CONVERSIONS = {
+    "numpy.ma": "`.filled` on the masked array",
+    "pandas": "`.to_numpy()` on the table",
+    "scipy.sparse._": "`.toarray()` on the matrix",
+}
 _OUR_MODULES = {"linalg": "linalg.", "integrate": "", "optimize": "", "special": ""}
 
 
@@ -31,8 +39,8 @@ def _package(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def _library_frames() -> list[FrameType]:
-    """Those between the user's code and this call of ours, the outermost first."""
+def _callers() -> tuple[list[FrameType], FrameType | None]:
+    """The frames between the user's code and this call of ours, outermost first, and the user's."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and _package(frame) == "pullback":
         frame = frame.f_back
@@ -40,7 +48,32 @@ def _library_frames() -> list[FrameType]:
     while frame is not None and _package(frame) != "pullback" and _core.is_library(_package(frame)):
         frames.append(frame)
         frame = frame.f_back
-    return frames[::-1]
+    return frames[::-1], frame
+
+
+def _compiled_callee(frame: FrameType) -> str | None:
+    """The compiled function of SciPy's that `frame` is calling, which has no frame of its own."""
+    places = list(frame.f_code.co_positions())
+    start = places[frame.f_lasti // 2][::2]
+    steps = [
+        s
+        for s in steps_of(frame.f_code)
+        if s.offset <= frame.f_lasti and places[s.offset // 2][::2] == start
+    ]
+    if not steps or steps[-1].kind != "call":
+        return None
+    names = [step.argument for step in steps if step.kind in ("global", "attribute")]
+    root = frame.f_globals.get(names[0]) if names else None
+    if isinstance(root, ModuleType):
+        name = ".".join([root.__name__, *names[1:]])
+    else:
+        homes = [
+            getattr(root, "__module__", None) or "",
+            "scipy.linalg.lapack",
+            "scipy.linalg.blas",
+        ]
+        name = next((name for home in homes for name in _public_names(home, root)), "")
+    return name if name.startswith("scipy.") and root is not None else None
 
 
 def _public_names(module: str, thing: Any) -> Iterator[str]:
@@ -92,12 +125,23 @@ def _counterpart(name: str) -> str | None:
 
 def complaint() -> str | None:
     """What to say in place of a TraceError that arises inside such a function, if this one does."""
-    frames = _library_frames()
-    if not frames or _package(frames[0]) in ("contextlib", "numpy", "optree"):
+    frames, caller = _callers()
+    if not frames:
+        module, name = "", caller and _compiled_callee(caller)
+    else:
+        module = frames[0].f_globals["__name__"]
+        if _package(frames[0]) in ("contextlib", "numpy", "optree") and not module.startswith(
+            "numpy.ma"
+        ):
+            return None
+        public = itertools.takewhile(lambda part: part[0] != "_", module.split("."))
+        name = next((name for frame in frames[:3] for name in _names_of(frame)), None)
+        name = name or ".".join([*public, frames[0].f_code.co_qualname])
+    if not name:
         return None
-    code = frames[0].f_code
-    name = next((name for frame in frames[:3] for name in _names_of(frame)), None)
-    name = name or f"{frames[0].f_globals['__name__']}.{code.co_qualname}"
+    for start, conversion in _CONVERSIONS.items():
+        if module.startswith(start):
+            return f"`{name}` cannot take a traced value. Compute with arrays: call {conversion}."
     ours = _counterpart(name)
     return (
         f"`{name}` cannot take a traced value, since it computes on plain numbers. "

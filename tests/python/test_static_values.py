@@ -133,6 +133,52 @@ def test_an_attribute_that_was_computed_from_a_field_is_not_taken_for_a_constant
         float(pb.tree.map(pb.sin, Spring(2.0)).cubed)
 
 
+def fill(model):
+    model.table = [model.k]
+
+
+def by_item(self):
+    self.table = [0.0]
+    self.table[0] = self.k
+
+
+def by_method(self):
+    table = []
+    table.append(self.k)
+    self.table = table
+
+
+def by_unpacking(self):
+    self.other, self.table = divmod(self.k * np.ones(1), 5)
+
+
+def by_comprehension(self):
+    self.table = [self.k * i for i in range(1, 2)]
+
+
+def by_helper(self):
+    fill(self)
+
+
+def by_a_computed_name(self):
+    for name in ["table"]:
+        setattr(self, name, [self.k])
+
+
+@pytest.mark.parametrize(
+    "build", [by_item, by_method, by_unpacking, by_comprehension, by_helper, by_a_computed_name]
+)
+def test_however_an_attribute_was_computed(build):
+    def post_init(self):
+        build(self)
+
+    for method in (post_init, build):
+        method.__code__ = method.__code__.replace(co_name="__post_init__")
+        kind = dataclasses.make_dataclass("Model", ["k"], namespace={"__post_init__": method})
+        with pytest.raises(pb.TraceError, match="Model.table"):
+            pb.grad(lambda model: model.k * model.table[0])(kind(2.0))
+
+
 def test_a_cache_is_filled_again():
     spring = Spring(4.0)
     f = lambda s: s.root() + s.inverse

@@ -6,6 +6,7 @@
 
 #include "pullback/python/bindings.h"
 #include "pullback/python/collected.h"
+#include "pullback/python/foreign.h"
 #include "pullback/python/held_function.h"
 #include "pullback/python/watch.h"
 #include "pullback/runtime/jit.h"
@@ -30,7 +31,7 @@ class PlainTree {
         std::string_view(Py_TYPE(raw)->tp_name) == "numpy.ndarray") {
       leaves.push_back(to_array(node));
       structure += '*';
-      return true;
+      return !has_labels(node);
     }
     const bool is_dict = PyDict_CheckExact(raw);
     if (depth > 16 || !(is_dict || PyTuple_CheckExact(raw) || PyList_CheckExact(raw))) {

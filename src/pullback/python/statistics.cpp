@@ -43,13 +43,20 @@ void define_summaries(nb::module_& module) {
   for (const auto& [name, function, doc] : {
            Summary{"count_nonzero", count_nonzero, "How many elements are not zero."},
            Summary{"median", median, "The median. NaN wins; an empty axis raises ValueError."},
-           Summary{"nanmean", nanmean, "The mean of the elements that are not NaN."},
            Summary{"nansum", nansum, "The sum of the elements that are not NaN."},
            Summary{"ptp", ptp, "The largest element less the smallest."},
        }) {
     define(module, name, function, "x"_a, "axis"_a = nb::none(), nb::kw_only(),
            "keepdims"_a = false, text(doc, about_axes).c_str());
   }
+  module.def(
+      "nanmean",
+      [](const ArrayLike& x, const AxesLike& axes, const DTypeLike& dtype, bool keepdims) {
+        return nanmean(astype(x, dtype.value_or(x.dtype())), axes, keepdims);
+      },
+      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "dtype"_a = nb::none(), "keepdims"_a = false,
+      text("The mean of the elements that are not NaN, in `dtype` if it is given.", about_axes)
+          .c_str());
   define_spread(module, "var", var, "The variance.");
   define_spread(module, "std", stddev, "The standard deviation.");
   define(module, "average", weighted, "x"_a, "axis"_a = nb::none(), "weights"_a = nb::none(),

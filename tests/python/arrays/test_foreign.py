@@ -18,6 +18,7 @@ pd = pytest.importorskip("pandas")
 
 DOSE = pd.Series([1.0, 2.0, 4.0], index=["c", "a", "b"])
 SEEN = pd.Series([6.0, 3.0, -1.0], index=["b", "a", "c"])
+GAPS = SEEN.where(SEEN != 3)
 FRAME = pd.DataFrame([[1.0, 2, 3], [5, 7, 11]], index=[1, 0], columns=["a", "b", "c"])
 WEIGHTS = np.array([1.0, 10, 100])
 
@@ -40,6 +41,9 @@ WEIGHTS = np.array([1.0, 10, 100])
         lambda k: ((FRAME * k).mean() * DOSE).sum() + (FRAME * k).sum(axis=1)[0],
         lambda k: (((k * FRAME) @ DOSE) * FRAME["a"][::-1]).sum(),
         lambda k: pb.sum(pb.exp(k * DOSE) * SEEN),
+        lambda k: ((k * DOSE - GAPS) ** 2).sum() + np.mean(np.exp(k * GAPS)),
+        lambda k: (k * GAPS).std() + np.var(k * GAPS) + (k * GAPS).prod() + (-k * GAPS).min(),
+        lambda k: (k * GAPS).cumsum().sum() + (k * FRAME * GAPS).mean().sum(),
         lambda k: (k * DOSE).sum() + (k * pd.Series([1.0, 2, 3])).sum(),
     ],
 )
@@ -48,6 +52,10 @@ def test_labels_are_followed_as_in_pandas(f):
     assert_allclose(float(f(pb.asarray(1.1))), float(f(1.1)))
     for run in (pb.value_and_grad(f), pb.jit(pb.value_and_grad(f))):
         assert_allclose(run(1.1), [f(1.1), slope], rtol=1e-6)
+
+
+def test_a_nan_of_the_model_is_not_taken_for_a_missing_value():
+    assert np.isnan(pb.jit(lambda k: np.log(k * SEEN).sum())(1.0))
 
 
 def test_labels_that_one_operand_lacks_are_refused():
@@ -60,12 +68,25 @@ def test_an_untraced_array_leaves_a_table_to_pandas():
         pd.testing.assert_series_equal(result, 2 * DOSE)
 
 
+def test_a_compiled_result_keeps_its_labels():
+    model = pb.jit(lambda k: k * DOSE)
+    for _ in range(2):
+        pd.testing.assert_series_equal(2 * model(1.0) - SEEN, 2 * DOSE - SEEN)
+    assert pb.grad(lambda k: (model(k) * SEEN).sum())(1.0) == DOSE @ SEEN
+
+
+def test_a_table_broadcasts_and_promotes_as_an_array_does():
+    assert (pb.ones((2, 1)) * DOSE).tolist() == [[1, 2, 4]] * 2
+    assert pb.jit(lambda k: k * DOSE.astype("f4"))(2.0).dtype == np.float32
+
+
 def test_arguments_whose_labels_are_in_different_orders_are_refused():
     both, one = pb.jit(lambda a, b: (a * b).sum()), pb.jit(lambda a: (a * DOSE).sum())
     assert both(DOSE, DOSE) == one(DOSE) == 21
     for call in (
         lambda: both(DOSE, SEEN),
         lambda: one(SEEN),
+        lambda: pb.grad(lambda k: both(k * DOSE, k * SEEN))(1.0),
         lambda: pb.grad(lambda a: (a * DOSE).sum())(SEEN),
         lambda: pb.vmap(pb.multiply)(DOSE, SEEN),
     ):
@@ -85,12 +106,32 @@ def test_xarray_matches_axes_by_name():
     a = xr.DataArray([[1.0, 2], [3, 4]], dims=("x", "y"))
     for f in (lambda k: pb.sum(k * a * a.T), lambda k: (np.multiply(a, k) * a.T).sum()):
         assert pb.grad(f)(2.0) == pb.jit(pb.grad(f))(2.0) == 30
+    with pytest.raises(ValueError, match="different order"):
+        pb.jit(pb.multiply)(a, a.T)
 
 
+@pytest.mark.parametrize(
+    "name", ["cumprod", "cumsum", "max", "mean", "min", "prod", "std", "sum", "var"]
+)
+def test_reductions_that_skip_nan(name):
+    values = np.array([[1.0, np.nan, 4], [-2, 3, np.nan], [5, 7, 2]])
+    table = pytest.importorskip("xarray").DataArray(values, dims=("x", "y"))
+    for f in (
+        lambda k: getattr(np, f"nan{name}")(k * values, 1),
+        lambda k: getattr(k * table, name)("x"),
+    ):
+        total = lambda k, f=f: pb.sum(f(k))
+        assert_allclose(pb.jit(f)(1.5), f(1.5))
+        assert_allclose(pb.grad(total)(1.5), (total(1.5 + 1e-6) - total(1.5 - 1e-6)) / 2e-6)
+
+
+@pytest.mark.filterwarnings("ignore:The unit of the quantity is stripped")
 def test_pint_keeps_its_units():
     units = pytest.importorskip("pint").UnitRegistry()
     far, near = np.array([1.0]) * units.km, np.array([1.0]) * units.m
     assert pb.grad(lambda k: (k * far + near * k).to("m").magnitude[0])(2.0) == pytest.approx(1001)
+    with pytest.raises(TypeError, match="Quantity.*units"):
+        pb.jit(pb.add)(far, near)
 
 
 def test_columns_of_polars_and_indexes_are_numbers():
@@ -161,6 +202,9 @@ def test_unsigned_totals():
             lambda x: scipy.interpolate.CubicSpline([0, 1], [0, 1])(x),
             "scipy.interpolate.CubicSpline`",
         ),
+        (lambda x: scipy.linalg.lapack.dpotrf(x * np.eye(2)), "scipy.linalg.lapack.dpotrf`"),
+        (lambda x: FRAME @ (x * WEIGHTS), "pandas.DataFrame.__matmul__`.*to_numpy"),
+        (lambda x: np.ma.ones(2) * x, "numpy.ma.MaskedArray.__mul__`.*filled"),
         (lambda x: pd.Series(x * np.ones(2)), "pandas.Series`"),
     ],
 )
