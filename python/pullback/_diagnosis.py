@@ -60,7 +60,7 @@ def check_grads(
         order: The highest order to test.
         rtol: The relative tolerance, on top of the differences' own error. The default is 1e-4 in
             float64 and 2e-3 in float32.
-        atol: The absolute tolerance, by default 1e-8 in float64 and 1e-5 in float32.
+        atol: An absolute tolerance, in the derivative's units. By default there is none.
 
     Raises:
         GradientError: They disagree. This AssertionError names the worst argument and element.

@@ -1,9 +1,11 @@
 // The results are weighted and summed, and an argument is nudged a block of elements at a time. A
 // block that fails is cut up until one element is left, so a large array costs few evaluations.
+// Nudges and weights follow the sizes of the arguments and results, so that units do not matter.
 #include "pullback/transforms/check_grads.h"
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <numeric>
 #include <random>
@@ -11,6 +13,7 @@
 
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
+#include "pullback/transforms/finite_differences.h"
 #include "pullback/transforms/record.h"
 
 namespace pullback {
@@ -36,12 +39,42 @@ Array shaped_like(const Numbers& numbers, const Array& like) {
   return astype(asarray(numbers, fixed_dims(like.shape())), like.dtype());
 }
 
-Arrays random_like(const Arrays& arrays, std::mt19937& random) {
+// `numbers` has the elements of all of `like`.
+Arrays shaped_like(const Numbers& numbers, const Arrays& like) {
   Arrays all;
-  for (const Array& x : arrays) {
-    all.push_back(shaped_like(random_weights(x.value().size(), random), x));
+  auto first = numbers.begin();
+  for (const Array& x : like) {
+    const auto end = first + x.value().size();
+    all.push_back(shaped_like(Numbers(first, end), x));
+    first = end;
   }
   return all;
+}
+
+// Of the sizes that are finite and not zero.
+double median_size(Numbers numbers, double otherwise) {
+  std::erase_if(numbers, [](double x) { return x == 0 || !std::isfinite(x); });
+  if (numbers.empty()) {
+    return otherwise;
+  }
+  const auto middle = numbers.begin() + std::ssize(numbers) / 2;
+  std::ranges::nth_element(numbers, middle, {}, [](double x) { return std::abs(x); });
+  return std::abs(*middle);
+}
+
+// How far to nudge each element: by its own size. One that is small among its neighbours goes as
+// far as they do, unless its slope says that it is in smaller units.
+Numbers nudges(const Numbers& values, const Numbers& gradient) {
+  Numbers sizes(values.size());
+  std::ranges::transform(values, gradient, sizes.begin(), std::multiplies{});
+  const double effect = median_size(sizes, infinity);
+  const double typical = median_size(values, 1);
+  for (std::size_t j = 0; j < values.size(); ++j) {
+    const double raised = std::fmin(typical, effect / std::abs(gradient[j]));
+    const double size = std::max(std::abs(values[j]), raised);
+    sizes[j] = std::isfinite(values[j]) ? (size > 0 ? size : typical) : 0;
+  }
+  return sizes;
 }
 
 Numbers joined(const Arrays& arrays) {
@@ -51,6 +84,20 @@ Numbers joined(const Arrays& arrays) {
     all.insert(all.end(), own.begin(), own.end());
   }
   return all;
+}
+
+Numbers moved(Numbers values, const Numbers& direction, double step) {
+  for (std::size_t j = 0; j < values.size(); ++j) {
+    values[j] += step * direction[j];
+  }
+  return values;
+}
+
+Numbers times(Numbers numbers, double factor) {
+  for (double& number : numbers) {
+    number *= factor;
+  }
+  return numbers;
 }
 
 double dot(const Numbers& a, const Numbers& b, std::int64_t first, std::int64_t end) {
@@ -64,12 +111,6 @@ struct Block {
   std::int64_t end = 0;
 };
 
-struct Difference {
-  double slope = std::numeric_limits<double>::quiet_NaN();
-  double magnitude = 0;  // Of the terms of the slope.
-  double error = infinity;
-};
-
 struct Finding {
   double excess = 0;  // The disagreement, in tolerances.
   Block block;
@@ -78,11 +119,18 @@ struct Finding {
   double expected = 0;
 };
 
-// First derivatives of one function, whose arguments and results all float.
+// First derivatives of one function, whose arguments and results all float. If it is itself a
+// derivative, `noise` has the rounding of each element of its results, which may be all they hold.
 class Checker {
  public:
-  Checker(const Function& f, const Arrays& args, const CheckOptions& options, std::mt19937& random)
-      : f_(f), args_(args), forward_(options.forward), tape_(record("check_grads", f, args)) {
+  Checker(const Function& f, const Arrays& args, const CheckOptions& options, Numbers noise,
+          std::mt19937& random)
+      : f_(f),
+        args_(args),
+        forward_(options.forward),
+        tape_(record("check_grads", f, args)),
+        results_(joined(tape_.outputs())),
+        noise_(std::move(noise)) {
     const auto is_narrow = [](const Array& x) { return x.dtype() == DType::float32; };
     const Arrays& outputs = tape_.outputs();
     const bool narrow = std::any_of(args.begin(), args.end(), is_narrow) ||
@@ -90,20 +138,39 @@ class Checker {
     epsilon_ =
         narrow ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
     rtol_ = options.rtol.value_or(narrow ? 2e-3 : 1e-4);
-    atol_ = options.atol.value_or(narrow ? 1e-5 : 1e-8);
+    atol_ = options.atol.value_or(0);
+    noise_.resize(results_.size());
+    weights_ = Numbers(results_.size(), 1);
     // A lone result is left as it is, so that a message gives its own derivative.
-    const bool is_lone = outputs.size() == 1 && outputs[0].value().size() == 1;
-    cotangents_ = is_lone ? Arrays{ones_like(outputs[0])} : random_like(outputs, random);
-    weights_ = joined(cotangents_);
-    directions_ = random_like(args, random);
-    const Cotangents pulled = tape_.pull_back({cotangents_.begin(), cotangents_.end()});
-    for (std::size_t i = 0; i < args.size(); ++i) {
-      gradients_.push_back(materialize(pulled[i], args[i]).to_vector());
+    if (is_weighted()) {
+      weights_ = random_weights(std::ssize(results_), random);
+    }
+    for (const Array& x : args) {
+      random_.push_back(random_weights(x.value().size(), random));
+    }
+    pull_back();
+    std::vector<Variation> varied = variations_of_results();
+    if (is_weighted()) {
+      raise_small_results(varied);
+      pull_back();
+    }
+    for (std::size_t k = 0; k < results_.size(); ++k) {
+      inherited_noise_ += std::abs(weights_[k]) * noise_[k];
+      noise_[k] += varied[k].noise;
+      total_noise_ += std::abs(weights_[k]) * noise_[k];
     }
   }
 
-  [[nodiscard]] const Arrays& cotangents() const { return cotangents_; }
-  [[nodiscard]] const Arrays& directions() const { return directions_; }
+  [[nodiscard]] Arrays cotangents() const { return shaped_like(weights_, tape_.outputs()); }
+  [[nodiscard]] Arrays directions() const { return shaped_like(all_nudges(), args_); }
+  [[nodiscard]] const Numbers& noise_of_tangents() const { return noise_; }
+  [[nodiscard]] Numbers noise_of_gradients() const {
+    Numbers noise = all_nudges();
+    for (double& each : noise) {
+      each = each == 0 ? 0 : total_noise_ / std::abs(each);
+    }
+    return noise;
+  }
   [[nodiscard]] bool is_weighted() const { return weights_.size() > 1; }
 
   [[nodiscard]] Finding worst() const {
@@ -116,6 +183,55 @@ class Checker {
   }
 
  private:
+  void pull_back() {
+    gradients_ = pulled(1);
+    nudges_.clear();
+    for (std::size_t i = 0; i < args_.size(); ++i) {
+      nudges_.push_back(nudges(args_[i].to_vector(), gradients_[i]));
+      std::ranges::transform(nudges_[i], random_[i], nudges_[i].begin(), std::multiplies{});
+    }
+  }
+
+  [[nodiscard]] Numbers all_nudges() const {
+    Numbers all;
+    for (const Numbers& own : nudges_) {
+      all.insert(all.end(), own.begin(), own.end());
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::vector<Variation> variations_of_results() const {
+    const Numbers values = joined(args_);
+    const Numbers direction = all_nudges();
+    const auto terms = [&](double step) {
+      return joined(f_(shaped_like(moved(values, direction, step), args_)));
+    };
+    return variations({terms, results_, epsilon_});
+  }
+
+  // Or else a result in small units would be lost beside one in large units. Within one array the
+  // factor is limited, because a tiny element's slope may have only the accuracy of the others'.
+  void raise_small_results(std::vector<Variation>& varied) {
+    const double largest = std::ranges::max(varied, {}, &Variation::scale).scale;
+    std::int64_t first = 0;
+    for (const Array& y : tape_.outputs()) {
+      const std::int64_t end = first + y.value().size();
+      double own = 0;
+      for (std::int64_t k = first; k < end; ++k) {
+        own = std::max(own, varied[k].scale);
+      }
+      for (std::int64_t k = first; k < end && own > 0; ++k) {
+        const double floor =
+            std::max(std::pow(epsilon_, 0.55) * own, epsilon_ * epsilon_ * largest);
+        const double noise = noise_[k] / std::cbrt(epsilon_ * epsilon_);
+        const double scale = varied[k].scale > 0 ? std::max(varied[k].scale + noise, floor) : own;
+        weights_[k] *= std::max(largest / 4 / scale, 1.0);
+        varied[k].noise = std::max(varied[k].noise, epsilon_ * own);
+      }
+      first = end;
+    }
+  }
+
   // Kinks and noise fail a block here and there, so a failure must show in one element, or else in
   // most blocks. That is how a rule looks that is slightly wrong throughout a large array.
   [[nodiscard]] Finding worst_in(const Block& whole) const {
@@ -135,32 +251,62 @@ class Checker {
   }
 
   [[nodiscard]] Finding compare(const Block& block) const {
-    const Array& x = args_[block.argument];
-    const Numbers values = x.to_vector();
-    const Numbers random = directions_[block.argument].to_vector();
-    Numbers direction(values.size());
     const Numbers& gradient = gradients_[block.argument];
+    Numbers direction(gradient.size());
     double scale = 0;
     for (std::int64_t j = block.first; j < block.end; ++j) {
       // Uphill in each element, so that errors in proportion to the gradient do not cancel.
-      const double weight = gradient[j] == 0 ? random[j] : std::copysign(random[j], gradient[j]);
-      direction[j] = std::isfinite(values[j]) ? weight * std::max(std::abs(values[j]), 1.0) : 0;
+      const double nudge = nudges_[block.argument][j];
+      direction[j] = gradient[j] == 0 ? nudge : std::copysign(nudge, gradient[j]);
       scale = std::abs(direction[j]) > std::abs(scale) ? direction[j] : scale;
     }
     if (scale == 0) {
       return {};
     }
-    const Difference expected = differentiate(block, values, direction);
-    const auto judge = [&](const char* mode, double computed) {
-      const double tolerance =
-          rtol_ * expected.magnitude + atol_ * std::abs(scale) + 4 * expected.error;
+    const Line along = line(block, direction, scale);
+    const double claimed = dot(gradient, direction, block.first, block.end);
+    Difference expected = difference_for(along, claimed, rtol_);
+    const auto excess = [&](double computed, double scatter) {
+      const double tolerance = rtol_ * expected.magnitude + atol_ * std::abs(scale) +
+                               4 * expected.error + 16 * (inherited_noise_ + scatter);
       const double gap = std::abs(computed - expected.slope);
-      const double excess = gap == 0 ? 0 : gap / tolerance;
-      return Finding{std::isnan(excess) ? infinity : excess, block, mode, computed / scale,
+      const double ratio = gap == 0 ? 0 : gap / tolerance;
+      return std::isnan(ratio) ? infinity : ratio;
+    };
+    // `scaled(c)` is the slope from seeds c times as large. Only rounding can make it
+    // disproportionate.
+    const auto judge = [&](const char* mode, double computed, const auto& scaled) {
+      double scatter = 0;
+      for (const double factor : {0.7, 1.1, 1.3, 1.9}) {
+        if (excess(computed, scatter) > 1) {
+          scatter = std::max(scatter, std::abs(scaled(factor) / factor - computed));
+        }
+      }
+      return Finding{excess(computed, scatter), block, mode, computed / scale,
                      expected.slope / scale};
     };
-    const Finding reverse = judge("reverse", dot(gradient, direction, block.first, block.end));
-    return reverse.excess > 1 || !forward_ ? reverse : judge("forward", pushed(block, direction));
+    const Finding reverse = judge("reverse", claimed, [&](double factor) {
+      return dot(pulled(factor)[block.argument], direction, block.first, block.end);
+    });
+    if (reverse.excess > 1 || !forward_) {
+      return reverse;
+    }
+    const double tangent = pushed(block, direction);
+    if (excess(tangent, 0) > 1) {
+      expected = difference_for(along, tangent, rtol_);
+    }
+    return judge("forward", tangent,
+                 [&](double factor) { return pushed(block, times(direction, factor)); });
+  }
+
+  [[nodiscard]] std::vector<Numbers> pulled(double factor) const {
+    const Arrays seeds = shaped_like(times(weights_, factor), tape_.outputs());
+    const Cotangents cotangents = tape_.pull_back({seeds.begin(), seeds.end()});
+    std::vector<Numbers> gradients;
+    for (std::size_t i = 0; i < args_.size(); ++i) {
+      gradients.push_back(materialize(cotangents[i], args_[i]).to_vector());
+    }
+    return gradients;
   }
 
   [[nodiscard]] double pushed(const Block& block, const Numbers& direction) const {
@@ -173,53 +319,42 @@ class Checker {
     return dot(joined(slopes), weights_, 0, std::ssize(weights_));
   }
 
-  // The step shrinks until it is clear of kinks, curvature and the edge of the domain, or until
-  // rounding takes over.
-  [[nodiscard]] Difference differentiate(const Block& block, const Numbers& values,
-                                         const Numbers& direction) const {
-    constexpr int most_tries = 12;
-    const auto at = [&](double step) {
-      Numbers moved = values;
-      for (std::int64_t j = block.first; j < block.end; ++j) {
-        moved[j] += step * direction[j];
-      }
-      Arrays args = args_;
-      args[block.argument] = shaped_like(moved, args[block.argument]);
-      return joined(f_(args));
+  // `scale` is the largest element of `direction`.
+  [[nodiscard]] Line line(const Block& block, const Numbers& direction, double scale) const {
+    const Numbers values = args_[block.argument].to_vector();
+    const auto weighted = [this](Numbers results) {
+      std::ranges::transform(results, weights_, results.begin(), std::multiplies{});
+      return results;
     };
-    Difference best;
-    for (int tries = 0; tries < most_tries; ++tries) {
-      const double h = std::cbrt(epsilon_) * std::pow(8, -tries);
-      const Numbers samples[] = {at(-2 * h), at(-h), at(h), at(2 * h)};
-      Difference own{0, 0, 0};
-      double rounding = 0;
-      for (std::size_t k = 0; k < weights_.size(); ++k) {
-        const double near = weights_[k] * (samples[2][k] - samples[1][k]) / (2 * h);
-        const double far = weights_[k] * (samples[3][k] - samples[0][k]) / (4 * h);
-        own.slope += near + (near - far) / 3;
-        own.magnitude += std::abs(near);
-        own.error += std::abs(near - far);
-        rounding += epsilon_ * std::abs(samples[1][k]) / h;
-      }
-      own.error += rounding;
-      best = own.error < best.error ? own : best;
-      if (best.error <= rtol_ * best.magnitude / 4 || 8 * rounding >= best.error) {
-        break;
-      }
+    const auto terms = [=, this](double step) {
+      Arrays args = args_;
+      args[block.argument] = shaped_like(moved(values, direction, step), args[block.argument]);
+      return weighted(joined(f_(args)));
+    };
+    double jitter = 0;
+    for (std::int64_t j = block.first; j < block.end; ++j) {
+      const double effect = gradients_[block.argument][j] * values[j];
+      jitter = std::isfinite(effect) ? std::hypot(jitter, epsilon_ * effect / 2) : jitter;
     }
-    return best;
+    // An element that is zero but for rounding says nothing of its units, which may be about 1.
+    return {terms, weighted(results_), epsilon_, jitter, std::max(1.0, 1 / std::abs(scale)) / 4};
   }
 
   const Function& f_;
   const Arrays& args_;
   bool forward_;
   Tape tape_;
+  Numbers results_;
+  Numbers noise_;
+  Numbers weights_;
+  double inherited_noise_ = 0;  // Of the weighted sum, without its own rounding.
+  double total_noise_ = 0;
   double epsilon_ = 0;
   double rtol_ = 0;
   double atol_ = 0;
-  Arrays cotangents_;
-  Numbers weights_;  // The cotangents' elements.
-  Arrays directions_;
+  // For each argument.
+  std::vector<Numbers> random_;
+  std::vector<Numbers> nudges_;
   std::vector<Numbers> gradients_;
 };
 
@@ -241,9 +376,9 @@ std::string block_name(const std::string& argument, const Array& x, const Block&
 
 // `inner` says how `f` came from the user's function.
 std::string mismatch(const Function& f, const Arrays& args, const CheckOptions& options, int order,
-                     const std::string& inner) {
+                     const std::string& inner, const Numbers& noise) {
   std::mt19937 random(order);
-  const Checker checker(f, args, options, random);
+  const Checker checker(f, args, options, noise, random);
   if (const Finding worst = checker.worst(); worst.excess > 1) {
     const std::size_t i = worst.block.argument;
     return text("check_grads: the derivative of order ", order, " in ",
@@ -254,13 +389,15 @@ std::string mismatch(const Function& f, const Arrays& args, const CheckOptions& 
   if (order == options.order) {
     return {};
   }
-  const Function reverse = [&](const Arrays& x) { return vjp(f, x).back(checker.cotangents()); };
-  const Function forward = [&](const Arrays& x) {
-    return jvp(f, x, checker.directions()).tangents;
-  };
-  const std::string found = mismatch(reverse, args, options, order + 1, " over reverse" + inner);
+  const Arrays cotangents = checker.cotangents();
+  const Arrays directions = checker.directions();
+  const Function reverse = [&](const Arrays& x) { return vjp(f, x).back(cotangents); };
+  const Function forward = [&](const Arrays& x) { return jvp(f, x, directions).tangents; };
+  const std::string found = mismatch(reverse, args, options, order + 1, " over reverse" + inner,
+                                     checker.noise_of_gradients());
   return found.empty() && options.forward
-             ? mismatch(forward, args, options, order + 1, " over forward" + inner)
+             ? mismatch(forward, args, options, order + 1, " over forward" + inner,
+                        checker.noise_of_tangents())
              : found;
 }
 
@@ -291,7 +428,7 @@ std::string gradient_mismatch(const Function& f, const Arrays& args, const Check
     throw ValueError("check_grads: no argument is floating, so there is nothing to check.");
   }
   const Partial partial = with_others_fixed("check_grads", of_floats, args, argnums);
-  return mismatch(partial.f, partial.primals, named, 1, "");
+  return mismatch(partial.f, partial.primals, named, 1, "", {});
 }
 
 }  // namespace detail

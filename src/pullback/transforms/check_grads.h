@@ -11,8 +11,8 @@ namespace pullback {
 
 struct CheckOptions {
   int order = 2;
-  // On top of the differences' own error. They default to 1e-4 and 1e-8 in float64, and to 2e-3 and
-  // 1e-5 in float32.
+  // On top of the differences' own error. `rtol` defaults to 1e-4 in float64 and to 2e-3 in
+  // float32, and `atol` to 0.
   std::optional<double> rtol = {};
   std::optional<double> atol = {};
   // Whether to test forward mode as well as reverse.
