@@ -35,8 +35,6 @@ def minimize(
 ) -> np.ndarray:
     """Returns a minimum of `loss` within `reach` of `start`, in each coordinate."""
     fit = pb.optim.minimize(loss, start, bounds=(start - reach, start + reach), progress=True)
-    if not fit.ok:
-        print(f"The fit is doubtful. {fit.message}", file=sys.stderr)
     return np.asarray(fit.params)
 
 

@@ -1,7 +1,7 @@
 """Optimisers on trees of arrays, for dense gradients and for slices."""
 
 from pullback.optim._clip import clip_by_global_norm
-from pullback.optim._fit import Fit
+from pullback.optim._fit import Fit, FitWarning
 from pullback.optim._least_squares import least_squares
 from pullback.optim._methods import SGD, Adagrad, Adam, AdamW, RMSprop
 from pullback.optim._minimize import minimize
@@ -14,6 +14,7 @@ __all__ = [
     "Adam",
     "AdamW",
     "Fit",
+    "FitWarning",
     "Optimizer",
     "RMSprop",
     "clip_by_global_norm",

@@ -1,5 +1,7 @@
 """The result of `minimize` and `least_squares`."""
 
+import sys
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -7,9 +9,14 @@ import numpy as np
 from pullback import _core
 from pullback._core import Array
 from pullback._typing import Tree
-from pullback.optim._curvature import Covariance
+from pullback.optim._covariance import Covariance
 from pullback.optim._search import Search
 from pullback.optim._unknowns import Unknowns
+from pullback.optim._verdict import Verdict
+
+
+class FitWarning(RuntimeWarning):
+    """A fit did not end at a minimum, so its `ok` is false."""
 
 
 def _errors(unknowns: Unknowns, of_free: Covariance) -> tuple[Tree, Array]:
@@ -35,13 +42,13 @@ class Fit:
     def __init__(
         self,
         search: Search,
-        verdict: tuple[bool, str],
+        verdict: Verdict,
         covariance: Covariance | Callable[[], Covariance],
     ) -> None:
         unknowns = search.unknowns
-        self.params = unknowns.unravel(unknowns.whole(search.x))
-        self.value = search.objective
-        self.ok, self.message = verdict
+        self.params = unknowns.unravel(unknowns.whole(search.point.x))
+        self.value = search.value
+        self.ok, self.message = verdict.ok, verdict.message
         self.steps = search.steps
         self._errors: tuple[Tree, Array] | Callable[[], tuple[Tree, Array]] = (
             (lambda: _errors(unknowns, covariance()))
@@ -60,7 +67,8 @@ class Fit:
 
         It assumes independent residuals of one variance or, for `minimize`, that `f` is a negative
         log-likelihood. It is infinite for a parameter that the data do not determine and zero for
-        one that equal bounds fix. Other bounds do not enter it.
+        one that equal bounds fix. Other bounds do not enter it, unless `f` does not curve upward
+        across one that holds a parameter: the other errors are then for that parameter fixed.
         """
         return self._known_errors()[1]
 
@@ -72,3 +80,13 @@ class Fit:
         if callable(self._errors):
             self._errors = self._errors()
         return self._errors
+
+
+def announced(caller: str, fit: Fit) -> Fit:
+    """`fit`, after a warning at the user's line unless it is `ok`."""
+    if not fit.ok:
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] == "pullback":
+            frame, level = frame.f_back, level + 1
+        warnings.warn(f"{caller}: {fit.message}", FitWarning, stacklevel=level)
+    return fit

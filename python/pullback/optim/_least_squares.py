@@ -1,23 +1,36 @@
 """Nonlinear least squares, by SciPy's trust-region reflective driver."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pullback import _forks, tree
+from pullback import _core, _forks, tree
 from pullback._core import Array
+from pullback._derivatives import grad
 from pullback._errors import ShapeError, located
 from pullback._jacobians import jacfwd, jacrev
+from pullback._jit import unwatched
 from pullback._typing import Tree
 from pullback.optim._arguments import check_call, explaining_misfits
-from pullback.optim._curvature import Covariance, Curvature
-from pullback.optim._fit import Fit
-from pullback.optim._progress import Progress, Report, reporting
-from pullback.optim._search import Compiled, Search, Stop
-from pullback.optim._unknowns import Matrix, Unknowns, Vector
+from pullback.optim._covariance import of_residuals
+from pullback.optim._fit import Fit, announced
+from pullback.optim._objective import (
+    NOT_FINITE,
+    Compiled,
+    Failure,
+    Function,
+    Objective,
+    Point,
+    along,
+    guarded,
+)
+from pullback.optim._progress import Progress, reporting
+from pullback.optim._search import Search, Stop
+from pullback.optim._unknowns import Matrix, Unknowns, Vector, length
+from pullback.optim._verdict import converge
 
 # Residuals within this many powers of two of 1 stay as they are. The driver takes sixth powers.
 _UNSCALED_RANGE = 100
@@ -27,6 +40,69 @@ def _cost(residuals: Vector) -> float:
     return float(0.5 * np.dot(residuals, residuals))
 
 
+def _hessian_products(f: Function) -> Function:
+    def cost(whole: Array, unit: Array) -> Array:
+        residuals = _core.astype(f(whole), np.float64) / unit
+        return residuals @ residuals / 2
+
+    return along(grad(cost))
+
+
+class _Squares(Objective):
+    """Half the sum of the squares of `f`, in a unit that keeps that in range."""
+
+    def __init__(self, f: Callable[[Array], Array], unknowns: Unknowns) -> None:
+        super().__init__(unknowns)
+        traced = unwatched(f)
+        self._f = Compiled(f, traced, lambda f: f)
+        (first,) = self._f(unknowns.whole(unknowns.start))
+        self._count = len(first)
+        if self._count == 0:
+            raise located(ShapeError, "least_squares: `f` returned no residuals.")
+        self.note_dtype(first.dtype)
+        modes = (jacfwd, jacrev) if self._count >= len(unknowns.free) else (jacrev,)
+        self._jacobian = Compiled(f, traced, *modes)
+        self._second_order = Compiled(f, traced, _hessian_products)
+        self._last = unknowns.start, first.astype(float)
+        self.unit = _unit_of(self._last[1], np.zeros(1))
+
+    def residuals(self, x: Vector) -> Vector:
+        """The last are kept, because the driver asks for them before the rest of a point."""
+        if not np.array_equal(x, self._last[0]):
+            (residuals,) = self._f(self.unknowns.whole(x))
+            if len(residuals) != self._count:
+                message = f"least_squares: `f` returned {self._count} residuals and then"
+                raise located(ShapeError, f"{message} {len(residuals)}. Mask them with `where`.")
+            self._last = x, residuals.astype(float)
+        return self._last[1] / self.unit
+
+    def evaluate(self, x: Vector) -> Point:
+        residuals = self.residuals(x)
+        (jacobian,) = self._jacobian(self.unknowns.whole(x))
+        jacobian = jacobian[:, self.unknowns.free].astype(float) / self.unit
+        return Point(x, _cost(residuals), residuals @ jacobian, x, residuals, jacobian)
+
+    def second_order(self, whole: Vector, directions: Matrix) -> Matrix:
+        return self._second_order(whole, directions, np.array(self.unit))[0]
+
+    def rescaled(self, point: Point) -> Point:
+        ratio = _unit_of(point.residuals, point.jacobian) if point.residuals.any() else 1.0
+        if ratio == 1 or self.unit * ratio < np.finfo(float).tiny:
+            return point
+        self.unit *= ratio
+        residuals, jacobian = point.residuals / ratio, point.jacobian / ratio
+        return dataclasses.replace(
+            point,
+            value=_cost(residuals),
+            gradient=residuals @ jacobian,
+            residuals=residuals,
+            jacobian=jacobian,
+        )
+
+    def scale_hint(self, point: Point) -> Vector:
+        return 1 / np.hypot.reduce(point.jacobian, axis=0, initial=0)
+
+
 def _unit_of(residuals: Vector, jacobian: Matrix) -> float:
     """A power of two to divide both by, so that the cost and its gradient stay in range."""
     size = max(np.abs(residuals).max(), np.abs(jacobian).max() * 2.0**-900)
@@ -34,165 +110,85 @@ def _unit_of(residuals: Vector, jacobian: Matrix) -> float:
     return 2.0**exponent if abs(exponent) > _UNSCALED_RANGE else 1.0
 
 
-class _TrustRegionSearch(Search):
-    def __init__(
-        self, f: Callable[[Array], Array], unknowns: Unknowns, max_steps: int, report: Report
-    ) -> None:
-        super().__init__(unknowns, max_steps, report)
-        self._f = Compiled(f)
-        (self.residuals,) = self._f(unknowns.whole(unknowns.start))
-        if len(self.residuals) == 0:
-            raise located(ShapeError, "least_squares: `f` returned no residuals.")
-        tall = len(self.residuals) >= len(unknowns.free)
-        self._derivative = Compiled(jacfwd(f), jacrev(f)) if tall else Compiled(jacrev(f))
-        (self.jacobian,) = self._jacobian_at(unknowns.start)
-        self.unit = _unit_of(self.residuals, self.jacobian)
-        self._take(unknowns.start, self.residuals / self.unit, self.jacobian / self.unit)
-        self.begin("least_squares", self.value, self.gradient)
-        self._rank_tolerance = unknowns.epsilon ** (2 / 3)
+class _Descent:
+    """Runs of the driver from the best point."""
 
-    def value_at(self, x: Vector) -> list[Any]:
-        (residuals,) = self._f(self.unknowns.whole(x))
-        if residuals.shape != self.residuals.shape:
-            message = f"least_squares: `f` returned {len(self.residuals)} residuals and then"
-            raise located(ShapeError, f"{message} {len(residuals)}. Mask them with `where`.")
-        residuals /= self.unit
-        return [_cost(residuals), residuals]
+    def __init__(self, search: Search, objective: _Squares) -> None:
+        self._search, self._objective, self._unknowns = search, objective, search.unknowns
 
-    def gradient_at(self, x: Vector) -> list[Any]:
-        return [self.value_at(x)[1] @ self._jacobian_at(x)[0]]
-
-    def move_to(self, x: Vector) -> None:
-        self._take(x, self.value_at(x)[1], self._jacobian_at(x)[0])
-
-    def descend(self) -> bool:
-        while True:
-            before = self.steps
-            self._descend_nearby()
-            if not self._is_stationary():
-                self._descend_boldly()
-            stationary = self._is_stationary() and not self._take_fine_step()
-            if stationary or self.steps == before:
-                return stationary
-
-    def doubtful_directions(self, part: NDArray[np.bool_]) -> Matrix:
-        return self._curvature(part).flattest(self.unknowns.sizes(self.x)[part])
-
-    def covariance(self) -> Covariance:
-        """The residuals' variance times (J^T J)^-1."""
-        curvature = self._curvature(slice(None))
-        freedom = len(self.residuals) - curvature.rank
-        if freedom == 0:
-            return Covariance(curvature.scale, np.full((len(self.x),) * 2, np.inf))
-        return curvature.inverse(2 * self.value / freedom)
-
-    def _take(self, x: Vector, residuals: Vector, jacobian: Matrix) -> None:
-        self.x, self.residuals, self.jacobian = x, residuals, jacobian
-        self.value, self.gradient = _cost(residuals), residuals @ jacobian
-
-    def _curvature(self, part: Any) -> Curvature:
-        return Curvature.of_jacobian(self.jacobian[:, part], self._rank_tolerance)
-
-    def _descend_nearby(self) -> None:
-        """Runs the driver from the best point until it stalls."""
-        sizes, own = self.unknowns.sizes(self.x), np.maximum(np.abs(self.x), self._reach())
-        sizes = np.where((own > 0) & (own < sizes * 2.0**-_UNSCALED_RANGE), own, sizes)
-        # Powers of two change no digit. They make the driver's test of a step's length relative.
-        scale = np.exp2(np.round(np.log2(sizes)))
-        self._drive(scale, np.zeros_like(scale))
-
-    def _descend_boldly(self) -> None:
-        """The same with a wide first step. The driver's is as long as its start, which may be 0."""
-        scale = np.maximum(self._reach(), self.unknowns.sizes(self.x))
-        self._drive(scale, self.x - scale)
-
-    def _reach(self) -> Vector:
-        """How far each element would have to move to account for the residuals."""
-        slopes = np.hypot.reduce(self.jacobian, axis=0, initial=0)
-        return np.linalg.norm(self.residuals) / np.where(slopes > 0, slopes, np.inf)
-
-    def _take_fine_step(self) -> bool:
-        """A step that is negligible beside the start still counts if it gains all that it should.
-
-        The solution is then far smaller than the start. At a degenerate minimum, where such steps
-        would never end, one gains 15/16 or less.
-        """
-        movable, x = self.movable(), self.x.copy()
-        if not movable.any() or self.exhausted:
-            return False
-        x[movable] += self._curvature(movable).newton_step(self.gradient[movable])
-        gain = self.gradient @ (self.x - x) / 2
-        if not gain > self.unknowns.epsilon**0.4 * self.value:
-            return False
-        x = np.clip(x, self.unknowns.lower, self.unknowns.upper)
-        trial, before = self.attempt(self.value_at, x), self.steps
-        if trial is not None and trial[0] < self.value - 0.99 * gain:
-            self._trial(x)
-            self._renew_unit()
-        return self.steps > before
+    def run(self) -> None:
+        """Until Newton's method would do better."""
+        search, steps = self._search, self._search.steps
+        search.rescale()
+        point = search.point
+        # How far each element would have to move to account for the residuals.
+        reach = length(point.residuals) * self._objective.scale_hint(point)
+        reach = np.where((reach > 0) & (reach < np.inf), reach, self._unknowns.sizes(point.x))
+        if np.max(np.abs(point.x) / reach) > self._unknowns.epsilon**0.25:
+            # Powers of two change no digit. They make the driver's test of a step relative.
+            scale = np.exp2(np.round(np.log2(np.where(point.x == 0, reach, np.abs(point.x)))))
+            self._drive(scale, np.zeros_like(scale))
+        if search.steps == steps:
+            # The driver's first step is as long as its start, which may be next to nothing.
+            scale = np.maximum(reach, np.abs(point.x))
+            self._drive(scale, point.x - scale)
 
     def _drive(self, scale: Vector, origin: Vector) -> None:
         least_squares = _forks.imported("scipy.optimize").least_squares
-
-        lower, upper = self.unknowns.lower, self.unknowns.upper
-        start, low, high = ((x - origin) / scale for x in (self.x, lower, upper))
-        if not np.all(low < high):
+        unknowns, point = self._unknowns, self._search.point
+        start, low, high = ((x - origin) / scale for x in (point.x, unknowns.lower, unknowns.upper))
+        if not (np.all(low < high) and point.gradient.any()):
             return
-        point = lambda z: np.clip(origin + z * scale, lower, upper)
+        at = lambda z: (
+            point.x if np.array_equal(z, start) else unknowns.feasible(origin + z * scale)
+        )
+        unit, self._is_first = length(point.residuals), True
         with contextlib.suppress(Stop):
             least_squares(
-                lambda z: self._trial(point(z)),
+                lambda z: self._trial(at(z)) / unit,
                 start,
-                lambda z: self._slopes(point(z)) * scale,
+                lambda z: self._slopes(at(z)) * scale / unit,
                 bounds=(low, high),
                 x_scale="jac",
-                ftol=4 * self.unknowns.epsilon,
-                xtol=4 * self.unknowns.epsilon,
+                ftol=unknowns.epsilon**0.75,
+                xtol=4 * unknowns.epsilon,
                 gtol=None,
                 max_nfev=np.iinfo(np.int32).max,
             )
-        self._renew_unit()
-
-    def _renew_unit(self) -> None:
-        ratio = _unit_of(self.residuals, self.jacobian)
-        self._take(self.x, self.residuals / ratio, self.jacobian / ratio)
-        self.multiply_unit(ratio)
-
-    def _is_stationary(self) -> bool:
-        """Whether a Gauss-Newton step would be negligible."""
-        movable = self.movable()
-        if not movable.any():
-            return True
-        return self.is_negligible(self._curvature(movable).newton_step(self.gradient[movable]))
-
-    def _jacobian_at(self, x: Vector) -> list[Any]:
-        return [self._derivative(self.unknowns.whole(x))[0][:, self.unknowns.free] / self.unit]
 
     def _trial(self, x: Vector) -> Vector:
         """The residuals, or NaN, from which the driver steps back."""
-        if self.exhausted or not self.gradient.any() or not np.isfinite(x).all():
+        search, best = self._search, self._search.point
+        is_first, self._is_first = self._is_first, False
+        if is_first:
+            self._first_value = best.value
+        vanished = best.value < 2.0**-_UNSCALED_RANGE * self._first_value
+        if search.exhausted or vanished or not best.gradient.any() or not np.isfinite(x).all():
             raise Stop
-        if np.array_equal(x, self.x):
-            return self.residuals.copy()
-        failed = np.full_like(self.residuals, np.nan)
-        if (trial := self.attempt(self.value_at, x)) is None:
-            return failed
-        cost, residuals = trial
-        if cost < self.value:
-            # The driver takes any step that descends, and cannot go back if its Jacobian fails.
-            if (slopes := self.attempt(self._jacobian_at, x)) is None:
-                return failed
-            self._take(x, residuals, slopes[0])
-            self.count_step()
-        return residuals.copy()
+        if np.array_equal(x, best.x):
+            return best.residuals
+        with search.noting_failure(x):
+            residuals = guarded(self._objective.residuals, x)
+            if not np.isfinite(residuals).all():
+                raise Failure(NOT_FINITE)
+            if _cost(residuals) < best.value:
+                # The driver takes any step that descends, and cannot go back if its Jacobian fails.
+                search.step_to(self._objective.at(x))
+            elif not is_first and self._promise(x) < self._unknowns.epsilon**0.5 * best.value:
+                raise Stop  # What is left to gain is lost in the noise.
+            return residuals
+        if is_first:
+            raise Stop  # The driver has moved its start off a bound, and cannot step back.
+        return np.full_like(best.residuals, np.nan)
+
+    def _promise(self, x: Vector) -> float:
+        best = self._search.point
+        return abs(float(best.gradient @ (x - best.x)))
 
     def _slopes(self, x: Vector) -> Matrix:
-        if np.array_equal(x, self.x):
-            return self.jacobian
-        # The driver has moved its start off a bound, or rounding has.
-        if (slopes := self.attempt(self._jacobian_at, x)) is None:
+        if (point := self._search.trial(x)) is None:
             raise Stop
-        return slopes[0]
+        return point.jacobian
 
 
 @explaining_misfits
@@ -207,8 +203,9 @@ def least_squares(
 ) -> Fit:
     """Finds a local minimum of the sum of the squares of `f(params, *args)`.
 
-    The arguments, the errors and the step back from a failed trial point are those of `minimize`,
-    except that `f` returns the residuals: an array, or a tree of them. The Jacobian is dense.
+    The arguments, the errors, the warning and the step back from a failed trial point are those of
+    `minimize`, except that `f` returns the residuals: an array, or a tree of them. The Jacobian is
+    dense.
     """
     check_call("least_squares", f, args, max_steps)
     unknowns = Unknowns("least_squares", params, bounds)
@@ -217,5 +214,9 @@ def least_squares(
         return tree.ravel(f(unknowns.unravel(whole), *args))[0]
 
     with reporting("least_squares", progress) as report, np.errstate(all="ignore"):
-        search = _TrustRegionSearch(residuals, unknowns, max_steps, report)
-        return Fit(search, search.run(), search.covariance())
+        objective = _Squares(residuals, unknowns)
+        search = Search(objective, max_steps, report)
+        verdict = converge(search, lambda search, _: _Descent(search, objective).run())
+        covariance = of_residuals(search.point, unknowns.epsilon, verdict.survey.is_definite)
+        fit = Fit(search, verdict, covariance)
+    return announced("least_squares", fit)

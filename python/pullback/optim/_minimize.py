@@ -1,51 +1,78 @@
 """Minimisation by SciPy's L-BFGS-B, checked and finished by Newton's method."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pullback import _forks
 from pullback._core import Array
 from pullback._derivatives import grad, value_and_grad
-from pullback._errors import TraceError
-from pullback._jacobians import jacfwd
+from pullback._jit import unwatched
 from pullback._typing import Tree
 from pullback.optim._arguments import check_call, explaining_misfits
-from pullback.optim._curvature import Curvature
-from pullback.optim._fit import Fit
+from pullback.optim._covariance import Covariance, inverse_hessian
+from pullback.optim._fit import Fit, announced
+from pullback.optim._hessian import Hessian
+from pullback.optim._objective import Compiled, Objective, Point, along
 from pullback.optim._one_thread import one_blas_thread
-from pullback.optim._progress import Progress, Report, reporting
-from pullback.optim._search import Compiled, Search, Stop
-from pullback.optim._unknowns import Matrix, Unknowns, Vector
+from pullback.optim._progress import Progress, reporting
+from pullback.optim._search import Search, Stop
+from pullback.optim._survey import Survey
+from pullback.optim._unknowns import Matrix, Unknowns, Vector, length
+from pullback.optim._verdict import converge, model_at
 
 # A Hessian costs about a gradient for each parameter. Up to here that is no more than the search.
-_HESSIAN_LIMIT = 200
-# How often the Hessian's diagonal renews the scaling.
-_STEPS_BETWEEN_HESSIANS = 200
+_DENSE_LIMIT = 200
+
+
+class _Scalar(Objective):
+    errors_need_hessian = True
+
+    def __init__(self, f: Callable[[Array], Array], unknowns: Unknowns) -> None:
+        super().__init__(unknowns)
+        traced = unwatched(f)
+        self._first_order = Compiled(f, traced, value_and_grad)
+        self._second_order = Compiled(f, traced, lambda f: along(grad(f)))
+        self.is_dense = len(unknowns.start) <= _DENSE_LIMIT
+
+    def evaluate(self, x: Vector) -> Point:
+        value, gradient = self._first_order(self.unknowns.whole(x))
+        self.note_dtype(value.dtype)
+        return Point(x, float(value), gradient[self.unknowns.free], x)
+
+    def second_order(self, whole: Vector, directions: Matrix) -> Matrix:
+        return self._second_order(whole, directions)[0]
 
 
 class _Descent:
-    """One run of L-BFGS-B in z = (x - origin) / scale, with a first step of length 1."""
+    """One run of L-BFGS-B in z = (x - origin) / scale, with a first step of length 1.
 
-    def __init__(self, search: "_QuasiNewtonSearch", scale: Vector, steps: float) -> None:
-        self._search, self._scale, self._last_step = search, scale, search.steps + steps
-        self._origin, self._unknowns = search.x, search.unknowns
+    The driver sees the change in value since the origin, so that no offset reaches it.
+    """
+
+    def __init__(self, search: Search, scale: Vector, movable: Any) -> None:
+        self._search, self._scale, self._unknowns = search, scale, search.unknowns
+        self._origin = search.point.x
         self._lower = (self._unknowns.lower - self._origin) / scale
         self._upper = (self._unknowns.upper - self._origin) / scale
-        self._unit = np.hypot.reduce((search.gradient * scale)[search.movable()], initial=0)
-        self._iterate = search.x, search.value, search.gradient
+        self._unit = length((search.point.gradient * scale)[movable])
+        # A new Hessian renews the scale, and pays when the steps have cost a few times as much.
+        self._last_step = search.steps + min(40 + 4 * len(scale), 400)
+        self._iterate = search.point
+        self._fall = self._fall_to_iterate = 0.0
+        self._limit = contextlib.ExitStack()
 
-    def run(self) -> bool:
-        """Returns whether it stalled before its steps ran out."""
+    def run(self) -> None:
+        """Until Newton's method would do better."""
         driver = _forks.imported("scipy.optimize")
         if self._search.exhausted or not 0 < self._unit < np.inf:
-            return True
+            return
         # The driver's own tests are absolute, so `_after_step` replaces them.
         options = {"ftol": 0, "gtol": 0, "maxcor": 30, "maxls": 30}
-        with contextlib.suppress(Stop), one_blas_thread():
+        with contextlib.suppress(Stop), self._limit:
+            self._limit.enter_context(one_blas_thread())
             driver.minimize(
                 self._trial,
                 np.zeros_like(self._origin),
@@ -55,153 +82,82 @@ class _Descent:
                 callback=self._after_step,
                 options=options | {"maxiter": 2**31 - 1, "maxfun": 2**31 - 1},
             )
-        return self._search.steps < self._last_step
+        if self._search.point is not self._iterate:
+            self._search.step_to(self._search.point)
+
+    @contextlib.contextmanager
+    def _outside_driver(self) -> Iterator[None]:
+        """The user's code has the threads that the user gave it."""
+        self._limit.close()
+        yield
+        self._limit.enter_context(one_blas_thread())
 
     def _trial(self, z: Vector) -> tuple[float, Vector]:
-        lower, upper = self._unknowns.lower, self._unknowns.upper
-        x = np.clip(self._origin + z * self._scale, lower, upper)
+        search, lower, upper = self._search, self._unknowns.lower, self._unknowns.upper
+        x = self._origin + z * self._scale
         x = np.where(z <= self._lower, lower, np.where(z >= self._upper, upper, x))
         if not np.isfinite(x).all():
             raise Stop
-        value, gradient = self._search.evaluate(x) or self._barrier(x)
-        return value / self._unit, gradient * self._scale / self._unit
-
-    def _barrier(self, x: Vector) -> tuple[float, Vector]:
-        """The line search cannot read NaN, so it gets a parabola that turns at a quarter step."""
-        start, value, gradient = self._iterate
-        step = x - start
-        fall = abs(float(gradient @ step))
-        return value + fall, gradient + 4 * fall * step / (step @ step)
+        step = x - self._iterate.x
+        promise = abs(float(self._iterate.gradient @ step))
+        with self._outside_driver():
+            point = search.trial(x)
+        change = np.inf if point is None else search.change(search.point, point)
+        if point is not None and change < 0:
+            search.point, self._fall, change = point, self._fall - change, 0.0
+        elif z.any() and promise < self._unknowns.epsilon**0.5 * self._fall:
+            raise Stop  # What is left to gain is lost in the noise.
+        if point is None or change > 1e6 * promise:
+            # The line search can read neither NaN nor a huge penalty. It gets a parabola that
+            # turns at a quarter of the step.
+            slopes = self._iterate.gradient * self._scale
+            step = step / self._scale
+            value, slopes = (
+                promise - self._fall_to_iterate,
+                slopes + 4 * promise * step / (step @ step),
+            )
+        else:
+            value, slopes = change - self._fall, point.gradient * self._scale
+        return value / self._unit, slopes / self._unit
 
     def _after_step(self, _z: Vector) -> None:
-        search, epsilon = self._search, self._unknowns.epsilon
-        (x, value, _), self._iterate = self._iterate, (search.x, search.value, search.gradient)
-        search.count_step()
-        level = value - search.value <= 4 * epsilon * abs(value)
-        still = np.all(np.abs(search.x - x) <= epsilon * self._unknowns.sizes(x))
-        if level or still or search.exhausted or search.steps >= self._last_step:
+        search, last_fall = self._search, self._fall - self._fall_to_iterate
+        if search.point is self._iterate:
+            raise Stop
+        self._iterate, self._fall_to_iterate = search.point, self._fall
+        with self._outside_driver():
+            search.step_to(search.point)
+        # Without a dense Hessian, a Newton step costs as much as the whole run.
+        share = self._unknowns.epsilon ** (0.6 if search.objective.is_dense else 0.9)
+        if last_fall <= share * self._fall or search.exhausted or search.steps >= self._last_step:
             raise Stop
 
 
-class _QuasiNewtonSearch(Search):
-    def __init__(
-        self, f: Callable[[Array], Array], unknowns: Unknowns, max_steps: int, report: Report
-    ) -> None:
-        super().__init__(unknowns, max_steps, report)
-        self._first_order, self._second_order = (
-            Compiled(value_and_grad(f)),
-            Compiled(jacfwd(grad(f))),
-        )
-        self._hessian: tuple[Vector, Matrix, float] | None = None
-        self.uses_hessian = len(unknowns.start) <= _HESSIAN_LIMIT
-        self.begin("minimize", *self.value_at(unknowns.start))
-
-    def value_at(self, x: Vector) -> list[Any]:
-        value, gradient = self._first_order(self.unknowns.whole(x))
-        return [float(value), gradient[self.unknowns.free]]
-
-    def gradient_at(self, x: Vector) -> list[Any]:
-        return self.value_at(x)[1:]
-
-    def move_to(self, x: Vector) -> None:
-        self.x, (self.value, self.gradient) = x, self.value_at(x)
-
-    def descend(self) -> bool:
-        if not self.uses_hessian:
-            _Descent(self, np.ones_like(self.x), np.inf).run()
-            return not self.gradient[self.movable()].any()
-        stalled = _Descent(self, np.ones_like(self.x), _STEPS_BETWEEN_HESSIANS).run()
-        before = np.inf
-        while not (stalled and self._is_stationary()) and self.value < before:
-            before, scale = self.value, self.curvature().scale
-            length = np.hypot.reduce((self.gradient * scale)[self.movable()])
-            stalled = _Descent(self, scale * length, _STEPS_BETWEEN_HESSIANS).run()
-        self._polish()
-        return self._is_stationary()
-
-    def doubtful_directions(self, part: NDArray[np.bool_]) -> Matrix:
-        sizes = self.unknowns.sizes(self.x)[part]
-        if self.uses_hessian:
-            return self.curvature(part).flattest(sizes)
-        return np.array([(self.x - self.unknowns.start)[part] / sizes, np.ones_like(sizes)])
-
-    def evaluate(self, x: Vector) -> list[Any] | None:
-        """The value and the gradient, or None if they fail. Keeps the point if it is the best."""
-        if np.array_equal(x, self.x):
-            return [self.value, self.gradient]
-        trial = self.attempt(self.value_at, x)
-        if trial is not None and trial[0] < self.value:
-            self.x, (self.value, self.gradient) = x, trial
-        return trial
-
-    def curvature(self, part: Any = slice(None)) -> Curvature:
-        """Of some elements, at the best point. It is flat if no Hessian can be had."""
-        if self._hessian is None or self._hessian[0] is not self.x:
-            self._hessian = self.x, *self._hessian_and_tolerance()
-        _, hessian, tolerance = self._hessian
-        return Curvature.of_hessian(hessian[part][:, part], tolerance)
-
-    def _is_stationary(self) -> bool:
-        """Whether a Newton step would be negligible."""
-        movable = self.movable()
-        return self.is_negligible(self.curvature(movable).newton_step(self.gradient[movable], True))
-
-    def _polish(self) -> None:
-        """Newton steps, judged by the gradient: near a minimum the value hardly changes."""
-        for _ in range(3):
-            movable = self.movable()
-            curvature, x = self.curvature(movable), self.x.copy()
-            x[movable] += curvature.newton_step(self.gradient[movable])
-            x = np.clip(x, self.unknowns.lower, self.unknowns.upper)
-            settled = np.all(np.abs(x - self.x) <= self.unknowns.epsilon**0.8 * np.abs(x))
-            if settled or self.exhausted or not (trial := self.attempt(self.value_at, x)):
-                return
-            value, gradient = trial
-            old, new = (
-                np.hypot.reduce(g[movable] * curvature.scale) for g in (self.gradient, gradient)
-            )
-            if new >= old / 2 or value > self.value + self.unknowns.epsilon**0.5 * abs(self.value):
-                return
-            self.x, self.value, self.gradient = x, value, gradient
-            self.count_step()
-
-    def _hessian_and_tolerance(self) -> tuple[Matrix, float]:
-        unknowns = self.unknowns
-
-        def exact(x: Vector) -> list[Any]:
-            return [self._second_order(unknowns.whole(x))[0][unknowns.free][:, unknowns.free]]
-
-        failure = self._failure
-        try:
-            with contextlib.suppress(TraceError):  # A callback has no second derivative.
-                if found := self.attempt(exact, self.x):
-                    return found[0], unknowns.epsilon ** (2 / 3)
-            found = self.attempt(self._differenced, self.x)
-            return found[0] if found else np.zeros((len(self.x),) * 2), unknowns.epsilon**0.4
-        finally:
-            self._failure = failure
-
-    def _differenced(self, x: Vector) -> list[Any]:
-        unknowns, rows = self.unknowns, []
-        for i, step in enumerate(unknowns.epsilon ** (1 / 3) * unknowns.sizes(x)):
-            low, high = x.copy(), x.copy()
-            low[i], high[i] = (
-                max(x[i] - step, unknowns.lower[i]),
-                min(x[i] + step, unknowns.upper[i]),
-            )
-            change = self.value_at(high)[1] - self.value_at(low)[1]
-            rows.append(change / (high[i] - low[i]))
-        return [np.array(rows)]
+def _descend(search: Search, hessian: Hessian | None) -> None:
+    """Runs the driver in a scale in which neither the parameters nor the objective have units."""
+    point, unknowns = search.point, search.unknowns
+    movable = ~unknowns.blocked(point.x, -point.gradient) & (point.gradient != 0)
+    if search.exhausted or not movable.any():
+        return
+    search.forget_noise()
+    is_fresh, sizes = hessian is None, unknowns.sizes(point.x)
+    hessian = hessian or Hessian(search.objective, point, search.scale, search.objective.is_dense)
+    search.scale, scale = np.where(hessian.is_live, hessian.scale, np.nan), hessian.scale
+    slopes, is_sized = np.abs(point.gradient) * movable, point.x != 0
+    if is_fresh:
+        # An element that has next to no effect yet moves by its size, until the others give it one.
+        is_idle = is_sized & (slopes * scale * scale > 1e6 * sizes)
+        scale = np.where(is_idle, sizes / np.sqrt(np.max(slopes * sizes)), scale)
+    # The first step is Newton's for the diagonal. Where the curvature happens to be slight that
+    # would leave the basin, so an element's size limits it, unless the value would not notice.
+    is_sized &= slopes * sizes > 1e6 * search.noise
+    excess = np.max((slopes * scale * scale / sizes)[is_sized], initial=1)
+    _Descent(search, scale * length(slopes * scale) / excess, movable).run()
 
 
-def _fit(search: _QuasiNewtonSearch) -> Fit:
-    ok, message = search.run()
-    if not search.uses_hessian:
-        return Fit(search, (ok, message), lambda: search.curvature().inverse())
-    lowest = search.curvature(search.movable()).values.min(initial=0)
-    if ok and lowest < -(search.unknowns.epsilon**0.25):
-        ok, message = False, "Stopped at a saddle point, a maximum or a singularity of `f`."
-    return Fit(search, (ok, message), search.curvature().inverse())
+def _covariance(search: Search) -> Covariance:
+    with np.errstate(all="ignore"):
+        return inverse_hessian(Survey(search, *model_at(search, is_dense=True)))
 
 
 @explaining_misfits
@@ -214,11 +170,11 @@ def minimize(
     max_steps: int = 2000,
     progress: Progress = None,
 ) -> Fit:
-    """Finds a local minimum of `f(params, *args)`. Check the result's `ok`.
+    """Finds a local minimum of `f(params, *args)`. If it finds none, it gives a FitWarning.
 
     The search steps back from a trial point at which a solve, a factorisation or `root` fails, or
-    at which `f` or its derivative is not finite. Beyond 200 parameters no Hessian is formed until
-    `stderr` or `covariance` is read.
+    at which `f` or its derivative is not finite. Beyond 200 parameters it uses only products with
+    the Hessian, and forms that when `stderr` or `covariance` is read.
 
     Args:
         f: Returns a scalar. It is compiled if it can be traced, and otherwise runs eagerly.
@@ -243,4 +199,9 @@ def minimize(
         return f(unknowns.unravel(whole), *args)
 
     with reporting("minimize", progress) as report, np.errstate(all="ignore"):
-        return _fit(_QuasiNewtonSearch(objective, unknowns, max_steps, report))
+        search = Search(_Scalar(objective, unknowns), max_steps, report)
+        verdict = converge(search, _descend)
+        is_dense = search.objective.is_dense
+        covariance = inverse_hessian(verdict.survey) if is_dense else lambda: _covariance(search)
+        fit = Fit(search, verdict, covariance)
+    return announced("minimize", fit)

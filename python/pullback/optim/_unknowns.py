@@ -12,6 +12,18 @@ from pullback._typing import Tree
 
 Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+def generic(count: int, seed: int = 0) -> Vector:
+    """Weights of either sign and of size about 1, which share no symmetry with a user's problem."""
+    centred = np.random.default_rng(seed).uniform(-0.5, 0.5, count)
+    return centred + np.copysign(0.75, centred)
+
+
+def length(vector: Vector) -> float:
+    """The Euclidean norm, whose square may be out of range."""
+    return float(np.hypot.reduce(vector, initial=0))
 
 
 def _bound_by_leaf(bound: Tree, structure: _tree.Structure, what: str) -> list[Any]:
@@ -65,6 +77,7 @@ class Unknowns:
     """The elements of a tree that are free to move: those whose bounds differ.
 
     Attributes:
+        caller: The name of the function that fits them, for messages.
         start, lower, upper: For each free element.
         free: Which elements of the whole vector those are.
         epsilon: The rounding unit of the narrowest parameter.
@@ -77,7 +90,7 @@ class Unknowns:
         self._arrays = [x if x.dtype.kind == "f" else _core.astype(x, np.float64) for x in arrays]
         whole, self.unravel = tree.ravel(self._structure.unflatten(self._arrays))
         self._whole = np.array(whole, dtype=np.float64)
-        self._caller = caller
+        self.caller = caller
 
         given_lower, given_upper = _sides(caller, bounds, params)
         lower, upper = (
@@ -92,6 +105,8 @@ class Unknowns:
             )
         self.start, self.lower, self.upper = (v[self.free] for v in (self._whole, lower, upper))
         self.epsilon = max(float(np.finfo(x.dtype).eps) for x in self._arrays)
+        narrow = [np.full(x.size, x.dtype == np.float32) for x in self._arrays]
+        self._is_narrow = np.concatenate(narrow)[self.free]
 
     def whole(self, x: Vector) -> Vector:
         """The vector of all elements, with `x` for the free ones."""
@@ -99,12 +114,48 @@ class Unknowns:
         whole[self.free] = x
         return whole
 
+    def feasible(self, x: Vector) -> Vector:
+        """The nearest point within the bounds that the parameters' dtypes can hold."""
+        return np.clip(np.where(self._is_narrow, x.astype(np.float32), x), self.lower, self.upper)
+
+    def room(self, x: Vector, direction: Vector) -> Vector:
+        """For each element, the multiple of `direction` that takes it to a bound."""
+        ahead = np.where(direction > 0, self.upper, self.lower) - x
+        return np.where(direction == 0, np.inf, ahead / direction)
+
+    def blocked(self, x: Vector, direction: Vector) -> Mask:
+        """Which elements are on a bound that `direction` points through."""
+        return ((x == self.lower) & (direction < 0)) | ((x == self.upper) & (direction > 0))
+
+    def just_inside(self, x: Vector) -> Vector:
+        """`x`, with the elements that are on a bound moved off it by next to nothing."""
+        inward = 1.0 * (x == self.lower) - (x == self.upper)
+        span = np.minimum(self.sizes(x), self.upper - self.lower)
+        distance = np.maximum(self.epsilon**0.75 * span, 2 * self.epsilon * np.abs(x))
+        return self.feasible(x + inward * distance)
+
     def sizes(self, x: Vector) -> Vector:
-        """A typical size for each element: the larger of `x` and its start, where 0 counts as 1."""
-        return np.maximum(np.abs(x), np.where(self.start == 0, 1.0, np.abs(self.start)))
+        """A first guess at a length for each element, from `x`, the start or the bounds.
+
+        Where all of those are silent it is 1, so whoever uses it must be ready to go far from it.
+        """
+        own, width = np.maximum(np.abs(x), np.abs(self.start)), self.upper - self.lower
+        return np.where(own > 0, own, np.where(width < np.inf, width, 1.0))
+
+    def names(self, part: Mask) -> str:
+        """Of the first few of these free elements."""
+        leaves = _tree.leaf_names(self._structure, "params")
+        ends = np.cumsum([x.size for x in self._arrays])
+        places, names = np.flatnonzero(self.free)[part], []
+        for place in places[:4]:
+            leaf = np.searchsorted(ends, place, side="right")
+            x = self._arrays[leaf]
+            index = ", ".join(map(str, np.unravel_index(place - ends[leaf] + x.size, x.shape)))
+            names.append(f"{leaves[leaf]}[{index}]" if index else leaves[leaf])
+        return ", ".join(names) + (f" and {len(places) - 4} more" if len(places) > 4 else "")
 
     def _ravel_bound(self, bound: Tree, absent: float) -> Vector:
-        entries = _bound_by_leaf(bound, self._structure, f"{self._caller}: `bounds`")
+        entries = _bound_by_leaf(bound, self._structure, f"{self.caller}: `bounds`")
         names = _tree.leaf_names(self._structure, "params")
         parts = [np.empty(0)]
         for entry, x, name in zip(entries, self._arrays, names, strict=True):
@@ -114,7 +165,7 @@ class Unknowns:
             try:
                 parts.append(np.broadcast_to(numbers, x.shape).ravel())
             except ValueError:
-                message = f"{self._caller}: {name} has shape {x.shape}, but its bound has"
+                message = f"{self.caller}: {name} has shape {x.shape}, but its bound has"
                 raise located(ShapeError, f"{message} {numbers.shape}.") from None
         return np.concatenate(parts)
 
@@ -124,5 +175,5 @@ class Unknowns:
             i = int(np.argmin(inside))
             leaf = np.searchsorted(np.cumsum([x.size for x in self._arrays]), i, side="right")
             name = _tree.leaf_names(self._structure, "params")[leaf]
-            message = f"{self._caller}: {name} starts at {self._whole[i]:g}, but must be finite and"
+            message = f"{self.caller}: {name} starts at {self._whole[i]:g}, but must be finite and"
             raise located(InvalidValueError, f"{message} within [{lower[i]:g}, {upper[i]:g}].")

@@ -25,6 +25,7 @@ def by_likelihood(residuals, params, **options):
     return minimize(loss, params, **options)
 
 
+pytestmark = pytest.mark.filterwarnings("ignore::pullback.optim.FitWarning")
 both = pytest.mark.parametrize("fitter", [least_squares, by_likelihood])
 
 
@@ -275,7 +276,8 @@ def test_degenerate_minima_at_zero(fitter, residual, start):
     "f", [lambda p: p[0] ** 2 - p[1] ** 2, lambda p: p[0] + p[1] ** 2, lambda p: -p @ p]
 )
 def test_a_saddle_or_a_slope_is_not_a_minimum(f):
-    assert not minimize(f, np.array([1.0, 0.0]), max_steps=100).ok
+    with pytest.warns(pb.optim.FitWarning):
+        assert not minimize(f, np.array([1.0, 0.0]), max_steps=100).ok
 
 
 @pytest.mark.parametrize("start", [0.0, 0.3, 1.0, 7.0])

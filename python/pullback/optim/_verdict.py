@@ -1,0 +1,197 @@
+"""The course of a fit: a driver descends, Newton's method finishes, and the point is judged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from pullback.optim._hessian import Hessian
+from pullback.optim._model import Model
+from pullback.optim._newton import Snap, chord_steps, farthest, line_search
+from pullback.optim._objective import Point
+from pullback.optim._search import Search
+from pullback.optim._survey import Survey
+from pullback.optim._unknowns import Mask, Vector
+from pullback.optim._walks import Ground, findings
+
+# Goes downhill from the best point, in the scale of a Hessian nearby if there is one.
+Driver: TypeAlias = Callable[[Search, Hessian | None], None]
+
+# Steps in a row that noise hides from the values. They may be following noise in the gradient.
+_MOST_FAINT_STEPS = 8
+# A value this low has stopped falling only because it would overflow.
+_OUT_OF_RANGE = 1e290
+
+_STALLED = (
+    "Stopped where the gradient is not zero but no step descends: "
+    "`f` is kinked, noisy or unbounded, or a custom derivative is wrong."
+)
+
+
+@dataclass
+class Verdict:
+    """Whether the best point is a minimum, why the search ended, and what is known there."""
+
+    ok: bool
+    message: str
+    survey: Survey
+
+
+def model_at(search: Search, is_dense: bool) -> tuple[Model, Mask]:
+    """The model at the best point, and the elements that no bound holds."""
+    point, unknowns = search.point, search.unknowns
+    hessian = Hessian(search.objective, point, search.scale, is_dense)
+    search.scale = np.where(hessian.is_live, hessian.scale, np.nan)
+    search.forget_noise()
+    # A slope that the value could not show holds nothing: the bound may be at a maximum.
+    is_firm = ~hessian.is_live | ((point.gradient * hessian.scale) ** 2 > search.noise)
+    movable = ~(is_firm & unknowns.blocked(point.x, -point.gradient))
+    model = Model(hessian, movable & hessian.is_live)
+    _calibrate(search, model)
+    return model, movable
+
+
+def _calibrate(search: Search, model: Model) -> None:
+    x = search.point.x
+    search.calibrate((2 * model.rounding(x)) ** 2, model.signal(x))
+
+
+def converge(search: Search, drive: Driver) -> Verdict:
+    """Runs the search to its end."""
+    return _Course(search, drive).run()
+
+
+class _Course:
+    def __init__(self, search: Search, drive: Driver) -> None:
+        self._search, self._drive = search, drive
+        self._snap, self._faint_steps = Snap(search), 0
+
+    def run(self) -> Verdict:
+        search = self._search
+        self._drive(search, None)
+        while True:
+            self._snap()
+            search.rescale()
+            model, movable = model_at(search, search.objective.is_dense)
+            gains = chord_steps(search, model)
+            if search.rescale() or self._is_stale(model, movable, gains) or search.look_inside():
+                continue
+            _calibrate(search, model)
+            if (verdict := self._judge(model, movable)) is not None:
+                return verdict
+
+    def _is_stale(self, model: Model, movable: Mask, gains: list[float]) -> bool:
+        """Whether the steps have gone so far that the Hessian must be taken again."""
+        search, objective = self._search, self._search.objective
+        if len(gains) == 1:
+            return False
+        point, epsilon = search.point, search.unknowns.epsilon
+        if (~movable & ~search.unknowns.blocked(point.x, -point.gradient)).any():
+            return True
+        # The first step's error shows how much the Hessian changed along it, or else noise does.
+        distance = np.sqrt(gains[0] / max(search.reference, gains[0]))
+        drift = min(np.sqrt(gains[1] / gains[0]), distance) if model.is_complete else distance
+        is_noisy = search.is_noisy or gains[0] < 1e6 * gains[-1]
+        is_kept = objective.errors_need_hessian and objective.is_dense and not is_noisy
+        return bool(drift > epsilon ** (0.7 if is_kept or not model.is_complete else 0.3))
+
+    def _judge(self, model: Model, movable: Mask) -> Verdict | None:
+        """The verdict on the best point, or None if the search has found a better one."""
+        search = self._search
+        if search.point.value < -_OUT_OF_RANGE:
+            message = "There is no minimum: `f` falls without bound."
+            return Verdict(False, message, Survey(search, model, movable))
+        target, gain = model.newton_step(search.point)
+        survey = Survey(search, model, movable) if gain <= search.tolerance else None
+        if not search.exhausted and (survey is None or not survey.is_definite):
+            search.measure_noise()
+            if survey is not None:
+                target, gain = self._unsettled_step(model, survey)
+            if self._descend(model, target, gain, is_far=survey is None):
+                return None
+        survey = survey or Survey(search, model, movable)
+        if search.exhausted and gain > search.unknowns.epsilon * search.tolerance:
+            return self._out_of_steps(survey)
+        return self._look_around(survey, gain <= search.tolerance)
+
+    def _unsettled_step(self, model: Model, survey: Survey) -> tuple[Vector, float]:
+        """Newton's step, unless all that it would chase is noise."""
+        search, point = self._search, self._search.point
+        target, gain = model.newton_step(point)
+        is_slight = gain < search.unknowns.epsilon**1.5 * min(abs(point.value), search.fall)
+        is_settled = (survey.sound.all() or is_slight) and not (survey.loose & model.part).any()
+        return (point.x, 0.0) if is_settled else (target, gain)
+
+    def _descend(self, model: Model, target: Vector, gain: float, is_far: bool) -> bool:
+        """Takes Newton's step, and runs the driver if there is more to gain. Whether it moved."""
+        search, before = self._search, self._search.point
+        noise, unit = search.noise, search.objective.unit
+        is_patient = self._faint_steps < _MOST_FAINT_STEPS
+        if is_patient or gain > 100 * noise:
+            line_search(search, target, gain)
+        if (is_far and is_patient) or before.value - search.point.value > noise:
+            self._drive(search, model.hessian)
+        is_faint = search.objective.unit == unit and before.value - search.point.value <= noise
+        self._faint_steps = self._faint_steps + 1 if is_faint else 0
+        return search.point is not before
+
+    def _look_around(self, survey: Survey, is_stationary: bool) -> Verdict | None:
+        """Judges a point from which Newton's method gets no further."""
+        search, names = self._search, self._search.unknowns.names
+        if survey.lowest.value < search.point.value - 2 * search.slack:
+            return self._go_on(survey, survey.lowest)
+        if (lower := self._off_a_saddle(survey)) is not None:
+            return self._go_on(survey, lower)
+        grounds: dict[Ground, Mask] = {}
+        for finding in findings(search, survey):
+            if finding.lower is not None:
+                return self._go_on(survey, finding.lower)
+            grounds[finding.ground] = finding.moved
+        is_stalled = Ground.KINK in grounds or not is_stationary
+        if is_stalled and (cause := search.failure_nearby()):
+            message = f"Stopped where `f` fails just downhill: {cause} Set `bounds`."
+            return Verdict(False, message, survey)
+        if set(grounds) == {Ground.LEVEL} and survey.undetermined.all() and not survey.sound.any():
+            grounds[Ground.PLATEAU] = survey.undetermined
+        if Ground.PLATEAU in grounds:
+            message = (
+                f"Stopped on a plateau, where {names(grounds[Ground.PLATEAU])} no longer changes "
+                "`f`. There may be no minimum, or the start is too far from it."
+            )
+            return Verdict(False, message, survey)
+        if is_stalled:
+            return Verdict(False, _STALLED, survey)
+        if (undetermined := survey.undetermined).any():
+            message = f"Converged, but the curvature does not determine {names(undetermined)}."
+            return Verdict(True, message, survey)
+        return Verdict(True, "Converged.", survey)
+
+    def _off_a_saddle(self, survey: Survey) -> Point | None:
+        """A lower point along a sound negative curvature, even if an offset hides the fall."""
+        search, model = self._search, survey.model
+        for axis in model.axes[:, survey.sound & (model.signs < 0)].T[::-1]:
+            for step in (survey.radius * axis, -survey.radius * axis):
+                trial = search.trial(search.point.x + step)
+                if (
+                    trial is not None
+                    and search.change(search.point, trial) < -(survey.radius**2) / 8
+                ):
+                    return trial
+        return None
+
+    def _go_on(self, survey: Survey, lower: Point) -> Verdict | None:
+        search, here = self._search, self._search.point
+        step, fall = lower.x - here.x, here.value - lower.value
+        if min(here.gradient @ step, lower.gradient @ step) > fall / 10 > 0:
+            return Verdict(False, _STALLED, survey)  # The value falls where both slopes rise.
+        if search.exhausted:
+            return self._out_of_steps(survey)
+        search.step_to(farthest(search, lower))
+        self._faint_steps = 0
+        self._drive(search, None)
+        return None
+
+    def _out_of_steps(self, survey: Survey) -> Verdict:
+        message = f"Not converged after {self._search.steps} steps. Raise `max_steps`, or go on."
+        return Verdict(False, message, survey)
