@@ -15,7 +15,7 @@ def trial(seed):
     account = f"{problem}, {posing}"
     try:
         found = posing.run(problem)
-    except pb.RootError as error:
+    except pb.Error as error:
         verdict = Verdict.RIGHT if problem.answer is None else Verdict.REFUSED
         return Outcome(verdict, f"{account}: {error}")
     if problem.answer is None:

@@ -58,6 +58,11 @@ def in_a_loop(xp, v):
     return pb.fori_loop(0, 4, lambda _, y: y * y, 1 + v / 16) + v
 
 
+def by_factoring(xp, v):
+    """log(v + 2), which raises outside its domain."""
+    return 2 * xp.log(xp.linalg.cholesky((v + 2)[..., None, None])[..., 0, 0])
+
+
 T30 = np.polynomial.Chebyshev.basis(30, domain=[-20, 20]) / 4
 CURVES = {
     "saturating": Curve(
@@ -80,6 +85,7 @@ CURVES = {
     "logarithm": Curve(
         lambda xp, v: xp.log(v + 2), lambda v: 1 / (v + 2), lambda v: -1 / (v + 2) ** 2, lowest=-2
     ),
+    "factored": Curve(by_factoring, lambda v: 1 / (v + 2), lambda v: -1 / (v + 2) ** 2, lowest=-2),
     "kinked": Curve(
         lambda xp, v: v + 30 * xp.maximum(v - 1.5, 0) + 0.9 * xp.maximum(-1.5 - v, 0),
         np.ones_like,
