@@ -30,6 +30,13 @@ def test_the_unit_of_an_unknown_does_not_matter(unit, ends):
     assert_allclose(root / unit, 2, rtol=4 * np.finfo(root.dtype).eps)
 
 
+@pytest.mark.parametrize(("unit", "weight"), [(1e-12, 1e12), (1e12, 1e-12)])
+def test_a_second_derivative_at_the_edge_of_float32(unit, weight):
+    unit, weight = np.float32(unit), np.float32(weight)
+    root = lambda a: solve(lambda x: weight * (pb.exp(x / unit) - a), unit)
+    assert_allclose(pb.hessian(root)(np.float32(2)) / unit, -0.25, rtol=1e-5)
+
+
 def test_a_small_unknown_beside_a_large_one():
     f = lambda x: [x[0] - 1e5, saturating(x[1] / 1e-9)]
     assert_allclose(solve(f, [1e5, 4e-9]), [1e5, 2e-9], rtol=1e-15)

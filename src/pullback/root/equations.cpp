@@ -38,7 +38,13 @@ Arrays slopes_of(const Tape& tape, const Array& x, std::size_t count) {
 
 Array inverse_jacobian(const Graph& graph, const Call& call) {
   const Array& x = call.results[0];
-  return invert(slopes_of(tape_in_unknowns(graph, x, call.args), x, 1)[0]);
+  const Array jacobian = slopes_of(tape_in_unknowns(graph, x, call.args), x, 1)[0];
+  if (x.shape(0) != 1) {
+    return invert(jacobian);
+  }
+  // The derivative of 1 / J passes through 1 / J^2, which in some units is out of range.
+  const Array unit = 1 / stop_gradient(jacobian);
+  return where(isfinite(unit) & (unit != 0), unit * (1 / (unit * jacobian)), unit);
 }
 
 ValueIds all_values(const Graph& graph) {

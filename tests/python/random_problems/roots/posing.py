@@ -24,7 +24,9 @@ def solver(equations, shape, mode, wrapping):
     def root(a, start, bracket, data, units, origin, weights, unknown_order, equation_order):
         def f(x, a):
             u = pb.reshape(((x - origin) / units)[unknown_order], shape)
-            return weights * pb.ravel(equations(u, a, data))[equation_order]
+            return weights * pb.zeros_like(x).at[equation_order].add(
+                pb.ravel(equations(u, a, data))
+            )
 
         return pb.root(f, start, a, bracket=bracket)
 

@@ -35,6 +35,7 @@ class Curve:
     slope: Callable
     curvature: Callable
     bend: float = 1.0
+    noise: float = 1.0  # Its rounding, beside that of a single function.
     lowest: float = -np.inf  # Where its domain ends.
 
     def equations(self, u, a, data):
@@ -93,7 +94,7 @@ CURVES = {
     ),
     "recurrence": Curve(chebyshev, lambda v: 1 + T30.deriv()(v), T30.deriv(2), bend=2),
     "loop": Curve(
-        in_a_loop, lambda v: (1 + v / 16) ** 15 + 1, lambda v: 15 / 16 * (1 + v / 16) ** 14
+        in_a_loop, lambda v: (1 + v / 16) ** 15 + 1, lambda v: 15 / 16 * (1 + v / 16) ** 14, noise=4
     ),
 }
 SHAPES = [(1, 1)] * 6 + [(1, 2)] * 2 + [(1, 3)] * 2 + [(2, 3), (7, 1), (7, 2), (50, 1)]
@@ -131,6 +132,7 @@ def draw_curve(rng):
             bracket = (min(bracket), np.inf)
     data = (rows, columns, curve.value(np, v), drift)
     condition = max(1, 1 / curve.slope(v).min()) * np.linalg.cond(rows) * np.linalg.cond(columns)
+    condition *= curve.noise
     return Problem(name, curve.equations, data, start, bracket, answer, condition, curve.bend)
 
 
