@@ -1,10 +1,13 @@
 #include "pullback/core/gemm.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <optional>
+#include <vector>
 
 #include "pullback/core/blas.h"
+#include "pullback/core/host.h"
 #include "pullback/core/lanes.h"
 #include "pullback/core/matrix_product.h"
 
@@ -161,6 +164,48 @@ bool multiply_batch(const Tensor& a, const Tensor& b, const Tensor& out) {
   }
 }
 
+// The terms that a float32 product adds in float32, as many as a chunk of `sum` has.
+constexpr Index stretch = 1024;
+
+// `count` stretches of `length` along `axis`, from `first` on, as a new first axis.
+Tensor stretches_of(const Tensor& x, int axis, Index first, Index count, Index length) {
+  Dims dims = x.dims();
+  Dims strides = x.strides();
+  dims.end()[axis] = length;
+  dims.insert(dims.begin(), count);
+  strides.insert(strides.begin(), length * x.stride(axis));
+  return x.view(dims, strides, first * x.stride(axis));
+}
+
+// The products of the stretches of the inner axis are added in float64, so the error does not grow
+// with its length. Small ones are made many at a time, as a batch that threads can share.
+bool multiply_in_stretches(const Tensor& a, const Tensor& b, const Tensor& out) {
+  constexpr Index elements_at_once = 1 << 16;
+  const Index depth = a.dim(-1);
+  const Index size = out.size();
+  std::vector<double> totals(size);
+  for (Index first = 0; first < depth;) {
+    host::poll_interrupt();
+    const Index length = std::min(stretch, depth - first);
+    const Index count = std::min((depth - first) / length, 1 + elements_at_once / size);
+    Dims dims = out.dims();
+    dims.insert(dims.begin(), count);
+    const Tensor parts = Tensor::empty(DType::float32, dims);
+    multiply_batch<float>(stretches_of(a, -1, first, count, length),
+                          stretches_of(b, -2, first, count, length), parts);
+    for (Index part = 0; part < count; ++part) {
+      const float* terms = parts.data<float>() + part * size;
+#pragma omp simd
+      for (Index i = 0; i < size; ++i) {
+        totals[i] += terms[i];
+      }
+    }
+    first += count * length;
+  }
+  std::copy(totals.begin(), totals.end(), out.mutable_data<float>());
+  return true;
+}
+
 }  // namespace
 
 bool gemm(const Tensor& a, const Tensor& b, const Tensor& out) {
@@ -170,6 +215,9 @@ bool gemm(const Tensor& a, const Tensor& b, const Tensor& out) {
   if (a.dim(-1) == 0) {
     std::memset(out.mutable_data(), 0, out.size() * size_of(out.dtype()));
     return false;
+  }
+  if (out.dtype() == DType::float32 && a.dim(-1) > stretch) {
+    return multiply_in_stretches(a, b, out);
   }
   return dispatch(out.dtype(), [&]<class T>(T) { return multiply_batch<T>(a, b, out); });
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 #include <utility>
+#include <vector>
 
 #include "pullback/core/error.h"
 #include "pullback/core/strided.h"
@@ -13,6 +14,9 @@ namespace pullback {
 namespace {
 
 thread_local int strict_scopes = 0;
+
+// So few float32 terms lose no more than a few roundings.
+constexpr std::int64_t most_narrow_terms = 16;
 
 // A tensor seen as (outer, length, inner) around one axis.
 struct Split {
@@ -46,8 +50,8 @@ void for_slice_ranges(std::int64_t slices, std::int64_t inner,
   });
 }
 
-template <class T>
-void add_run(T* __restrict to, const T* __restrict from, std::int64_t count) {
+template <class To, class From>
+void add_run(To* __restrict to, const From* __restrict from, std::int64_t count) {
   constexpr std::int64_t burst = 8;  // A loop of fixed length is vectorised at -O2.
   std::int64_t i = 0;
   for (; i + burst <= count; i += burst) {
@@ -85,6 +89,39 @@ Dims sorted_positions(const std::int64_t* indices, std::int64_t count) {
     order.swap(next);
   }
   return order;
+}
+
+// Adds `count` slices of `values` to those of `target` that `rows` names, in float64, so that each
+// element is rounded once however often its index repeats. The cost follows `count`.
+void add_widely(float* target, const float* values, const std::int64_t* rows, std::int64_t count,
+                const Split& split) {
+  const std::int64_t inner = split.inner;
+  if (split.length <= count) {
+    std::vector<double> totals(target, target + split.length * inner);
+    for (std::int64_t k = 0; k < count; ++k) {
+      if (rows[k] != detail::no_slice) {
+        add_run(totals.data() + rows[k] * inner, values + k * inner, inner);
+      }
+    }
+    std::copy(totals.begin(), totals.end(), target);
+    return;
+  }
+  const Dims order = sorted_positions(rows, count);
+  std::vector<double> totals(inner);
+  for (auto first = order.begin(); first != order.end();) {
+    const auto last =
+        std::find_if(first, order.end(), [&](auto k) { return rows[k] != rows[*first]; });
+    float* slice = target + rows[*first] * inner;
+    if (last - first == 1) {
+      add_run(slice, values + *first++ * inner, inner);
+      continue;
+    }
+    std::copy_n(slice, inner, totals.begin());
+    for (; first != last; ++first) {
+      add_run(totals.data(), values + *first * inner, inner);
+    }
+    std::copy(totals.begin(), totals.end(), slice);
+  }
 }
 
 }  // namespace
@@ -155,6 +192,11 @@ void add_slices(const Tensor& target, const Tensor& values, const Tensor& indice
   dispatch(target.dtype(), [&]<class T>(T) {
     for (std::int64_t outer = 0; outer < split.outer; ++outer) {
       const std::int64_t* own = rows.data<std::int64_t>() + outer / outer_each * count;
+      if (std::is_same_v<T, float> && count > most_narrow_terms) {
+        add_widely(target.mutable_data<float>() + outer * split.length * split.inner,
+                   packed.data<float>() + outer * count * split.inner, own, count, split);
+        continue;
+      }
       for (std::int64_t k = 0; k < count; ++k) {
         if (own[k] != no_slice) {
           add_run(target.mutable_data<T>() + (outer * split.length + own[k]) * split.inner,

@@ -78,19 +78,24 @@ class Running : public Family {
     const std::int64_t length = split[1];
     const std::int64_t inner = split[2];
     const std::int64_t step = direction_.backward ? -inner : inner;
+    // Running sums of float32 are kept in float64, as those of `sum` are.
+    using Wide = std::conditional_t<std::is_same_v<T, float>&& requires { Step::adds; }, double, T>;
+    std::vector<Wide> lasts;
     for (std::int64_t outer = 0; outer < split[0] && length > 0; ++outer) {
       const std::int64_t start = (outer * length + (direction_.backward ? length - 1 : 0)) * inner;
       std::copy_n(first + start, inner, y + start);
       if (inner == 1) {  // The running value stays in a register.
-        T last = y[start];
+        Wide last = y[start];
         for (std::int64_t k = 1, i = start + step; k < length; ++k, i += step) {
-          y[i] = last = Step::next(last, first[i], second[i]);
+          y[i] = static_cast<T>(last = Step::template next<Wide>(last, first[i], second[i]));
         }
         continue;
       }
+      lasts.assign(y + start, y + start + inner);
       for (std::int64_t k = 1, row = start + step; k < length; ++k, row += step) {
         for (std::int64_t i = row; i < row + inner; ++i) {
-          y[i] = Step::next(y[i - step], first[i], second[i]);
+          Wide& last = lasts[i - row];
+          y[i] = static_cast<T>(last = Step::template next<Wide>(last, first[i], second[i]));
         }
       }
     }
@@ -98,6 +103,7 @@ class Running : public Family {
 };
 
 struct SumStep {
+  static constexpr bool adds = true;
   static constexpr bool takes_integers = true;
   template <class T>
   static T next(T last, T x, T /*x*/) {
@@ -116,6 +122,7 @@ class Cumsum final : public Named<"cumsum", Running<SumStep, LinearOp>> {
 };
 
 struct RecurrenceStep {
+  static constexpr bool adds = true;
   static constexpr bool takes_integers = false;
   template <class T>
   static T next(T last, T b, T a) {

@@ -1,5 +1,6 @@
 #include "pullback/ops/scatter_into.h"
 
+#include "pullback/core/slices.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
@@ -38,7 +39,9 @@ class ScatterInto : public Family {
     const Tensor target = x.is_unique() && x.is_contiguous() && !x.attachment() ? x : x.copy();
     const Tensor values = inputs[1].contiguous();
     const Tensor indices = inputs[2].contiguous();
-    if (values.size() > 0) {
+    if (How == Combine::add && x.dtype() == DType::float32) {
+      add_slices(target, values, indices, x.rank() + axis_);
+    } else if (values.size() > 0) {
       dispatch(x.dtype(), [&]<class T>(T) {
         combine_all(target.mutable_data<T>(), values.data<T>(), indices, split(x.dims()));
       });

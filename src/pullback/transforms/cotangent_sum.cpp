@@ -2,12 +2,15 @@
 
 #include <utility>
 
+#include "pullback/ops/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape.h"
 #include "pullback/ops/take.h"
 
 namespace pullback::detail {
 namespace {
+
+constexpr int most_narrow_terms = 32;
 
 Cotangent join_slices(const Cotangents& terms, int axis) {
   Arrays values;
@@ -34,13 +37,20 @@ void CotangentSum::add(const Cotangent& term, std::string_view source) {
   }
   if (sliced) {
     slices_.push_back(term);
-  } else {
-    dense_ = add_tangents(dense_, term.values);
+    return;
   }
+  if (term.values.dtype() == DType::float32 && ++dense_terms_ % most_narrow_terms == 0) {
+    wide_ = add_tangents(wide_, astype(std::exchange(dense_, {}), DType::float64));
+  }
+  dense_ = add_tangents(dense_, term.values);
 }
 
 Cotangent CotangentSum::take(const Array& primal) {
   Array dense = std::exchange(dense_, {});
+  if (wide_.defined()) {
+    dense = astype(std::exchange(wide_, {}) + dense, DType::float32);
+  }
+  dense_terms_ = 0;
   const Cotangents terms = std::exchange(slices_, {});
   if (terms.empty()) {
     return dense;

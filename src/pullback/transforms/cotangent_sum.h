@@ -18,6 +18,9 @@ class CotangentSum {
 
  private:
   Array dense_;
+  int dense_terms_ = 0;
+  // Earlier terms of float32, added in float64 so that the error does not grow with their number.
+  Array wide_;
   Cotangents slices_;
   // The operation to blame if the slices have to become dense.
   std::string_view culprit_;
