@@ -65,6 +65,9 @@ Arrays replay_for_all(const Graph& graph, const Batched& inputs, const Size& mem
 }
 
 Batched lend_to_idle(const Array& active, Batched inputs) {
+  if (active.shape(0) == 0) {
+    return inputs;
+  }
   const Array lender = reshape(max(where(active, arange(active.shape(0)), 0)), {1});
   for (std::size_t i = 0; i < inputs.arrays.size(); ++i) {
     if (Array& x = inputs.arrays[i]; inputs.batched[i]) {

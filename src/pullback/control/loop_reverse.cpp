@@ -19,9 +19,9 @@ namespace pullback::detail {
 namespace {
 
 // Whether computing an output again is cheaper than keeping it. A part of an array is kept, since
-// the whole may be far larger.
+// the whole may be far larger. A size that a batch shares would not stay shared in a stack.
 bool is_cheap(const Op& op) {
-  if (op.name() == "scatter_add") {
+  if (op.name() == "scatter_add" || op.name() == "largest_of_members") {
     return true;
   }
   const bool takes_part = op.name() == "gather" || op.name() == "slice" || op.name() == "diagonal";

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pullback/ops/arithmetic.h"
+#include "pullback/ops/create.h"
 #include "pullback/ops/search.h"
 #include "pullback/ops/selection.h"
 #include "pullback/ops/size.h"
@@ -136,15 +137,21 @@ void Selection::add_pick(const Array& array, const Array& x, int first_axis) {
   }
   const auto first = x.shape().begin() + first_axis;
   const Shape covered(first, first + array.rank());
+  // As in NumPy, an axis of size zero fits any axis, and selects nothing.
+  bool is_empty = false;
   for (int k = 0; k < array.rank(); ++k) {
-    if (array.shape(k) != covered[k]) {
+    if (array.shape(k) == 0) {
+      is_empty = true;
+    } else if (array.shape(k) != covered[k]) {
       require(equal(array.shape(k), covered[k]), ErrorKind::index,
               text(caller, ": axis ", first_axis + k, " has size {}, but its mask has size {}."),
               {covered[k], array.shape(k)});
     }
   }
   const auto complaint = [] { return text(caller, ": a mask must fit its axes"); };
-  picks_.push_back({ravel(conform(array, covered, complaint)), element_count(covered)});
+  const Array mask =
+      is_empty ? zeros({0}, DType::int64) : ravel(conform(array, covered, complaint));
+  picks_.push_back({mask, element_count(covered)});
 }
 
 Array Selection::arrange(const Array& sliced) const {

@@ -4,6 +4,7 @@
 
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
+#include "pullback/ops/math.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/search.h"
 #include "pullback/ops/size.h"
@@ -137,9 +138,12 @@ Array interp(const Array& x, const Array& knots, const Array& values,
   const Array start = samples.for_entries(at(samples.knots, low));
   const Array width = where(outside, 1, samples.for_entries(at(samples.knots, high)) - start);
   const Array base = at(samples.values, low);
-  const Array slope = where(outside, 0, (at(samples.values, high) - base) / width);
+  const Array next = at(samples.values, high);
+  const Array slope = where(outside, 0, (next - base) / width);
   const Array points = samples.for_entries(samples.points);
-  Array result = base + chain(points - start, slope);
+  // An infinite value holds up to the next knot, where the line through it would be inf - inf.
+  const Array holds = isinf(base) & (outside | (points == start) | isfinite(next) | (next == base));
+  Array result = base + chain(points - start, where(holds & ~isnan(points), 0, slope));
   if (options.left.defined()) {
     result = where(samples.for_entries(place == 0), astype(options.left, result.dtype()), result);
   }

@@ -195,3 +195,13 @@ def test_bad_indices_and_values_raise(f, error, message):
     for mode in (f, pb.jit(f), pb.jit(f, shapes=[(None,)])):
         with pytest.raises(error, match=f"(?s){message}.*test_indexing.py"):
             mode(pb.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("shape", "mask"), [((3,), (0,)), ((3, 2), (3, 0)), ((3, 2), (0,)), ((3, 2, 4), (0, 2))]
+)
+def test_an_axis_of_size_zero_in_a_mask_fits_any_axis(shape, mask):
+    x, nothing = np.ones(shape), np.zeros(mask, bool)
+    assert pb.asarray(x)[nothing].shape == x[nothing].shape
+    assert np.array_equal(pb.asarray(x).at[nothing].set(5.0), x)
+    assert not np.any(pb.grad(lambda x: pb.sum(x[nothing]))(x))

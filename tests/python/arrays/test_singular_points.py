@@ -107,3 +107,9 @@ def test_cumulative_trapezoid_is_scipys():
     for initial in (None, 0):
         expected = scipy.integrate.cumulative_trapezoid(y, x, axis=0, initial=initial)
         assert_allclose(pb.cumulative_trapezoid(y, x, axis=0, initial=initial), expected)
+
+
+def test_interp_beside_infinite_values(run):
+    x, knots = np.arange(-0.5, 5.6, 0.5), np.arange(6.0)
+    values = [-INF, 0, INF, INF, -INF, 1]
+    assert_array_equal(run(pb.interp, x, knots, values), np.interp(x, knots, values))
