@@ -91,6 +91,18 @@ def test_random_chains(mode, seed):
         assert_allclose(np.asarray(result), np.asarray(expected), atol=1e-12)
 
 
+@pytest.mark.parametrize("run", [lambda f: f, pb.jit])
+def test_the_length_of_a_sparse_gradient_has_sparse_derivatives(run):
+    gradient = pb.grad(lambda w: pb.sum(pb.sqrt(w[np.array([1, 3])])))
+    length = lambda w: pb.sqrt(pb.sum((2 * gradient(w)) ** 2))  # The root of 1 / w1 + 1 / w3.
+    w = np.array([0.0, 2, 0, 2, 0])
+    with pb.sparse.strict():
+        slopes = run(pb.grad(length))(w)
+        along = run(lambda w: pb.jvp(length, (w,), (np.ones(5),))[1])(w)
+    assert stored(slopes) == (0, [1, 3])
+    assert_allclose([np.asarray(slopes)[1], along], [-1 / 8, -1 / 4])
+
+
 @in_each_mode
 def test_each_part_of_a_join_stores_its_own_rows_alone(mode):
     loss = lambda tables, rows: pb.sum(pb.concat(tables)[rows[::-1]][np.arange(4)])

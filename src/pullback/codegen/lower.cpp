@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <span>
 
 #include "pullback/codegen/maths.h"
 #include "pullback/graph/scalar.h"
@@ -15,20 +16,27 @@ using Step = ScalarProgram::Step;
 // An expanded maths function is about 30 steps, which take a millisecond to compile.
 constexpr int most_expansions = 48;
 
-std::vector<bool> needed_steps(const ScalarProgram& program) {
+std::vector<bool> needed_steps(const ScalarProgram& program, bool plain_products) {
   std::vector<bool> needed(program.steps().size());
   for (const ScalarProgram::Store& store : program.stores()) {
     needed[store.value] = true;
   }
   for (std::size_t id = needed.size(); id-- > 0;) {
     const Step& step = program.steps()[id];
-    for (const std::int32_t operand : step.operands) {
+    const bool drops_last = plain_products && step.primitive == Primitive::chain;
+    for (const std::int32_t operand : std::span(step.operands).first(drops_last ? 2 : 3)) {
       if (needed[id] && step.primitive != Primitive::load && operand >= 0) {
         needed[operand] = true;
       }
     }
   }
   return needed;
+}
+
+// Clearing each factor where the other is zero is a compare and a mask, at one lane too.
+Scalar guarded_product(Scalar a, Scalar b, Scalar exception) {
+  const auto wins = [&](Scalar x) { return exception.id < 0 ? x == 0 : (x == 0) & ~exception; };
+  return select(wins(b), 0, a) * select(wins(a), 0, b);
 }
 
 // Division by 0 traps, and so does that of the lowest integer by -1.
@@ -103,8 +111,7 @@ class Lowering {
   [[nodiscard]] Scalar rewrite_instruction(const Step& step, Scalar a, Scalar b, Scalar c) const {
     switch (step.primitive) {
       case Primitive::chain:
-        // Clearing each factor where the other is zero is a compare and a mask, at one lane too.
-        return plain_products_ ? a * b : select(b == 0, 0, a) * select(a == 0, 0, b);
+        return plain_products_ ? a * b : guarded_product(a, b, c);
       case Primitive::divide:
       case Primitive::fmod:
         return is_floating(step.dtype) ? a / b : guarded_division(step.primitive, a, b);
@@ -129,7 +136,7 @@ class Lowering {
 
 Callee lower(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered) {
   const std::vector<Step>& steps = program.steps();
-  const std::vector<bool> needed = needed_steps(program);
+  const std::vector<bool> needed = needed_steps(program, plain_products);
   int calls = 0;
   for (std::size_t id = 0; id < steps.size(); ++id) {
     calls += needed[id] && is_call(steps[id]) ? 1 : 0;

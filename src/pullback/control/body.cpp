@@ -9,7 +9,8 @@ namespace pullback::detail {
 namespace {
 
 Tape record(const Graph& graph, const Arrays& inputs, const Flags& active) {
-  return {"a derivative", [&](const Arrays& xs) { return replay(graph, xs); }, inputs, active};
+  return {"a derivative", [&](const Arrays& xs) { return replay(graph, xs); }, inputs, active,
+          Tape::Role::body};
 }
 
 }  // namespace

@@ -83,6 +83,7 @@ class Checkpoint final : public Named<"checkpoint", GraphOp>,
     return degrees_of(body_.graph(), inputs);
   }
 
+  std::vector<const Graph*> graphs() const override { return {&body_.graph()}; }
   std::string describe() const override { return body_.plan().describe(); }
 
  private:

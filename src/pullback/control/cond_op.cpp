@@ -174,6 +174,10 @@ class Cond final : public Named<"cond", GraphOp>, public HoldsChecks, public Pas
     return inputs[0] == Degree::constant ? outputs : Degrees(outputs.size(), Degree::higher);
   }
 
+  std::vector<const Graph*> graphs() const override {
+    return {&if_true_.graph(), &if_false_.graph()};
+  }
+
   std::string describe() const override {
     return text("if true:\n", indented(if_true_.body().plan().describe()), "if false:\n",
                 indented(if_false_.body().plan().describe()));

@@ -37,7 +37,7 @@ SeedDependence dependence_after(const Instruction& instruction,
 bool is_additive(const Op& op) {
   const std::string_view name = op.name();
   return name == "add" || name == "subtract" || name == "negative" || name == "where" ||
-         name == "astype" || dynamic_cast<const LinearOp*>(&op) != nullptr;
+         name == "astype" || name == "mark_live" || dynamic_cast<const LinearOp*>(&op) != nullptr;
 }
 
 bool may_be_linear(const Op& op, const Flags& varying) {

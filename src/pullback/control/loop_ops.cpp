@@ -62,6 +62,8 @@ class LoopOp : public GraphOp, public HoldsChecks, public HoldsLoop, public Pass
                                                           : Degrees(outputs.size(), Degree::higher);
   }
 
+  std::vector<const Graph*> graphs() const final { return {&runner_.body().graph()}; }
+  bool repeats() const final { return true; }
   std::string describe() const final { return runner_.describe(); }
 
  protected:

@@ -2,9 +2,12 @@
 
 #include "pullback/control/lists.h"
 #include "pullback/graph/trace.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/chain.h"
 #include "pullback/ops/matmul.h"
 #include "pullback/ops/shape.h"
 #include "pullback/ops/size.h"
+#include "pullback/transforms/hazards.h"
 
 namespace pullback::detail {
 namespace {
@@ -34,8 +37,15 @@ Array end_to_end(const Array& stacked, int axis, const Size& total) {
 
 void Outlets::send(const Cotangents& cotangents, const Arrays& primals, LoopValues& step) {
   for (std::size_t i = 0; i < cotangents.size(); ++i) {
-    const Array& values = cotangents[i].values;
-    Packing packing = packing_of(cotangents[i]);
+    Cotangent cotangent = cotangents[i];
+    Array& values = cotangent.values;
+    Array live;
+    if (i >= loop_.layout.xs && values.defined() && !cotangent.indices.defined()) {
+      const Marked marked = unmarked(values);  // A sum would lose the marks.
+      values = marked.derivative;
+      live = Surroundings::current().upstream ? marked.live : Array();
+    }
+    Packing packing = packing_of(cotangent);
     Route route = packing.form == Form::slices ? Route::slices : Route::summed;
     if (i < loop_.layout.xs && packing.form != Form::zero) {
       packing = {Form::dense};
@@ -46,7 +56,15 @@ void Outlets::send(const Cotangents& cotangents, const Arrays& primals, LoopValu
     Arrays& outlet = route == Route::summed ? step.sums : step.ys;
     outlet = joined(outlet, route == Route::factors
                                 ? values.node()->inputs
-                                : pack({cotangents[i]}, {packing}, {primals[i]}, loop_.name));
+                                : pack({cotangent}, {packing}, {primals[i]}, loop_.name));
+    if (route == Route::summed && packing.form != Form::zero) {
+      outlet.back() = astype(outlet.back(), DType::float64);
+    }
+    dtypes_.push_back(primals[i].dtype());
+    counts_live_.push_back(live.defined() && packing.form == Form::dense);
+    if (counts_live_.back()) {
+      step.sums.push_back(broadcast_to(astype(live, DType::float64), values.shape()));
+    }
     packings_.push_back(packing);
     routes_.push_back(route);
   }
@@ -68,7 +86,10 @@ Cotangents Outlets::receive(const LoopValues& results) const {
           chain_matmul(end_to_end(stacked[0], 1, inner), end_to_end(stacked[1], 0, inner)));
       stacked += 2;
     } else if (packings_[i].form != Form::zero) {
-      arrays.push_back(routes_[i] == Route::rows ? *stacked++ : *summed++);
+      arrays.push_back(routes_[i] == Route::rows ? *stacked++ : astype(*summed++, dtypes_[i]));
+    }
+    if (counts_live_[i]) {
+      arrays.back() = mark_live(arrays.back(), *summed++ != 0);
     }
   }
   return unpack(arrays, packings_);

@@ -23,12 +23,14 @@ class Outlets {
     rows,
     slices,   // Stacked, at a cost that follows the slices and not the table.
     factors,  // Of a thin product. Stacked, they give the sum over all steps as one product.
-    summed,
+    summed,   // In float64, so that the error does not grow with the steps.
   };
 
   const Loop& loop_;
   Packings packings_;
   std::vector<Route> routes_;
+  std::vector<DType> dtypes_;
+  Flags counts_live_;  // Whether a further sum counts the steps at which each element is live.
 };
 
 }  // namespace pullback::detail

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "pullback/core/float_mode.h"
 #include "pullback/core/host.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/leaks.h"
@@ -227,6 +228,7 @@ Array apply_evaluated(const OpPtr& op, std::span<const Array> inputs, Tensor val
 }
 
 Tensors evaluate_op(const Op& op, Tensors inputs, const TensorTypes& types) {
+  const StandardFloatMode float_mode;
   for (Tensor& input : inputs) {
     if (input.slices() != nullptr && !op.traits().reads_slices) {
       input = input.dense(op.name());

@@ -22,6 +22,10 @@ class GraphOp : public Op {
   // and a short loop step by step. An empty result declines.
   [[nodiscard]] virtual Arrays expand(const Arrays& inputs) const = 0;
 
+  [[nodiscard]] virtual std::vector<const Graph*> graphs() const = 0;
+  // Whether the results of a graph may become its inputs.
+  [[nodiscard]] virtual bool repeats() const { return false; }
+
   // The graphs as they will run, for `explain`.
   [[nodiscard]] virtual std::string describe() const = 0;
 };

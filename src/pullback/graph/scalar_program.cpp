@@ -193,7 +193,15 @@ Scalar ScalarProgram::integer_literal(DType dtype, std::int64_t value) {
 }
 
 Scalar ScalarProgram::emit(Primitive primitive, Scalar a, Scalar b, Scalar c) {
-  const DType dtype = operand_dtype(*this, primitive, {a, b, c});
+  const bool has_exception = primitive == Primitive::chain && c.program != nullptr;
+  const DType dtype = operand_dtype(*this, primitive, {a, b, has_exception ? Scalar{} : c});
+  if (has_exception) {
+    // Written out, it is checked, and shows whether the exception can be folded away.
+    const Scalar plain = emit(Primitive::multiply, a, b);
+    const Scalar written = emit(Primitive::select, c, plain, emit(Primitive::chain, a, b));
+    const bool folds = literal_value(a) || literal_value(b) || literal_value(c);
+    return folds ? written : intern({primitive, dtype, {a.id, b.id, c.id}});
+  }
   if (primitive == Primitive::chain && !is_floating(dtype)) {
     primitive = Primitive::multiply;
   }

@@ -22,7 +22,7 @@ enum class Primitive : std::uint8_t {
   add,
   subtract,
   multiply,
-  chain,   // A product in which zero in either factor wins over inf and NaN. 0 has any sign.
+  chain,   // a * b, in which a zero wins over inf and NaN unless a bool c holds. 0 has any sign.
   divide,  // Integers round toward zero, and give 0 for a divisor of 0.
   fmod,    // C's remainder. Integers give 0 for a divisor of 0.
   negate,

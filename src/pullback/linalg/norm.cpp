@@ -1,5 +1,6 @@
 #include "pullback/linalg/norm.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -136,7 +137,10 @@ Array extreme(const Array& magnitudes, double ord, const Axes& axes, bool keepdi
 Array power_norm(const Array& x, double ord, const Axes& axes, bool keepdims) {
   const Array size = stop_gradient(extreme(abs(x), ord, axes, true));
   const Array scale = where((size > 0) & isfinite(size), size, 1.0);
-  const Array norm = scale * pow(sum(pow(abs(x) / scale, ord), axes, true), 1 / ord);
+  const Array powers = sum(pow(abs(x) / scale, ord), axes, true);
+  // At zero the root is infinitely steep, but the norm has only a kink.
+  const Array norm =
+      where(size == 0, extreme(abs(x), ord, axes, true), scale * pow(powers, 1 / ord));
   return keepdims ? norm : squeeze(norm, axes);
 }
 
@@ -173,7 +177,7 @@ Array vector_norm(const Array& x, const VectorNormOptions& options) {
   if (ord == 0) {
     return astype(sum(floats != 0, axes, keepdims), floats.dtype());
   }
-  if (ord == 1 || axes.empty()) {
+  if (ord == 1 || std::ranges::all_of(axes, [&](int own) { return x.shape(own) == 1; })) {
     return sum(abs(floats), axes, keepdims);
   }
   if (ord == 2) {

@@ -54,6 +54,9 @@ struct Multiply {
   }
   static Array partial_a(const Array& /*a*/, const Array& b, const Array& /*y*/) { return b; }
   static Array partial_b(const Array& a, const Array& /*b*/, const Array& /*y*/) { return a; }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool other_moves) {
+    return index == 0 ? zero_factor(a, b, other_moves) : zero_factor(b, a, other_moves);
+  }
 };
 
 // A product in all but its value at 0 * inf and 0 * NaN.
@@ -63,6 +66,9 @@ struct Chain : Multiply {
   template <class T>
   static T value(T a, T b) {
     return chain(a, b);
+  }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool /*other_moves*/) {
+    return (index == 0 ? b : a) == 0;
   }
 };
 
@@ -77,9 +83,10 @@ struct Square {
   static Array partial(const Array& x, const Array& /*y*/) { return 2 * x; }
 };
 
-// d (a / b) = da / b - (y / b) db, which does not overflow where b^2 would.
+// d (a / b) = da / b - (y db) / b, which stays in range where b^2 or y / b would not.
 struct Divide {
   static constexpr auto name = "divide";
+  static constexpr Singularities singularities{.steep_operand = 1};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::floats;
   template <class T>
@@ -89,7 +96,15 @@ struct Divide {
   static Array partial_a(const Array& /*a*/, const Array& b, const Array& /*y*/) {
     return like(b, 1) / b;
   }
-  static Array partial_b(const Array& /*a*/, const Array& b, const Array& y) { return y / -b; }
+  static Factors partial_b(const Array& /*a*/, const Array& b, const Array& y) {
+    return {y, like(b, -1) / b};
+  }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool other_moves) {
+    if (index == 1) {
+      return a == 0;
+    }
+    return other_moves ? Array() : ~isfinite(b);
+  }
 };
 
 }  // namespace

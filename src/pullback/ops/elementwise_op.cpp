@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <memory>
 #include <utility>
 
@@ -10,6 +9,7 @@
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/arithmetic.h"
+#include "pullback/ops/chain.h"
 #include "pullback/ops/compiled_elementwise.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
@@ -81,22 +81,6 @@ Arrays broadcast_operands(std::string_view caller, Operands operands) {
   return broadcast;
 }
 
-// The product of a tangent or cotangent with a partial, as cheaply as the partial allows.
-Array times_partial(const Array& tangent, const Array& partial) {
-  if (partial.dtype() == DType::boolean) {
-    return where(partial, tangent, 0.0);
-  }
-  if (partial.rank() > 0 || partial.is_traced()) {
-    return chain(tangent, astype(partial, tangent.dtype()));
-  }
-  const auto factor = detail::output_of(partial).value.item<double>();
-  if (std::abs(factor) == 1) {
-    return factor == 1 ? tangent : negative(tangent);
-  }
-  const Array scale = partial.dtype() == tangent.dtype() ? detail::settled(partial) : factor;
-  return factor != 0 && std::isfinite(factor) ? multiply(tangent, scale) : chain(tangent, scale);
-}
-
 }  // namespace
 
 ArrayTypes ElementwiseOp::infer(const Arrays& inputs) const {
@@ -142,9 +126,10 @@ Arrays ElementwiseOp::jvp(const Primal& primal, const Arrays& tangents) const {
   const Array& output = primal.outputs[0];
   Array total;
   for (std::size_t i = 0; i < tangents.size(); ++i) {
-    if (const Array slope = tangents[i].defined() ? partial(primal, i) : Array(); slope.defined()) {
-      total =
-          detail::add_tangents(total, times_partial(astype(tangents[i], output.dtype()), slope));
+    if (const Factors slope = tangents[i].defined() ? factors(primal, i) : Factors();
+        slope.first.defined()) {
+      total = detail::add_tangents(
+          total, detail::times_partial(astype(tangents[i], output.dtype()), slope));
     }
   }
   return {total.defined() ? broadcast_to(total, output.shape()) : total};
@@ -154,13 +139,18 @@ Cotangents ElementwiseOp::vjp(const Primal& primal, const Arrays& cotangents,
                               const Flags& wanted) const {
   Cotangents results(wanted.size());
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    if (const Array slope = wanted[i] ? partial(primal, i) : Array(); slope.defined()) {
+    if (const Factors slope = wanted[i] ? factors(primal, i) : Factors(); slope.first.defined()) {
       const Array& input = primal.inputs[i];
-      const Array product = times_partial(cotangents[0], slope);
+      const Array product = detail::times_partial(cotangents[0], slope);
       results[i] = astype(input.rank() < product.rank() ? sum(product) : product, input.dtype());
     }
   }
   return results;
+}
+
+Array ElementwiseOp::pinned(const Arrays& /*inputs*/, std::size_t /*index*/,
+                            bool /*other_moves*/) const {
+  return {};
 }
 
 Arrays ElementwiseOp::batch(const Arrays& inputs, const Flags& batched, const Size& members) const {
@@ -210,7 +200,7 @@ Arrays ElementwiseOp::simplify(const Arrays& inputs) const {
   if (name() == "chain") {
     for (std::size_t i = 0; i < 2; ++i) {
       if (inputs[i].rank() == 0 && inputs[i].has_value() && inputs[i].peek().item<double>() == 1) {
-        return {inputs[1 - i]};
+        return {broadcast_to(inputs[1 - i], infer(inputs)[0].shape)};
       }
     }
   }
@@ -225,6 +215,10 @@ Arrays ElementwiseOp::simplify(const Arrays& inputs) const {
     return {};
   }
   return {broadcast_to(apply_op(shared_from_this(), operands)[0], repeated.shape())};
+}
+
+const ElementwiseOp* detail::as_elementwise(const Op& op) {
+  return dynamic_cast<const ElementwiseOp*>(&op);
 }
 
 Array detail::apply_elementwise(const OpPtr& op, Operands operands) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "pullback/core/blocks.h"
 #include "pullback/graph/op.h"
@@ -15,6 +16,28 @@ namespace pullback {
 enum class Smoothness : std::uint8_t { smooth, kinked, jumping };
 
 using Operands = std::span<const Array>;
+
+// A partial as a product. A derivative is multiplied by one factor after the other, since the
+// product alone could overflow or underflow where the result does not.
+struct Factors {
+  Factors(Array only = {}) : first(std::move(only)) {}
+  Factors(Array first, Array second) : first(std::move(first)), second(std::move(second)) {}
+
+  Array first;
+  Array second;
+};
+
+// The points at which derivatives need care.
+struct Singularities {
+  // The operand in which some derivative is infinite, where it equals `low` or `high`.
+  int steep_operand = -1;
+  double low = 0;
+  double high = low;
+  // That has no effect on a tangent which is exactly zero.
+  bool needs_motion = false;
+  // The slope jumps at a tie, or where the result is zero.
+  bool kinked = false;
+};
 
 // The operands have one shape, except that any may be a scalar.
 class ElementwiseOp : public Op {
@@ -28,6 +51,14 @@ class ElementwiseOp : public Op {
   [[nodiscard]] virtual Scalar emit(std::span<const Scalar> operands) const = 0;
   // d output / d inputs[index]. Undefined means zero, and a bool means 1 where it holds, else 0.
   [[nodiscard]] virtual Array partial(const Primal& primal, std::size_t index) const = 0;
+  [[nodiscard]] virtual Factors factors(const Primal& primal, std::size_t index) const {
+    return partial(primal, index);
+  }
+  [[nodiscard]] virtual Singularities singularities() const { return {}; }
+  // Where the other operand makes the result independent of inputs[index], as a factor of zero
+  // does. Undefined means nowhere. If the `other_moves`, two zero factors do not pin each other.
+  [[nodiscard]] virtual Array pinned(const Arrays& inputs, std::size_t index,
+                                     bool other_moves) const;
 
   [[nodiscard]] OpTraits traits() const final { return {.mergeable = true, .reads_slices = true}; }
   [[nodiscard]] ArrayTypes infer(const Arrays& inputs) const final;
@@ -44,6 +75,9 @@ class ElementwiseOp : public Op {
 };
 
 namespace detail {
+
+// Null for any other operation.
+const ElementwiseOp* as_elementwise(const Op& op);
 
 // Broadcasts the operands, which have their final dtypes, and applies the ElementwiseOp `op`.
 Array apply_elementwise(const OpPtr& op, Operands operands);

@@ -15,6 +15,9 @@
 // return bool. `integer_value`, if there is one, replaces it for integers and bools.
 // With two operands the partials are `partial_a(a, b, y)` and `partial_b(a, b, y)`. A rule that is
 // constant piece by piece says `static constexpr bool flat = true` instead.
+//
+// A partial may be two `Factors`. A rule with an infinite slope or a kink states its
+// `singularities`, and one in which an operand can silence the other has a `pinned`.
 #pragma once
 
 #include <cstddef>
@@ -47,6 +50,11 @@ Array apply_promoted(const OpPtr& op, Operands operands, Domain domain);
 // A scalar with the dtype of `x`, for partials.
 inline Array like(const Array& x, double value) { return astype(value, x.dtype()); }
 
+// For `pinned`: where `other` is zero, unless it moves and `own` is zero too.
+inline Array zero_factor(const Array& own, const Array& other, bool other_moves) {
+  return other_moves ? (other == 0) & (own != 0) : other == 0;
+}
+
 template <class Rule>
 class RuleOp : public ElementwiseOp {
  public:
@@ -77,6 +85,11 @@ class RuleOp : public ElementwiseOp {
   }
 
   [[nodiscard]] Array partial(const Primal& primal, std::size_t index) const override {
+    const auto [first, second] = RuleOp::factors(primal, index);
+    return second.defined() ? chain(first, second) : first;
+  }
+
+  [[nodiscard]] Factors factors(const Primal& primal, std::size_t index) const override {
     const Arrays& x = primal.inputs;
     const Array& y = primal.outputs[0];
     if constexpr (is_predicate || Rule::domain == Domain::integers || requires { Rule::flat; }) {
@@ -84,11 +97,28 @@ class RuleOp : public ElementwiseOp {
     } else if constexpr (arity == 1) {
       return Rule::partial(x[0], y);
     } else if constexpr (arity == 2) {
-      return index == 0 ? Rule::partial_a(x[0], x[1], y) : Rule::partial_b(x[0], x[1], y);
+      return index == 0 ? Factors(Rule::partial_a(x[0], x[1], y))
+                        : Factors(Rule::partial_b(x[0], x[1], y));
     } else {
-      return index == 0   ? Rule::partial_a(x[0], x[1], x[2], y)
-             : index == 1 ? Rule::partial_b(x[0], x[1], x[2], y)
-                          : Rule::partial_c(x[0], x[1], x[2], y);
+      return index == 0   ? Factors(Rule::partial_a(x[0], x[1], x[2], y))
+             : index == 1 ? Factors(Rule::partial_b(x[0], x[1], x[2], y))
+                          : Factors(Rule::partial_c(x[0], x[1], x[2], y));
+    }
+  }
+
+  [[nodiscard]] Singularities singularities() const override {
+    if constexpr (requires { Rule::singularities; }) {
+      return Rule::singularities;
+    } else {
+      return {};
+    }
+  }
+
+  [[nodiscard]] Array pinned(const Arrays& x, std::size_t index, bool other_moves) const override {
+    if constexpr (requires { Rule::pinned(x[0], x[1], index, other_moves); }) {
+      return Rule::pinned(x[0], x[1], index, other_moves);
+    } else {
+      return {};
     }
   }
 

@@ -9,11 +9,12 @@ using std::numbers::ln2, std::numbers::log10e, std::numbers::log2e;
 
 struct PositiveReciprocal : MathsFunction {
   static constexpr auto name = "positive_reciprocal";
+  static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
   static T value(T x) {
     return select(x < 0, not_a_number, 1 / abs(x));
   }
-  static Array partial(const Array& /*x*/, const Array& y) { return -square(y); }
+  static Factors partial(const Array& /*x*/, const Array& y) { return {y, -y}; }
 };
 
 struct Exp : MathsFunction {
@@ -46,6 +47,7 @@ struct Expm1 : MathsFunction {
 
 struct Log : MathsFunction {
   static constexpr auto name = "log";
+  static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
   static T value(T x) {
     return log(x);
@@ -55,6 +57,7 @@ struct Log : MathsFunction {
 
 struct Log2 : MathsFunction {
   static constexpr auto name = "log2";
+  static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
   static T value(T x) {
     return log2(x);
@@ -66,6 +69,7 @@ struct Log2 : MathsFunction {
 
 struct Log10 : MathsFunction {
   static constexpr auto name = "log10";
+  static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
   static T value(T x) {
     return log10(x);
@@ -77,6 +81,7 @@ struct Log10 : MathsFunction {
 
 struct Log1p : MathsFunction {
   static constexpr auto name = "log1p";
+  static constexpr Singularities singularities{.steep_operand = 0, .low = -1};
   template <class T>
   static T value(T x) {
     return log1p(x);
@@ -87,6 +92,7 @@ struct Log1p : MathsFunction {
 // d sqrt(x) = dx / (2 sqrt(x)). The slope is +inf at either zero and NaN below.
 struct Sqrt : MathsFunction {
   static constexpr auto name = "sqrt";
+  static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
   static T value(T x) {
     return sqrt(x);
@@ -97,6 +103,7 @@ struct Sqrt : MathsFunction {
 // A step of Newton's method mends the rounding of the exponent 1/3. The slope is +inf at 0.
 struct Cbrt : MathsFunction {
   static constexpr auto name = "cbrt";
+  static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
   static T value(T x) {
     const T root = pow(abs(x), constant_like(x, 1.0 / 3));
@@ -114,6 +121,7 @@ Array direction(const Array& a, const Array& length) { return where(length == 0,
 // Its one kink is a point, which a path does not cross by chance, so it counts as smooth.
 struct Hypot : MathsFunction {
   static constexpr auto name = "hypot";
+  static constexpr Singularities singularities{.kinked = true};
   template <class T>
   static T value(T a, T b) {
     return hypot(a, b);

@@ -6,6 +6,7 @@
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/numbers.h"
 #include "pullback/ops/reduce_op.h"
+#include "pullback/ops/sides.h"
 #include "pullback/ops/size.h"
 
 namespace pullback {
@@ -80,6 +81,11 @@ class Extremum : public detail::Reduction<TrailingOp> {
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                  const Flags& /*wanted*/) const override {
     return {chain(run().spread(cotangents[0], primal.inputs[0]), shares(primal))};
+  }
+
+  Arrays for_derivative(const Arrays& inputs, const Flags& /*active*/) const override {
+    Array result = detail::Leans::one_sided(shared_from_this(), inputs);
+    return result.defined() ? Arrays{std::move(result)} : Arrays();
   }
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,

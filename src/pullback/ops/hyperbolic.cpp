@@ -54,6 +54,7 @@ struct Asinh : MathsFunction {
 
 struct Acosh : MathsFunction {
   static constexpr auto name = "acosh";
+  static constexpr Singularities singularities{.steep_operand = 0, .low = 1};
   template <class T>
   static T value(T x) {
     return acosh(x);
@@ -65,6 +66,7 @@ struct Acosh : MathsFunction {
 
 struct Atanh : MathsFunction {
   static constexpr auto name = "atanh";
+  static constexpr Singularities singularities{.steep_operand = 0, .low = -1, .high = 1};
   template <class T>
   static T value(T x) {
     return atanh(x);

@@ -32,6 +32,7 @@ struct Sigmoid : MathsFunction {
 // log(p / (1 - p)) loses its digits near p = 1/2, where 2 p - 1 is exact.
 struct Logit : MathsFunction {
   static constexpr auto name = "logit";
+  static constexpr Singularities singularities{.steep_operand = 0, .low = 0, .high = 1};
   template <class T>
   static T value(T p) {
     return select(p < 0.25, log(p / (1 - p)), log1p((2 * p - 1) / (1 - p)));
@@ -93,6 +94,7 @@ struct LogAddExp2 : MathsFunction {
 // At x = 0 it is flat in y, even at y = 0, and its slope in x is still log(y).
 struct XLogY : MathsFunction {
   static constexpr auto name = "xlogy";
+  static constexpr Singularities singularities{.steep_operand = 1};
   template <class T>
   static T value(T x, T y) {
     return select((x == 0) & (abs(y) <= infinity), 0, x * log(y));
@@ -103,10 +105,14 @@ struct XLogY : MathsFunction {
   static Array partial_b(const Array& x, const Array& y, const Array& /*result*/) {
     return chain(x, positive_reciprocal(y));
   }
+  static Array pinned(const Array& x, const Array& y, std::size_t index, bool other_moves) {
+    return index == 0 ? y == 1 : zero_factor(y, x, other_moves);
+  }
 };
 
 struct XLog1pY : MathsFunction {
   static constexpr auto name = "xlog1py";
+  static constexpr Singularities singularities{.steep_operand = 1, .low = -1};
   template <class T>
   static T value(T x, T y) {
     return select((x == 0) & (abs(y) <= infinity), 0, x * log1p(y));
@@ -116,6 +122,9 @@ struct XLog1pY : MathsFunction {
   }
   static Array partial_b(const Array& x, const Array& y, const Array& /*result*/) {
     return chain(x, positive_reciprocal(1 + y));
+  }
+  static Array pinned(const Array& x, const Array& y, std::size_t index, bool other_moves) {
+    return index == 0 ? y == 0 : zero_factor(1 + y, x, other_moves);
   }
 };
 

@@ -146,6 +146,7 @@ T normal_quantile(T p) {
 
 struct Ndtri : MathsFunction {
   static constexpr auto name = "ndtri";
+  static constexpr Singularities singularities{.steep_operand = 0, .low = 0, .high = 1};
   template <class T>
   static T value(T p) {
     return in_float64(p, [](auto wide) { return normal_quantile(wide); });

@@ -1,13 +1,39 @@
 // Arithmetic with kinks and jumps.
 #include "pullback/ops/elementwise_rule.h"
 #include "pullback/ops/magnitude.h"
+#include "pullback/ops/sides.h"
 
 namespace pullback {
 namespace elementwise {
 namespace {
 
+// Under two derivatives it takes one side of its kink.
+template <class Rule>
+class KinkedOp : public RuleOp<Rule> {
+ public:
+  Arrays for_derivative(const Arrays& inputs, const Flags& /*active*/) const final {
+    Array result = pullback::detail::Leans::one_sided(this->shared_from_this(), inputs);
+    return result.defined() ? Arrays{std::move(result)} : Arrays();
+  }
+};
+
+template <class Operation>
+Array apply_kinked(std::initializer_list<Array> operands, Domain domain) {
+  static const OpPtr op = std::make_shared<Operation>();
+  Array result = apply_promoted(op, operands, domain);
+  // Small operands with known numbers are evaluated at once, which skips `for_derivative`.
+  if (pullback::detail::Leans::are_nested() && result.has_value() && result.node()->op == op) {
+    if (Array sided = pullback::detail::Leans::one_sided(op, result.node()->inputs);
+        sided.defined()) {
+      return sided;
+    }
+  }
+  return result;
+}
+
 struct Abs {
   static constexpr auto name = "abs";
+  static constexpr Singularities singularities{.kinked = true};
   static constexpr auto smoothness = Smoothness::kinked;
   static constexpr auto domain = Domain::numbers;
   template <class T>
@@ -21,7 +47,7 @@ struct Abs {
   static Array partial(const Array& x, const Array& /*y*/) { return sign(x); }
 };
 
-class AbsOp final : public RuleOp<Abs>, public pullback::detail::Magnitude {
+class AbsOp final : public KinkedOp<Abs>, public pullback::detail::Magnitude {
  public:
   Array squared(const Arrays& inputs) const override { return square(inputs[0]); }
 };
@@ -56,6 +82,7 @@ Array share_of_larger(const Array& a, const Array& b) {
 
 struct Maximum {
   static constexpr auto name = "maximum";
+  static constexpr Singularities singularities{.kinked = true};
   static constexpr auto smoothness = Smoothness::kinked;
   static constexpr auto domain = Domain::all;
   template <class T>
@@ -68,10 +95,14 @@ struct Maximum {
   static Array partial_b(const Array& a, const Array& b, const Array& /*y*/) {
     return share_of_larger(b, a);
   }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool /*other_moves*/) {
+    return index == 0 ? a < b : b < a;
+  }
 };
 
 struct Minimum {
   static constexpr auto name = "minimum";
+  static constexpr Singularities singularities{.kinked = true};
   static constexpr auto smoothness = Smoothness::kinked;
   static constexpr auto domain = Domain::all;
   template <class T>
@@ -83,6 +114,9 @@ struct Minimum {
   }
   static Array partial_b(const Array& a, const Array& b, const Array& /*y*/) {
     return share_of_larger(a, b);
+  }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool /*other_moves*/) {
+    return index == 0 ? a > b : b > a;
   }
 };
 
@@ -136,13 +170,14 @@ struct FloorDivide {
 }  // namespace
 }  // namespace elementwise
 
+using elementwise::apply_kinked;
 using elementwise::apply_rule;
+using elementwise::Domain;
+using elementwise::KinkedOp;
 
 Array abs(const Array& x) {
-  static const OpPtr op = std::make_shared<elementwise::AbsOp>();
-  return x.dtype() == DType::boolean
-             ? x.with_weak(false)
-             : elementwise::apply_promoted(op, {&x, 1}, elementwise::Abs::domain);
+  return x.dtype() == DType::boolean ? x.with_weak(false)
+                                     : apply_kinked<elementwise::AbsOp>({x}, Domain::numbers);
 }
 
 Array floor(const Array& x) {
@@ -150,8 +185,14 @@ Array floor(const Array& x) {
 }
 
 Array sign(const Array& x) { return apply_rule<elementwise::Sign>({x}); }
-Array maximum(const Array& a, const Array& b) { return apply_rule<elementwise::Maximum>({a, b}); }
-Array minimum(const Array& a, const Array& b) { return apply_rule<elementwise::Minimum>({a, b}); }
+
+Array maximum(const Array& a, const Array& b) {
+  return apply_kinked<KinkedOp<elementwise::Maximum>>({a, b}, Domain::all);
+}
+
+Array minimum(const Array& a, const Array& b) {
+  return apply_kinked<KinkedOp<elementwise::Minimum>>({a, b}, Domain::all);
+}
 
 Array remainder(const Array& a, const Array& b) {
   return apply_rule<elementwise::Remainder>({a, b});

@@ -8,10 +8,13 @@ namespace pullback {
 namespace elementwise {
 namespace {
 
+Array is_in_range(const Array& x) { return isfinite(x) & isfinite(1 / x); }
+
 // d a^b = b a^(b-1) da + a^b log(a) db. At a = 0 the zero factor wins: a^0 is flat in a, and 0^b is
 // flat in b > 0.
 struct Power {
   static constexpr auto name = "pow";
+  static constexpr Singularities singularities{.steep_operand = 0};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::numbers;
   template <class T>
@@ -27,11 +30,21 @@ struct Power {
     }
     return product;
   }
-  static Array partial_a(const Array& a, const Array& b, const Array& /*y*/) {
-    return chain(b, pow(a, b - 1));
+  // Where a^(b-1) is out of range and y is not, the slope is (b y) / a.
+  static Factors partial_a(const Array& a, const Array& b, const Array& y) {
+    const Array lower = pow(a, b - 1);
+    if (b.rank() == 0 && !b.is_traced() && b.item() >= 0.5) {
+      return chain(b, lower);
+    }
+    const Array splits = ~is_in_range(lower) & is_in_range(y) & is_in_range(a);
+    return {chain(b, where(splits, y, lower)), 1 / where(splits, a, 1)};
   }
-  static Array partial_b(const Array& a, const Array& /*b*/, const Array& y) {
-    return chain(y, log(a));
+  static Array partial_b(const Array& a, const Array& b, const Array& y) {
+    // Past b = 1 this is flat in a at 0 too, which an infinite logarithm would make doubtful.
+    return chain(y, log(where((a == 0) & (b > 1), 1, a)));
+  }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool other_moves) {
+    return index == 0 ? zero_factor(a, b, other_moves) : zero_factor(b, a, other_moves) | (a == 1);
   }
 };
 

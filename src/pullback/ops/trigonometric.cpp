@@ -46,6 +46,7 @@ struct Tan : MathsFunction {
 
 struct Asin : MathsFunction {
   static constexpr auto name = "asin";
+  static constexpr Singularities singularities{.steep_operand = 0, .low = -1, .high = 1};
   template <class T>
   static T value(T x) {
     return asin(x);
@@ -55,6 +56,7 @@ struct Asin : MathsFunction {
 
 struct Acos : MathsFunction {
   static constexpr auto name = "acos";
+  static constexpr Singularities singularities{.steep_operand = 0, .low = -1, .high = 1};
   template <class T>
   static T value(T x) {
     return acos(x);
@@ -70,13 +72,18 @@ struct Atan : MathsFunction {
   static T value(T x) {
     return atan(x);
   }
-  static Array partial(const Array& x, const Array& /*y*/) { return 1 / (1 + square(x)); }
+  // Where x^2 overflows, the slope is 1 / x twice.
+  static Factors partial(const Array& x, const Array& /*y*/) {
+    const Array squared = square(x);
+    const Array far = 1 / where(isfinite(squared), 1, x);
+    return {where(isfinite(squared), 1 / (1 + squared), far), far};
+  }
 };
 
 // a / (a^2 + b^2), with no square to overflow.
-Array over_squared_length(const Array& a, const Array& b) {
+Factors over_squared_length(const Array& a, const Array& b) {
   const Array length = hypot(a, b);
-  return a / length / length;
+  return {a / length, 1 / length};
 }
 
 // The derivative is NaN at the origin. Across the cut, where the value turns by 2 pi, it is smooth.
@@ -86,11 +93,14 @@ struct Atan2 : MathsFunction {
   static T value(T a, T b) {
     return atan2(a, b);
   }
-  static Array partial_a(const Array& a, const Array& b, const Array& /*y*/) {
+  static Factors partial_a(const Array& a, const Array& b, const Array& /*y*/) {
     return over_squared_length(b, a);
   }
-  static Array partial_b(const Array& a, const Array& b, const Array& /*y*/) {
-    return -over_squared_length(a, b);
+  static Factors partial_b(const Array& a, const Array& b, const Array& /*y*/) {
+    return over_squared_length(-a, b);
+  }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool /*other_moves*/) {
+    return index == 0 ? zero_factor(a, b, true) : zero_factor(b, a, true);
   }
 };
 

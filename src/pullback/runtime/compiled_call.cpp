@@ -7,7 +7,9 @@
 #include "pullback/core/host.h"
 #include "pullback/graph/leaks.h"
 #include "pullback/graph/trace.h"
+#include "pullback/ops/sides.h"
 #include "pullback/runtime/jit.h"
+#include "pullback/transforms/hazards.h"
 #include "pullback/transforms/reads.h"
 #include "pullback/transforms/tape.h"
 #include "pullback/transforms/vmap.h"
@@ -104,7 +106,9 @@ Arrays CompiledCall::operator()(const Arrays& inputs) const {
   const Trace* outer = innermost_trace();
   if (std::any_of(inputs.begin(), inputs.end(), [](const Array& x) { return x.is_traced(); }) ||
       (outer != nullptr && outer->keeper != nullptr)) {
-    return worth_keeping_whole_ && runs_eagerly() && have_fixed_shapes(inputs)
+    // The side of a kink follows from the program around it.
+    const bool takes_sides = Leans::are_nested() && has_ties(graph_);
+    return worth_keeping_whole_ && !takes_sides && runs_eagerly() && have_fixed_shapes(inputs)
                ? apply_op(shared_from_this(), inputs)
                : replay(graph_, inputs);
   }
@@ -142,7 +146,9 @@ Arrays CompiledCall::jvp(const Primal& primal, const Arrays& tangents) const {
     for (const Array& tangent : tangents) {
       active.push_back(tangent.defined());
     }
-    const Tape tape("jvp", [&](const Arrays& xs) { return replay(graph_, xs); }, inputs, active);
+    const Tape tape(
+        "jvp", [&](const Arrays& xs) { return replay(graph_, xs); }, inputs, active,
+        Tape::Role::body);
     const Arrays slopes = tape.push_forward(values_of(more));
     return Cotangents(slopes.begin(), slopes.end());
   };
@@ -152,7 +158,9 @@ Arrays CompiledCall::jvp(const Primal& primal, const Arrays& tangents) const {
 Cotangents CompiledCall::pull_back(const Primal& primal, const Cotangents& cotangents,
                                    const Flags& wanted) const {
   const auto rule = [&](const Arrays& inputs, const Cotangents& more) {
-    const Tape tape("vjp", [&](const Arrays& xs) { return replay(graph_, xs); }, inputs, wanted);
+    const Tape tape(
+        "vjp", [&](const Arrays& xs) { return replay(graph_, xs); }, inputs, wanted,
+        Tape::Role::body);
     return tape.pull_back(more);
   };
   return apply_rule(text("vjp", flags_text(wanted)), primal.inputs, cotangents, rule);
@@ -176,7 +184,11 @@ Cotangents CompiledCall::apply_rule(std::string key, const Arrays& inputs, const
   if (!runs_eagerly() || !have_fixed_shapes(arguments)) {
     return rule(inputs, more);
   }
-  key += text(forms, signature(arguments, {}));
+  const auto [heeds_kinks, marked, upstream, downstream, feeds_curve, repeats] =
+      Surroundings::current();
+  key += text(forms, signature(arguments, {}),
+              flags_text({heeds_kinks, marked, upstream, downstream, feeds_curve, repeats,
+                          is_under_derivative()}));
   std::unique_lock lock(mutex_);
   const auto found = rules_.find(key);
   CompiledRule compiled = found != rules_.end() ? found->second : CompiledRule();

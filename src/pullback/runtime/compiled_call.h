@@ -38,6 +38,7 @@ class CompiledCall final : public GraphOp {
   [[nodiscard]] Arrays batch(const Arrays& inputs, const Flags& batched,
                              const Size& members) const override;
   [[nodiscard]] Arrays expand(const Arrays& inputs) const override;
+  [[nodiscard]] std::vector<const Graph*> graphs() const override { return {&graph_}; }
   [[nodiscard]] std::string describe() const override { return plan().describe(); }
 
  private:

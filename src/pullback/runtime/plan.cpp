@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "pullback/core/float_mode.h"
 #include "pullback/core/host.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/described.h"
@@ -176,6 +177,7 @@ Plan::Plan(const Graph& graph) : steps_(std::make_shared<Steps>(graph)) {}
 const Graph& Plan::graph() const { return steps_->simplified; }
 
 Tensors Plan::run(Tensors inputs) const {
+  const StandardFloatMode float_mode;
   Tensors values = steps_->constants;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     values[graph().inputs[i]] = std::move(inputs[i]);

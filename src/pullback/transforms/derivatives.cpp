@@ -41,7 +41,7 @@ Tape record_some(std::string_view caller, const Function& f, const Arrays& prima
                        " out of the differentiated arguments.");
     }
   }
-  return {caller, f, primals, active};
+  return {caller, f, primals, active, Tape::Role::user};
 }
 
 // The user's tangents or cotangents, in the types of the values that they go with.

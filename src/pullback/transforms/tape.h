@@ -2,6 +2,7 @@
 // directly, since it leaves zeros undefined and slices unmerged.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -14,9 +15,17 @@ struct TapeRecord;
 
 class Tape {
  public:
+  // Whose function it records. That decides what it knows of singular points: see `hazards.h`.
+  enum class Role : std::uint8_t {
+    solver,
+    user,
+    body,  // A graph of the operation whose rule is running.
+  };
+
   // Calls `f`, and records what depends on the `active` primals, which must be floating.
   // `caller` is the transformation's name for errors, and must be a literal.
-  Tape(std::string_view caller, ArraysFunction f, const Arrays& primals, const Flags& active);
+  Tape(std::string_view caller, ArraysFunction f, const Arrays& primals, const Flags& active,
+       Role role = Role::solver);
 
   [[nodiscard]] const Arrays& outputs() const { return outputs_; }
 
@@ -32,6 +41,7 @@ class Tape {
 
   explicit Tape(std::shared_ptr<const TapeRecord> record) : record_(std::move(record)) {}
 
+  Role role_ = Role::solver;
   Arrays outputs_;
   std::shared_ptr<const TapeRecord> record_;
 };

@@ -158,7 +158,7 @@ def test_no_derivative_hides_a_nan(name, order):
         (lambda x: pb.logaddexp(x, -np.inf), -np.inf, 0.5, 0.25),
         (lambda x: pb.xlogy(0.0, x), 0.0, 0, 0),
         (lambda x: pb.xlogy(x, 2 + x), 0.0, np.log(2), 1),
-        (lambda x: pb.hypot(x, 0.0), 0.0, 0, 0),
+        (lambda x: pb.hypot(x, 0.0), 0.0, 0, np.nan),
         (lambda x: pb.atan2(x, 1e200), 1e200, 5e-201, 0),
         (lambda x: pb.clip(x, 0.0, 1.0), 1.0, 0.5, 0),
         (lambda x: pb.fmax(x, np.nan), 1.0, 1, 0),

@@ -84,6 +84,13 @@ CASES = [
         lambda x, w: x * x * w,
         lengths=FEW,
     ),
+    Case(
+        "a root and a kink in a branch",
+        lambda x, w: pb.cond(w > 0, lambda: pb.sqrt(x), lambda: x) * abs(w),
+        [Arg("n", low=0.5, high=2), Arg()],
+        lambda x, w: (np.sqrt(x) if w > 0 else x) * abs(w),
+        lengths=FEW,
+    ),
 ]
 
 test_operation = check_each(CASES)

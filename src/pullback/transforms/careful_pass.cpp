@@ -1,0 +1,135 @@
+#include "pullback/transforms/careful_pass.h"
+
+#include <algorithm>
+
+#include "pullback/graph/graph_op.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/math.h"
+#include "pullback/ops/numbers.h"
+#include "pullback/transforms/reach.h"
+
+namespace pullback::detail {
+namespace {
+
+Array at_points(const Array& x, const Singularities& points) {
+  return points.low == points.high ? x == points.low : (x == points.low) | (x == points.high);
+}
+
+}  // namespace
+
+// Where a partial is zero, and the derivative that meets it may have passed an infinite slope.
+Array CarefulPass::vanishing(const Edge& edge, const Primal& primal, const Factors& partial) const {
+  const TapeRecord::Entry& entry = record_.entries[edge.entry];
+  const Array& x = primal.inputs[edge.operand];
+  const std::string_view name = entry.node->op->name();
+  const bool is_scaling = name == "multiply" && entry.input_slots[1 - edge.operand] < 0;
+  const bool is_sheltered =
+      !edge.forward && name == "square" && hazards_.under_root[entry.first_output_slot];
+  if (partial.first.dtype() == DType::boolean || is_scaling || is_sheltered) {
+    return false;
+  }
+  Array zero = partial.first == 0;
+  if (is_everywhere(zero, false) || !edge.forward) {
+    return zero;
+  }
+  // An infinite value with an infinite tangent has overflowed, since a pole gives NaN.
+  return zero & ~(isinf(x) & isinf(edge.derivative));
+}
+
+Marked CarefulPass::cross(const Edge& edge, const Primal& primal) const {
+  const TapeRecord::Entry& entry = record_.entries[edge.entry];
+  const ElementwiseOp& op = *as_elementwise(*entry.node->op);
+  Factors partial = op.factors(primal, edge.operand);
+  if (!partial.first.defined()) {
+    return {};
+  }
+  if (hazards_.reads_slices[edge.entry]) {
+    return {times_partial(edge.derivative, partial), edge.live};
+  }
+  const Array& x = primal.inputs[edge.operand];
+  const int slot = entry.input_slots[edge.operand];
+  const auto passing = [&](bool other_moves) {
+    if (partial.first.dtype() == DType::boolean) {
+      return both(edge.live, partial.first);
+    }
+    // An infinity that no hazard has made is a constant, such as the score of a masked class.
+    const Array pinned = op.name() == "exp" && hazards_.after[slot] == Concern::none
+                             ? isinf(x)
+                             : op.pinned(primal.inputs, edge.operand, other_moves);
+    return pinned.defined() ? both(edge.live, compact(~pinned)) : edge.live;
+  };
+  // A zero factor that leaves zero at a finite rate, as in x sqrt(x), still silences an infinite
+  // slope of the other. But the product is then no constant to the hazards after it.
+  const int other =
+      entry.input_slots.size() > 1 ? entry.input_slots[edge.operand == 0 ? 1 : 0] : -1;
+  const bool other_leaps = other >= 0 && hazards_.after[other] != Concern::none;
+  const Array for_earlier = passing(other_leaps);
+  const Array for_later = other >= 0 && !other_leaps ? passing(true) : for_earlier;
+
+  const Concern suspicion =
+      edge.forward ? hazards_.after[slot] : hazards_.before[entry.first_output_slot];
+  Array exposed[] = {false, false};  // Latent, and present.
+  const auto expose = [&](Concern concern, const Array& mask) {
+    Array& own = exposed[concern == Concern::present ? 1 : 0];
+    own = either(own, mask);
+  };
+  if (suspicion == Concern::present || (suspicion == Concern::latent && edge.forward)) {
+    expose(suspicion,
+           both(vanishing(edge, primal, partial), edge.forward ? for_earlier : for_later));
+  }
+  const Hazard kind = hazards_.kinds[edge.entry];
+  const Singularities points = op.singularities();
+  const Array& live = edge.forward ? for_later : for_earlier;
+  Array steep;
+  if (kind == Hazard::kink) {
+    const Kink kink = kink_of(op, primal, edge.operand);
+    partial.first = jumping_slope(partial.first, kink.at, kink.gap);
+    expose(Concern::latent, both(live, kink.at));
+  } else if (kind != Hazard::none && std::cmp_equal(edge.operand, points.steep_operand) &&
+             !(edge.forward && points.needs_motion)) {
+    steep = both(live, at_points(x, points));
+    expose(kind == Hazard::distance && edge.forward ? Concern::latent : Concern::present, steep);
+  }
+  // One product has one exposure. A distance must keep its zero tangent, and so gives up the other.
+  const bool latent =
+      is_everywhere(exposed[1], false) || (kind == Hazard::distance && edge.forward);
+  const Array all = either(exposed[0], exposed[1]);
+  Array product =
+      times_partial(edge.derivative, partial, {is_everywhere(all, false) ? Array() : all, latent});
+  if (edge.forward && steep.defined() && hazards_.feeds_curve[entry.first_output_slot]) {
+    const Array at_pole = both(steep, isinf(primal.outputs[0]));
+    product = product + astype(where(at_pole, elementwise::not_a_number, 0.0), product.dtype());
+  }
+  return {product, live};
+}
+
+Array CarefulPass::kink_term(const Op& op, const Primal& primal, const Array& derivative,
+                             const Array& live) {
+  const Kink kink = kink_of(op, primal, 0);
+  return times_partial(derivative, jumping_slope(0.0, kink.at, kink.gap),
+                       {.where = both(live, kink.at), .latent = true});
+}
+
+Array CarefulPass::live_seeds(const Array& seeds) const {
+  return compact(surroundings_.marked ? is_marked_live(seeds) : seeds != 0);
+}
+
+Surroundings CarefulPass::surroundings_of(std::size_t entry, bool forward) const {
+  const TapeRecord::Entry& own = record_.entries[entry];
+  Surroundings inner{.heeds_kinks = surroundings_.heeds_kinks};
+  inner.upstream = std::ranges::any_of(own.input_slots, [&](int slot) {
+    return slot >= 0 && hazards_.after[slot] == Concern::present;
+  });
+  inner.downstream =
+      std::count(hazards_.before.begin() + own.first_output_slot,
+                 hazards_.before.begin() + own.first_output_slot + std::ssize(own.node->outputs),
+                 Concern::present) > 0;
+  inner.marked =
+      inner.upstream || hazards_.kinds[entry] == Hazard::holder || (forward && inner.downstream);
+  const auto curves = hazards_.feeds_curve.begin() + own.first_output_slot;
+  inner.feeds_curve = std::count(curves, curves + std::ssize(own.node->outputs), true) > 0;
+  inner.repeats = inner.marked && static_cast<const GraphOp&>(*own.node->op).repeats();
+  return inner;
+}
+
+}  // namespace pullback::detail

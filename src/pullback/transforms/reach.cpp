@@ -1,0 +1,203 @@
+#include "pullback/transforms/reach.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/create.h"
+#include "pullback/ops/matmul.h"
+#include "pullback/ops/reduce_op.h"
+#include "pullback/ops/shape.h"
+#include "pullback/ops/size.h"
+#include "pullback/transforms/hazards.h"
+
+namespace pullback::detail {
+namespace {
+
+using AnyReduction = Reduction<TrailingOp>;
+
+Array any_along(const Array& mask, int axis) {
+  return mask.rank() == 0 ? mask : any(mask, Axes{axis}, true);
+}
+
+// The elements of a reduction's operand that bear on its result.
+Array contributors(const AnyReduction& op, const Primal& primal) {
+  const Array& x = primal.inputs[0];
+  return is_extremum(op) ? x == op.run().spread(primal.outputs[0], x) : Array(true);
+}
+
+// A bound on the live elements of T F, where the rows of T have the mask `live`. It is exact for
+// one row, and spares a second product for many. The zeros of F count only if it does not move.
+Array through_product(const Array& live, const Array& factor, bool factor_moves) {
+  const Array rows = any_along(live, -1);
+  if (factor_moves) {
+    return rows;
+  }
+  if (live.rank() == 0) {
+    return both(rows, compact(any(factor != 0, Axes{-2}, true)));
+  }
+  const Array terms = astype(any_along(live, -2), factor.dtype());
+  return rows & (matmul(terms, astype(factor != 0, factor.dtype())) != 0);
+}
+
+Array transposed(const Array& mask) { return mask.rank() == 0 ? mask : matrix_transpose(mask); }
+
+// The mask in the shape of `x`, which may lack leading axes that it has.
+Array fitted(Array mask, const Array& x) {
+  while (mask.rank() > x.rank()) {
+    mask = any(mask, Axes{0});
+  }
+  return mask.rank() == 0 ? mask : compact(broadcast_to(mask, x.shape()));
+}
+
+Array product_forward(const Primal& primal, const Arrays& live) {
+  const Arrays& x = primal.inputs;
+  Array mask = false;
+  if (live[0].defined()) {
+    mask = through_product(live[0], x[1], live[1].defined());
+  }
+  if (live[1].defined()) {
+    mask = either(mask, transposed(through_product(transposed(live[1]), matrix_transpose(x[0]),
+                                                   live[0].defined())));
+  }
+  return fitted(mask, primal.outputs[0]);
+}
+
+Array product_backward(const Primal& primal, const Array& live, std::size_t index, bool both_move) {
+  const Arrays& x = primal.inputs;
+  return fitted(index == 0 ? through_product(live, matrix_transpose(x[1]), both_move)
+                           : transposed(through_product(transposed(live), x[0], both_move)),
+                x[index]);
+}
+
+// Of an operation whose pattern is not known, any element may bear on any other of its member.
+Array assumed_backward(const Primal& primal, const Arrays& live, const Array& input) {
+  const int members = shared_axes(input, primal.outputs);
+  Array mask = false;
+  for (std::size_t k = 0; k < live.size(); ++k) {
+    if (live[k].defined()) {
+      mask = either(mask, across(live[k], primal.outputs[k], input, members));
+    }
+  }
+  return mask;
+}
+
+}  // namespace
+
+bool is_everywhere(const Array& mask, bool value) {
+  return mask.rank() == 0 && mask.has_value() && mask.peek().item<bool>() == value;
+}
+
+Array both(const Array& a, const Array& b) {
+  if (is_everywhere(a, true) || is_everywhere(b, false)) {
+    return b;
+  }
+  return is_everywhere(b, true) || is_everywhere(a, false) ? a : a & b;
+}
+
+Array either(const Array& a, const Array& b) {
+  if (is_everywhere(a, false) || is_everywhere(b, true)) {
+    return b;
+  }
+  return is_everywhere(b, false) || is_everywhere(a, true) ? a : a | b;
+}
+
+Array compact(const Array& mask) {
+  if (const Array repeated = repeated_scalar(mask); repeated.defined()) {
+    return repeated;
+  }
+  const bool is_dense = mask.has_value() && mask.peek().slices() == nullptr;
+  return mask.rank() > 0 && is_dense && all(mask).item<bool>() ? Array(true) : mask;
+}
+
+Array as_weights(const Array& mask, const Array& like) {
+  return broadcast_to(astype(mask, like.dtype()), like.shape());
+}
+
+Array across(const Array& mask, const Array& from, const Array& to, int members) {
+  if (mask.rank() == 0) {
+    return mask;
+  }
+  Axes own(from.rank() - members);
+  std::iota(own.begin(), own.end(), members);
+  const Array each = any(mask, own);
+  return members == 0 ? each : AxisRun{.count = to.rank() - members}.spread(each, to);
+}
+
+int shared_axes(const Array& x, const Arrays& others) {
+  auto end = x.shape().end();
+  for (const Array& other : others) {
+    end = std::mismatch(x.shape().begin(), end, other.shape().begin(), other.shape().end()).first;
+  }
+  return static_cast<int>(end - x.shape().begin());
+}
+
+Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live,
+                     const Arrays& tangents) {
+  if (op.name() == "watch") {
+    return live;
+  }
+  if (op.name() == "matmul") {
+    return {product_forward(primal, live)};
+  }
+  if (const auto* reduction = dynamic_cast<const AnyReduction*>(&op)) {
+    const Array mask = both(live[0], contributors(*reduction, primal));
+    return {mask.rank() == 0 ? mask : any(mask, reduction->run().axes(mask.rank()))};
+  }
+  if (op.name() == "det") {
+    const Array& y = primal.outputs[0];
+    return {across(live.back(), primal.inputs.back(), y, y.rank())};
+  }
+  if (op.name() == "cumprod") {
+    const Arrays ones{ones_like(primal.inputs[0])};
+    return {compact(op.jvp({ones, ones}, {as_weights(live[0], ones[0])})[0] != 0)};
+  }
+  // A solve is known to leave its initial state alone, say, only by the zeros that it gives.
+  Arrays masks = tangents;
+  if (dynamic_cast<const LinearOp*>(&op) != nullptr) {
+    Arrays weights(live.size());
+    for (std::size_t i = 0; i < live.size(); ++i) {
+      weights[i] = live[i].defined() ? as_weights(live[i], primal.inputs[i]) : Array();
+    }
+    masks = op.jvp(primal, weights);
+  }
+  for (Array& mask : masks) {
+    mask = mask.defined() ? compact(mask != 0) : mask;
+  }
+  return masks;
+}
+
+Arrays reach_backward(const Op& op, const Primal& primal, const Arrays& live,
+                      const Cotangents& cotangents, const Flags& wanted) {
+  if (op.name() == "watch") {
+    return live;
+  }
+  if (const auto* reduction = dynamic_cast<const AnyReduction*>(&op)) {
+    const Array mask =
+        live[0].rank() == 0 ? live[0] : reduction->run().spread(live[0], primal.inputs[0]);
+    return {both(mask, contributors(*reduction, primal))};
+  }
+  Cotangents weights;
+  if (dynamic_cast<const LinearOp*>(&op) != nullptr) {
+    weights = op.vjp(primal, {as_weights(live[0], primal.outputs[0])}, wanted);
+  }
+  Arrays masks(wanted.size());
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const Array& values = cotangents[i].values;
+    if (!wanted[i] || !values.defined()) {
+      continue;
+    }
+    if (!weights.empty()) {
+      masks[i] = compact(weights[i].values != 0);
+    } else if (op.name() == "matmul") {
+      masks[i] = product_backward(primal, live[0], i, cotangents[1 - i].values.defined());
+    } else if (cotangents[i].indices.defined()) {
+      masks[i] = values != 0;
+    } else {
+      masks[i] = either(assumed_backward(primal, live, primal.inputs[i]), values != 0);
+    }
+  }
+  return masks;
+}
+
+}  // namespace pullback::detail

@@ -1,0 +1,119 @@
+"""Slopes and curvatures exactly at a kink."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import pullback as pb
+
+norm = pb.linalg.norm
+
+NESTED = {
+    "forward reverse": pb.hessian,
+    "reverse reverse": lambda f: pb.jacrev(pb.jacrev(f)),
+    "forward forward": lambda f: pb.jacfwd(pb.jacfwd(f)),
+    "reverse forward": lambda f: pb.jacrev(pb.jacfwd(f)),
+    "jit": lambda f: pb.jit(pb.hessian(f)),
+    "vmap": lambda f: lambda x: pb.vmap(pb.hessian(f))(pb.stack([x + 1, x]))[1],
+    "of vmap": lambda f: pb.hessian(lambda x: pb.vmap(f)(pb.stack([x + 1, x]))[1]),
+    "of jit": lambda f: pb.hessian(pb.jit(f)),
+}
+STAGED = {
+    "of a compiled gradient": lambda f: pb.jacfwd(pb.jit(pb.grad(f))),
+    "of a checkpoint": lambda f: pb.hessian(pb.checkpoint(f)),
+    "of a loop": lambda f: pb.hessian(
+        lambda x: pb.scan(lambda c, w: (c + f(w * x), c), 0.0, np.ones(1))[0]
+    ),
+}
+
+
+def matern(distance):
+    """Of order 5/2: 1 - 5 x^2 / 6 + O(x^4)."""
+
+    def kernel(x):
+        r = 5**0.5 * distance(x)
+        return (1 + r + r**2 / 3) * pb.exp(-(5**0.5) * distance(-x))
+
+    return kernel
+
+
+ON_A_LINE = {
+    "abs": lambda x: abs(x[0]),
+    "norm": norm,
+    "maximum": lambda x: pb.maximum(x, -x)[0],
+    "max": lambda x: pb.max(pb.concat([x, -x])),
+    "relu": lambda x: pb.sum(pb.maximum(x, 0) - pb.minimum(0, x)),
+    "product": lambda x: pb.sum(abs(np.array([[0.25], [-0.75]]) @ x)),
+}
+IN_A_PLANE = {
+    "norm": norm,
+    "hypot": lambda x: pb.hypot(x[0], x[1]),
+    "squares": lambda x: pb.sqrt(pb.sum(x**2)),
+    "dot": lambda x: pb.sqrt(x @ x),
+    "power": lambda x: (x[0] * x[0] + x[1] * x[1]) ** 0.5,
+}
+
+
+@pytest.mark.parametrize("mode", NESTED)
+@pytest.mark.parametrize("name", ON_A_LINE)
+def test_a_matern_kernel_has_its_curvature_at_zero(name, mode):
+    assert_allclose(NESTED[mode](matern(ON_A_LINE[name]))(pb.zeros(1)), [[-5 / 3]])
+
+
+@pytest.mark.parametrize("mode", NESTED | STAGED)
+@pytest.mark.parametrize(
+    ("distance", "size"),
+    [*((f, 2) for f in IN_A_PLANE.values()), (ON_A_LINE["abs"], 1)],
+    ids=[*IN_A_PLANE, "abs"],
+)
+def test_or_else_nan(distance, size, mode):
+    actual = np.asarray((NESTED | STAGED)[mode](matern(distance))(pb.zeros(size)))
+    expected = -5 / 3 * np.eye(size)
+    assert_allclose(np.where(np.isnan(actual), expected, actual), expected, atol=1e-14)
+
+
+def test_the_covariance_of_a_derivative():
+    kernel = lambda a, b: matern(abs)(a - b)
+    assert_allclose(pb.grad(pb.grad(kernel, 0), 1)(0.5, 0.5), 5 / 3)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, pb.jit])
+@pytest.mark.parametrize("name", ["norm", "hypot", "squares", "abs"])
+def test_a_lag_that_stays_zero_leaves_the_curvature_in_a_length_scale_alone(name, run):
+    places = np.array([[1.0, 2], [2, 2]])
+    kernel = matern((IN_A_PLANE | ON_A_LINE)[name])
+
+    def total(scale):
+        lags = (places / scale)[:, None] - (places / scale)[None]
+        return pb.sum(pb.vmap(kernel)(lags.reshape(4, 2)))
+
+    expected = 2 * pb.hessian(lambda scale: matern(abs)(1 / scale))(1.5)
+    assert_allclose(run(pb.hessian(total))(1.5), expected)
+
+
+@pytest.mark.parametrize("mode", NESTED)
+def test_kinks_that_cancel(mode):
+    line = lambda x: pb.maximum(x, 0) - pb.maximum(-x, 0)
+    softplus = lambda x: pb.maximum(0, x) + pb.log1p(pb.exp(-abs(x)))
+    zero = pb.asarray(0.0)
+    assert_allclose([pb.grad(line)(zero), pb.grad(softplus)(zero)], [1, 0.5])
+    assert_allclose(NESTED[mode](lambda x: pb.exp(line(x)))(zero), 1)
+    assert_allclose(NESTED[mode](softplus)(zero), 0.25)
+
+
+@pytest.mark.parametrize("mode", NESTED | STAGED)
+def test_a_kink_that_is_not_chosen_gives_no_nan(mode):
+    f = lambda x: pb.where(x @ x > 0, pb.exp(norm(x)), x @ x)
+    assert_allclose((NESTED | STAGED)[mode](f)(pb.zeros(2)), 2 * np.eye(2))
+
+
+@pytest.mark.parametrize("mode", NESTED)
+def test_a_clamp_that_is_only_touched(mode):
+    assert_allclose(NESTED[mode](lambda x: pb.exp(-pb.maximum(x * x, 0)))(pb.asarray(0.0)), -2)
+    assert_allclose(NESTED[mode](lambda x: abs(pb.cos(x) - 1))(pb.asarray(0.0)), 1)
+
+
+@pytest.mark.parametrize("mode", NESTED | STAGED)
+def test_a_shift_by_the_largest_of_equal_scores_cancels(mode):
+    f = lambda x: pb.max(x) + pb.log(pb.sum(pb.exp(x - pb.max(x))))
+    assert_allclose((NESTED | STAGED)[mode](f)(pb.zeros(2)), [[0.25, -0.25], [-0.25, 0.25]])
