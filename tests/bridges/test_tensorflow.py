@@ -218,6 +218,23 @@ def test_a_variable_is_refused_however_it_is_read(read):
         to_tensorflow(lambda x: x * read(w))(tf.constant(3.0))
 
 
+def test_a_frozen_variable_that_tensorflow_reads_follows_its_updates():
+    w = tf.Variable(2.0, trainable=False)
+    f = to_tensorflow(lambda x: x * tf.square(w))
+    assert f(1.0) == 4
+    w.assign(3.0)
+    assert f(1.0) == 9
+
+
+@pytest.mark.parametrize("variable", VARIABLES.values(), ids=VARIABLES)
+def test_jit_follows_a_captured_variable(variable):
+    w = variable()
+    f = pb.jit(lambda x: x * w)
+    assert f(1.0) == 2
+    w.assign(3.0)
+    assert f(1.0) == 3
+
+
 def test_a_captured_tensor_is_a_constant_until_it_is_watched():
     w, x = tf.constant(2.0), tf.constant(3.0)
     f = to_tensorflow(lambda x: x * w)
