@@ -201,7 +201,7 @@ Array mvn_logpdf(const Array& x, const Array& mean, const Array& cov) {
   // Infinities meet as NaN in the solve, but a point that far out is infinitely far in any metric.
   const Array solved = sum(square(z), Axes{-2, -1});
   const Array distance =
-      where(isnan(solved), detail::small::infinity * sum(square(residual), Axes{-1}), solved);
+      where(isnan(solved), detail::small::infinity * (1 + sum(square(residual), Axes{-1})), solved);
   return -0.5 * (distance + astype(n, dtype) * log_two_pi) - sum(log(diagonal(l)), Axes{-1});
 }
 

@@ -84,6 +84,11 @@ def test_the_normal_density_at_infinity_is_zero(n):
         assert_array_equal(la.mvn_logpdf(x, 0.0, covariance), [-np.inf] * 3 + [np.nan])
 
 
+def test_the_normal_density_at_its_mean_makes_no_nan():
+    with pb.debug_nans():
+        assert_allclose(la.mvn_logpdf(np.zeros(2), 0.0, np.eye(2)), -np.log(2 * np.pi))
+
+
 def test_one_triangle_of_a_badly_scaled_covariance_is_refused():
     with pytest.raises(LinAlgError, match="symmetric"):
         la.cholesky(np.array([[1e8, 0], [5e3, 1]]))
