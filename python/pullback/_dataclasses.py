@@ -10,13 +10,14 @@ import dataclasses
 import functools
 import inspect
 import itertools
+import operator
 import types
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NoReturn
 
 from pullback._bytecode import Step, steps_of
 from pullback._errors import TraceError, located
-from pullback._fingerprint import fingerprint, fingerprints
+from pullback._fingerprint import EXACT, fingerprint, fingerprints
 
 _SETTERS = ("setattr", "__setattr__")
 _ANY = "*"  # Among computed attributes: whichever the class does not set by name.
@@ -26,11 +27,12 @@ _CONSTRUCTORS = ("__init__", "__post_init__")
 class Settings:
     """What a node has besides its children. Only static fields count in comparing structures."""
 
-    __slots__ = ("others", "static")
+    __slots__ = ("exact_key", "others", "static")
 
     def __init__(self, static: tuple[Any, ...], others: dict[str, Any]) -> None:
         self.static = static
         self.others = others
+        self.exact_key: Hashable = None
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Settings):
@@ -48,13 +50,23 @@ class Settings:
 
     def key(self, objects: list[Any]) -> Hashable:
         """The `fingerprint` of all of it."""
+        if self.exact_key is not None:
+            return self.exact_key
         others = fingerprint(self.others, objects) if self.others else None
         return fingerprints(self.static, objects), others
 
 
-NO_SETTINGS = Settings((), {})
-# If it is set, it gains the settings of each dataclass that is taken apart. Finding them in the
-# structure afterwards would double the cost of a compiled call.
+@functools.lru_cache(1024, typed=True)
+def _exact_settings(*values: Any) -> Settings:
+    """Integers and strings are the usual static fields. One object for them compares quickly."""
+    settings = Settings(values, {})
+    settings.exact_key = settings.key([])
+    return settings
+
+
+NO_SETTINGS = _exact_settings()
+# If it is set, it gains the settings of each dataclass that is taken apart. Finding
+# them in the structure afterwards would double the cost of a compiled call.
 met: contextvars.ContextVar[list[Settings] | None] = contextvars.ContextVar("met", default=None)
 
 
@@ -170,12 +182,19 @@ class _Origins:
         return name in self._named and name not in self._constructed
 
 
+def _getter(names: tuple[str, ...]) -> Callable[[Any], tuple[Any, ...]]:
+    if len(names) > 1:
+        return operator.attrgetter(*names)
+    return (lambda node: (getattr(node, names[0]),)) if names else lambda _: ()
+
+
 def node_functions(kind: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """The pair that optree takes a dataclass apart with, and puts it together."""
     fields = dataclasses.fields(kind)
     static = tuple(field.name for field in fields if field.metadata.get("static"))
     dynamic = tuple(field.name for field in fields if field.name not in static)
     names = frozenset(static + dynamic)
+    static_of, children_of = _getter(static), _getter(dynamic)
     has_dict = kind.__dictoffset__ != 0
     origins = functools.cache(lambda: _Origins(kind, dynamic))
     outdated = functools.cache(lambda name: Outdated(f"{kind.__name__}.{name}"))
@@ -193,15 +212,16 @@ def node_functions(kind: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
             # Otherwise the copy will fill it for itself.
         return others
 
-    def take_apart(node: Any) -> tuple[list[Any], Settings, tuple[str, ...]]:
-        children = [getattr(node, name) for name in dynamic]
+    def take_apart(node: Any) -> tuple[tuple[Any, ...], Settings, tuple[str, ...]]:
         others = others_of(node) if has_dict and not names.issuperset(node.__dict__) else {}
         settings = NO_SETTINGS
         if static or others:
-            settings = Settings(tuple([getattr(node, name) for name in static]), others)
+            values = static_of(node)
+            is_exact = not others and EXACT.issuperset(map(type, values))
+            settings = _exact_settings(*values) if is_exact else Settings(values, others)
         if (so_far := met.get()) is not None:
             so_far.append(settings)
-        return children, settings, dynamic
+        return children_of(node), settings, dynamic
 
     def put_together(settings: Settings, children: Iterable[Any]) -> Any:
         # Without __init__, whose checks would refuse a gradient or a traced value.

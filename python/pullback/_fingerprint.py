@@ -13,7 +13,8 @@ import numpy as np
 
 from pullback._core import Array
 
-_EXACT = frozenset({bool, bytes, int, str, type(None)})
+# Of one of these types, equal values are the same.
+EXACT = frozenset({bool, bytes, int, str, type(None)})
 _SEQUENCES = (tuple, list, frozenset, set, collections.deque)
 
 
@@ -37,7 +38,7 @@ def fingerprint(value: Any, objects: list[Any], around: tuple[int, ...] = ()) ->
         around: The addresses of the containers that `value` is in.
     """
     kind: Any = type(value)
-    if kind in _EXACT:
+    if kind in EXACT:
         return kind, value
     if kind is float:
         return kind, value.hex()
@@ -67,7 +68,7 @@ def fingerprint(value: Any, objects: list[Any], around: tuple[int, ...] = ()) ->
 def fingerprints(values: tuple[Any, ...], objects: list[Any]) -> Hashable:
     """The `fingerprint` of several, which is quick for integers and strings."""
     kinds = tuple(map(type, values))
-    return (kinds, values) if _EXACT.issuperset(kinds) else fingerprint(values, objects)
+    return (kinds, values) if EXACT.issuperset(kinds) else fingerprint(values, objects)
 
 
 def _parts_of(value: Any) -> Any:

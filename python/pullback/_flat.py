@@ -140,7 +140,7 @@ class FlatFunction:
 
     def check(self, given: Sequence[Any]) -> None:
         """Raises if the leaves of a later call would lose something by becoming arrays."""
-        if not _foreign.are_plain(given) and self._orders is not None:
+        if self._orders is not None:
             self._orders.check(given)
 
     def numeric(self, leaves: list[Any]) -> list[Any]:

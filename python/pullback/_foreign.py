@@ -37,8 +37,9 @@ _UFUNCS = {
     "truediv": np.true_divide,
     "xor": np.bitwise_xor,
 }
-_COMMON = frozenset({Array, np.ndarray, np.float64, bool, float, int})
-_plain_types: set[type] = set(_COMMON)
+# A quick test for the usual operands, which have no protocol of their own.
+COMMON = frozenset({Array, np.ndarray, np.float64, bool, float, int})
+_plain_types: set[type] = set(COMMON)
 
 
 def is_traced(leaf: Any) -> bool:
@@ -81,11 +82,6 @@ def are_plain(leaves: Sequence[Any]) -> bool:
     return not any(map(_labels.labels_of_argument, leaves))
 
 
-def are_common(operands: tuple[Any, ...]) -> bool:
-    """A quick test for the usual case, in which none has a protocol or labels."""
-    return _COMMON.issuperset(map(type, operands)) and not _labels.by_address
-
-
 def means_more(operand: Any) -> bool:
     """Whether `apply` must see to an operand."""
     return isinstance(operand, np.matrix) or bool(_labels.axes_of(operand))
@@ -118,4 +114,4 @@ def operate(name: str, a: Any, b: Any) -> Any:
 
 def _converted(x: Any) -> Any:
     """Scalars stay as they are, since `asarray` would fix the dtype of a weak one."""
-    return x if type(x) in _COMMON else _core.asarray(x)
+    return x if type(x) in COMMON else _core.asarray(x)

@@ -1,13 +1,15 @@
 """The data in a captured NumPy array, or in another library's object such as a data frame.
 
-A library changes its caches whenever it likes. So of its objects only their own plain attributes
-are watched, and the references that lead to an array or to the user's code.
+A library adds to its caches whenever it likes. So in its objects, only the references that lead to
+a number, a string, an array or the user's code are watched, and a new key is no change.
 """
 
 import argparse
 import array
 import collections
 import contextvars
+import enum
+import functools
 import gc
 import types
 from typing import TYPE_CHECKING, Any
@@ -21,7 +23,8 @@ from pullback._ownership import is_standard
 if TYPE_CHECKING:
     from pullback._captures import _Walk
 
-_PLAIN = (bool, bytes, complex, float, int, str, np.generic)
+_PLAIN = (bool, bytes, complex, float, int, str, type(None), np.generic)
+_CODE = (type, types.BuiltinFunctionType, types.FunctionType, types.ModuleType)
 _CONTAINERS = (dict, list, tuple)
 # Of Python's own classes, these hold nothing but what the user put there.
 _HOLDERS: tuple[type, ...] = (
@@ -36,6 +39,7 @@ _HOLDERS: tuple[type, ...] = (
     type({}.values()),
 )
 _BUFFERS = (array.array, bytearray, memoryview)
+_MEMOIZED = type(functools.cache(abs))
 _IN_MEMORY = ("__dlpack__", "__arrow_c_stream__")
 
 
@@ -87,35 +91,53 @@ def _watch_array(walk: "_Walk", values: NDArray[Any]) -> None:
         walk.use_all(np.ndarray.view(values, np.ndarray).flat)
 
 
-def _watch_references(walk: "_Walk", value: Any, seen: dict[int, bool], depth: int = 0) -> bool:
-    """Watches the ways from `value` to arrays and the user's code, and says if there are any."""
-    if id(value) in seen or depth > 32:  # Each level is a frame here. pandas needs five.
-        return seen.get(id(value), False)
-    seen[id(value)] = False
+class _Holds(enum.IntEnum):
+    NOTHING = 0
+    VALUES = 1
+    ARRAYS = 2
 
-    def leads_on(part: Any) -> bool:
-        kind = type(part)
-        if issubclass(kind, np.ndarray) or walk.is_code(part):
-            walk.use(part)
-            return True
-        if issubclass(kind, (*_PLAIN, type)) or not (kind in _CONTAINERS or may_hold_data(kind)):
-            return False
-        if issubclass(kind, types.FunctionType | types.BuiltinFunctionType):
-            return False
-        return _watch_references(walk, part, seen, depth + 1) or hasattr(kind, "__array__")
 
-    named = value if type(value) is dict else attributes_of(value)
+def _watch_part(walk: "_Walk", part: Any, seen: dict[int, _Holds], depth: int) -> _Holds:
+    kind = type(part)
+    if issubclass(kind, _PLAIN):
+        return _Holds.VALUES
+    if issubclass(kind, np.ndarray) or walk.is_code(part):
+        walk.use(part)
+        return _Holds.ARRAYS if issubclass(kind, np.ndarray) else _Holds.VALUES
+    if kind is _MEMOIZED:
+        return _watch_part(walk, part.__wrapped__, seen, depth)
+    if issubclass(kind, _CODE) or not (issubclass(kind, _CONTAINERS) or may_hold_data(kind)):
+        return _Holds.NOTHING
+    return _watch_object(walk, part, seen, depth + 1)
+
+
+def _watch_object(walk: "_Walk", value: Any, seen: dict[int, _Holds], depth: int = 0) -> _Holds:
+    """Watches the ways from `value` to data, and says what is at their ends."""
+    if id(value) in seen:
+        return seen[id(value)]
+    if depth > 32:  # It goes on later, with an empty stack.
+        walk.use(value)
+        return _Holds.VALUES
+    seen[id(value)] = _Holds.NOTHING
+    holds, named = _Holds.NOTHING, value if type(value) is dict else attributes_of(value)
     for key, part in list(named.items()):
-        if leads_on(part):
+        is_name = type(key) is str and not key.startswith("__")
+        if (is_name or not issubclass(type(part), _PLAIN)) and (
+            found := _watch_part(walk, part, seen, depth)
+        ):
             walk.entry(named, key)
-            seen[id(value)] = True
-        elif depth == 0 and issubclass(type(part), _PLAIN) and not str(key).startswith("__"):
-            walk.entry(named, key)
+            holds = max(holds, found)
     if type(value) is not dict:
-        known = {id(named), *map(id, named.values())}
-        if sum(leads_on(part) for part in gc.get_referents(value) if id(part) not in known):
+        known = {id(named), *(id(part) for part in named.values())}
+        others = [part for part in gc.get_referents(value) if id(part) not in known]
+        if found := max(
+            [_watch_part(walk, part, seen, depth) for part in others], default=_Holds.NOTHING
+        ):
             walk.contents(value)
-            seen[id(value)] = True
+            holds = max(holds, found)
+    if _hides_its_numbers(type(value), holds == _Holds.ARRAYS):
+        walk.watch.add_probe(lambda: _numbers_of(value))
+    seen[id(value)] = _Holds.ARRAYS if hasattr(type(value), "__array__") else holds
     return seen[id(value)]
 
 
@@ -125,23 +147,27 @@ def watch_data(walk: "_Walk", value: Any) -> None:
     if issubclass(kind, np.ndarray):
         _watch_array(walk, value)
         if kind is not np.ndarray:
-            _watch_references(walk, value, {})
+            _watch_object(walk, value, {})
     elif issubclass(kind, _BUFFERS):
         walk.watch.add_probe(lambda: bytes(value))
     elif kind is contextvars.ContextVar:
         walk.watch.add_probe(lambda: fingerprint(value.get(None), []))
         walk.use(value.get(None))
+    elif kind is _MEMOIZED:  # It hands out its results again, and reorders them at every call.
+        for part in gc.get_referents(value):
+            walk.use_all(part.values() if type(part) is dict else [part])
     elif kind in _HOLDERS:
         walk.use_all([attributes_of(value)] if kind.__dictoffset__ else gc.get_referents(value))
-    elif _hides_its_numbers(kind, _watch_references(walk, value, {})):
-        walk.watch.add_probe(lambda: _numbers_of(value))
+    else:
+        _watch_object(walk, value, {})
 
 
 def _hides_its_numbers(kind: type, holds_arrays: bool) -> bool:
     """As a variable of TensorFlow, a tensor of PyTorch and a frame of Polars do."""
     is_in_memory = hasattr(kind, "__setitem__") and any(hasattr(kind, name) for name in _IN_MEMORY)
     is_variable = hasattr(kind, "assign_add")
-    return hasattr(kind, "__array__") and (is_variable or (is_in_memory and not holds_arrays))
+    is_foreign = hasattr(kind, "__array__") and not issubclass(kind, np.ndarray)
+    return is_foreign and (is_variable or (is_in_memory and not holds_arrays))
 
 
 def _numbers_of(value: Any) -> object:

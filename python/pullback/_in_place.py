@@ -113,8 +113,10 @@ def _is_lent(frame: types.FrameType | None, address: int) -> bool:
     """From Python 3.14 on, a variable may borrow the reference of another, here or in a caller."""
     holders = 0
     while frame is not None and sys.version_info >= (3, 14):
-        if frame.f_code.co_flags & inspect.CO_OPTIMIZED:
-            holders += sum(id(value) == address for value in frame.f_locals.values())
+        code = frame.f_code
+        if code.co_flags & inspect.CO_OPTIMIZED:
+            plain = set(code.co_varnames).difference(code.co_cellvars)  # A cell never borrows.
+            holders += sum(id(frame.f_locals.get(name)) == address for name in plain)
         frame = frame.f_back
     return holders > 1
 

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pullback import _captures, _core, _tree
-from pullback._dataclasses import NO_SETTINGS
+from pullback import _captures, _core, _foreign, _tree
 from pullback._errors import InvalidTypeError, InvalidValueError, located
 from pullback._fingerprint import fingerprint, fingerprints
 from pullback._flat import FlatFunction, is_numeric, named_after, positions, with_replaced
@@ -162,14 +161,15 @@ class Jitted(_captures.Wrapper):
                 form if objects else None,
                 statics and fingerprints(statics, objects),
                 form.has_inexact_keys and fingerprint(_tree.inexact_keys(structure), objects),
-                *[each is NO_SETTINGS or each.key(objects) for each in settings],
+                *[each.exact_key or each.key(objects) for each in settings],
             )
         traces = self._by_context.get(context)
         if traces is None or not traces.watch.holds():
             traces = _Traces()
         trace = traces.by_key.get((form, signature))
         if trace is not None:
-            trace.flat.check(leaves)
+            if not _foreign.are_plain(leaves):
+                trace.flat.check(leaves)
             return trace.executable, arrays, trace
         f, held = self._f, _core.HeldFunctions()
         flat = FlatFunction(

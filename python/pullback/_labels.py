@@ -154,7 +154,7 @@ def select(x: Array, key: Any) -> Any:
 
 def method_defaults(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
     """`kwargs`, with the defaults in which the method of a table differs from NumPy's."""
-    if not (name in _REDUCING and axes_of(args[0])):
+    if name not in _REDUCING:
         return kwargs
     defaults = {"axis": 0} if len(args) == 1 else {}
     return defaults | ({"ddof": 1} if name in ("std", "var") and len(args) < 5 else {}) | kwargs

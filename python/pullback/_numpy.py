@@ -76,12 +76,14 @@ def dispatch_function(function: Any, types: Any, args: Any, kwargs: Any) -> Any:
 
 def dispatch_method(name: str, *args: Any, **kwargs: Any) -> Any:
     """A method of `Array` that is the NumPy function of its name."""
-    if name == "dot" and len(args) == 2 and _labels.axes_of(args[0]):
-        return args[0] @ args[1]
-    kwargs = _labels.method_defaults(name, args, kwargs)
+    if id(args[0]) in _labels.by_address:
+        if name == "dot" and len(args) == 2:
+            return args[0] @ args[1]
+        kwargs = _labels.method_defaults(name, args, kwargs)
     return dispatch_function(getattr(np, name), (), args, kwargs)
 
 
+@functools.lru_cache(512)
 def _library_of(ufunc: np.ufunc) -> str | None:
     """Anyone can make a ufunc, so its name alone does not say what it computes."""
     special = sys.modules.get("scipy.special")
@@ -124,10 +126,10 @@ def _apply_ufunc(ufunc: np.ufunc, method: str, inputs: Any, options: dict[str, A
 def dispatch_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
     """`Array.__array_ufunc__`."""
     targets = inputs[:1] if method == "at" else kwargs.get("out", ())
-    if any(isinstance(target, Array) for target in targets):
+    if targets and any(isinstance(target, Array) for target in targets):
         message = "An array never changes. Use the result, or write `x = x.at[i].add(v)`."
         raise located(InvalidTypeError, message)
-    is_plain = _foreign.are_common((*inputs, *targets))
+    is_plain = _foreign.COMMON.issuperset(map(type, inputs + targets)) and not _labels.by_address
     if not is_plain and any(
         _foreign.takes_over(type(x), "__array_ufunc__") for x in (*inputs, *targets)
     ):

@@ -58,7 +58,8 @@ def flatten_with_settings(tree: Tree) -> tuple[list[Any], Structure, list[Settin
     settings: list[Settings] = []
     token = met.set(settings)
     try:
-        return *flatten(tree, settings.clear), settings
+        leaves, structure = flatten(tree, settings.clear)
+        return leaves, structure, settings
     finally:
         met.reset(token)
 

@@ -15,6 +15,7 @@ import weakref
 import numpy as np
 import pytest
 import scipy.interpolate
+import scipy.stats
 
 import pullback as pb
 
@@ -371,6 +372,22 @@ def coefficients_of_a_spline():
     spline = scipy.interpolate.CubicSpline([0, 1, 2], [2.0, 2, 2])
     yield lambda x: spline(0.5) * x
     spline.c[-1] = 5
+    yield
+
+
+@change
+def setting_deep_inside_an_object_of_a_library():
+    prior = scipy.stats.norm(loc=2.0)
+    yield lambda x: prior.mean() * x
+    prior.kwds["loc"] = 5.0
+    yield
+
+
+@change
+def result_of_a_memoized_function():
+    load = functools.lru_cache(lambda: np.array([2.0]))
+    yield lambda x: load()[0] * x
+    load()[0] = 5
     yield
 
 

@@ -27,11 +27,18 @@ class PlainTree {
  private:
   bool add(nb::handle node, int depth) {
     PyObject* const raw = node.ptr();
-    if (PyFloat_CheckExact(raw) || PyLong_CheckExact(raw) || nb::isinstance<Array>(node) ||
-        std::string_view(Py_TYPE(raw)->tp_name) == "numpy.ndarray") {
-      leaves.push_back(to_array(node));
+    static const nb::handle array_type = nb::type<Array>();  // It has no subclasses.
+    if (node.type().is(array_type)) {
+      leaves.push_back(nb::cast<const Array&>(node));
       structure += '*';
       return !has_labels(node);
+    }
+    if (const std::string_view name = Py_TYPE(raw)->tp_name;
+        PyFloat_CheckExact(raw) || PyLong_CheckExact(raw) || name == "numpy.ndarray" ||
+        name == "numpy.float64") {
+      leaves.push_back(to_array(node));
+      structure += '*';
+      return true;
     }
     const bool is_dict = PyDict_CheckExact(raw);
     if (depth > 16 || !(is_dict || PyTuple_CheckExact(raw) || PyList_CheckExact(raw))) {
@@ -39,12 +46,28 @@ class PlainTree {
       return node.is_none();
     }
     structure += is_dict ? '{' : PyTuple_CheckExact(raw) ? '(' : '[';
-    for (const nb::handle item : node) {
-      if (is_dict ? !add_key(item) || !add(node[item], depth + 1) : !add(item, depth + 1)) {
+    const bool are_plain = is_dict ? add_entries(raw, depth + 1) : add_items(raw, depth + 1);
+    structure += ')';
+    return are_plain;
+  }
+
+  bool add_items(PyObject* sequence, int depth) {
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(sequence); ++i) {
+      if (!add(nb::borrow(PySequence_Fast_GET_ITEM(sequence, i)), depth)) {
         return false;
       }
     }
-    structure += ')';
+    return true;
+  }
+
+  bool add_entries(PyObject* dict, int depth) {
+    PyObject* key = nullptr;
+    PyObject* value = nullptr;
+    for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &key, &value) != 0;) {
+      if (!add_key(key) || !add(nb::borrow(value), depth)) {
+        return false;
+      }
+    }
     return true;
   }
 

@@ -33,10 +33,7 @@ struct NumpyArray {
 const NumpyArray& as_numpy(PyObject* array) { return *reinterpret_cast<const NumpyArray*>(array); }
 
 // A number or a string that is computed again is no change. Null stands for nothing.
-bool same(PyObject* now, PyObject* before) {
-  if (now == before) {
-    return true;
-  }
+bool is_equal(PyObject* now, PyObject* before) {
   if (now == nullptr || before == nullptr || Py_TYPE(now) != Py_TYPE(before)) {
     return false;
   }
@@ -47,6 +44,10 @@ bool same(PyObject* now, PyObject* before) {
   }
   return (PyLong_CheckExact(now) || PyUnicode_CheckExact(now)) &&
          PyObject_RichCompareBool(now, before, Py_EQ) == 1;
+}
+
+NB_INLINE bool same(PyObject* now, PyObject* before) {
+  return now == before || is_equal(now, before);
 }
 
 // Calls `accept` on what `object` refers to, until that gives false.
@@ -68,7 +69,7 @@ bool all_parts(PyObject* object, Accept accept) {
          Py_TYPE(object)->tp_traverse(object, visit, &accept) == 0;
 }
 
-PyObject* look_up(PyObject* dict, PyObject* key) {
+NB_INLINE PyObject* look_up(PyObject* dict, PyObject* key) {
   PyObject* const value = PyDict_GetItemWithError(dict, key);
   if (value == nullptr && PyErr_Occurred() != nullptr) {
     nb::raise_python_error();
@@ -240,9 +241,10 @@ bool Watch::holds(const Probe& probe) {
   return nb::handle(probe.function)().equal(nb::handle(probe.result));
 }
 
-bool Watch::holds() const {
+[[gnu::flatten]] bool Watch::holds() const {
   const auto all_hold = [](const auto& checks) {
-    return std::ranges::all_of(checks, [](const auto& check) { return holds(check); });
+    return checks.empty() || std::all_of(checks.begin(), checks.end(),
+                                         [](const auto& check) { return holds(check); });
   };
   // Layouts come before elements, whose memory they vouch for.
   return all_hold(words_) && all_hold(instances_) && all_hold(entries_) && all_hold(items_) &&

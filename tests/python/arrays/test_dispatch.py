@@ -71,6 +71,8 @@ def test_the_table_has_numpys_parameters_in_numpys_order():
             parameters = inspect.signature(function).parameters.values()
             positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
             listed = calls[function]._names
+            unnamed = sum(p.kind == p.POSITIONAL_ONLY for p in parameters)  # NumPy renames those.
+            positional[:unnamed] = listed[:unnamed]
             if not calls[function]._variadic:
                 assert listed[: len(positional)] == positional[: len(listed)], name
 
