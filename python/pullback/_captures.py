@@ -36,7 +36,7 @@ _LAYOUT = ("dtype", "ndim", "shape", "size")
 # Special methods that no formula calls on an object that exists already.
 _NOT_FORMULAS = frozenset(
     f"__{name}__"
-    for name in "del delattr getstate init new post_init reduce repr setattr setstate str".split()  # noqa: SIM905
+    for name in "del delattr getstate init new post_init reduce repr setstate str".split()  # noqa: SIM905
 )
 
 
@@ -169,12 +169,22 @@ class _Walk:
         for name in names | self._optional:
             if self.is_new(("attribute", name), value):
                 self._attribute(value, name, ())
+        methods = names | (special if is_class else special - _NOT_FORMULAS)
         for kind in filter(self._is_own, kinds):  # `super()` reaches what is overridden.
-            for name in (names | special - (set() if is_class else _NOT_FORMULAS)) & set(
-                vars(kind)
-            ):
+            for name in methods.intersection(vars(kind)):
                 if _is_a(vars(kind)[name], types.FunctionType | property | classmethod | Wrapper):
                     self._member(self.entry(kind, name), value, name, ())
+        self.use_all(self._setters(value if is_class else type(value)))
+
+    def _setters(self, kind: type) -> list[Any]:
+        """The user's code that an assignment to an attribute or an item may run."""
+        members = [
+            item for base in filter(self._is_own, kind.__mro__) for item in vars(base).items()
+        ]
+        setters = [member.fset for _, member in members if _is_a(member, property) and member.fset]
+        return setters + [
+            member for name, member in members if name in ("__setattr__", "__setitem__")
+        ]
 
     def _call(self, function: Any, first: Any) -> None:
         """For a method of `first`."""
@@ -231,6 +241,9 @@ class _Walk:
         (kind, key), rest = route[0], route[1:]
         if kind == "attribute":
             self._attribute(value, key, rest)
+        elif kind == "write":
+            if self._setters(type(value)):
+                self.use(value)
         elif type(value) is dict:
             self._follow(self.entry(value, key), rest)
         elif type(value) in (list, tuple) and type(key) is int and -len(value) <= key < len(value):

@@ -11,7 +11,9 @@ import contextvars
 import enum
 import functools
 import gc
+import threading
 import types
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,8 +31,6 @@ _CONTAINERS = (dict, list, tuple)
 # Of Python's own classes, these hold nothing but what the user put there.
 _HOLDERS: tuple[type, ...] = (
     argparse.Namespace,
-    collections.ChainMap,
-    collections.UserDict,
     collections.UserList,
     types.MappingProxyType,
     types.SimpleNamespace,
@@ -53,8 +53,12 @@ def attributes_of(value: object) -> dict[str, Any]:
 
 def may_hold_data(kind: type) -> bool:
     """False for the likes of a logger, a lock, a file and an abstract base."""
-    holders = (*_HOLDERS, *_BUFFERS, contextvars.ContextVar)
-    return not is_standard(kind) or kind in holders or "__call__" in vars(kind)
+    holders = (*_HOLDERS, *_BUFFERS, Mapping, contextvars.ContextVar, threading.local)
+    return (
+        not is_standard(kind)
+        or "__call__" in vars(kind)
+        or (kind is not dict and issubclass(kind, holders))
+    )
 
 
 def _is_frozen(values: NDArray[Any]) -> bool:
@@ -153,12 +157,19 @@ def watch_data(walk: "_Walk", value: Any) -> None:
     elif kind is contextvars.ContextVar:
         walk.watch.add_probe(lambda: fingerprint(value.get(None), []))
         walk.use(value.get(None))
+    elif issubclass(kind, threading.local):
+        walk.watch.add_probe(lambda: fingerprint(value.__dict__, []))
+        walk.use_all(value.__dict__.values())
     elif kind is _MEMOIZED:  # It hands out its results again, and reorders them at every call.
         for part in gc.get_referents(value):
             walk.use_all(part.values() if type(part) is dict else [part])
-    elif kind in _HOLDERS:
+    elif issubclass(kind, _HOLDERS) or (issubclass(kind, Mapping) and is_standard(kind)):
         walk.use_all([attributes_of(value)] if kind.__dictoffset__ else gc.get_referents(value))
     else:
+        if issubclass(kind, Mapping):  # Here a new key is the user's doing.
+            for part in attributes_of(value).values():
+                if issubclass(type(part), dict):
+                    walk.contents(part)
         _watch_object(walk, value, {})
 
 

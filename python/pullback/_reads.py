@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from pullback._bytecode import Step, steps_of
 
-# Pairs of "attribute" and a name, or "item" and a constant.
+# Pairs of "attribute" and a name, or "item" and a constant. A last "write" only assigns into it.
 Route: TypeAlias = tuple[tuple[str, Any], ...]
 
 _BY_NAME = ("getattr", "hasattr")
@@ -116,6 +116,8 @@ def reads_of(code: CodeType) -> Reads:
             is_reflective |= step.kind == "global" and step.argument in _REFLECTION
             if not _is_only_written(step, route, steps[end : end + 4]):
                 reads.append(Read(step.kind, step.argument, route))
+            elif steps[end + 1].kind != "update":
+                reads.append(Read(step.kind, step.argument, (*route, ("write", None))))
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             theirs = reads_of(inner)

@@ -3,12 +3,14 @@
 import argparse
 import array
 import collections
+import configparser
 import contextvars
 import dataclasses
 import functools
 import gc
 import logging
 import sys
+import threading
 import types
 import weakref
 
@@ -388,6 +390,50 @@ def result_of_a_memoized_function():
     load = functools.lru_cache(lambda: np.array([2.0]))
     yield lambda x: load()[0] * x
     load()[0] = 5
+    yield
+
+
+@change
+def global_that_a_setter_reads():
+    class Reactor:
+        def heat(self, temperature):
+            self.k = energy * temperature
+
+        temperature = property(fset=heat)
+
+    def f(x):
+        reactor.temperature = 1.0
+        return reactor.k * x
+
+    energy, reactor = 2.0, Reactor()
+    yield f
+    energy = 5.0
+    yield
+
+
+@change
+def option_of_a_config_parser():
+    config = configparser.ConfigParser()
+    config["model"] = {}
+    yield lambda x: config["model"].getfloat("k", 2.0) * x
+    config["model"]["k"] = "5"
+    yield
+
+
+@change
+def new_key_of_a_users_mapping():
+    rates = type("Rates", (collections.UserDict,), {})()
+    yield lambda x: rates.get("k", 2.0) * x
+    rates["k"] = 5.0
+    yield
+
+
+@change
+def attribute_of_this_thread():
+    local = threading.local()
+    local.k = 2.0
+    yield lambda x: local.k * x
+    local.k = 5.0
     yield
 
 
