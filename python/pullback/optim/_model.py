@@ -59,6 +59,12 @@ class Model:
                 rest = rest - normals @ rest @ normals
         return unknowns.feasible(x), gain
 
+    def lone_gain(self, point: Point) -> float:
+        """The most that one element would gain by moving alone, within its bounds."""
+        step = -point.gradient * self.hessian.scale * self.hessian.scale
+        step = self._unknowns.feasible(point.x + step) - point.x
+        return float(np.max((-point.gradient * step)[self.part], initial=0) / 2)
+
     def rounding(self, x: Vector) -> float:
         """The length along the axes of a rounding of `x`."""
         return self._unknowns.epsilon * length(x[self.part] / self.hessian.scale[self.part])

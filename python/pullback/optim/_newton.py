@@ -47,7 +47,7 @@ def _values_agree(search: Search, trial: Point, gain: float) -> bool:
 
 def line_search(search: Search, target: Vector, gain: float) -> None:
     """Goes towards `target`, which promises `gain`: less far if that fails, further if it pays."""
-    here, share = search.point, 1.0
+    here, share, divisor = search.point, 1.0, 3.0
     # A fall that only the slopes show counts where no better can be expected.
     is_faint = gain <= 100 * search.noise
     while share * gain > (gain / 1000 if is_faint else search.noise):
@@ -58,7 +58,7 @@ def line_search(search: Search, target: Vector, gain: float) -> None:
         if trial is not None and fall > max(1e-3 * share * gain, 0 if is_faint else search.noise):
             search.step_to(farthest(search, trial) if fall > 1.1 * gain else trial)
             return
-        share /= 4
+        share, divisor = share / divisor, 1.25 * divisor
 
 
 def farthest(search: Search, lower: Point) -> Point:

@@ -65,9 +65,14 @@ class Search:
         return self.noise > self.objective.epsilon**0.75 * level
 
     @property
+    def negligible(self) -> float:
+        """A change that means nothing. 5e-7 of the reference is about the error of a solve."""
+        return float(self.unknowns.epsilon**0.4 * self.reference)
+
+    @property
     def tolerance(self) -> float:
-        """A gain that may be left, if no step can get it. 5e-7 is about the error of a solve."""
-        return float(max(self.noise, self.rounding, self.unknowns.epsilon**0.4 * self.reference))
+        """A gain that may be left, if no step can get it."""
+        return max(self.noise, self.rounding, self.negligible)
 
     @property
     def slack(self) -> float:

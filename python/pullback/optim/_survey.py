@@ -39,13 +39,15 @@ class Survey:
         self.lowest, self.radius = search.point, 0.0
         self.loose = movable & ~model.part
         self._enter(model)
-        if self._axes_hold(self.sound):
-            return
-        self._single_out(np.flatnonzero(model.part))
+        holds = self._axes_hold(self.sound)
+        # Among many elements, a few axes would dilute the failure of one.
+        if model.part.any() and not (holds and self._hessian.is_dense):
+            self._single_out(np.flatnonzero(model.part))
         if (self.loose & model.part).any():
             self._enter(Model(model.hessian, model.part & ~self.loose))
-            if self._axes_hold(self.sound):
-                return
+            holds = self._axes_hold(self.sound)
+        if holds:
+            return
         for i in range(len(self.sound)):
             self.sound[i] = self._axes_hold(np.arange(len(self.sound)) == i)
             if not self.sound[i] and self._axes_hold(self.sound):

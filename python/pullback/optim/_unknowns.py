@@ -135,12 +135,12 @@ class Unknowns:
         return self.feasible(x + inward * distance)
 
     def sizes(self, x: Vector) -> Vector:
-        """A first guess at a length for each element, from `x`, the start or the bounds.
+        """A first guess at a length for each element, from `x` or the start.
 
-        Where all of those are silent it is 1, so whoever uses it must be ready to go far from it.
+        Where both are zero it is at most 1, so whoever uses it must be ready to go far from it.
         """
-        own, width = np.maximum(np.abs(x), np.abs(self.start)), self.upper - self.lower
-        return np.where(own > 0, own, np.where(width < np.inf, width, 1.0))
+        own = np.maximum(np.abs(x), np.abs(self.start))
+        return np.where(own > 0, own, np.minimum(self.upper - self.lower, 1.0))
 
     def names(self, part: Mask) -> str:
         """Of the first few of these free elements."""

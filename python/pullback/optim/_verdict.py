@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from pullback.optim._ground import Ground, findings
 from pullback.optim._hessian import Hessian
 from pullback.optim._model import Model
 from pullback.optim._newton import Snap, chord_steps, farthest, line_search
@@ -13,7 +14,6 @@ from pullback.optim._objective import Point
 from pullback.optim._search import Search
 from pullback.optim._survey import Survey
 from pullback.optim._unknowns import Mask, Vector
-from pullback.optim._walks import Ground, findings
 
 # Goes downhill from the best point, in the scale of a Hessian nearby if there is one.
 Driver: TypeAlias = Callable[[Search, Hessian | None], None]
@@ -54,7 +54,7 @@ def model_at(search: Search, is_dense: bool) -> tuple[Model, Mask]:
 
 def _calibrate(search: Search, model: Model) -> None:
     x = search.point.x
-    search.calibrate((2 * model.rounding(x)) ** 2, model.signal(x))
+    search.calibrate(np.square(2 * model.rounding(x)), model.signal(x))
 
 
 def converge(search: Search, drive: Driver) -> Verdict:
@@ -89,31 +89,46 @@ class _Course:
         point, epsilon = search.point, search.unknowns.epsilon
         if (~movable & ~search.unknowns.blocked(point.x, -point.gradient)).any():
             return True
-        # The first step's error shows how much the Hessian changed along it, or else noise does.
         distance = np.sqrt(gains[0] / max(search.reference, gains[0]))
-        drift = min(np.sqrt(gains[1] / gains[0]), distance) if model.is_complete else distance
+        if not objective.is_dense:  # The steps have seen nothing outside their subspace.
+            return bool(distance > epsilon ** (0.4 if model.is_complete else 0.7))
+        # The first step's error shows how much the Hessian changed along it, or else noise does.
+        drift = min(np.sqrt(gains[1] / gains[0]), distance)
         is_noisy = search.is_noisy or gains[0] < 1e6 * gains[-1]
-        is_kept = objective.errors_need_hessian and objective.is_dense and not is_noisy
-        return bool(drift > epsilon ** (0.7 if is_kept or not model.is_complete else 0.3))
+        return bool(
+            drift > epsilon ** (0.7 if objective.errors_need_hessian and not is_noisy else 0.3)
+        )
 
     def _judge(self, model: Model, movable: Mask) -> Verdict | None:
         """The verdict on the best point, or None if the search has found a better one."""
         search = self._search
-        if search.point.value < -_OUT_OF_RANGE:
+        target, gain = model.newton_step(search.point)
+        if self._is_bottomless(model, gain):
             message = "There is no minimum: `f` falls without bound."
             return Verdict(False, message, Survey(search, model, movable))
-        target, gain = model.newton_step(search.point)
-        survey = Survey(search, model, movable) if gain <= search.tolerance else None
+        is_far = not gain <= search.tolerance
+        if not search.objective.is_dense:
+            # A few bounds can block a small subspace while there is much to gain outside it.
+            floor = max(gain, search.rounding, search.unknowns.epsilon * search.reference)
+            if (lone_gain := model.lone_gain(search.point)) > 100 * floor:
+                gain, is_far = lone_gain, True
+        survey = None if is_far else Survey(search, model, movable)
         if not search.exhausted and (survey is None or not survey.is_definite):
             search.measure_noise()
             if survey is not None:
                 target, gain = self._unsettled_step(model, survey)
-            if self._descend(model, target, gain, is_far=survey is None):
+            if self._descend(model, target, gain, is_far):
                 return None
         survey = survey or Survey(search, model, movable)
         if search.exhausted and gain > search.unknowns.epsilon * search.tolerance:
             return self._out_of_steps(survey)
         return self._look_around(survey, gain <= search.tolerance)
+
+    def _is_bottomless(self, model: Model, gain: float) -> bool:
+        """Whether `f` is out of range, or still falls in a spike far narrower than a rounding."""
+        search = self._search
+        is_spike = model.rounding(search.point.x) * search.unknowns.epsilon > search.fall**0.5 > 0
+        return search.point.value < -_OUT_OF_RANGE or (is_spike and gain > search.tolerance)
 
     def _unsettled_step(self, model: Model, survey: Survey) -> tuple[Vector, float]:
         """Newton's step, unless all that it would chase is noise."""
