@@ -35,8 +35,8 @@ std::vector<bool> needed_steps(const ScalarProgram& program, bool plain_products
 
 // Clearing each factor where the other is zero is a compare and a mask, at one lane too.
 Scalar guarded_product(Scalar a, Scalar b, Scalar exception) {
-  const auto wins = [&](Scalar x) { return exception.id < 0 ? x == 0 : (x == 0) & ~exception; };
-  return select(wins(b), 0, a) * select(wins(a), 0, b);
+  return exception.id < 0 ? select(b == 0, 0, a) * select(a == 0, 0, b)
+                          : select(exception | ((a != 0) & (b != 0)), a * b, 0);
 }
 
 // Division by 0 traps, and so does that of the lowest integer by -1.

@@ -25,7 +25,12 @@ Array CarefulPass::vanishing(const Edge& edge, const Primal& primal, const Facto
   const bool is_scaling = name == "multiply" && entry.input_slots[1 - edge.operand] < 0;
   const bool is_sheltered =
       !edge.forward && name == "square" && hazards_.under_root[entry.first_output_slot];
-  if (partial.first.dtype() == DType::boolean || is_scaling || is_sheltered) {
+  // These partials vanish only at an infinity, and the pole that made it sees the zero arrive.
+  const bool is_reciprocal =
+      name == "sqrt" || name == "log" || (name == "divide" && edge.operand == 0);
+  const bool selects =
+      partial.first.dtype() == DType::boolean || name == "maximum" || name == "minimum";
+  if (selects || is_scaling || is_sheltered || (is_reciprocal && !edge.forward)) {
     return false;
   }
   Array zero = partial.first == 0;

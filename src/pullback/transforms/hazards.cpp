@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <utility>
 
 #include "pullback/graph/graph_op.h"
@@ -10,6 +9,7 @@
 #include "pullback/ops/elementwise_op.h"
 #include "pullback/ops/reduce_op.h"
 #include "pullback/ops/takes_slices.h"
+#include "pullback/transforms/forms.h"
 
 namespace pullback::detail {
 namespace {
@@ -18,15 +18,15 @@ using Entry = TapeRecord::Entry;
 
 thread_local Surroundings current_surroundings;
 
-std::optional<double> number_of(const Array& x) {
-  return x.rank() == 0 && x.has_value() ? std::optional(x.peek().item<double>()) : std::nullopt;
-}
-
 bool is_stored(const Array& x) {
   return x.has_value() ? output_of(x).value.slices() != nullptr : as_cotangent(x).indices.defined();
 }
 
 bool touches(const Tensor& x, const Singularities& points) {
+  if (x.rank() == 0) {
+    const auto value = x.item<double>();
+    return value == points.low || value == points.high;
+  }
   const Tensor packed = x.contiguous();
   return dispatch_floating(x.dtype(), [&]<class T>(T) {
     const T* values = packed.data<T>();
@@ -47,14 +47,15 @@ bool may_be_steep(const Entry& entry, const Singularities& points) {
     return false;
   }
   const Arrays& inputs = entry.node->inputs;
+  const Array& x = inputs[points.steep_operand];
+  if (x.has_value() && (is_stored(x) || !touches(output_of(x).value, points))) {
+    return false;
+  }
   if (entry.node->op->name() == "pow" && entry.input_slots[1] < 0) {
     const double exponent = number_of(inputs[1]).value_or(-1);
-    if (exponent >= 0 && exponent == std::floor(exponent)) {
-      return false;
-    }
+    return exponent < 0 || exponent != std::floor(exponent);
   }
-  const Array& x = inputs[points.steep_operand];
-  return !x.has_value() || (!is_stored(x) && touches(output_of(x).value, points));
+  return true;
 }
 
 // Ties in `max` and `min` are not counted. Their mean is a smooth function, and so the right one
@@ -120,60 +121,18 @@ bool is_in_linear_rule() {
   return false;
 }
 
-// What follows for a value from its formula.
-struct Form {
-  bool squares = false;  // Its terms are constants, or multiples of squares.
-  bool not_negative = false;
-  bool positive = false;
-};
-
-bool keeps_elements(const Op& op) {
-  return op.name() == "sum" || op.name() == "rearrange" || op.name() == "reshape" ||
-         op.name() == "conform" || op.name() == "gather" || op.name() == "slice";
-}
-
-Form form_of(const Entry& entry, const std::vector<Form>& forms) {
-  const auto operand = [&](std::size_t i) {
-    if (const int slot = entry.input_slots[i]; slot >= 0) {
-      return forms[slot];
-    }
-    const double number = number_of(entry.node->inputs[i]).value_or(-1);
-    return Form{.squares = true, .not_negative = number >= 0, .positive = number > 0};
-  };
-  const Op& op = *entry.node->op;
-  const std::string_view name = op.name();
-  if (name == "square" || name == "exp" || name == "abs") {
-    return {.squares = name == "square" && !operand(0).squares, .not_negative = true};
-  }
-  if (keeps_elements(op) || name == "sqrt") {
-    const Form x = operand(0);
-    return {x.squares && name != "sqrt", x.not_negative, x.positive};
-  }
-  if (name != "add" && name != "multiply" && name != "divide") {
-    return {};
-  }
-  const Form a = operand(0);
-  const Form b = operand(1);
-  const bool not_negative = a.not_negative && b.not_negative;
-  if (name == "add") {
-    return {a.squares && b.squares, not_negative, not_negative && (a.positive || b.positive)};
-  }
-  const auto scales = [&](std::size_t i) {
-    return entry.input_slots[i] >= 0 && operand(i).squares;
-  };
-  return {scales(0) || (name == "multiply" && scales(1)), not_negative};
-}
-
 // Clears the hazards whose operand cannot be zero, and finds the distances.
-std::vector<Form> refine(const TapeRecord& record, std::vector<Hazard>& kinds) {
-  std::vector<Form> forms(record.slot_count);
+std::vector<ValueForm> refine(const TapeRecord& record, std::vector<Hazard>& kinds) {
+  std::vector<ValueForm> forms(record.slot_count);
   for (std::size_t e = 0; e < kinds.size(); ++e) {
     const Entry& entry = record.entries[e];
     forms[entry.first_output_slot] = form_of(entry, forms);
     if (kinds[e] == Hazard::steep) {
       const Singularities points = as_elementwise(*entry.node->op)->singularities();
-      const Form operand = forms[entry.input_slots[points.steep_operand]];
-      if (operand.positive && points.high <= 0) {
+      const ValueForm operand = forms[entry.input_slots[points.steep_operand]];
+      // A logarithm would make a finite slope of what has only underflowed.
+      const bool is_logarithm = entry.node->op->name().find("log") != std::string_view::npos;
+      if (points.high <= 0 && operand.sign >= (is_logarithm ? Sign::bounded : Sign::positive)) {
         kinds[e] = Hazard::none;
       } else if (operand.squares && entry.node->op->name() == "sqrt") {
         kinds[e] = Hazard::distance;
@@ -253,7 +212,7 @@ Hazards::Hazards(const TapeRecord& record, const Surroundings& surroundings) {
   for (std::size_t e = 0; e < entries.size(); ++e) {
     kinds[e] = reads_slices[e] && kinds[e] != Hazard::holder ? Hazard::none : kinds[e];
   }
-  const std::vector<Form> forms = refine(record, kinds);
+  const std::vector<ValueForm> forms = refine(record, kinds);
   const auto concern = [&](Hazard kind) {
     return kind == Hazard::none ? Concern::none : kind == Hazard::kink ? kinks : Concern::present;
   };

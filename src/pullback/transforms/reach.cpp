@@ -42,6 +42,15 @@ Array through_product(const Array& live, const Array& factor, bool factor_moves)
 
 Array transposed(const Array& mask) { return mask.rank() == 0 ? mask : matrix_transpose(mask); }
 
+// Whether it and its transpose use every element, and write no zeros. Such rules take bools.
+bool copies(const Op& op) {
+  return op.name() == "sum" || op.name() == "rearrange" || op.name() == "reshape";
+}
+
+Array as_operand(const Op& op, const Array& mask, const Array& like) {
+  return copies(op) ? mask : as_weights(mask, like);
+}
+
 // The mask in the shape of `x`, which may lack leading axes that it has.
 Array fitted(Array mask, const Array& x) {
   while (mask.rank() > x.rank()) {
@@ -134,11 +143,14 @@ int shared_axes(const Array& x, const Arrays& others) {
 
 Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live,
                      const Arrays& tangents) {
-  if (op.name() == "watch") {
-    return live;
+  if (op.name() == "watch" || (copies(op) && live[0].rank() == 0)) {
+    return {live[0]};
   }
   if (op.name() == "matmul") {
     return {product_forward(primal, live)};
+  }
+  if (op.name() == "sum" && live[0].rank() > 0) {
+    return {any(live[0], static_cast<const Sum&>(op).run().axes(live[0].rank()))};
   }
   if (const auto* reduction = dynamic_cast<const AnyReduction*>(&op)) {
     const Array mask = both(live[0], contributors(*reduction, primal));
@@ -157,19 +169,19 @@ Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live,
   if (dynamic_cast<const LinearOp*>(&op) != nullptr) {
     Arrays weights(live.size());
     for (std::size_t i = 0; i < live.size(); ++i) {
-      weights[i] = live[i].defined() ? as_weights(live[i], primal.inputs[i]) : Array();
+      weights[i] = live[i].defined() ? as_operand(op, live[i], primal.inputs[i]) : Array();
     }
     masks = op.jvp(primal, weights);
   }
   for (Array& mask : masks) {
-    mask = mask.defined() ? compact(mask != 0) : mask;
+    mask = mask.defined() ? compact(astype(mask, DType::boolean)) : mask;
   }
   return masks;
 }
 
 Arrays reach_backward(const Op& op, const Primal& primal, const Arrays& live,
                       const Cotangents& cotangents, const Flags& wanted) {
-  if (op.name() == "watch") {
+  if (op.name() == "watch" || (copies(op) && live[0].rank() == 0)) {
     return live;
   }
   if (const auto* reduction = dynamic_cast<const AnyReduction*>(&op)) {
@@ -179,7 +191,7 @@ Arrays reach_backward(const Op& op, const Primal& primal, const Arrays& live,
   }
   Cotangents weights;
   if (dynamic_cast<const LinearOp*>(&op) != nullptr) {
-    weights = op.vjp(primal, {as_weights(live[0], primal.outputs[0])}, wanted);
+    weights = op.vjp(primal, {as_operand(op, live[0], primal.outputs[0])}, wanted);
   }
   Arrays masks(wanted.size());
   for (std::size_t i = 0; i < wanted.size(); ++i) {
@@ -188,7 +200,7 @@ Arrays reach_backward(const Op& op, const Primal& primal, const Arrays& live,
       continue;
     }
     if (!weights.empty()) {
-      masks[i] = compact(weights[i].values != 0);
+      masks[i] = compact(astype(weights[i].values, DType::boolean));
     } else if (op.name() == "matmul") {
       masks[i] = product_backward(primal, live[0], i, cotangents[1 - i].values.defined());
     } else if (cotangents[i].indices.defined()) {
