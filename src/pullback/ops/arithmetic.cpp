@@ -4,6 +4,7 @@
 #include "pullback/graph/node.h"
 #include "pullback/ops/elementwise_rule.h"
 #include "pullback/ops/magnitude.h"
+#include "pullback/ops/odd.h"
 
 namespace pullback {
 namespace elementwise {
@@ -114,6 +115,10 @@ namespace {
 
 using elementwise::apply_rule;
 
+bool is_sign(const Array& x) {
+  return x.node() != nullptr && x.node()->op != nullptr && x.node()->op->name() == "sign";
+}
+
 bool both_bool(const Array& a, const Array& b) {
   return a.dtype() == DType::boolean && b.dtype() == DType::boolean;
 }
@@ -128,7 +133,18 @@ Array multiply(const Array& a, const Array& b) {
   if (both_bool(a, b)) {
     return a & b;
   }
-  return a.is(b) ? square(a) : apply_rule<elementwise::Multiply>({a, b});
+  if (a.is(b)) {
+    return square(a);
+  }
+  Array product = apply_rule<elementwise::Multiply>({a, b});
+  if (is_sign(a) || is_sign(b)) {
+    const Array& x = (is_sign(a) ? a : b).node()->inputs[0];
+    const Array& size = is_sign(a) ? b : a;
+    if (const Array smooth = detail::without_abs(size, x); smooth.defined()) {
+      return where((x == 0) & (size == 0), smooth, product);
+    }
+  }
+  return product;
 }
 
 Array subtract(const Array& a, const Array& b) { return apply_rule<elementwise::Subtract>({a, b}); }

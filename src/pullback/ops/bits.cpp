@@ -1,8 +1,10 @@
 // Functions of a number's representation: its sign bit, its neighbours, its class and its shifts.
 #include <cfloat>
 
+#include "pullback/ops/chain.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/math_rule.h"
+#include "pullback/ops/odd.h"
 #include "pullback/ops/reduce.h"
 
 namespace pullback {
@@ -124,7 +126,14 @@ Array positive(const Array& x) {
 Array copysign(const Array& a, const Array& b) {
   const Arrays operands = promote_operands("copysign", {a, b}, elementwise::Domain::floats);
   const Array size = abs(operands[0]);
-  return where(signbit(operands[1]), -size, size);
+  const Array& x = operands[1];
+  Array result = where(signbit(x), -size, size);
+  if (!detail::without_abs(operands[0], x).defined()) {
+    return result;
+  }
+  // Two kinks and a jump meet at 0, where the mean of each would make a slope of 0 out of any.
+  const Array at_origin = (x == 0) & (size == 0);
+  return detail::jumping_slope(result, at_origin, x);
 }
 
 Array nan_to_num(const Array& x, const Array& nan, const Array& posinf, const Array& neginf) {

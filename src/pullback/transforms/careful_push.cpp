@@ -56,10 +56,12 @@ Arrays CarefulPush::jvp(std::size_t entry, const Primal& primal, const Arrays& t
     results[0] =
         results[0] + sum(kink_term(op, primal, tangents[0], live[0]), run.axes(tangents[0].rank()));
   }
-  if (results.size() == 1 && results[0].defined() && !hazards_.reads_slices[entry]) {
-    results[0] = unabsorbed(entry, primal, tangents, results[0]);
+  for (Array& result : results) {
+    if (result.defined() && !hazards_.reads_slices[entry]) {
+      result = unabsorbed(entry, primal, tangents, result);
+    }
   }
-  std::ranges::copy(reach_forward(op, primal, live, results), masks);
+  std::ranges::copy(reach_forward(op, primal, live, tangents, results), masks);
   return results;
 }
 
@@ -107,11 +109,11 @@ Array CarefulPush::unabsorbed(std::size_t entry, const Primal& primal, const Arr
     if (leaps(0) && !is_extremum(op)) {
       doubtful = any(lost(0), reduction->run().axes(tangents[0].rank()));
     }
-  } else if (dynamic_cast<const TrailingOp*>(&op) != nullptr &&
-             dynamic_cast<const LinearOp*>(&op) == nullptr) {
+  } else if (dynamic_cast<const LinearOp*>(&op) == nullptr && !is_watch(*own.node) &&
+             op.name() != "max_at" && op.name() != "min_at") {
     for (std::size_t i = 0; i < tangents.size(); ++i) {
       if (const Array& x = primal.inputs[i]; leaps(i)) {
-        doubtful = either(doubtful, across(lost(i), x, result, shared_axes(x, primal.outputs)));
+        doubtful = either(doubtful, across(lost(i), x, result, member_axes(op, primal, x)));
       }
     }
   }

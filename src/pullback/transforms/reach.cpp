@@ -79,9 +79,42 @@ Array product_backward(const Primal& primal, const Array& live, std::size_t inde
                 x[index]);
 }
 
+// Inputs at which the operation's own rules take weights that are not negative to the pattern of
+// the true derivative. Empty if there are none. An input moves if its entry in `moving` is defined.
+Arrays pattern_inputs(const Op& op, const Primal& primal, const Arrays& moving) {
+  if (dynamic_cast<const LinearOp*>(&op) != nullptr || op.name() == "max_at" ||
+      op.name() == "min_at") {
+    return primal.inputs;
+  }
+  if (op.name() != "cumprod" && op.name() != "correlate") {
+    return {};
+  }
+  Arrays inputs = primal.inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (Array& x = inputs[i]; is_floating(x.dtype())) {
+      x = moving[i].defined() ? ones_like(x) : as_weights(x != 0, x);
+    }
+  }
+  return inputs;
+}
+
+// That a solve leaves its initial state alone, say, shows only in the zeros that it gives. So they
+// count as structure, unless the member was given a live zero.
+Array assumed_forward(const Op& op, const Primal& primal, const Arrays& live, const Arrays& given,
+                      std::size_t output, const Array& tangent) {
+  Array mask = tangent != 0;
+  for (std::size_t i = 0; i < live.size(); ++i) {
+    if (const Array& x = primal.inputs[i]; live[i].defined()) {
+      const Array source = op.name() == "det" ? live[i] : both(live[i], given[i] == 0);
+      mask = either(mask, across(source, x, primal.outputs[output], member_axes(op, primal, x)));
+    }
+  }
+  return compact(mask);
+}
+
 // Of an operation whose pattern is not known, any element may bear on any other of its member.
-Array assumed_backward(const Primal& primal, const Arrays& live, const Array& input) {
-  const int members = shared_axes(input, primal.outputs);
+Array assumed_backward(const Op& op, const Primal& primal, const Arrays& live, const Array& input) {
+  const int members = member_axes(op, primal, input);
   Array mask = false;
   for (std::size_t k = 0; k < live.size(); ++k) {
     if (live[k].defined()) {
@@ -133,15 +166,24 @@ Array across(const Array& mask, const Array& from, const Array& to, int members)
   return members == 0 ? each : AxisRun{.count = to.rank() - members}.spread(each, to);
 }
 
-int shared_axes(const Array& x, const Arrays& others) {
-  auto end = x.shape().end();
-  for (const Array& other : others) {
-    end = std::mismatch(x.shape().begin(), end, other.shape().begin(), other.shape().end()).first;
+int member_axes(const Op& op, const Primal& primal, const Array& input) {
+  auto end = input.shape().end();
+  for (const Array& output : primal.outputs) {
+    const Shape& shape = output.shape();
+    end = std::mismatch(input.shape().begin(), end, shape.begin(), shape.end()).first;
   }
-  return static_cast<int>(end - x.shape().begin());
+  const auto shared = static_cast<int>(end - input.shape().begin());
+  if (dynamic_cast<const TrailingOp*>(&op) == nullptr) {
+    return shared;
+  }
+  int members = std::clamp(input.rank() - 2, 0, shared);
+  while (members < shared && !op.slicewise(primal.inputs, members).empty()) {
+    ++members;
+  }
+  return members;
 }
 
-Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live,
+Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live, const Arrays& given,
                      const Arrays& tangents) {
   if (op.name() == "watch" || (copies(op) && live[0].rank() == 0)) {
     return {live[0]};
@@ -156,25 +198,17 @@ Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live,
     const Array mask = both(live[0], contributors(*reduction, primal));
     return {mask.rank() == 0 ? mask : any(mask, reduction->run().axes(mask.rank()))};
   }
-  if (op.name() == "det") {
-    const Array& y = primal.outputs[0];
-    return {across(live.back(), primal.inputs.back(), y, y.rank())};
-  }
-  if (op.name() == "cumprod") {
-    const Arrays ones{ones_like(primal.inputs[0])};
-    return {compact(op.jvp({ones, ones}, {as_weights(live[0], ones[0])})[0] != 0)};
-  }
-  // A solve is known to leave its initial state alone, say, only by the zeros that it gives.
   Arrays masks = tangents;
-  if (dynamic_cast<const LinearOp*>(&op) != nullptr) {
+  if (const Arrays inputs = pattern_inputs(op, primal, live); !inputs.empty()) {
     Arrays weights(live.size());
     for (std::size_t i = 0; i < live.size(); ++i) {
       weights[i] = live[i].defined() ? as_operand(op, live[i], primal.inputs[i]) : Array();
     }
-    masks = op.jvp(primal, weights);
+    masks = op.jvp({inputs, op.name() == "cumprod" ? inputs : primal.outputs}, weights);
+    return {masks[0].defined() ? compact(astype(masks[0], DType::boolean)) : Array()};
   }
-  for (Array& mask : masks) {
-    mask = mask.defined() ? compact(astype(mask, DType::boolean)) : mask;
+  for (std::size_t k = 0; k < masks.size(); ++k) {
+    masks[k] = masks[k].defined() ? assumed_forward(op, primal, live, given, k, masks[k]) : Array();
   }
   return masks;
 }
@@ -190,8 +224,13 @@ Arrays reach_backward(const Op& op, const Primal& primal, const Arrays& live,
     return {both(mask, contributors(*reduction, primal))};
   }
   Cotangents weights;
-  if (dynamic_cast<const LinearOp*>(&op) != nullptr) {
-    weights = op.vjp(primal, {as_operand(op, live[0], primal.outputs[0])}, wanted);
+  Arrays moving;
+  for (const Cotangent& cotangent : cotangents) {
+    moving.push_back(cotangent.values);
+  }
+  if (const Arrays inputs = pattern_inputs(op, primal, moving); !inputs.empty()) {
+    weights = op.vjp({inputs, op.name() == "cumprod" ? inputs : primal.outputs},
+                     {as_operand(op, live[0], primal.outputs[0])}, wanted);
   }
   Arrays masks(wanted.size());
   for (std::size_t i = 0; i < wanted.size(); ++i) {
@@ -206,7 +245,7 @@ Arrays reach_backward(const Op& op, const Primal& primal, const Arrays& live,
     } else if (cotangents[i].indices.defined()) {
       masks[i] = values != 0;
     } else {
-      masks[i] = either(assumed_backward(primal, live, primal.inputs[i]), values != 0);
+      masks[i] = either(assumed_backward(op, primal, live, primal.inputs[i]), values != 0);
     }
   }
   return masks;

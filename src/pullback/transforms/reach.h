@@ -19,8 +19,8 @@ Array compact(const Array& mask);
 // The mask as ones and zeros with the type of `like`.
 Array as_weights(const Array& mask, const Array& like);
 
-// The masks of `tangents`, which `op` has made from tangents with the masks `live`.
-Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live,
+// The masks of `tangents`, which `op` has made from those `given`, with the masks `live`.
+Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live, const Arrays& given,
                      const Arrays& tangents);
 
 // The masks of the values of `cotangents`, which `op` has made from cotangents with the masks
@@ -32,7 +32,7 @@ Arrays reach_backward(const Op& op, const Primal& primal, const Arrays& live,
 // known but that the first `members` axes of both are a batch.
 Array across(const Array& mask, const Array& from, const Array& to, int members);
 
-// How many of the first axes of the arrays have the same sizes in all of them.
-int shared_axes(const Array& x, const Arrays& others);
+// How many of the first axes of `input` the operation seems to treat as a batch.
+int member_axes(const Op& op, const Primal& primal, const Array& input);
 
 }  // namespace pullback::detail

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 import pullback as pb
 
 INF, E = np.inf, np.e
+SWAP = np.array([[0.0, 1], [1, 0]])
 
 
 def batched(derivative):
@@ -95,6 +96,10 @@ HIDDEN = {
     "cumprod": (lambda x: pb.cumprod(pb.sqrt(x * np.ones(2)))[1], 0.0, 1),
     "determinant": (lambda x: pb.linalg.det(pb.sqrt(x) * np.eye(2)), 0.0, 1),
     "root of a determinant": (lambda x: pb.sqrt(pb.linalg.det(x * np.eye(2))), 0.0, 1),
+    "cholesky": (lambda x: pb.linalg.cholesky(np.eye(2) + pb.sqrt(x) * SWAP)[1, 1], 0.0, -0.5),
+    "eigenvalue": (lambda x: pb.linalg.eigvalsh(np.diag([1, 2]) + pb.sqrt(x) * SWAP)[0], 0.0, -1),
+    "solve": (lambda x: pb.cbrt(pb.linalg.solve(np.eye(2), x**3 * np.ones(2))[0]), 0.0, 1),
+    "convolution": (lambda x: pb.cbrt(pb.convolve(x**3 * np.ones(2), np.ones(2))[0]), 0.0, 1),
     "gathered": (lambda x: pb.sum(pb.sqrt(x + np.arange(3.0))[np.array([0, 0])] ** 2), 0.0, 2),
     "root in a branch": (lambda x: in_branch(pb.sqrt)(x) ** 2, 0.0, 1),
     "square in a branch": (lambda x: in_branch(pb.square)(pb.sqrt(x)), 0.0, 1),
@@ -167,6 +172,8 @@ STRUCTURAL = {
     "jacobian of log": (lambda x: 2 * pb.log(x), [0.0, 1], [[INF, 0], [0, 2]]),
     "constant matrix": (lambda x: MIXING @ pb.sqrt(x), [0.0, 1], [[0, 1], [INF, 0]]),
     "constant matrix first": (lambda x: pb.sqrt(MIXING @ x), [0.0, 2], [[0, 0.5], [INF, 0]]),
+    "running product": (lambda x: pb.cumprod(pb.sqrt(x)), [1.0, 0], [[0.5, 0], [0, INF]]),
+    "max at": (lambda x: pb.ones(2).at[np.array([0])].max(pb.sqrt(x))[0] ** 2, 0.0, 0),
     "weight of zero": (lambda x: pb.sum(DOSES * pb.sqrt(x)), [0.0, 1], [0, 0.5]),
     "dose of zero": (lambda k: pb.sum(pb.sqrt(DOSES / k)), 1.0, -0.5),
     "hill": (lambda p: pb.sum(1 / (1 + (p[0] / DOSES) ** p[1])), [1.0, 2], [-0.5, 0]),

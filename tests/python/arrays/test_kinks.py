@@ -72,6 +72,20 @@ def test_or_else_nan(distance, size, mode):
     assert_allclose(np.where(np.isnan(actual), expected, actual), expected, atol=1e-14)
 
 
+@pytest.mark.parametrize("mode", NESTED | STAGED)
+@pytest.mark.parametrize("direction", [1, -1])
+def test_an_odd_function_written_by_sign_and_size(mode, direction):
+    odd = lambda x: pb.sign(x) * pb.tanh(2 * abs(x))
+    f = lambda x: pb.exp(odd(direction * x))
+    assert pb.grad(f)(0.0) == pb.jacfwd(pb.jit(f))(0.0) == 2 * direction
+    assert_allclose((NESTED | STAGED)[mode](f)(pb.asarray(0.0)), 4)
+
+
+def test_copysign_is_loud_there():
+    f = lambda x: pb.copysign(pb.log1p(abs(x)), x)
+    assert_allclose(pb.vmap(pb.grad(f))(np.array([-1.0, 0, 1])), [0.5, np.nan, 0.5])
+
+
 def test_the_covariance_of_a_derivative():
     kernel = lambda a, b: matern(abs)(a - b)
     assert_allclose(pb.grad(pb.grad(kernel, 0), 1)(0.5, 0.5), 5 / 3)
