@@ -3,6 +3,7 @@
 #include <cmath>
 #include <type_traits>
 
+#include "pullback/core/float_mode.h"
 #include "pullback/graph/scalar_fold.h"
 
 namespace pullback::detail {
@@ -152,6 +153,7 @@ std::optional<Scalar> fold_literals(ScalarProgram& program, const Step& step) {
       return std::nullopt;
     }
   }
+  const StandardFloatMode float_mode;
   return dispatch(program.steps()[step.operands[0]].dtype,
                   [&]<class T>(T) { return evaluate<T>(program, step); });
 }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "pullback/core/float_mode.h"
 #include "pullback/core/stored_slices.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
@@ -223,6 +224,7 @@ const ElementwiseOp* detail::as_elementwise(const Op& op) {
 
 Array detail::apply_elementwise(const OpPtr& op, Operands operands) {
   if (evaluates_plainly()) {
+    const StandardFloatMode float_mode;
     if (Tensor value = evaluate_small(static_cast<const ElementwiseOp&>(*op), operands);
         value.defined()) {
       return apply_evaluated(op, operands, std::move(value));

@@ -105,6 +105,12 @@ Array CarefulPush::unabsorbed(std::size_t entry, const Primal& primal, const Arr
       };
       doubtful = count(lost(0), primal.inputs[1] == 0) + count(primal.inputs[0] == 0, lost(1)) != 0;
     }
+  } else if (op.name() == "cumprod" || op.name() == "correlate") {
+    Arrays sources(tangents.size());
+    for (std::size_t i = 0; i < tangents.size(); ++i) {
+      sources[i] = leaps(i) ? lost(i) : tangents[i].defined() ? Array(false) : Array();
+    }
+    doubtful = reach_forward(op, primal, sources, tangents, {result})[0];
   } else if (const auto* reduction = dynamic_cast<const Reduction<TrailingOp>*>(&op)) {
     if (leaps(0) && !is_extremum(op)) {
       doubtful = any(lost(0), reduction->run().axes(tangents[0].rank()));
