@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "pullback/core/thread_pool.h"
+#include "pullback/pullback.h"
 
 namespace pullback::detail {
 namespace {
@@ -66,6 +67,15 @@ TEST_F(FloatMode, EveryTaskIsStandardWhoeverStartedThePool) {
     EXPECT_EQ(standard, threads);
     parallel_ranges(1, 1, [](std::int64_t, std::int64_t) { EXPECT_TRUE(is_standard()); });
     EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  }
+}
+
+TEST_F(FloatMode, OperationsAndCompiledCallsAreStandard) {
+  const Function third = [](const Arrays& x) { return Arrays{x[0] / 3}; };
+  // A third of 7 of the least steps is nearest to 2 of them.
+  const Array x = std::bit_cast<double>(std::uint64_t{7});
+  for (const Function& f : {third, jit(third)}) {
+    EXPECT_EQ(std::bit_cast<std::uint64_t>(f({x})[0].item()), 2);
   }
 }
 
