@@ -48,7 +48,7 @@ struct SmallTools {
       for (Index k = 1; k < a.columns; ++k) {
         sum = sum + a(i, k) * b(k, j);
       }
-      c(i, j) = sum;
+      c(i, j) = sum;  // NOLINT(performance-use-std-move): a pack has nothing to move.
     });
   }
 
