@@ -18,7 +18,9 @@ Array at_points(const Array& x, const Singularities& points) {
 }  // namespace
 
 // Where a partial is zero, and the derivative that meets it may have passed an infinite slope.
-Array CarefulPass::vanishing(const Edge& edge, const Primal& primal, const Factors& partial) const {
+// It is among the elements that are `passing`, or reads fewer arrays by leaving that out.
+Array CarefulPass::vanishing(const Edge& edge, const Primal& primal, const Factors& partial,
+                             const Array& passing) const {
   const TapeRecord::Entry& entry = record_.entries[edge.entry];
   const Array& x = primal.inputs[edge.operand];
   const std::string_view name = entry.node->op->name();
@@ -33,7 +35,13 @@ Array CarefulPass::vanishing(const Edge& edge, const Primal& primal, const Facto
   if (selects || is_scaling || is_sheltered || (is_reciprocal && !edge.forward)) {
     return false;
   }
-  Array zero = partial.first == 0;
+  if (name == "divide" && !edge.forward) {
+    return both(edge.live, partial.second == 0);
+  }
+  if (name == "multiply" && !edge.forward) {
+    return both(edge.live, (x == 0) & (partial.first == 0));
+  }
+  Array zero = both(passing, partial.first == 0);
   if (is_everywhere(zero, false) || !edge.forward) {
     return zero;
   }
@@ -58,9 +66,10 @@ Marked CarefulPass::cross(const Edge& edge, const Primal& primal) const {
       return both(edge.live, partial.first);
     }
     // An infinity that no hazard has made is a constant, such as the score of a masked class.
-    const Array pinned = op.name() == "exp" && hazards_.after[slot] == Concern::none
-                             ? isinf(x)
-                             : op.pinned(primal.inputs, edge.operand, other_moves);
+    const Array pinned =
+        op.name() == "exp" && hazards_.offset[slot] && hazards_.after[slot] == Concern::none
+            ? isinf(x)
+            : op.pinned(primal.inputs, edge.operand, other_moves);
     return pinned.defined() ? both(edge.live, compact(~pinned)) : edge.live;
   };
   // A zero factor that leaves zero at a finite rate, as in x sqrt(x), still silences an infinite
@@ -79,8 +88,7 @@ Marked CarefulPass::cross(const Edge& edge, const Primal& primal) const {
     own = either(own, mask);
   };
   if (suspicion == Concern::present || (suspicion == Concern::latent && edge.forward)) {
-    expose(suspicion,
-           both(vanishing(edge, primal, partial), edge.forward ? for_earlier : for_later));
+    expose(suspicion, vanishing(edge, primal, partial, edge.forward ? for_earlier : for_later));
   }
   const Hazard kind = hazards_.kinds[edge.entry];
   const Singularities points = op.singularities();

@@ -42,8 +42,8 @@ class CarefulPass {
   Hazards hazards_;
 
  private:
-  [[nodiscard]] Array vanishing(const Edge& edge, const Primal& primal,
-                                const Factors& partial) const;
+  [[nodiscard]] Array vanishing(const Edge& edge, const Primal& primal, const Factors& partial,
+                                const Array& passing) const;
 };
 
 class CarefulPush : public CarefulPass {

@@ -162,6 +162,21 @@ Flags readers_of_slices(const TapeRecord& record) {
   return readers;
 }
 
+Flags offset_slots(const TapeRecord& record) {
+  Flags offset(record.slot_count);
+  for (const Entry& entry : record.entries) {
+    const std::string_view name = entry.node->op->name();
+    const bool adds = name == "add" || name == "subtract";
+    for (std::size_t i = 0; i < entry.input_slots.size() && name != "exp"; ++i) {
+      const int slot = entry.input_slots[i];
+      if (slot >= 0 ? offset[slot] : adds && entry.node->inputs[i].rank() > 0) {
+        offset[entry.first_output_slot] = true;
+      }
+    }
+  }
+  return offset;
+}
+
 bool only_adds(const Entry& entry) {
   const std::string_view name = entry.node->op->name();
   const bool scales = (name == "multiply" && entry.input_slots[0] < 0) ||
@@ -226,6 +241,7 @@ Hazards::Hazards(const TapeRecord& record, const Surroundings& surroundings) {
   }
   after.resize(record.slot_count);
   before.resize(record.slot_count);
+  offset = offset_slots(record);
   under_root.resize(record.slot_count);
   feeds_curve.resize(record.slot_count);
   const Concern around = surroundings.repeats ? worst : Concern::none;

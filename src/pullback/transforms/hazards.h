@@ -66,6 +66,8 @@ struct Hazards {
   std::vector<Concern> before;
   // By slot: whether it is a term under the root of a `distance`.
   Flags under_root;
+  // By slot: whether a constant array has been added to it, which may hold infinities.
+  Flags offset;
   // By slot: whether more is done with it than adding and moving.
   Flags feeds_curve;
 };

@@ -29,7 +29,7 @@ Array contributors(const AnyReduction& op, const Primal& primal) {
 // A bound on the live elements of T F, where the rows of T have the mask `live`. It is exact for
 // one row, and spares a second product for many. The zeros of F count only if it does not move.
 Array through_product(const Array& live, const Array& factor, bool factor_moves) {
-  const Array rows = any_along(live, -1);
+  Array rows = any_along(live, -1);
   if (factor_moves) {
     return rows;
   }
