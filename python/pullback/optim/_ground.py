@@ -4,6 +4,7 @@ An inflection falls on one side, and a degenerate minimum rises on both. Along a
 the value never changes. On a plateau it does, but only on one side or only far away.
 """
 
+import bisect
 import enum
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -63,11 +64,12 @@ def findings(search: Search, survey: Survey) -> Iterator[Finding]:
         yield from lines.back_to_the_start(survey.loose & (x != 0))
     level = max(search.reference, abs(search.point.value))
     own = np.maximum(np.abs(x), model.hessian.scale * np.sqrt(level))
-    own = np.where(own > 0, own, sizes)
+    own, scale = np.where(own > 0, own, model.hessian.scale), model.hessian.scale[:, None]
     lines = _Lines(search, survey, own, is_loose=False)
     for directions in (model.axes[:, survey.sound & (model.signs < 0)], survey.doubtful):
         if directions.size:
-            directions = _separated(directions / own[:, None]) * own[:, None]
+            directions = _separated(directions / scale) * scale
+            directions /= np.abs(directions / own[:, None]).max(axis=0)
             yield from lines.of_kind(directions @ generic(directions.shape[1]), directions)
             for direction in directions.T[:_MOST_WALKS]:
                 yield from lines.by_scaling(direction)
@@ -121,8 +123,9 @@ class _Lines:
             return
         for way in (powers, -powers):
             path = partial(_scaled_by, x, way)
-            if len(distances := [d for d in _SCALINGS if self._is_charted(path(d))]) > 2:
-                yield from self._scaled(path, distances, moved)
+            last = bisect.bisect(range(1, 700), False, key=partial(self._is_uncharted, path))
+            if last >= 7:
+                yield from self._scaled(path, [d for d in _SCALINGS if d < last] + [last], moved)
 
     def _scaled(self, path: Path, distances: list[int], moved: Mask) -> Iterator[Finding]:
         """A rise counts if it comes late. The model means nothing so far out, so nothing steers."""
@@ -136,12 +139,12 @@ class _Lines:
         shares = np.abs(direction / self._sizes)
         return shares > self._unknowns.epsilon ** (1 / 3) * shares.max()
 
-    def _is_charted(self, x: Vector) -> bool:
-        """Whether it is within the bounds, and its sizes within those that the search has had."""
-        unknowns = self._unknowns
+    def _is_uncharted(self, path: Path, distance: float) -> bool:
+        """Whether it has left the bounds, or the sizes that the search has had."""
+        unknowns, x = self._unknowns, path(distance)
         is_inside = (unknowns.lower <= x) & (x <= unknowns.upper)
         is_known = np.abs(x) <= 20 * unknowns.sizes(self._here.x)
-        return bool(np.all(is_inside & is_known)) and not self._has_vanished(x)
+        return not np.all(is_inside & is_known) or self._has_vanished(x)
 
     def _has_vanished(self, x: Vector) -> bool:
         """Whether an element is far smaller than the search has had it.

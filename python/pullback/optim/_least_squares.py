@@ -115,6 +115,7 @@ class _Descent:
 
     def __init__(self, search: Search, objective: _Squares) -> None:
         self._search, self._objective, self._unknowns = search, objective, search.unknowns
+        self._is_first, self._first_value = True, 0.0
 
     def run(self) -> None:
         """Until Newton's method would do better."""
@@ -142,7 +143,7 @@ class _Descent:
         at = lambda z: (
             point.x if np.array_equal(z, start) else unknowns.feasible(origin + z * scale)
         )
-        unit, self._is_first = length(point.residuals), True
+        unit, self._is_first, self._first_value = length(point.residuals), True, point.value
         with contextlib.suppress(Stop):
             least_squares(
                 lambda z: self._trial(at(z)) / unit,
@@ -160,8 +161,6 @@ class _Descent:
         """The residuals, or NaN, from which the driver steps back."""
         search, best = self._search, self._search.point
         is_first, self._is_first = self._is_first, False
-        if is_first:
-            self._first_value = best.value
         vanished = best.value < 2.0**-_UNSCALED_RANGE * self._first_value
         if search.exhausted or vanished or not best.gradient.any() or not np.isfinite(x).all():
             raise Stop

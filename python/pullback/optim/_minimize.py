@@ -20,7 +20,7 @@ from pullback.optim._one_thread import one_blas_thread
 from pullback.optim._progress import Progress, reporting
 from pullback.optim._search import Search, Stop
 from pullback.optim._survey import Survey
-from pullback.optim._unknowns import Matrix, Unknowns, Vector, length
+from pullback.optim._unknowns import Mask, Matrix, Unknowns, Vector, length
 from pullback.optim._verdict import converge, model_at
 
 # A Hessian costs about a gradient for each parameter. Up to here that is no more than the search.
@@ -52,7 +52,7 @@ class _Descent:
     The driver sees the change in value since the origin, so that no offset reaches it.
     """
 
-    def __init__(self, search: Search, scale: Vector, movable: Any) -> None:
+    def __init__(self, search: Search, scale: Vector, movable: Mask) -> None:
         self._search, self._scale, self._unknowns = search, scale, search.unknowns
         self._origin = search.point.x
         self._lower = (self._unknowns.lower - self._origin) / scale

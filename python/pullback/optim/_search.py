@@ -35,6 +35,7 @@ class Search:
         self.scale: Vector | None = None
         self._max_steps, self._report = max_steps, report
         self._first_value, self._more_noise = self.point.value, 0.0
+        self._has_moved = False
         self._failure: tuple[Vector, str] | None = None  # The nearest, and its cause.
 
     @property
@@ -86,10 +87,13 @@ class Search:
         fall = self.fall
         level = max(abs(self.point.value), min(self.unknowns.epsilon**0.4 * signal, fall))
         self.reference = min(level, max(fall, signal))
-        # A spike of a likelihood can get narrower than a rounding. That is no excuse for a slope.
         start, epsilon = self.unknowns.start, self.unknowns.epsilon
-        has_moved = not np.allclose(self.point.x, start, rtol=epsilon**0.25, atol=0)
-        self.rounding = min(rounding, fall / 1e4) if has_moved else rounding
+        self._has_moved = not np.allclose(self.point.x, start, rtol=epsilon**0.25, atol=0)
+        self.rounding = self.capped(rounding)
+
+    def capped(self, allowance: float) -> float:
+        """No more than a small part of a real fall, whatever a spike or a far origin suggests."""
+        return min(allowance, self.fall / 1e4) if self._has_moved else allowance
 
     def measure_noise(self) -> None:
         """Looks a few roundings away, since cancellation makes a value noisier than it seems."""

@@ -71,10 +71,10 @@ class Walk:
     def _threshold(self, point: Point, distance: float) -> float:
         """A change that counts. Only the elements that have moved add their rounding."""
         search, here = self._search, self._here
-        moved = np.where(point.x != here.x, here.x, 0.0)
-        rounding = min(search.rounding, np.square(2 * self._survey.model.rounding(moved)))
+        moved = np.where(point.x != here.x, np.maximum(np.abs(here.x), np.abs(point.x)), 0.0)
+        rounding = search.capped(np.square(2 * self._survey.model.rounding(moved)))
         growth = (1 + min(distance, _NOISIEST_DISTANCE)) ** 2
-        return max(search.negligible, 100 * growth * max(search.noise, rounding))
+        return max(search.capped(search.negligible), 100 * growth * max(search.noise, rounding))
 
     def _has_changed(self, point: Point, distance: float) -> bool:
         """A slighter fall counts too if the slope agrees with it, as that of noise does not."""

@@ -303,6 +303,7 @@ class Checker {
     const Arrays seeds = shaped_like(times(weights_, factor), tape_.outputs());
     const Cotangents cotangents = tape_.pull_back({seeds.begin(), seeds.end()});
     std::vector<Numbers> gradients;
+    gradients.reserve(args_.size());
     for (std::size_t i = 0; i < args_.size(); ++i) {
       gradients.push_back(materialize(cotangents[i], args_[i]).to_vector());
     }

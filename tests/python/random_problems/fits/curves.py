@@ -62,6 +62,7 @@ def curve(rng):
         linear_errors=root_diagonal_of_inverse(slopes.T @ slopes),
         squares=noise @ noise,
         rank=count,
+        lower=0.0 if name == "saturation" else -np.inf,  # There are other minima among its poles.
     )
     return hold_on_bound(problem, index, side) if side else problem
 
