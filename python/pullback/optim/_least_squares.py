@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -110,6 +110,32 @@ def _unit_of(residuals: Vector, jacobian: Matrix) -> float:
     return 2.0**exponent if abs(exponent) > _UNSCALED_RANGE else 1.0
 
 
+@contextlib.contextmanager
+def _ending_quietly() -> Iterator[Callable[[Function], Function]]:
+    """Ends at Stop, or if the driver's own algebra breaks down, as its SVD can.
+
+    It yields a wrapper for the driver's callbacks, whose errors are the user's and go on.
+    """
+    raised: list[ValueError] = []
+
+    def ours(callback: Function) -> Function:
+        def call(z: Vector) -> Any:
+            try:
+                return callback(z)
+            except ValueError as error:
+                raised.append(error)
+                raise
+
+        return call
+
+    try:
+        yield ours
+    except (Stop, ValueError):  # LinAlgError is a ValueError.
+        if raised:
+            raised.clear()
+            raise
+
+
 class _Descent:
     """Runs of the driver from the best point."""
 
@@ -144,11 +170,11 @@ class _Descent:
             point.x if np.array_equal(z, start) else unknowns.feasible(origin + z * scale)
         )
         unit, self._is_first, self._first_value = length(point.residuals), True, point.value
-        with contextlib.suppress(Stop):
+        with _ending_quietly() as ours:
             least_squares(
-                lambda z: self._trial(at(z)) / unit,
+                ours(lambda z: self._trial(at(z)) / unit),
                 start,
-                lambda z: self._slopes(at(z)) * scale / unit,
+                ours(lambda z: self._slopes(at(z)) * scale / unit),
                 bounds=(low, high),
                 x_scale="jac",
                 ftol=unknowns.epsilon**0.75,

@@ -34,6 +34,8 @@ def test_the_likelihood_and_its_gradient_against_scipy(count):
     assert_allclose(gradient, differences, atol=1e-6)
 
 
+# No weather is planted, so its time scale may end on a plateau.
+@pytest.mark.filterwarnings("ignore:.*plateau:pullback.optim.FitWarning")
 def test_the_forecast_continues_a_planted_trend_and_season():
     years = 1990 + np.arange(180) / 12
     truth = 350 + 1.5 * (years - 1990) + 3 * np.sin(2 * np.pi * years)

@@ -187,6 +187,20 @@ def test_an_error_of_a_bad_point_is_stepped_back_from(fitter, error):
     assert raised
 
 
+def test_a_breakdown_of_the_driver_loses_no_progress(monkeypatch):
+    def broken(f, start, *_, **__):
+        f(start)
+        raise np.linalg.LinAlgError("SVD did not converge")
+
+    monkeypatch.setattr("scipy.optimize.least_squares", broken)
+    assert_allclose(least_squares(lambda x: x**3 - 8, 3.0).params, 2)
+
+
+def test_a_value_error_of_the_users_is_not_the_drivers():
+    with pytest.raises(ValueError, match="invalid literal"):
+        least_squares(lambda x: x - 5 if x < 2 else int("x"), 1.0)
+
+
 def test_few_evaluations_follow_convergence():
     values = []
 

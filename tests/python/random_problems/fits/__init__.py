@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+import pullback as pb
 from random_problems.fits import curves, endless, likelihoods
 from random_problems.fits.posing import Posing
 from random_problems.tally import Outcome, Verdict
@@ -39,7 +40,10 @@ def trial(seed):
     problem, posing = drawn(seed)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        fit = posing.fit(problem)
+        try:
+            fit = posing.fit(problem)
+        except (pb.Error, ValueError) as error:  # Every start is sound, so progress was lost.
+            return Outcome(Verdict.WRONG, f"{problem.name}; {posing}: raised {error!r}")
     verdict, reason = judged(problem, posing, fit)
     if verdict is not Verdict.WRONG and len(caught) != (not fit.ok):
         verdict, reason = Verdict.WRONG, f"{len(caught)} warnings"
