@@ -33,6 +33,7 @@ void find_row_scales(Matrix<V> magnitudes, Matrix<V> scales) {
   const V one = constant_like(zero, 1);
   typename Tools::Column rows(n, 1);
   typename Tools::Column columns(n, 1);
+  rows(0, 0) = columns(0, 0) = zero;  // The compiler cannot tell that no matrix here is empty.
   for_each_element(scales, [&](Index i, Index) { scales(i, 0) = one; });
   Tools::multiply(magnitudes, scales, rows);
   Tools::multiply(magnitudes.transposed(), scales, columns);
