@@ -5,10 +5,10 @@
 
 #include "pullback/control/body.h"
 #include "pullback/control/degrees.h"
-#include "pullback/control/idle_members.h"
 #include "pullback/control/lists.h"
 #include "pullback/control/packing.h"
 #include "pullback/graph/graph_op.h"
+#include "pullback/graph/rewritable.h"
 #include "pullback/graph/trace.h"
 #include "pullback/transforms/vmap.h"
 
@@ -21,7 +21,7 @@ enum class Pass : std::uint8_t { forward, reverse };
 Arrays apply_checkpoint(Pass pass, FunctionRef<Arrays()> f);
 
 class Checkpoint final : public Named<"checkpoint", GraphOp>,
-                         public HoldsChecks,
+                         public Rewritable,
                          public PassesDegrees {
  public:
   Checkpoint(Pass pass, Graph graph) : pass_(pass), body_(std::move(graph)) {}
@@ -75,8 +75,8 @@ class Checkpoint final : public Named<"checkpoint", GraphOp>,
     return replay(expand_graphs(body_.graph()), inputs);
   }
 
-  Arrays muted(const Array& active, const Arrays& inputs) const override {
-    return apply_checkpoint(pass_, [&] { return replay_muted(active, body_.graph(), inputs); });
+  Arrays rewritten(const Arrays& inputs, Replay rewrite) const override {
+    return apply_checkpoint(pass_, [&] { return rewrite(body_.graph(), inputs); });
   }
 
   Degrees degrees(const Degrees& inputs) const override {

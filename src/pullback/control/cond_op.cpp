@@ -12,6 +12,7 @@
 #include "pullback/control/lists.h"
 #include "pullback/control/packing.h"
 #include "pullback/graph/graph_op.h"
+#include "pullback/graph/rewritable.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
@@ -63,7 +64,7 @@ class Side {
 };
 
 // Inputs: the predicate, then what either side captures.
-class Cond final : public Named<"cond", GraphOp>, public HoldsChecks, public PassesDegrees {
+class Cond final : public Named<"cond", GraphOp>, public Rewritable, public PassesDegrees {
  public:
   Cond(Staged if_true, Staged if_false, Arrays& inputs)
       : if_true_(std::move(if_true), inputs), if_false_(std::move(if_false), inputs) {}
@@ -162,9 +163,9 @@ class Cond final : public Named<"cond", GraphOp>, public HoldsChecks, public Pas
     return outputs;
   }
 
-  Arrays muted(const Array& active, const Arrays& inputs) const override {
+  Arrays rewritten(const Arrays& inputs, Replay rewrite) const override {
     return apply_cond(inputs[0], [&](bool which) {
-      return replay_muted(active, side(which).graph(), side(which).own(inputs));
+      return rewrite(side(which).graph(), side(which).own(inputs));
     });
   }
 

@@ -3,13 +3,19 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/control/body.h"
+#include "pullback/control/cond_op.h"
 #include "pullback/control/linear_rule.h"
 #include "pullback/control/lists.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/chain.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce.h"
 #include "pullback/ops/takes_slices.h"
+#include "pullback/transforms/reach.h"
+#include "pullback/transforms/stated_slopes.h"
 #include "pullback/transforms/tape.h"
 #include "pullback/transforms/vmap.h"
 
@@ -56,8 +62,21 @@ Derivative for_each_member(const Derivative& derive, bool forward, const Flags& 
   };
 }
 
+// `f()` if that is `needed`, and otherwise that or zeros. A branch would keep it from being fused.
+Arrays if_cheap_or(const Array& needed, FunctionRef<Arrays()> f) {
+  const Staged staged = defer("cond", f);
+  const bool is_cheap = std::ranges::all_of(staged.graph.instructions, [](const Instruction& step) {
+    return as_elementwise(*step.op) != nullptr || step.op->name() == "rearrange" ||
+           step.op->traits().blocks_derivatives;
+  });
+  return is_cheap ? resume(staged) : apply_if(needed, [&] { return resume(staged); });
+}
+
 // Inputs: the arguments, the values, and what is kept. Passes on the values, or their equals.
-class CustomRule final : public Named<"custom_rule">, public TakesSlices, public RuleBoundary {
+class CustomRule final : public Named<"custom_rule">,
+                         public TakesSlices,
+                         public RuleBoundary,
+                         public StatedSlopes {
  public:
   CustomRule(Rule rule, std::size_t arguments, std::size_t results)
       : rule_(std::move(rule)), arguments_(arguments), results_(results) {}
@@ -130,7 +149,53 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
     return apply_op(std::make_shared<CustomRule>(rule, arguments_, results_), std::move(aligned));
   }
 
+  // A rule lets any zero win. Given ones in place of the live zeros, it shows what they have met.
+  Arrays exposed(const Primal& primal, bool forward, const Arrays& seeds, const Arrays& live,
+                 Arrays results) const override {
+    if (!forward && rule_.pull) {
+      return results;  // It has run as it is written.
+    }
+    Arrays probes(seeds.size());
+    Array needed = false;
+    for (std::size_t i = 0; i < seeds.size(); ++i) {
+      if (seeds[i].defined() && live[i].defined() && !as_cotangent(seeds[i]).indices.defined()) {
+        const Array zeros = both(live[i], seeds[i] == 0);
+        probes[i] = as_weights(zeros, seeds[i]);
+        needed = either(needed, any(zeros));
+      }
+    }
+    if (is_everywhere(needed, false)) {
+      return results;
+    }
+    const Flags given = which_defined(results);
+    const auto find_steep = [&] {
+      const Cotangents slopes =
+          forward ? as_cotangents(jvp(primal, probes)) : vjp(primal, probes, given);
+      Arrays steep;
+      for (std::size_t i = 0; i < results.size(); ++i) {
+        if (given[i]) {
+          steep.push_back(
+              ~isfinite(or_zeros(dense_cotangent(slopes[i], results[i], {}), results[i])));
+        }
+      }
+      return steep;
+    };
+    // In a branch the rule could not read the numbers of its arguments.
+    const bool has_numbers = std::ranges::any_of(primal.outputs, &Array::has_value);
+    const Arrays steep =
+        spread(has_numbers ? find_steep() : if_cheap_or(needed, find_steep), given);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (given[i]) {
+        results[i] = spoiled(results[i], steep[i], ~any(steep[i]));
+      }
+    }
+    return results;
+  }
+
  private:
+  // The library's own rules state both directions.
+  bool is_users() const override { return !rule_.push || !rule_.pull; }
+
   std::size_t first_passed(std::size_t inputs) const {
     return inputs > arguments_ + results_ ? arguments_ + results_ : arguments_;
   }

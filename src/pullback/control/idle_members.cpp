@@ -7,6 +7,7 @@
 #include "pullback/control/body.h"
 #include "pullback/control/cond_op.h"
 #include "pullback/control/lists.h"
+#include "pullback/graph/rewritable.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/arithmetic.h"
@@ -79,7 +80,7 @@ Batched lend_to_idle(const Array& active, Batched inputs) {
 
 // Marks a fallible operation until its graph is batched, which shows whether the members differ in
 // it. Inputs: whether the member is active, then those of the operation.
-class Muted final : public Op, public HoldsChecks {
+class Muted final : public Op {
  public:
   explicit Muted(OpPtr op) : op_(std::move(op)) {}
 
@@ -113,7 +114,7 @@ class Muted final : public Op, public HoldsChecks {
     return lend_to_idle(inputs[0], outputs).arrays;
   }
 
-  Arrays muted(const Array& active, const Arrays& inputs) const override {
+  [[nodiscard]] Arrays muted(const Array& active, const Arrays& inputs) const {
     return apply_op(shared_from_this(), joined(Arrays{inputs[0] & active}, part(inputs, 1)));
   }
 
@@ -136,8 +137,13 @@ Arrays replay_muted(const Array& active, const Graph& graph, const Arrays& input
     if (!op->traits().fallible) {
       return apply_op(instruction.op, std::move(operands));
     }
-    if (const auto* holder = dynamic_cast<const HoldsChecks*>(op)) {
-      return holder->muted(active, operands);
+    if (const auto* marked = dynamic_cast<const Muted*>(op)) {
+      return marked->muted(active, operands);
+    }
+    if (const auto* holder = dynamic_cast<const Rewritable*>(op)) {
+      return holder->rewritten(operands, [&](const Graph& inner, const Arrays& own) {
+        return replay_muted(active, inner, own);
+      });
     }
     // These name no member when they run, and are cheaper to repeat than to borrow from.
     if (op->name() == "check_indices" || dynamic_cast<const ReadSensitiveOp*>(op) != nullptr) {

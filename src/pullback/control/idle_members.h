@@ -9,17 +9,9 @@
 
 namespace pullback::detail {
 
-// A repeated error would name the wrong member, and a repeated solve or callback is wasted. So
-// operations that can raise are muted for the idle members. One that holds graphs passes that on.
-class HoldsChecks {
- public:
-  virtual ~HoldsChecks() = default;
-
-  // The operation, applied with `replay_muted` for each of its graphs.
-  [[nodiscard]] virtual Arrays muted(const Array& active, const Arrays& inputs) const = 0;
-};
-
-// `replay`, for a graph that is about to be batched over the bool scalar `active`.
+// `replay`, for a graph that is about to be batched over the bool scalar `active`. A repeated
+// error would name the wrong member, and a repeated solve or callback is wasted. So operations that
+// can raise are muted for the idle members, in held graphs too.
 Arrays replay_muted(const Array& active, const Graph& graph, const Arrays& inputs);
 
 // The outputs of the graph, all batched, for the members for which the bool vector `active` holds.

@@ -6,11 +6,11 @@
 
 #include "pullback/control/degrees.h"
 #include "pullback/control/dependence.h"
-#include "pullback/control/idle_members.h"
 #include "pullback/control/lists.h"
 #include "pullback/control/loop.h"
 #include "pullback/control/loop_runner.h"
 #include "pullback/graph/graph_op.h"
+#include "pullback/graph/rewritable.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape.h"
 #include "pullback/transforms/tape.h"
@@ -19,7 +19,7 @@ namespace pullback::detail {
 namespace {
 
 // Inputs: some that control the loop, then its operands.
-class LoopOp : public GraphOp, public HoldsChecks, public HoldsLoop, public PassesDegrees {
+class LoopOp : public GraphOp, public Rewritable, public HoldsLoop, public PassesDegrees {
  public:
   LoopOp(std::size_t controls, Graph graph, const LoopLayout& layout)
       : controls_(controls), runner_(std::move(graph), layout) {}
@@ -40,11 +40,10 @@ class LoopOp : public GraphOp, public HoldsChecks, public HoldsLoop, public Pass
                                                            part(wanted, controls_)));
   }
 
-  Arrays muted(const Array& active, const Arrays& inputs) const final {
+  Arrays rewritten(const Arrays& inputs, Replay rewrite) const final {
     const Loop own = loop(inputs);
     const auto step = [&](const Array& number, const Arrays& carry, const Arrays& rows) {
-      return own.layout.split(
-          replay_muted(active, own.graph, own.step_inputs(number, carry, rows)));
+      return own.layout.split(rewrite(own.graph, own.step_inputs(number, carry, rows)));
     };
     return with_step(inputs, stage_step(name(), own.init(), own.xs(), step)).flat();
   }

@@ -42,8 +42,10 @@ void Outlets::send(const Cotangents& cotangents, const Arrays& primals, LoopValu
     Array live;
     if (i >= loop_.layout.xs && values.defined() && !cotangent.indices.defined()) {
       const Marked marked = unmarked(values);  // A sum would lose the marks.
+      if (Surroundings::current().upstream && marked.live.defined()) {
+        live = is_marked_live(values);  // Not the mask itself, so that it goes when the marks do.
+      }
       values = marked.derivative;
-      live = Surroundings::current().upstream ? marked.live : Array();
     }
     Packing packing = packing_of(cotangent);
     Route route = packing.form == Form::slices ? Route::slices : Route::summed;

@@ -10,6 +10,7 @@
 #include "pullback/graph/scalar.h"
 #include "pullback/ops/elementwise_op.h"
 #include "pullback/ops/take.h"
+#include "pullback/runtime/unmasked_plan.h"
 #include "pullback/transforms/simplify.h"
 #include "pullback/transforms/unroll.h"
 
@@ -151,8 +152,10 @@ class StepCompiler {
       inputs.push_back(needed[id] ? load(program, id) : ScalarArray());
     }
     const Graph piece = extract(graph_, sources_, results);
+    // Checks that the user did not write should not cost the step its native code.
+    const std::int64_t most = may_give_up(piece) ? max_program_steps * 3 / 2 : max_program_steps;
     const std::int64_t budget =
-        std::min(max_program_steps, steps_per_instruction * (std::ssize(piece.instructions) + 8));
+        std::min(most, steps_per_instruction * (std::ssize(piece.instructions) + 8));
     const std::optional<ScalarArrays> outputs = unroll(piece, inputs, program, constants, budget);
     if (!outputs) {
       return false;

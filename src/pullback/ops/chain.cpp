@@ -103,6 +103,23 @@ struct IsMarkedLive : OnDerivatives {
   }
 };
 
+struct Doubt {
+  static constexpr auto name = "doubt";
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::integers;
+  template <class T>
+  static T value(T doubtful, T /*all_clear*/) {
+    return doubtful;
+  }
+};
+
+class DoubtOp final : public RuleOp<Doubt> {
+ public:
+  Arrays simplify(const Arrays& inputs) const override {
+    return {broadcast_to(inputs[0], infer(inputs)[0].shape)};
+  }
+};
+
 }  // namespace
 }  // namespace elementwise
 
@@ -146,6 +163,12 @@ Array times_partial(const Array& derivative, const Factors& partial, const Expos
 Array jumping_slope(const Array& slope, const Array& at, const Array& gap) {
   static const OpPtr op = std::make_shared<elementwise::JumpingSlopeOp>();
   return apply_elementwise(op, std::array{astype(slope, gap.dtype()), where(at, gap, 0.0)});
+}
+
+Array spoiled(const Array& derivative, const Array& doubtful, const Array& all_clear) {
+  static const OpPtr op = std::make_shared<elementwise::DoubtOp>();
+  return where(apply_elementwise(op, std::array{doubtful & isfinite(derivative), all_clear}),
+               elementwise::not_a_number, derivative);
 }
 
 Array mark_live(const Array& derivative, const Array& live) {

@@ -23,6 +23,10 @@ Array times_partial(const Array& derivative, const Factors& partial, const Expos
 // `slope`, which jumps where `gap` leaves zero at the elements `at`. Its derivative there is NaN.
 Array jumping_slope(const Array& slope, const Array& at, const Array& gap);
 
+// The derivative, with NaN for its finite elements that are `doubtful`. None is if the scalar
+// `all_clear` holds, which is cheaper to find and is all that an `UnmaskedPlan` looks at.
+Array spoiled(const Array& derivative, const Array& doubtful, const Array& all_clear);
+
 // The derivative with its `live` zeros written as -0 and the others as +0, so that the difference
 // survives a move through a loop or a branch. `is_marked_live` reads it.
 Array mark_live(const Array& derivative, const Array& live);

@@ -31,7 +31,7 @@ struct Factors {
 struct Singularities {
   // The operand in which some derivative is infinite, where it equals `low` or `high`.
   int steep_operand = -1;
-  double low = 0;
+  double low = 0;  // Minus infinity stands for every integer below `high`.
   double high = low;
   // That has no effect on a tangent which is exactly zero.
   bool needs_motion = false;

@@ -151,7 +151,7 @@ class Polygamma {
 
 struct Digamma : MathsFunction {
   static constexpr auto name = "digamma";
-  static constexpr Singularities singularities{.steep_operand = 0};
+  static constexpr Singularities singularities{.steep_operand = 0, .low = -infinity, .high = 0};
   template <class T>
   static T value(T x) {
     return in_float64(x, [](auto wide) { return digamma_of(wide); });
@@ -161,7 +161,7 @@ struct Digamma : MathsFunction {
 
 struct Lgamma : MathsFunction {
   static constexpr auto name = "lgamma";
-  static constexpr Singularities singularities{.steep_operand = 0};
+  static constexpr Singularities singularities{.steep_operand = 0, .low = -infinity, .high = 0};
   template <class T>
   static T value(T x) {
     return in_float64(x, [](auto wide) { return log_gamma(wide); });

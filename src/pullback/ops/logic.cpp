@@ -2,8 +2,10 @@
 #include <array>
 #include <utility>
 
+#include "pullback/graph/node.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/elementwise_rule.h"
+#include "pullback/ops/meeting_kinks.h"
 
 namespace pullback {
 namespace elementwise {
@@ -98,7 +100,7 @@ struct Xor : Bitwise {
 };
 
 // Smooth in its branches. Any jump belongs to the comparison that made the condition.
-class Where final : public Named<"where", ElementwiseOp> {
+class Where : public Named<"where", ElementwiseOp> {
  public:
   Smoothness smoothness() const override { return Smoothness::smooth; }
   DType result_dtype(Operands inputs) const override { return inputs[1].dtype(); }
@@ -123,6 +125,33 @@ class Where final : public Named<"where", ElementwiseOp> {
   }
 };
 
+class Choice final : public Where {
+ public:
+  Arrays for_derivative(const Arrays& inputs, const Flags& /*active*/) const override {
+    Array result = pullback::detail::choice_of_kinks(shared_from_this(), inputs);
+    return result.defined() ? Arrays{std::move(result)} : Arrays();
+  }
+};
+
+class AtTie final : public Where {};
+
+template <class Rule>
+class OrderOp final : public RuleOp<Rule> {
+ public:
+  Arrays for_derivative(const Arrays& inputs, const Flags& /*active*/) const override {
+    if (!pullback::detail::MeetingKinksScope::are_heeded()) {
+      return {};
+    }
+    const OpPtr op = this->shared_from_this();
+    Arrays results = [&] {
+      const pullback::detail::MeetingKinksScope suspended(false);
+      return apply_op(op, inputs);
+    }();
+    pullback::detail::remember_comparison(results[0], op, inputs);
+    return results;
+  }
+};
+
 bool may_exceed(const Array& integer, const Array& narrow) {
   return narrow.dtype() == DType::int32 && integer.dtype() == DType::int64 && integer.is_weak() &&
          !(integer.has_value() && std::in_range<std::int32_t>(integer.item<std::int64_t>()));
@@ -135,6 +164,19 @@ Array compare(const Array& a, const Array& b) {
     return apply_rule<Rule>({astype(a, DType::int64), astype(b, DType::int64)});
   }
   return apply_rule<Rule>({a, b});
+}
+
+template <class Rule>
+Array order(const Array& a, const Array& b) {
+  if ((!a.is_traced() && !b.is_traced()) || (!is_floating(a.dtype()) && !is_floating(b.dtype()))) {
+    return compare<Rule>(a, b);
+  }
+  static const OpPtr op = std::make_shared<OrderOp<Rule>>();
+  const Arrays operands = promote_operands(Rule::name, {a, b}, Rule::domain);
+  Array result = pullback::detail::apply_elementwise(op, operands);
+  // Small operands with known numbers are evaluated at once, which skips `for_derivative`.
+  pullback::detail::remember_comparison(result, op, operands);
+  return result;
 }
 
 // So that `x.shape == y.shape` has an answer for sizes that are known to agree.
@@ -157,11 +199,13 @@ Array not_equal(const Array& a, const Array& b) {
   return same_integer_scalar(a, b) ? full({}, false) : compare<elementwise::NotEqual>(a, b);
 }
 
-Array less(const Array& a, const Array& b) { return compare<elementwise::Less>(a, b); }
+Array less(const Array& a, const Array& b) { return elementwise::order<elementwise::Less>(a, b); }
 Array greater(const Array& a, const Array& b) { return less(b, a); }
 Array greater_equal(const Array& a, const Array& b) { return less_equal(b, a); }
 
-Array less_equal(const Array& a, const Array& b) { return compare<elementwise::LessEqual>(a, b); }
+Array less_equal(const Array& a, const Array& b) {
+  return elementwise::order<elementwise::LessEqual>(a, b);
+}
 
 Array isnan(const Array& x) { return apply_rule<elementwise::IsNan>({x}); }
 Array isfinite(const Array& x) { return apply_rule<elementwise::IsFinite>({x}); }
@@ -175,10 +219,30 @@ Array bitwise_invert(const Array& x) {
 }
 
 Array where(const Array& condition, const Array& if_true, const Array& if_false) {
-  static const OpPtr op = std::make_shared<elementwise::Where>();
+  static const OpPtr op = std::make_shared<elementwise::Choice>();
   const DType dtype = result_type({if_true, if_false});
-  return detail::apply_elementwise(op, std::array{astype(condition, DType::boolean),
-                                                  astype(if_true, dtype), astype(if_false, dtype)});
+  Array result =
+      detail::apply_elementwise(op, std::array{astype(condition, DType::boolean),
+                                               astype(if_true, dtype), astype(if_false, dtype)});
+  // Small operands with known numbers are evaluated at once, which skips `for_derivative`.
+  if (result.node()->op == op && result.has_value()) {
+    if (Array sided = detail::choice_of_kinks(op, result.node()->inputs); sided.defined()) {
+      return sided;
+    }
+  }
+  return result;
+}
+
+Array detail::at_tie(const Array& tie, const Array& sided, const Array& plain) {
+  static const OpPtr op = std::make_shared<elementwise::AtTie>();
+  return apply_elementwise(op, std::array{tie, astype(sided, plain.dtype()), plain});
+}
+
+Array detail::without_sides(const Array& x) {
+  const OpPtr& op = x.node()->op;
+  const bool is_sided =
+      op != nullptr && op->name() == "where" && producer<elementwise::AtTie>(x) != nullptr;
+  return is_sided ? x.node()->inputs[2] : x;
 }
 
 }  // namespace pullback

@@ -4,6 +4,7 @@
 
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise_op.h"
+#include "pullback/ops/meeting_kinks.h"
 
 namespace pullback::detail {
 namespace {
@@ -19,19 +20,13 @@ bool is_abs_of(const Array& value, const Array& x) {
   return is_made_by(value, "abs") && value.node()->inputs[0].is(x);
 }
 
-// As `Leans` makes it: where(x == -x, one side, |x|).
-bool is_one_sided_abs_of(const Array& value, const Array& x) {
-  const Arrays& inputs = value.node()->inputs;
-  return is_made_by(value, "where") && is_abs_of(inputs[2], x) && is_made_by(inputs[1], "where");
-}
-
 Array substituted(const Array& value, const Array& x, int& budget) {
   const Node& node = *value.node();
   if (node.op == nullptr || node.serial <= x.node()->serial || !is_floating(value.dtype()) ||
       as_elementwise(*node.op) == nullptr || budget-- <= 0) {
     return value;
   }
-  if (is_abs_of(value, x) || is_one_sided_abs_of(value, x)) {
+  if (is_abs_of(without_sides(value), x)) {
     return x;
   }
   Arrays inputs;

@@ -1,18 +1,27 @@
 // Arithmetic with kinks and jumps.
 #include "pullback/ops/elementwise_rule.h"
 #include "pullback/ops/magnitude.h"
+#include "pullback/ops/meeting_kinks.h"
 #include "pullback/ops/sides.h"
 
 namespace pullback {
 namespace elementwise {
 namespace {
 
-// Under two derivatives it takes one side of its kink.
+using pullback::detail::Leans;
+using pullback::detail::MeetingKinksScope;
+
+// The result with the derivatives that its ties call for, or nothing if those are the plain ones.
+Array with_ties_decided(const OpPtr& op, const Arrays& operands) {
+  const Array sided = Leans::one_sided(op, operands);
+  return sided.defined() ? sided : pullback::detail::kink_after_kinks(op, operands);
+}
+
 template <class Rule>
 class KinkedOp : public RuleOp<Rule> {
  public:
   Arrays for_derivative(const Arrays& inputs, const Flags& /*active*/) const final {
-    Array result = pullback::detail::Leans::one_sided(this->shared_from_this(), inputs);
+    Array result = with_ties_decided(this->shared_from_this(), inputs);
     return result.defined() ? Arrays{std::move(result)} : Arrays();
   }
 };
@@ -22,9 +31,9 @@ Array apply_kinked(std::initializer_list<Array> operands, Domain domain) {
   static const OpPtr op = std::make_shared<Operation>();
   Array result = apply_promoted(op, operands, domain);
   // Small operands with known numbers are evaluated at once, which skips `for_derivative`.
-  if (pullback::detail::Leans::are_nested() && result.has_value() && result.node()->op == op) {
-    if (Array sided = pullback::detail::Leans::one_sided(op, result.node()->inputs);
-        sided.defined()) {
+  if ((MeetingKinksScope::are_heeded() || Leans::are_nested()) && result.has_value() &&
+      result.node()->op == op) {
+    if (Array sided = with_ties_decided(op, result.node()->inputs); sided.defined()) {
       return sided;
     }
   }

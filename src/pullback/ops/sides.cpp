@@ -6,6 +6,7 @@
 
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
+#include "pullback/ops/meeting_kinks.h"
 #include "pullback/ops/numbers.h"
 #include "pullback/ops/reduce_op.h"
 #include "pullback/ops/shape.h"
@@ -26,6 +27,7 @@ class Suspended {
 
  private:
   Leans* leans_;
+  MeetingKinksScope meeting_kinks_{false};
 };
 
 bool is_nowhere(const Array& mask) { return mask.has_value() && !any(mask).item<bool>(); }
@@ -89,7 +91,7 @@ Array Leans::between(const OpPtr& op, const Arrays& operands, const Array& plain
   const Array a_lean = where(a_rate == b_rate, of(a_rate), a_rate);
   const Array b_lean = where(a_rate == b_rate, of(b_rate), b_rate);
   const Array lean = apply_op(op, is_abs ? Arrays{a_lean} : Arrays{a_lean, b_lean})[0];
-  return where(tie, where(lean == a_lean, is_abs ? a + 0.0 : a, b), plain);
+  return at_tie(tie, where(lean == a_lean, is_abs ? a + 0.0 : a, b), plain);
 }
 
 Array Leans::among(const OpPtr& op, const Array& x, const Array& plain) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pullback/core/host.h"
+#include "pullback/graph/debug_nans.h"
 #include "pullback/graph/leaks.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/sides.h"
@@ -102,6 +103,14 @@ const Plan& CompiledCall::plan() const {
   return plan_.get([this] { return Plan(graph_); });
 }
 
+const std::optional<UnmaskedPlan>& CompiledCall::unmasked_plan() const {
+  return unmasked_plan_.get([this] { return UnmaskedPlan::of(graph_); });
+}
+
+std::string CompiledCall::describe() const {
+  return unmasked_plan() ? unmasked_plan()->describe() : plan().describe();
+}
+
 Arrays CompiledCall::operator()(const Arrays& inputs) const {
   const Trace* outer = innermost_trace();
   if (std::any_of(inputs.begin(), inputs.end(), [](const Array& x) { return x.is_traced(); }) ||
@@ -122,7 +131,10 @@ Arrays CompiledCall::operator()(const Arrays& inputs) const {
   }
   {
     const host::Unlocked unlocked;
-    values = plan().run(std::move(values));
+    const std::optional<UnmaskedPlan>& unmasked = unmasked_plan();
+    std::optional<Tensors> results =
+        unmasked && !is_debugging_nans() ? unmasked->run(values) : std::nullopt;
+    values = results ? *std::move(results) : plan().run(std::move(values));
   }
   return Arrays(values.begin(), values.end());
 }
@@ -184,10 +196,10 @@ Cotangents CompiledCall::apply_rule(std::string key, const Arrays& inputs, const
   if (!runs_eagerly() || !have_fixed_shapes(arguments)) {
     return rule(inputs, more);
   }
-  const auto [heeds_kinks, marked, upstream, downstream, feeds_curve, repeats] =
+  const auto [heeds_kinks, is_clear, marked, upstream, downstream, feeds_curve, repeats] =
       Surroundings::current();
   key += text(forms, signature(arguments, {}),
-              flags_text({heeds_kinks, marked, upstream, downstream, feeds_curve, repeats,
+              flags_text({heeds_kinks, is_clear, marked, upstream, downstream, feeds_curve, repeats,
                           is_under_derivative()}));
   std::unique_lock lock(mutex_);
   const auto found = rules_.find(key);

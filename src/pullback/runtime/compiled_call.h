@@ -8,13 +8,14 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "pullback/core/lazy.h"
 #include "pullback/graph/graph_op.h"
-#include "pullback/runtime/plan.h"
+#include "pullback/runtime/unmasked_plan.h"
 
 namespace pullback::detail {
 
@@ -26,7 +27,6 @@ class CompiledCall final : public GraphOp {
   Arrays operator()(const Arrays& inputs) const;
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
-  [[nodiscard]] const Plan& plan() const;
 
   [[nodiscard]] std::string_view name() const override { return "jit"; }
   [[nodiscard]] OpTraits traits() const override;
@@ -39,7 +39,7 @@ class CompiledCall final : public GraphOp {
                              const Size& members) const override;
   [[nodiscard]] Arrays expand(const Arrays& inputs) const override;
   [[nodiscard]] std::vector<const Graph*> graphs() const override { return {&graph_}; }
-  [[nodiscard]] std::string describe() const override { return plan().describe(); }
+  [[nodiscard]] std::string describe() const override;
 
  private:
   // A rule takes the inputs and further arrays. Cotangents serve for both those and its results,
@@ -51,6 +51,9 @@ class CompiledCall final : public GraphOp {
     std::vector<int> forms;  // Of the results.
   };
 
+  [[nodiscard]] const Plan& plan() const;
+  [[nodiscard]] const std::optional<UnmaskedPlan>& unmasked_plan() const;
+
   // `key` tells apart the rules that take arrays of the same types.
   Cotangents apply_rule(std::string key, const Arrays& inputs, const Cotangents& more,
                         Rule rule) const;
@@ -59,6 +62,7 @@ class CompiledCall final : public GraphOp {
   std::size_t sizes_;
   bool worth_keeping_whole_;
   Lazy<Plan> plan_;
+  Lazy<std::optional<UnmaskedPlan>> unmasked_plan_;
   mutable std::mutex mutex_;
   mutable std::unordered_map<std::string, CompiledRule> rules_;
 };

@@ -4,18 +4,12 @@
 
 #include "pullback/graph/graph_op.h"
 #include "pullback/ops/arithmetic.h"
+#include "pullback/ops/create.h"
 #include "pullback/ops/math.h"
 #include "pullback/ops/numbers.h"
 #include "pullback/transforms/reach.h"
 
 namespace pullback::detail {
-namespace {
-
-Array at_points(const Array& x, const Singularities& points) {
-  return points.low == points.high ? x == points.low : (x == points.low) | (x == points.high);
-}
-
-}  // namespace
 
 // Where a partial is zero, and the derivative that meets it may have passed an infinite slope.
 // It is among the elements that are `passing`, or reads fewer arrays by leaving that out.
@@ -110,8 +104,10 @@ Marked CarefulPass::cross(const Edge& edge, const Primal& primal) const {
   Array product =
       times_partial(edge.derivative, partial, {is_everywhere(all, false) ? Array() : all, latent});
   if (edge.forward && steep.defined() && hazards_.feeds_curve[entry.first_output_slot]) {
-    const Array at_pole = both(steep, isinf(primal.outputs[0]));
-    product = product + astype(where(at_pole, elementwise::not_a_number, 0.0), product.dtype());
+    const Array at_pole = at_points(x, points) & isinf(primal.outputs[0]);
+    // NaN at a live pole. It is an exposure so that an `UnmaskedPlan` can do without it.
+    const Array leap = astype(where(at_pole, elementwise::infinity, 0.0), product.dtype());
+    product = product + times_partial(zeros({}, product.dtype()), leap, {steep});
   }
   return {product, live};
 }
@@ -130,6 +126,7 @@ Array CarefulPass::live_seeds(const Array& seeds) const {
 Surroundings CarefulPass::surroundings_of(std::size_t entry, bool forward) const {
   const TapeRecord::Entry& own = record_.entries[entry];
   Surroundings inner{.heeds_kinks = surroundings_.heeds_kinks};
+  inner.is_clear = hazards_.kinds[entry] != Hazard::holder;
   inner.upstream = std::ranges::any_of(own.input_slots, [&](int slot) {
     return slot >= 0 && hazards_.after[slot] == Concern::present;
   });

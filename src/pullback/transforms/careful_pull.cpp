@@ -5,11 +5,11 @@
 #include "pullback/graph/graph_op.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
-#include "pullback/ops/numbers.h"
 #include "pullback/ops/reduce_op.h"
 #include "pullback/ops/take.h"
 #include "pullback/transforms/careful_pass.h"
 #include "pullback/transforms/reach.h"
+#include "pullback/transforms/stated_slopes.h"
 
 namespace pullback::detail {
 
@@ -88,6 +88,16 @@ LiveCotangents CarefulPull::vjp(std::size_t entry, const Primal& primal,
   LiveCotangents results{op.vjp(primal, dense, wanted), Arrays(wanted.size())};
   if (results.cotangents.size() != wanted.size()) {
     return results;  // For the tape to complain of.
+  }
+  if (hazards_.kinds[entry] == Hazard::stated) {
+    Arrays plain;
+    for (const Cotangent& result : results.cotangents) {
+      plain.push_back(result.indices.defined() ? Array() : result.values);
+    }
+    plain = StatedSlopes::of(op)->exposed(primal, /*forward=*/false, dense, given.live, plain);
+    for (std::size_t i = 0; i < plain.size(); ++i) {
+      results.cotangents[i] = plain[i].defined() ? plain[i] : results.cotangents[i];
+    }
   }
   if (Array& last = results.cotangents.back().values; last.defined()) {
     last = unabsorbed(entry, primal, dense[0], last);
@@ -176,7 +186,7 @@ Array CarefulPull::unabsorbed(std::size_t entry, const Primal& primal, const Arr
   } else {
     return result;
   }
-  return where(doubtful & isfinite(result), elementwise::not_a_number, result);
+  return spoiled(result, doubtful, isfinite(sum(cotangent)));
 }
 
 }  // namespace pullback::detail

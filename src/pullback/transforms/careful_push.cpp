@@ -5,11 +5,11 @@
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/math.h"
 #include "pullback/ops/matmul.h"
-#include "pullback/ops/numbers.h"
 #include "pullback/ops/reduce_op.h"
 #include "pullback/ops/shape.h"
 #include "pullback/transforms/careful_pass.h"
 #include "pullback/transforms/reach.h"
+#include "pullback/transforms/stated_slopes.h"
 
 namespace pullback::detail {
 
@@ -50,6 +50,9 @@ Arrays CarefulPush::jvp(std::size_t entry, const Primal& primal, const Arrays& t
   Arrays results = op.jvp(primal, tangents);
   if (results.size() != primal.outputs.size()) {
     return results;  // For the tape to complain of.
+  }
+  if (hazards_.kinds[entry] == Hazard::stated) {
+    results = StatedSlopes::of(op)->exposed(primal, /*forward=*/true, tangents, live, results);
   }
   if (hazards_.kinds[entry] == Hazard::kink) {
     const AxisRun& run = static_cast<const Reduction<TrailingOp>&>(op).run();
@@ -123,9 +126,14 @@ Array CarefulPush::unabsorbed(std::size_t entry, const Primal& primal, const Arr
       }
     }
   }
-  return is_everywhere(doubtful, false)
-             ? result
-             : where(doubtful & isfinite(result), elementwise::not_a_number, result);
+  if (is_everywhere(doubtful, false)) {
+    return result;
+  }
+  Array all_clear = true;
+  for (std::size_t i = 0; i < tangents.size(); ++i) {
+    all_clear = leaps(i) ? both(all_clear, isfinite(sum(tangents[i]))) : all_clear;
+  }
+  return spoiled(result, doubtful, all_clear);
 }
 
 }  // namespace pullback::detail

@@ -10,6 +10,8 @@
 #include "pullback/ops/reduce_op.h"
 #include "pullback/ops/takes_slices.h"
 #include "pullback/transforms/forms.h"
+#include "pullback/transforms/stated_slopes.h"
+#include "pullback/transforms/trial_run.h"
 
 namespace pullback::detail {
 namespace {
@@ -23,6 +25,9 @@ bool is_stored(const Array& x) {
 }
 
 bool touches(const Tensor& x, const Singularities& points) {
+  if (std::isinf(points.low)) {
+    return any(at_points(Array(x), points)).item<bool>();
+  }
   if (x.rank() == 0) {
     const auto value = x.item<double>();
     return value == points.low || value == points.high;
@@ -74,7 +79,8 @@ bool may_be_at_kink(const Entry& entry) {
   return any(kink_of(*node.op, {node.inputs, outputs_of(entry.node)}, 0).at).item<bool>();
 }
 
-bool holds_hazard(const GraphOp& holder, bool kinks) {
+// The flags say which kinds count, besides the rules of users.
+bool holds_hazard(const GraphOp& holder, bool kinks, bool steeps) {
   for (const Graph* graph : holder.graphs()) {
     Flags constant(graph->types.size());
     for (const Constant& known : graph->constants) {
@@ -84,8 +90,9 @@ bool holds_hazard(const GraphOp& holder, bool kinks) {
       const ElementwiseOp* elementwise = as_elementwise(*step.op);
       const int steep = elementwise != nullptr ? elementwise->singularities().steep_operand : -1;
       const auto* inner = dynamic_cast<const GraphOp*>(step.op.get());
-      if ((steep >= 0 && !constant[step.inputs[steep]]) || (kinks && is_kinked(*step.op)) ||
-          (inner != nullptr && holds_hazard(*inner, kinks))) {
+      if ((steeps && steep >= 0 && !constant[step.inputs[steep]]) ||
+          (kinks && is_kinked(*step.op)) || StatedSlopes::of(*step.op) != nullptr ||
+          (inner != nullptr && holds_hazard(*inner, kinks, steeps))) {
         return true;
       }
     }
@@ -93,17 +100,22 @@ bool holds_hazard(const GraphOp& holder, bool kinks) {
   return false;
 }
 
-Hazard hazard_of(const Entry& entry, Concern kinks) {
+Hazard hazard_of(const Entry& entry, Concern kinks, bool is_clear) {
   const Op& op = *entry.node->op;
   bool kinked = false;
   if (const ElementwiseOp* elementwise = as_elementwise(op)) {
     const Singularities points = elementwise->singularities();
-    if (may_be_steep(entry, points)) {
+    if (!is_clear && may_be_steep(entry, points)) {
       return Hazard::steep;
     }
     kinked = points.kinked;
   } else if (const auto* holder = dynamic_cast<const GraphOp*>(&op)) {
-    return holds_hazard(*holder, kinks == Concern::present) ? Hazard::holder : Hazard::none;
+    const bool may_have_one = holds_hazard(*holder, kinks == Concern::present, true);
+    const bool has_one = may_have_one && (holds_hazard(*holder, kinks == Concern::present, false) ||
+                                          !(is_clear || runs_clear(*entry.node)));
+    return has_one ? Hazard::holder : Hazard::none;
+  } else if (StatedSlopes::of(op) != nullptr) {
+    return Hazard::stated;
   } else {
     kinked = is_kinked(op);
   }
@@ -213,7 +225,8 @@ Hazards::Hazards(const TapeRecord& record, const Surroundings& surroundings) {
   }
   const std::vector<Entry>& entries = record.entries;
   for (std::size_t e = 0; e < entries.size(); ++e) {
-    if (const Hazard kind = hazard_of(entries[e], kinks); kind != Hazard::none) {
+    if (const Hazard kind = hazard_of(entries[e], kinks, surroundings.is_clear);
+        kind != Hazard::none) {
       kinds.resize(entries.size());
       kinds[e] = kind;
     }
@@ -280,6 +293,13 @@ Kink kink_of(const Op& op, const Primal& primal, std::size_t index) {
     return {x[0] == x[1], x[0] - x[1]};
   }
   return {y == 0, x[index]};
+}
+
+Array at_points(const Array& x, const Singularities& points) {
+  if (std::isinf(points.low)) {
+    return (x <= points.high) & (x == floor(x));
+  }
+  return points.low == points.high ? x == points.low : (x == points.low) | (x == points.high);
 }
 
 bool has_ties(const Graph& graph) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "pullback/ops/elementwise_op.h"
 #include "pullback/transforms/tape_record.h"
 
 namespace pullback::detail {
@@ -13,6 +14,8 @@ namespace pullback::detail {
 struct Surroundings {
   // A second derivative at a kink is NaN. Solvers, to which an instant is nothing, leave it off.
   bool heeds_kinks = false;
+  // No operation in the graphs is at a point of infinite slope.
+  bool is_clear = false;
   // Seeds and results say which of their zeros are live, by `mark_live`.
   bool marked = false;
   // There is a hazard before the operation, or after it.
@@ -43,6 +46,7 @@ enum class Hazard : std::uint8_t {
   steep,     // An operand may be at a point of infinite slope.
   distance,  // The root of a sum of squares, whose infinite slope makes no more than a kink.
   kink,
+  stated,  // The rule of a user, whose slopes are not known beforehand.
   holder,  // Its graphs have one of the others.
 };
 
@@ -79,6 +83,9 @@ struct Kink {
   Array gap;
 };
 Kink kink_of(const Op& op, const Primal& primal, std::size_t index);
+
+// Where `x` is at one of the points of infinite slope.
+Array at_points(const Array& x, const Singularities& points);
 
 // Whether the graph has an operation with a kink.
 bool has_ties(const Graph& graph);

@@ -11,6 +11,7 @@
 #include "pullback/graph/rule_line.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/create.h"
+#include "pullback/ops/meeting_kinks.h"
 #include "pullback/ops/sides.h"
 #include "pullback/ops/take.h"
 #include "pullback/transforms/cotangent_sum.h"
@@ -59,6 +60,7 @@ Tape::Tape(std::string_view caller, ArraysFunction f, const Arrays& primals, con
     if (role == Role::user) {
       leans.emplace(*trace);
     }
+    const MeetingKinksScope kinks(surroundings_for(role).heeds_kinks);
     Arrays inputs = primals;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       inputs[i] = active[i] ? trace->watch(inputs[i]) : inputs[i];
@@ -76,7 +78,7 @@ Arrays Tape::push_forward(const Arrays& tangents) const {
   const NanBoundary boundary;
   const RulesScope rules;
   const Surroundings surroundings = surroundings_for(role_);
-  const SurroundingsScope scope({.heeds_kinks = surroundings.heeds_kinks});
+  const SurroundingsScope scope({.heeds_kinks = surroundings.heeds_kinks, .is_clear = true});
   std::optional<CarefulPush> care = care_for<CarefulPush>(*record_, surroundings);
   Arrays slots(record_->slot_count);
   const auto read = [&slots](std::span<const int> from) {
@@ -126,7 +128,7 @@ Cotangents Tape::pull_back(const Cotangents& cotangents) const {
   const NanBoundary boundary;
   const RulesScope rules;
   const Surroundings surroundings = surroundings_for(role_);
-  const SurroundingsScope scope({.heeds_kinks = surroundings.heeds_kinks});
+  const SurroundingsScope scope({.heeds_kinks = surroundings.heeds_kinks, .is_clear = true});
   std::optional<CarefulPull> care = care_for<CarefulPull>(*record_, surroundings);
   if (care) {
     care->seed(cotangents);

@@ -66,6 +66,21 @@ def captured_square(x):
     return pb.scan(lambda c, w: (c + (w * root) ** 2, c), 0.0, np.ones(3))[0]
 
 
+def with_jvp(f, slope):
+    stated = pb.custom_jvp(f)
+    stated.defjvp(lambda xs, ts: (f(xs[0]), ts[0] * slope(xs[0])))
+    return stated
+
+
+def with_vjp(f, slope):
+    stated = pb.custom_vjp(f)
+    stated.defvjp(lambda x: (f(x), x), lambda x, y_bar: (y_bar * slope(x),))
+    return stated
+
+
+JVP_ROOT = with_jvp(pb.cbrt, lambda x: 1 / (3 * pb.cbrt(x) ** 2))
+VJP_ROOT = with_vjp(pb.cbrt, lambda x: 1 / (3 * pb.cbrt(x) ** 2))
+
 # Each is smooth on its domain, with the slope given.
 HIDDEN = {
     "square of root": (lambda x: pb.sqrt(x) ** 2, 0.0, 1),
@@ -88,6 +103,15 @@ HIDDEN = {
     "logit": (lambda p: pb.sigmoid(pb.logit(p)), 1.0, 1),
     "probit": (lambda p: pb.ndtr(pb.ndtri(p)), 0.0, 1),
     "gamma": (lambda x: pb.exp(-pb.lgamma(x)), 0.0, 1),
+    "gamma at -2": (lambda x: pb.exp(-pb.lgamma(x)), -2.0, 2),  # From the right.
+    "digamma at -1": (lambda x: 1 / pb.digamma(x), -1.0, -1),
+    "cube of a JVP rule": (lambda x: JVP_ROOT(x) ** 3, 0.0, 1),
+    "JVP rule of a cube": (lambda x: JVP_ROOT(x**3), 0.0, 1),
+    "cube of a VJP rule": (lambda x: VJP_ROOT(x) ** 3, 0.0, 1),
+    "VJP rule of a cube": (lambda x: VJP_ROOT(x**3), 0.0, 1),
+    "dot in a loop": (in_loop(lambda x: (lambda r: r @ r)(pb.sqrt(x * np.ones(2)))), 0.0, 2),
+    "pole in a loop": (in_loop(lambda x: 1 / (1 + 1 / x)), 0.0, 1),
+    "rule in a loop": (lambda x: in_loop(JVP_ROOT)(x) ** 3, 0.0, 1),
     "underflow": (lambda x: pb.log(pb.exp(x)), -800.0, 1),
     "dot": (lambda x: (lambda r: r @ r)(pb.sqrt(x * np.ones(2))), 0.0, 2),
     "matrix": (lambda x: pb.sum((np.ones((2, 2)) @ pb.sqrt(x * np.ones(2))) ** 2), 0.0, 8),
@@ -195,6 +219,14 @@ STRUCTURAL = {
         np.outer([-1, 1], [3, 4]) / 15,
     ),
     "length scale": (lambda s: pb.sum(distances(PLACES / s)), 1.0, -10),
+    "rule not chosen": (lambda x: pb.where(x > 0, JVP_ROOT(x) ** 3, 2 * x), 0.0, 2),
+    "rule not chosen in a loop": (
+        in_loop(lambda x: pb.where(x > 0, JVP_ROOT(x) ** 3, 2 * x)),
+        0.0,
+        2,
+    ),
+    "jacobian of a rule": (JVP_ROOT, [0.0, 1], [[INF, 0], [0, 1 / 3]]),
+    "finite rule": (lambda x: with_jvp(pb.sin, pb.cos)(x**2) ** 2, 0.0, 0),
     "std": (pb.std, [3.0, 3], [0, 0]),
     "norm of order 3": (lambda x: pb.linalg.vector_norm(x, ord=3), [0.0, 0], [0, 0]),
     "failed member": (masked_member, [0.0, 2], [0, -1]),
@@ -224,6 +256,28 @@ def test_a_structural_zero_wins(name):
 )
 def test_and_does_at_second_order(mode, f, x, curvature):
     assert_allclose(SECOND[mode](f)(pb.asarray(x)), curvature, atol=1e-14)
+
+
+def filtered(noise, reports):
+    """A local level model, whose likelihood has a logarithm and a quotient in its step."""
+
+    def step(belief, y):
+        level, variance = belief
+        total = variance + noise[0]
+        cost = pb.log(total) + (y - level) ** 2 / total
+        gain = variance / total
+        return (level + gain * (y - level), variance * (1 - gain) + pb.sqrt(noise[1])), cost
+
+    return pb.sum(pb.scan(step, (0.0, 1.0), reports)[1])
+
+
+@pytest.mark.parametrize("derivative", [pb.grad, pb.jacfwd, pb.hessian])
+def test_a_compiled_loop_carries_no_masks_until_it_needs_them(derivative):
+    noise, reports = np.array([0.5, 0.25]), np.sin(np.arange(20.0))
+    compiled = pb.jit(derivative(filtered))
+    assert "mark" not in pb.explain(compiled, noise, reports)
+    for at in noise, np.array([0.5, 0.0]), noise:
+        assert_allclose(compiled(at, reports), derivative(filtered)(at, reports))
 
 
 def test_a_custom_rule_may_call_a_derivative():

@@ -131,3 +131,89 @@ def test_a_clamp_that_is_only_touched(mode):
 def test_a_shift_by_the_largest_of_equal_scores_cancels(mode):
     f = lambda x: pb.max(x) + pb.log(pb.sum(pb.exp(x - pb.max(x))))
     assert_allclose((NESTED | STAGED)[mode](f)(pb.zeros(2)), [[0.25, -0.25], [-0.25, 0.25]])
+
+
+relu = pb.nn.relu
+
+
+def stable_sigmoid(x):
+    small = pb.exp(-abs(x))
+    return pb.where(x >= 0, 1 / (1 + small), small / (1 + small))
+
+
+def stable_softplus(x):
+    return pb.where(x > 0, x + pb.log1p(pb.exp(-abs(x))), pb.log1p(pb.exp(-abs(x))))
+
+
+# Each is smooth at 0, with this value, slope and curvature.
+MEETING = {
+    "relu twice": (lambda x: relu(relu(x)) - relu(-x), 0, 1, 0),
+    "relu thrice": (lambda x: relu(3 * relu(relu(x))) - 3 * relu(-x), 0, 3, 0),
+    "abs of relu": (lambda x: abs(relu(x)) - abs(pb.minimum(x, 0)), 0, 1, 0),
+    "relu of abs": (lambda x: relu(abs(x) + 2 * x) - 3 * relu(-x), 0, 3, 0),
+    "clips": (lambda x: pb.clip(x, 0, 0) + pb.sin(x), 0, 1, 0),
+    "shifted": (lambda x: pb.maximum(pb.exp(relu(x)), 1) * pb.exp(-relu(-x)), 1, 1, 1),
+    "both operands": (lambda x: pb.minimum(abs(x), x), 0, 1, 0),
+    "sigmoid": (stable_sigmoid, 0.5, 0.25, 0),
+    "softplus": (stable_softplus, np.log(2), 0.5, 0.25),
+    "reversed": (lambda x: stable_softplus(-2 * x), np.log(2), -1, 1),
+    "negative first": (lambda x: pb.where(x < 0, -pb.tanh(abs(x)), pb.tanh(abs(x))), 0, 1, 0),
+    "scaled": (lambda x: pb.where(x + 1 <= 1, -abs(-2 * x), 2 * relu(x)), 0, 2, 0),
+    "exponential": (lambda x: pb.where(x > 0, pb.exp(abs(x)), pb.exp(-abs(x))), 1, 1, 1),
+    "of a sigmoid": (
+        lambda x: relu(stable_sigmoid(x) - 0.5) - relu(0.5 - pb.sigmoid(x)),
+        0,
+        0.25,
+        0,
+    ),
+}
+
+
+def in_a_loop(f):
+    return lambda x: pb.scan(lambda c, w: (c + f(w * x), c), 0.0, np.ones(1))[0]
+
+
+def of_many(f):
+    return lambda x: pb.sum(f(x + np.arange(100.0))[:1])
+
+
+@pytest.mark.parametrize("name", MEETING)
+@pytest.mark.parametrize("wrap", [lambda f: f, pb.jit, pb.checkpoint, in_a_loop, of_many])
+def test_kinks_that_meet_have_the_true_slope(name, wrap):
+    f, value, slope, _ = MEETING[name]
+    f = wrap(f)
+    assert_allclose(pb.value_and_grad(f)(0.0), [value, slope])
+    assert_allclose([pb.jacfwd(f)(0.0), pb.jit(pb.grad(f))(0.0)], slope)
+    assert_allclose(pb.vmap(pb.grad(f))(np.array([-1e-9, 0, 1e-9])), slope, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", MEETING)
+@pytest.mark.parametrize("mode", NESTED | STAGED)
+def test_and_the_true_curvature(name, mode):
+    f, value, slope, curvature = MEETING[name]
+    actual = float((NESTED | STAGED)[mode](lambda x: f(x) * pb.exp(x))(pb.asarray(0.0)))
+    if mode in NESTED or not np.isnan(actual):
+        assert_allclose(actual, curvature + 2 * slope + value, atol=1e-14)
+
+
+def test_a_comparison_and_a_kink_of_two_arguments():
+    line = lambda x, t: pb.where(x >= t, abs(x - t), -abs(t - x))
+    assert_allclose(pb.grad(line, (0, 1))(2.0, 2.0), [1, -1])
+
+
+def test_a_true_kink_keeps_the_mean_of_its_sides():
+    assert pb.grad(lambda x: relu(relu(x)))(0.0) == 0.5
+    assert pb.grad(lambda x: relu(abs(x)))(0.0) == 0
+    assert_allclose(pb.vmap(pb.grad(lambda x: pb.clip(x, 0, 1)))(np.array([0.0, 1])), 0.5)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: pb.clip(x, -1, 1),
+        lambda x: relu(abs(x) - 1),
+        lambda x: relu(relu(x) + x @ np.eye(3)),
+    ],
+)
+def test_kinks_that_cannot_meet_cost_nothing(f):
+    assert "bitwise_and" not in pb.explain(pb.jit(pb.grad(lambda x: pb.sum(f(x)))), np.ones(3))

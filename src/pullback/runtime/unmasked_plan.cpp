@@ -1,0 +1,111 @@
+#include "pullback/runtime/unmasked_plan.h"
+
+#include <algorithm>
+
+#include "pullback/graph/graph_op.h"
+#include "pullback/graph/rewritable.h"
+#include "pullback/graph/stage.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/create.h"
+#include "pullback/ops/reduce.h"
+#include "pullback/ops/shape.h"
+#include "pullback/ops/size.h"
+#include "pullback/transforms/reach.h"
+
+namespace pullback::detail {
+namespace {
+
+constexpr std::string_view giving_up = "A zero may have met an infinite slope.";
+
+bool gave_up(const Error& error) { return std::string_view(error.what()).starts_with(giving_up); }
+
+// `in_loop`: whether the graph is itself repeated.
+bool loops_read_marks(const Graph& graph, bool in_loop) {
+  return std::ranges::any_of(graph.instructions, [&](const Instruction& step) {
+    const auto* holder = dynamic_cast<const GraphOp*>(step.op.get());
+    if (holder == nullptr) {
+      return in_loop && step.op->name() == "is_marked_live";
+    }
+    return std::ranges::any_of(holder->graphs(), [&](const Graph* inner) {
+      return loops_read_marks(*inner, in_loop || holder->repeats());
+    });
+  });
+}
+
+void give_up_unless(const Array& holds) {
+  require(holds, ErrorKind::value, std::string(giving_up));
+}
+
+// A mask acts only through `spoiled` and the exposure of a product. Whatever it says, that product
+// is the plain one unless the plain one is NaN.
+Arrays replay_unmasked(const Graph& graph, const Arrays& inputs, bool is_outermost) {
+  // By value: whether it may depend on a mark. Other masks are cheap and exact, and stay.
+  Flags doubtful(graph.types.size(), !is_outermost);
+  return replay(graph, inputs, [&](const Instruction& step, Arrays operands) -> Arrays {
+    const Op& op = *step.op;
+    const auto* holder = dynamic_cast<const Rewritable*>(&op);
+    const bool doubts = holder != nullptr || op.name() == "is_marked_live" ||
+                        std::ranges::any_of(step.inputs, [&](ValueId id) { return doubtful[id]; });
+    for (const ValueId id : step.outputs) {
+      doubtful[id] = doubts || !is_outermost;
+    }
+    if (holder != nullptr) {
+      return holder->rewritten(operands, [](const Graph& inner, const Arrays& own) {
+        return replay_unmasked(inner, own, /*is_outermost=*/false);
+      });
+    }
+    if (op.name() == "is_marked_live") {
+      return {full(operands[0].shape(), true)};
+    }
+    if (op.name() == "doubt") {
+      give_up_unless(operands[1]);
+      return {full(op.infer(operands)[0].shape, false)};
+    }
+    if (op.name() == "where" && is_everywhere(compact(operands[0]), false)) {
+      return {broadcast_to(operands[2], op.infer(operands)[0].shape)};
+    }
+    if (op.name() == "mark_live") {
+      return {broadcast_to(operands[0], op.infer(operands)[0].shape)};
+    }
+    if (op.name() != "chain" || operands.size() < 3 || !doubtful[step.inputs[2]]) {
+      return apply_op(step.op, std::move(operands));
+    }
+    if (op.attributes() == "latent") {
+      return op.simplify(operands);
+    }
+    const Array product = multiply(operands[0], operands[1]);
+    give_up_unless(~isnan(sum(product)));
+    return {broadcast_to(product, op.infer(operands)[0].shape)};
+  });
+}
+
+}  // namespace
+
+bool may_give_up(const Graph& graph) {
+  return std::ranges::any_of(graph.instructions, [](const Instruction& step) {
+    return step.op->name() == "require" && step.op->attributes() == giving_up;
+  });
+}
+
+std::optional<UnmaskedPlan> UnmaskedPlan::of(const Graph& graph) {
+  if (!loops_read_marks(graph, /*in_loop=*/false)) {
+    return std::nullopt;
+  }
+  try {
+    return UnmaskedPlan(restage(graph, [&](const Arrays& inputs) {
+      return replay_unmasked(graph, inputs, /*is_outermost=*/true);
+    }));
+  } catch (const Error& error) {
+    return gave_up(error) ? std::nullopt : throw;
+  }
+}
+
+std::optional<Tensors> UnmaskedPlan::run(const Tensors& inputs) const {
+  try {
+    return plan_.run(inputs);
+  } catch (const Error& error) {
+    return gave_up(error) ? std::nullopt : throw;
+  }
+}
+
+}  // namespace pullback::detail

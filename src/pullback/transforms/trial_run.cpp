@@ -1,0 +1,63 @@
+#include "pullback/transforms/trial_run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pullback/graph/graph_op.h"
+#include "pullback/graph/rewritable.h"
+#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/size.h"
+#include "pullback/transforms/hazards.h"
+
+namespace pullback::detail {
+namespace {
+
+// Whether it has no solve and no callback, and shows all its graphs.
+bool can_be_tried(const Op& op) {
+  const auto* holder = dynamic_cast<const GraphOp*>(&op);
+  if (holder == nullptr) {
+    return !op.traits().long_running && op.name() != "callback";
+  }
+  return dynamic_cast<const Rewritable*>(&op) != nullptr &&
+         std::ranges::all_of(holder->graphs(), [](const Graph* graph) {
+           return std::ranges::all_of(
+               graph->instructions, [](const Instruction& step) { return can_be_tried(*step.op); });
+         });
+}
+
+Arrays replay_checked(const Graph& graph, const Arrays& inputs) {
+  return replay(graph, inputs, [](const Instruction& step, Arrays operands) {
+    if (const auto* holder = dynamic_cast<const Rewritable*>(step.op.get())) {
+      return holder->rewritten(operands, [](auto&... inner) { return replay_checked(inner...); });
+    }
+    if (const ElementwiseOp* elementwise = as_elementwise(*step.op)) {
+      if (const Singularities points = elementwise->singularities(); points.steep_operand >= 0) {
+        require(~at_points(operands[points.steep_operand], points), ErrorKind::value,
+                "A slope is infinite.");
+      }
+    }
+    return apply_op(step.op, std::move(operands));
+  });
+}
+
+}  // namespace
+
+bool runs_clear(const Node& node) {
+  if (!evaluates_plainly() || !static_cast<const GraphOp&>(*node.op).repeats() ||
+      !std::ranges::all_of(node.inputs, &Array::has_value) || !can_be_tried(*node.op)) {
+    return false;
+  }
+  Arrays numbers;
+  for (const Array& input : node.inputs) {
+    numbers.emplace_back(output_of(input).value);
+  }
+  try {
+    const Arrays outputs = dynamic_cast<const Rewritable&>(*node.op).rewritten(
+        numbers, [](auto&... inner) { return replay_checked(inner...); });
+    return std::ranges::all_of(outputs, &Array::has_value);
+  } catch (const ValueError&) {
+    return false;  // The loop has run once without raising, so this is one of the checks.
+  }
+}
+
+}  // namespace pullback::detail
