@@ -156,8 +156,10 @@ void check(const char* caller, const Array& a, const Array& values) {
     std::string cause = describe_non_finite(failure);
     if (cause.empty() && std::is_same_v<Operation, Eigh>) {
       const double largest = largest_magnitude(failure.evidence);
+      const auto roots = small::roots_of_row_scales(failure.evidence, largest, dtype);
       cause = describe_asymmetry(failure, dtype, [&](Index i, Index j) {
-        return small::spectral_scale(failure.evidence, largest, i, j);
+        return std::min(small::spectral_scale(failure.evidence, largest, i, j),
+                        roots[i] * roots[j]);
       });
     }
     return text(caller, ": ",

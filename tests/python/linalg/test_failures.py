@@ -94,6 +94,16 @@ def test_one_triangle_of_a_badly_scaled_covariance_is_refused():
         la.cholesky(np.array([[1e8, 0], [5e3, 1]]))
 
 
+def test_one_stiff_row_hides_no_asymmetry_from_eigh():
+    stiffness = np.array([[2e6, -1, 0], [-1, 2, -1], [0, -1, 1]])
+    with pytest.raises(LinAlgError, match=r"symmetric, but has -1 at \[1, 2\] and -2"):
+        la.eigvalsh(np.diag([1, 1, 2]) @ stiffness)
+    assert_allclose(la.eigvalsh(stiffness), np.linalg.eigvalsh(stiffness))
+    nudged = np.diag([1.0, 0, 0])
+    nudged[1, 2] = 1e-6
+    assert_allclose(la.eigvalsh(nudged), [-5e-7, 5e-7, 1])
+
+
 def test_a_pivot_that_is_all_rounding_counts_as_zero():
     with pytest.raises(LinAlgError, match="singular"):
         la.solve(np.arange(1.0, 10).reshape(3, 3), np.ones(3))

@@ -62,7 +62,10 @@ bool run_eigh(Matrix<T> a, Matrix<T> values, Matrix<T> work, bool with_vectors) 
   blas::require_fits(least);
   const T largest = largest_magnitude(a);
   const Workspace<T> upper(n, n);
-  const std::vector<T> bounds(n, std::sqrt(T(asymmetry_tolerance(dtype_of<T>())) * largest));
+  std::vector<T> bounds = small::roots_of_row_scales(a, largest, dtype_of<T>());
+  for (T& bound : bounds) {
+    bound *= std::sqrt(T(asymmetry_tolerance(dtype_of<T>())));
+  }
   const auto scale = [&](Index i, Index j) { return small::spectral_scale(a, largest, i, j); };
   if (std::isnan(largest) || small::is_half_given(a, dtype_of<T>(), scale) ||
       !Passes<T>::copy_symmetric_part(a, bounds, upper.transposed())) {

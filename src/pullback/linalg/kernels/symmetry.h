@@ -1,6 +1,8 @@
 // Telling a symmetric matrix from one that is not. See `small.h` for V.
 #pragma once
 
+#include <vector>
+
 #include "pullback/linalg/kernels/small.h"
 
 namespace pullback::linalg::detail {
@@ -51,6 +53,20 @@ V geometric_scale(Matrix<V> a, Index i, Index j) {
 template <class T>
 T spectral_scale(Matrix<T> a, T largest, Index i, Index j) {
   return std::max({std::abs(a(i, i)), std::abs(a(j, j)), largest / 64});
+}
+
+// Elements [i, j] and [j, i] of such a matrix are compared at the product of entries i and j of
+// this. One stiff row then hides nothing in the others. A row whose diagonal is next to nothing has
+// no scale of its own, and may hold only rounding or a finite difference.
+template <class T>
+std::vector<T> roots_of_row_scales(Matrix<T> a, T largest, DType dtype) {
+  std::vector<T> roots(a.rows);
+  for_each_element(a, [&](Index i, Index j) { roots[i] = std::max(roots[i], std::abs(a(i, j))); });
+  const T least = T(std::sqrt(epsilon(dtype))) * largest;
+  for (Index i = 0; i < a.rows; ++i) {
+    roots[i] = std::sqrt(std::abs(a(i, i)) > least ? roots[i] : largest);
+  }
+  return roots;
 }
 
 }  // namespace small
