@@ -111,3 +111,14 @@ def test_a_slope_where_the_function_is_flat(f, unit):
 
 def test_a_given_atol_is_absolute():
     pb.check_grads(lambda x: 1e-12 * scaled_slope(pb.sin, -1.0)(x), (0.5,), atol=1e-8)
+
+
+@pytest.mark.parametrize("n", [2, 5, 9])
+@pytest.mark.parametrize("f", [pb.linalg.eigvalsh, lambda a: pb.linalg.cholesky(a)])
+def test_nudges_of_a_diagonal_matrix_are_not_half_a_matrix(f, n):
+    assert_told_apart(lambda factor: scaled_slope(f, factor), (np.diag(np.arange(1.0, n + 1)),))
+
+
+def test_a_matrix_that_is_refused_as_given_still_raises():
+    with pytest.raises(pb.linalg.LinAlgError, match="positive definite"):
+        pb.check_grads(pb.linalg.cholesky, (-np.eye(2),))

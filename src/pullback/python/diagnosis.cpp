@@ -13,8 +13,18 @@ namespace {
 std::string gradient_mismatch(const nb::callable& f, const ArrayList& args,
                               std::vector<std::string> names, int order, bool forward,
                               std::optional<double> rtol, std::optional<double> atol) {
-  return detail::gradient_mismatch(to_function(f), args,
-                                   {order, rtol, atol, forward, std::move(names)});
+  // The check steps back from a matrix that is refused, which it must know from other errors.
+  const Function function = [inner = to_function(f)](const Arrays& values) {
+    try {
+      return inner(values);
+    } catch (const nb::python_error& error) {
+      if (error.matches(nb::module_::import_("pullback._errors").attr("LinAlgError"))) {
+        throw LinAlgError(nb::str(error.value()).c_str());
+      }
+      throw;
+    }
+  };
+  return detail::gradient_mismatch(function, args, {order, rtol, atol, forward, std::move(names)});
 }
 
 const Bindings bindings([](nb::module_& module) {

@@ -192,6 +192,17 @@ class Checker {
     }
   }
 
+  // A matrix that is refused lies beyond the edge of the domain, like one that gives NaN.
+  [[nodiscard]] Numbers nudged_results(const Arrays& args) const {
+    try {
+      return joined(f_(args));
+    } catch (const LinAlgError&) {
+      ++refusals_;
+      Numbers unknown(results_.size(), std::numeric_limits<double>::quiet_NaN());
+      return unknown;
+    }
+  }
+
   [[nodiscard]] Numbers all_nudges() const {
     Numbers all;
     for (const Numbers& own : nudges_) {
@@ -204,7 +215,7 @@ class Checker {
     const Numbers values = joined(args_);
     const Numbers direction = all_nudges();
     const auto terms = [&](double step) {
-      return joined(f_(shaped_like(moved(values, direction, step), args_)));
+      return nudged_results(shaped_like(moved(values, direction, step), args_));
     };
     return variations({terms, results_, epsilon_});
   }
@@ -239,7 +250,8 @@ class Checker {
     Finding worst;
     std::int64_t failures = 0;
     for (std::int64_t first = whole.first; first < whole.end; first += length) {
-      const Finding own = compare({whole.argument, first, std::min(first + length, whole.end)});
+      const Finding own =
+          compare_if_allowed({whole.argument, first, std::min(first + length, whole.end)});
       worst = own.excess > worst.excess ? own : worst;
       failures += own.excess > 1 ? 1 : 0;
     }
@@ -248,6 +260,23 @@ class Checker {
     }
     const Finding within = worst_in(worst.block);
     return within.excess <= 1 && 2 * failures > blocks ? worst : within;
+  }
+
+  // Several nudges beside a diagonal matrix are refused as half a matrix, down to steps that are
+  // all noise. One nudge is not, so single elements then stand for the block.
+  [[nodiscard]] Finding compare_if_allowed(const Block& block) const {
+    const std::int64_t before = refusals_;
+    const Finding whole = compare(block);
+    if (refusals_ == before || block.end == block.first + 1) {
+      return whole;
+    }
+    Finding worst;
+    const std::int64_t gap = (block.end - block.first + blocks - 1) / blocks;
+    for (std::int64_t j = block.first; j < block.end; j += gap) {
+      const Finding own = compare({block.argument, j, j + 1});
+      worst = own.excess > worst.excess ? own : worst;
+    }
+    return worst;
   }
 
   [[nodiscard]] Finding compare(const Block& block) const {
@@ -330,7 +359,7 @@ class Checker {
     const auto terms = [=, this](double step) {
       Arrays args = args_;
       args[block.argument] = shaped_like(moved(values, direction, step), args[block.argument]);
-      return weighted(joined(f_(args)));
+      return weighted(nudged_results(args));
     };
     double jitter = 0;
     for (std::int64_t j = block.first; j < block.end; ++j) {
@@ -353,6 +382,7 @@ class Checker {
   double epsilon_ = 0;
   double rtol_ = 0;
   double atol_ = 0;
+  mutable std::int64_t refusals_ = 0;
   // For each argument.
   std::vector<Numbers> random_;
   std::vector<Numbers> nudges_;
