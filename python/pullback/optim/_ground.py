@@ -17,6 +17,7 @@ from pullback.optim._objective import Point
 from pullback.optim._search import Search
 from pullback.optim._survey import Survey
 from pullback.optim._unknowns import Mask, Matrix, Vector, generic
+from pullback.optim._valley import Valley
 from pullback.optim._walks import Path, Walk
 
 # Distances, in the sizes of the elements that move.
@@ -144,15 +145,7 @@ class _Lines:
         unknowns, x = self._unknowns, path(distance)
         is_inside = (unknowns.lower <= x) & (x <= unknowns.upper)
         is_known = np.abs(x) <= 20 * unknowns.sizes(self._here.x)
-        return not np.all(is_inside & is_known) or self._has_vanished(x)
-
-    def _has_vanished(self, x: Vector) -> bool:
-        """Whether an element is far smaller than the search has had it.
-
-        There a guard such as + 1e-12, or a solver's `atol`, ends even a harmless redundancy.
-        """
-        least = np.minimum(np.abs(self._here.x), np.abs(self._unknowns.start))
-        return bool((np.abs(x) < least / 20).any())
+        return not np.all(is_inside & is_known) or unknowns.has_vanished(x, self._here.x)
 
     def _line(self, direction: Vector) -> Finding:
         """Walks both ways, downhill first."""
@@ -171,6 +164,13 @@ class _Lines:
                 walks.append(walk := self._straight(way, room[way != 0]))
                 if walk.end is not None and walk.end.value < here.value:
                     return Finding(Ground.LOWER, moved, walk.end)
+        if any(walk.is_lost for walk in walks) and not self._is_loose:
+            model = self._survey.model
+            valley = Valley(self._search, model.hessian, model.part, direction)
+            if valley.lower is not None:
+                return Finding(Ground.LOWER, moved, valley.lower)
+            if valley.is_ridge:
+                return Finding(Ground.PLATEAU, moved)
         if ends := [walk.end for walk in walks if walk.end is not None]:
             return Finding(self._between(ends, is_blocked), moved)
         if not any(walk.extent > 0.1 for walk in walks) and promise > 100 * self._search.tolerance:
@@ -196,7 +196,19 @@ class _Lines:
             if abs(here.gradient @ step) > 0.3 * rise:
                 # With one parameter, a rise on both sides is proof enough.
                 return Ground.BOWL if len(step) == 1 and len(ends) == 2 else Ground.KINK
-            is_guard = not self._is_loose and self._has_vanished(end.x)
+            if self._is_crease(end):
+                return Ground.KINK
+            is_guard = not self._is_loose and self._unknowns.has_vanished(end.x, here.x)
             if not (0 < end.gradient @ step < steepest * rise or is_guard):
                 return Ground.PLATEAU
         return Ground.BOWL
+
+    def _is_crease(self, end: Point) -> bool:
+        """Whether the value rises like a V from a point where the gradient is not zero.
+
+        With several such elements it may still fall along the crease, which no line need follow.
+        """
+        here, loose = self._here, self._survey.loose
+        step, rise = end.x - here.x, end.value - here.value
+        is_sloped = abs(here.gradient[loose] @ step[loose]) > self._unknowns.epsilon**0.5 * rise
+        return bool(loose.sum() > 1 and is_sloped and 0.8 * rise < end.gradient @ step < 1.2 * rise)

@@ -52,7 +52,7 @@ class _Squares(Objective):
     """Half the sum of the squares of `f`, in a unit that keeps that in range."""
 
     def __init__(self, f: Callable[[Array], Array], unknowns: Unknowns) -> None:
-        super().__init__(unknowns)
+        super().__init__(f, unknowns)
         traced = unwatched(f)
         self._f = Compiled(f, traced, lambda f: f)
         (first,) = self._f(unknowns.whole(unknowns.start))

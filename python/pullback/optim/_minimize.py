@@ -31,7 +31,7 @@ class _Scalar(Objective):
     errors_need_hessian = True
 
     def __init__(self, f: Callable[[Array], Array], unknowns: Unknowns) -> None:
-        super().__init__(unknowns)
+        super().__init__(f, unknowns)
         traced = unwatched(f)
         self._first_order = Compiled(f, traced, value_and_grad)
         self._second_order = Compiled(f, traced, lambda f: along(grad(f)))

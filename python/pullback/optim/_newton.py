@@ -71,6 +71,22 @@ def farthest(search: Search, lower: Point) -> Point:
     return lower
 
 
+def off_a_tail(search: Search) -> None:
+    """Leaves a start whose slopes are too slight for the value to show, if they lead anywhere.
+
+    Newton's step from there would blow up an amplitude, and not move the peak that it multiplies.
+    """
+    here, sizes = search.point, np.abs(search.point.x)
+    effects = here.gradient * sizes
+    if search.exhausted or not 0 < np.abs(effects).max() < search.noise:
+        return
+    trial = search.trial(here.x - sizes * effects / np.abs(effects).max() / 2)
+    if trial is not None and search.change(here, trial) < 0:
+        lowest = farthest(search, trial)
+        if lowest.value < here.value - 100 * search.noise:
+            search.step_to(lowest)
+
+
 class Snap:
     """Tries zero for the elements that have all but vanished.
 

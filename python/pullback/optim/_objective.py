@@ -105,6 +105,7 @@ class Objective(abc.ABC):
     """A scalar function of the free elements.
 
     Attributes:
+        f: The user's function, of all the elements.
         epsilon: The rounding unit of its value.
         unit: Values and derivatives are the user's, divided by the square of this.
         is_dense: Whether a search can afford the whole Hessian.
@@ -114,8 +115,8 @@ class Objective(abc.ABC):
     is_dense = True
     errors_need_hessian = False
 
-    def __init__(self, unknowns: Unknowns) -> None:
-        self.unknowns, self.epsilon, self.unit = unknowns, unknowns.epsilon, 1.0
+    def __init__(self, f: Function, unknowns: Unknowns) -> None:
+        self.f, self.unknowns, self.epsilon, self.unit = f, unknowns, unknowns.epsilon, 1.0
 
     @abc.abstractmethod
     def evaluate(self, x: Vector) -> Point:

@@ -96,18 +96,18 @@ class Search:
         return min(allowance, self.fall / 1e4) if self._has_moved else allowance
 
     def measure_noise(self) -> None:
-        """Looks a few roundings away, since cancellation makes a value noisier than it seems."""
-        here = self.point
-        for seed in range(4):
-            shift = 16 * self.unknowns.epsilon * here.x * generic(len(here.x), seed)
-            if (near := self.trial(here.x + shift)) is not None:
-                self.note_scatter(near)
+        """At the best point, since cancellation makes a value noisier than it seems."""
+        self._more_noise = max(self._more_noise, self.scatter_at(self.point))
+
+    def scatter_at(self, point: Point) -> float:
+        """The noise in the values a few roundings from `point`."""
+        shift = 16 * self.unknowns.epsilon * point.x
+        trials = (self.trial(point.x + shift * generic(len(shift), seed)) for seed in range(4))
+        return max((_scatter(point, near) for near in trials if near is not None), default=0.0)
 
     def note_scatter(self, near: Point) -> None:
         """Takes for noise what the slopes do not explain of the value at a point close by."""
-        implied = _by_slopes(self.point, near)
-        scatter = abs(near.value - self.point.value - implied) - abs(implied) / 1000
-        self._more_noise = max(self._more_noise, 4 * scatter)
+        self._more_noise = max(self._more_noise, _scatter(self.point, near))
 
     def trial(self, x: Vector) -> Point | None:
         """The objective at the nearest point within the bounds, or None if it fails there."""
@@ -173,3 +173,8 @@ class Search:
 
 def _by_slopes(start: Point, end: Point) -> float:
     return float((start.gradient + end.gradient) @ (end.x - start.x) / 2)
+
+
+def _scatter(point: Point, near: Point) -> float:
+    implied = _by_slopes(point, near)
+    return 4 * (abs(near.value - point.value - implied) - abs(implied) / 1000)

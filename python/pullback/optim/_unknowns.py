@@ -142,6 +142,13 @@ class Unknowns:
         own = np.maximum(np.abs(x), np.abs(self.start))
         return np.where(own > 0, own, np.minimum(self.upper - self.lower, 1.0))
 
+    def has_vanished(self, x: Vector, best: Vector) -> bool:
+        """Whether an element of `x` is far smaller than it is at `best` and at the start.
+
+        There a guard such as + 1e-12, or a solver's `atol`, ends even a harmless redundancy.
+        """
+        return bool((np.abs(x) < np.minimum(np.abs(best), np.abs(self.start)) / 20).any())
+
     def names(self, part: Mask) -> str:
         """Of the first few of these free elements."""
         leaves = _tree.leaf_names(self._structure, "params")

@@ -6,20 +6,25 @@ from typing import TypeAlias
 
 import numpy as np
 
+from pullback.optim._faded import faded
 from pullback.optim._ground import Ground, findings
 from pullback.optim._hessian import Hessian
 from pullback.optim._model import Model
-from pullback.optim._newton import Snap, chord_steps, farthest, line_search
+from pullback.optim._newton import Snap, chord_steps, farthest, line_search, off_a_tail
 from pullback.optim._objective import Point
 from pullback.optim._search import Search
 from pullback.optim._survey import Survey
 from pullback.optim._unknowns import Mask, Vector
+from pullback.optim._valley import Valley
 
 # Goes downhill from the best point, in the scale of a Hessian nearby if there is one.
 Driver: TypeAlias = Callable[[Search, Hessian | None], None]
 
 # Steps in a row that noise hides from the values. They may be following noise in the gradient.
 _MOST_FAINT_STEPS = 8
+# After so many steps, and at each doubling, a search may be crawling along a curved valley.
+# Following one costs Hessians, so the steps must first have cost as much.
+_CRAWL, _CRAWL_PER_ELEMENT = 60, 20
 # A value this low has stopped falling only because it would overflow.
 _OUT_OF_RANGE = 1e290
 
@@ -66,9 +71,11 @@ class _Course:
     def __init__(self, search: Search, drive: Driver) -> None:
         self._search, self._drive = search, drive
         self._snap, self._faint_steps = Snap(search), 0
+        self._next_stride = _CRAWL + _CRAWL_PER_ELEMENT * len(search.point.x)
 
     def run(self) -> Verdict:
         search = self._search
+        off_a_tail(search)
         self._drive(search, None)
         while True:
             self._snap()
@@ -78,8 +85,23 @@ class _Course:
             if search.rescale() or self._is_stale(model, movable, gains) or search.look_inside():
                 continue
             _calibrate(search, model)
+            if self._stride(model):
+                continue
             if (verdict := self._judge(model, movable)) is not None:
                 return verdict
+
+    def _stride(self, model: Model) -> bool:
+        """Follows the least curved axis, if the search has become long. Whether that gained."""
+        search = self._search
+        if search.steps < self._next_stride or search.exhausted:
+            return False
+        self._next_stride = 2 * search.steps
+        if len(model.signs) < 2 or model.newton_step(search.point)[1] <= search.noise:
+            return False
+        direction = np.hstack([model.flat, model.axes])[:, 0]
+        if (lower := Valley(search, model.hessian, model.part, direction).lower) is not None:
+            search.step_to(lower)
+        return lower is not None
 
     def _is_stale(self, model: Model, movable: Mask, gains: list[float]) -> bool:
         """Whether the steps have gone so far that the Hessian must be taken again."""
@@ -159,16 +181,20 @@ class _Course:
         if (lower := self._off_a_saddle(survey)) is not None:
             return self._go_on(survey, lower)
         grounds: dict[Ground, Mask] = {}
+        is_level = np.zeros_like(survey.loose)
         for finding in findings(search, survey):
             if finding.lower is not None:
                 return self._go_on(survey, finding.lower)
             grounds[finding.ground] = finding.moved
+            is_level |= finding.moved & (finding.ground is Ground.LEVEL)
         is_stalled = Ground.KINK in grounds or not is_stationary
         if is_stalled and (cause := search.failure_nearby()):
             message = f"Stopped where `f` fails just downhill: {cause} Set `bounds`."
             return Verdict(False, message, survey)
         if set(grounds) == {Ground.LEVEL} and survey.undetermined.all() and not survey.sound.any():
             grounds[Ground.PLATEAU] = survey.undetermined
+        if Ground.PLATEAU not in grounds and (tails := self._faded(survey, is_level)).any():
+            grounds[Ground.PLATEAU] = tails
         if Ground.PLATEAU in grounds:
             message = (
                 f"Stopped on a plateau, where {names(grounds[Ground.PLATEAU])} no longer changes "
@@ -181,6 +207,11 @@ class _Course:
             message = f"Converged, but the curvature does not determine {names(undetermined)}."
             return Verdict(True, message, survey)
         return Verdict(True, "Converged.", survey)
+
+    def _faded(self, survey: Survey, is_level: Mask) -> Mask:
+        point = self._search.point
+        is_dead = is_level & ~survey.model.hessian.is_live & (point.gradient == 0)
+        return faded(self._search.objective, point, is_dead)
 
     def _off_a_saddle(self, survey: Survey) -> Point | None:
         """A lower point along a sound negative curvature, even if an offset hides the fall."""

@@ -23,6 +23,7 @@ class Walk:
     Attributes:
         end: The first point at which the value has changed, or None if it never did.
         extent: The greatest distance at which it had not.
+        is_lost: Whether it stopped short because it could not find the floor.
         has_woken: Whether an element that has no effect at the best point had a slope on the way.
     """
 
@@ -31,7 +32,7 @@ class Walk:
     ) -> None:
         self._across = across
         self._search, self._survey, self._path, self._here = search, survey, path, search.point
-        self._is_winding = self.has_woken = False
+        self._is_winding = self.is_lost = self.has_woken = False
         self.end: Point | None = None
         self.extent = 0.0
         is_dead = ~survey.model.hessian.is_live & (self._here.gradient == 0)
@@ -39,6 +40,7 @@ class Walk:
             point = self._floor(distance)
             if point is None or self._has_changed(point, distance):
                 self.end = self._first_change(distance, point)
+                self.is_lost = self.end is None
                 break
             self.extent = distance
             self.has_woken |= bool(point.gradient[is_dead & (point.x != self._here.x)].any())
