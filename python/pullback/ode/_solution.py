@@ -19,6 +19,12 @@ class Status(enum.IntEnum):
     NOT_FINITE = 4
     CHATTERING = 5
     """It slid along a switch, or its events piled up."""
+    GRAZING = 6
+    """It was being differentiated, and only touched the condition of an event."""
+    HIDDEN_JUMP = 7
+    """It was being differentiated, and f jumped where there was no switch."""
+    ILL_CONDITIONED = 8
+    """It was being differentiated, and the derivative was lost in the errors of its own peak."""
 
 
 class Stats(NamedTuple):

@@ -1,6 +1,7 @@
 #include "pullback/ode/evaluation.h"
 
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "pullback/ode/driver/integrator.h"
@@ -59,12 +60,15 @@ class RecordedPaths {
 Tensors evaluate_solve(const Model& model, const Purpose& purpose, const Tensors& inputs,
                        const TensorTypes& types) {
   Call call(model, inputs, model.sources(), purpose.order);
+  const std::optional<Call> effects =
+      purpose.order > 0 ? call_for_effects(call, purpose.sources) : std::nullopt;
   call.prepare(add_probe(call, purpose.order, purpose.sources));
   const Tensors outputs{Tensor::empty(types[0]), Tensor::empty(types[1]), Tensor::empty(types[2]),
                         Tensor::zeros(types[3].dtype, types[3].dims)};
   std::shared_ptr<Record> record = purpose.order > 0 ? new_record(call.count) : nullptr;
   std::vector<Report> reports(call.count);
-  integrate(call, {{outputs[0].mutable_data<double>()}, {outputs[1].mutable_data<double>()}},
+  integrate(call, effects ? &*effects : nullptr,
+            {{outputs[0].mutable_data<double>()}, {outputs[1].mutable_data<double>()}},
             reports.data(), record != nullptr ? record->paths.data() : nullptr);
   static_assert(sizeof(Report) == Report::fields * sizeof(Index));
   for (Index member = 0; member < call.count; ++member) {

@@ -20,7 +20,17 @@ enum class Adjoint : std::uint8_t {
 
 enum class OnFailure : std::uint8_t { raise, status };
 
-enum class Status : std::uint8_t { ok, max_steps, stiff, step_underflow, not_finite, chattering };
+enum class Status : std::uint8_t {
+  ok,
+  max_steps,
+  stiff,
+  step_underflow,
+  not_finite,
+  chattering,
+  grazing,
+  hidden_jump,
+  ill_conditioned
+};
 
 // From (t, y, args) to arrays like y: the slope, or the state after an event.
 using Field = std::function<Arrays(const Array& t, const Arrays& y, const Arrays& args)>;
@@ -48,8 +58,9 @@ struct Event {
 struct Options {
   Array t0;  // By default ts[0].
   Method method = Method::dopri5;
-  Array rtol;   // By default 1e-6, or 1e-4 in float32.
-  Arrays atol;  // One for all of y, or one for each of its arrays. By default 1e-9, or 1e-6.
+  Array rtol;  // By default 1e-6, or 1e-4 in float32.
+  // One for all of y, or one for each of its arrays. By default it follows each state's own size.
+  Arrays atol;
   std::vector<Event> events;
   Array stops;  // Times at which a step must end.
   Adjoint adjoint = Adjoint::discrete;

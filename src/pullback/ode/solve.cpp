@@ -29,7 +29,7 @@ Array number(const Array& given, double fallback, std::string_view name) {
 
 Array absolute_tolerances(const Arrays& given, const StateLayout& layout) {
   if (given.empty()) {
-    return full({layout.size}, layout.dtype == DType::float32 ? 1e-6 : 1e-9, DType::float64);
+    return zeros({layout.size});
   }
   Arrays arrays = given.size() == 1 ? Arrays(layout.shapes.size(), given[0]) : given;
   for (std::size_t i = 0; i < arrays.size() && i < layout.shapes.size(); ++i) {
@@ -114,7 +114,7 @@ Solution solve_unlocated(const Field& f, const Arrays& y0, const Array& ts, cons
   };
   Solution solution{
       .ys = layout.unflatten(ys),
-      .ts = is_floating(ts.dtype()) ? ts : astype(ts, layout.dtype),
+      .ts = is_floating(ts.dtype()) ? ts : times,
       .y_end = layout.unflatten(element(ys, times.shape(0) - 1)),
       .event = reported(offsetof(Report, event)),
       .status = reported(offsetof(Report, status)),
@@ -123,7 +123,7 @@ Solution solve_unlocated(const Field& f, const Arrays& y0, const Array& ts, cons
   };
   solution.ok = solution.status == static_cast<int>(Status::ok);
   const Array t_end = where(solution.ok & (solution.event < 0), time_at(-1), outputs[1]);
-  solution.t_end = astype(t_end, layout.dtype);
+  solution.t_end = astype(t_end, solution.ts.dtype());
   if (traced.aux) {
     solution.aux = saved_aux(traced, times, ys, t0, start, t_end, solution.ok);
   }

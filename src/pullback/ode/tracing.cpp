@@ -24,7 +24,9 @@ class Tracer {
       types.push_back({DType::int64, {}});
     }
     const auto flat = [&](const Arrays& inputs) {
-      return f(astype(inputs[0], layout_.dtype), layout_.unflatten(inputs[1]), inputs.back());
+      // A weak time keeps its digits until it meets float32, as a Python number does.
+      return f(inputs[0].with_weak(layout_.dtype == DType::float32), layout_.unflatten(inputs[1]),
+               inputs.back());
     };
     Staged staged = stage("ode.solve", types, flat, Keep::fallible);
     Traced traced{std::move(staged.graph)};
@@ -154,6 +156,8 @@ TracedSolve trace(const ode::Field& f, const StateLayout& layout, const Arrays& 
   model->dtype = layout.dtype;
   model->method = options.method;
   model->adjoint = options.adjoint;
+  model->has_atol = !options.atol.empty();
+  model->has_t0 = options.t0.defined();
   model->switches = options.switches;
   model->raises = options.on_failure == ode::OnFailure::raise;
   model->max_steps = options.max_steps;

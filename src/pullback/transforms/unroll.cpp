@@ -11,30 +11,35 @@
 namespace pullback::detail {
 namespace {
 
-// Bounds what one operation can emit before the budget is looked at: 64^3 steps, for a product.
-constexpr std::int64_t max_elements = 4096;
+// Bounds what one operation can emit before the budget is looked at: 64^3 steps, for a product. A
+// budget that is far larger still takes larger arrays.
+std::int64_t most_elements(std::int64_t step_budget) {
+  return std::max<std::int64_t>(4096, step_budget / 16);
+}
 
 class Unroller {
  public:
-  Unroller(const Graph& graph, ScalarProgram& program, ConstantPool& constants)
+  Unroller(const Graph& graph, ScalarProgram& program, ConstantPool& constants,
+           std::int64_t step_budget)
       : graph_(graph),
+        step_budget_(step_budget),
         program_(program),
         constants_(constants),
         values_(graph.types.size()),
         is_padded_(graph.types.size()) {}
 
-  std::optional<ScalarArrays> run(const ScalarArrays& inputs, std::int64_t step_budget) {
+  std::optional<ScalarArrays> run(const ScalarArrays& inputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       values_[graph_.inputs[i]] = inputs[i];
     }
     for (const Constant& constant : graph_.constants) {
-      if (constant.value.value().size() > max_elements) {
+      if (constant.value.value().size() > most_elements(step_budget_)) {
         return std::nullopt;
       }
       values_[constant.id] = constants_.unroll(constant.value.value());
     }
     for (const Instruction& instruction : graph_.instructions) {
-      if (!emit(instruction) || std::ssize(program_.steps()) > step_budget) {
+      if (!emit(instruction) || std::ssize(program_.steps()) > step_budget_) {
         return std::nullopt;
       }
     }
@@ -60,7 +65,8 @@ class Unroller {
       type.dims.push_back(extent.is_fixed() ? extent.fixed
                                             : values_[extent.value].constant.item<std::int64_t>());
     }
-    return element_count(type.dims) <= max_elements ? std::optional(type) : std::nullopt;
+    return element_count(type.dims) <= most_elements(step_budget_) ? std::optional(type)
+                                                                   : std::nullopt;
   }
 
   bool emit(const Instruction& instruction) {
@@ -126,6 +132,7 @@ class Unroller {
   }
 
   const Graph& graph_;
+  std::int64_t step_budget_;
   ScalarProgram& program_;
   ConstantPool& constants_;
   ScalarArrays values_;
@@ -166,7 +173,7 @@ std::optional<ScalarArrays> unroll(const Graph& graph, const ScalarArrays& input
                                    ScalarProgram& program, ConstantPool& constants,
                                    std::int64_t step_budget) {
   const Graph expanded = expand_graphs(graph);
-  return Unroller(expanded, program, constants).run(inputs, step_budget);
+  return Unroller(expanded, program, constants, step_budget).run(inputs);
 }
 
 }  // namespace pullback::detail

@@ -125,7 +125,7 @@ def test_the_times_and_amounts_of_doses(method):
 def test_scheduled_ends_ties_and_padding():
     digits = Event.at([2, 0, 1, np.inf, 1, -1], lambda t, y, _, i: 10 * y + i + 1)
     still = lambda t, y, _: 0 * y
-    close(pb.ode.solve(still, 0.0, [0, 1, 2], events=[digits]).ys, [2, 235, 2351], rtol=0)
+    close(pb.ode.solve(still, 0.0, [0, 1, 2], t0=0, events=[digits]).ys, [2, 235, 2351], rtol=0)
     close(pb.ode.solve(still, 0.0, [2, 1, 0], events=[digits]).ys, [1, 135, 1352], rtol=0)
 
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/core/host.h"
+
 namespace pullback::detail::integration {
 namespace {
 
@@ -20,7 +22,7 @@ Estimate earliest_root(const Sample& inside, double inside_weight, const Sample&
                        double outside_weight) {
   Estimate earliest{2};
   for (std::size_t i = 0; i < outside.margins.size(); ++i) {
-    if (outside.margins[i] < 0) {
+    if (!(outside.margins[i] >= 0)) {
       const double before = inside_weight * std::fmax(inside.margins[i], 0);
       const double fraction = before / (before - outside_weight * outside.margins[i]);
       if (const double usable = std::isnan(fraction) ? 0.5 : fraction; usable < earliest.fraction) {
@@ -34,7 +36,29 @@ Estimate earliest_root(const Sample& inside, double inside_weight, const Sample&
 }  // namespace
 
 bool Sample::is_crossed() const {
-  return std::any_of(margins.begin(), margins.end(), [](double margin) { return margin < 0; });
+  return std::ranges::any_of(margins, [](double margin) { return !(margin >= 0); });
+}
+
+std::optional<Span> first_crossed_span(Sample start, Sample end, Measure measure,
+                                       FunctionRef<bool(const Sample&, Sample&)> is_decided,
+                                       double tolerance) {
+  std::vector<Sample> later;
+  for (;;) {
+    const double middle = start.t + 0.5 * (end.t - start.t);
+    if (!is_decided(start, end) && std::abs(end.t - start.t) > tolerance && middle != start.t &&
+        middle != end.t) {
+      host::poll_interrupt();
+      later.push_back(std::exchange(end, {middle}));
+      measure(end);
+    } else if (end.is_crossed()) {
+      return Span{std::move(start), std::move(end)};
+    } else if (later.empty()) {
+      return std::nullopt;
+    } else {
+      start = std::exchange(end, std::move(later.back()));
+      later.pop_back();
+    }
+  }
 }
 
 Bracket narrow(Sample inside, Sample outside, Measure measure, double tolerance, bool departs) {

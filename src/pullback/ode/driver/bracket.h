@@ -1,6 +1,7 @@
 // Closes in on the first time at which one of several margins turns negative.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "pullback/core/function_ref.h"
@@ -8,7 +9,7 @@
 namespace pullback::detail::integration {
 
 struct Sample {
-  // A margin of NaN is not crossed.
+  // A margin of NaN is crossed.
   [[nodiscard]] bool is_crossed() const;
 
   double t = 0;
@@ -23,6 +24,20 @@ struct Bracket {
 
 // Fills in the margins of a sample.
 using Measure = FunctionRef<void(Sample&)>;
+
+struct Span {
+  Sample start;
+  Sample end;
+};
+
+// A fraction of a second's work. A margin that needs more cancels almost exactly.
+inline constexpr int most_spans = 1'000'000;
+
+// Halves the span until `is_decided` says that no margin crosses more than once in a part, or the
+// part is no wider than `tolerance`. Returns the first part that ends crossed.
+std::optional<Span> first_crossed_span(Sample start, Sample end, Measure measure,
+                                       FunctionRef<bool(const Sample&, Sample&)> is_decided,
+                                       double tolerance);
 
 // Stops at a width of `tolerance`, or at neighbouring doubles. If `departs`, a margin that starts
 // at about zero is first given the chance to rise, as the height of a ball does after a bounce.

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
+#include "pullback/ode/driver/bounder.h"
 #include "pullback/ode/driver/guards.h"
 
 namespace pullback::detail::integration {
@@ -18,17 +18,15 @@ class Clock {
   std::optional<Bracket> next(int lane, double from, double to, const double* y);
 
  private:
-  enum class Verdict : std::uint8_t { clear, monotonic, unknown };
-
-  void evaluate_steady_steps(int lane, const double* y);
-  void evaluate(int step);
-  Verdict examine(int lane, double from, double to);
+  std::optional<Bracket> search(int lane, double from, double to, const double* y);
+  // A guard that might cross more than once between the samples, or -1.
+  Index doubtful_guard(int lane, const Sample& start, Sample& end);
 
   Group& group_;
   Guards& guards_;
-  const ClockProgram& program_;
-  std::vector<Enclosure> values_;
-  Index doubtful_guard_ = 0;
+  const std::vector<Index>& timed_;
+  const BoundedProgram& program_;
+  Bounder bounder_;
 };
 
 }  // namespace pullback::detail::integration

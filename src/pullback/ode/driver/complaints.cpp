@@ -1,4 +1,5 @@
 // The errors of a solve: settings that make no sense, and failures on the way.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -21,13 +22,16 @@ void validate_times(const Call& call, Index member) {
   const double* ts = call.terms[output_times].of(member);
   const double start = *call.terms[start_time].of(member);
   const bool rises = ts[count - 1] >= start;
+  const bool can_stop = std::ranges::any_of(call.model.events,
+                                            [](const TracedEvent& event) { return !event.action; });
   for (Index i = 0; i < count; ++i) {
     const double previous = i == 0 ? start : ts[i - 1];
-    if (!std::isfinite(ts[i] - start)) {
-      refuse(call, member, "times must be finite, but ts[", i, "] is ", ts[i], " and the start is ",
-             start, ".");
+    const bool is_endless = can_stop && std::isinf(ts[i]) && std::isfinite(start);
+    if (!std::isfinite(ts[i] - start) && !is_endless) {
+      refuse(call, member, "times must be finite unless an event stops the solve, but ts[", i,
+             "] is ", ts[i], " and the start is ", start, ".");
     }
-    if (std::isfinite(ts[count - 1]) && (rises ? ts[i] < previous : ts[i] > previous)) {
+    if (!std::isnan(ts[count - 1]) && (rises ? ts[i] < previous : ts[i] > previous)) {
       refuse(call, member, "`ts` must run one way from the start, but goes from ", previous,
              " to ts[", i, "] = ", ts[i], " on its way to ", ts[count - 1], ".");
     }
@@ -42,6 +46,15 @@ void validate_times(const Call& call, Index member) {
   refuse_nan(call.given[stop_times], "`stops`");
   for (int source = first_schedule; source < call.model.first_parameter; ++source) {
     refuse_nan(call.terms[source], "an event's `times`");
+    for (Index i = 0; i < call.terms[source].size() && !call.model.has_t0; ++i) {
+      const double t = call.terms[source].of(member)[i];
+      if (std::isfinite(t) && (rises ? t < start : t > start)) {
+        refuse(call, member, "an event is due at t = ", t,
+               ", but with no `t0` the solve starts at ", "ts[0] = ", start,
+               ". Give the time of y0 as `t0`: t0=", t, " to include the event, or t0=", start,
+               " to leave it out.");
+      }
+    }
   }
 }
 
@@ -63,7 +76,13 @@ std::string cause_of(const Course& course, int lane) {
   const std::string stalled =
       text("took max_steps = ", model.max_steps, " steps, and reached only t = ", progress.t,
            " on its way to ", progress.last, ". ");
-  switch (static_cast<ode::Status>(progress.report.status)) {
+  const auto status = static_cast<ode::Status>(progress.report.status);
+  if (std::isinf(progress.last) &&
+      (status == ode::Status::stiff || status == ode::Status::max_steps)) {
+    return text("met no event that stops it in ", progress.report.steps,
+                " steps, up to t = ", progress.t, ". Check the conditions, or give a finite end.");
+  }
+  switch (status) {
     case ode::Status::stiff:
       return stalled +
              "The problem is stiff, so stability keeps the steps short: use method=\"rodas5p\".";
@@ -89,7 +108,25 @@ std::string cause_of(const Course& course, int lane) {
       return text("crossed the switch at ", problem.line_of(progress.last_guard),
                   " fifty times near t = ", progress.t,
                   ". The solution slides along it: smooth the condition or add hysteresis.");
+    case ode::Status::grazing:
+      return text("only grazes the event at ", problem.line_of(progress.last_guard),
+                  " near t = ", progress.t,
+                  ", so its time has no derivative that can be trusted. Move the ",
+                  "threshold to where the solution crosses it, or tighten rtol.");
+    case ode::Status::ill_conditioned:
+      return text(
+          "has a derivative that rises and falls back so far that rounding errors are all ",
+          "that is left of it. Differentiate a shorter span, or a model whose fast and slow ",
+          "time scales are closer.");
+    case ode::Status::hidden_jump:
+      return text("met a jump in f near t = ", progress.t, " that is no switch, so its time would ",
+                  "have no derivative. It may come from ", *problem.suspect,
+                  ". Write it with `where` or `sign` in f itself, or pass switches=False.");
     default:
+      if (progress.blames_guard) {
+        return text("cannot tell whether the event at ", problem.line_of(progress.last_guard),
+                    " fires, since its condition is NaN at t = ", progress.t, ".");
+      }
       return text(
           "met a state or a value of f that is not finite at t = ", progress.t, ". ",
           progress.cause != nullptr
@@ -123,9 +160,9 @@ void validate(const Call& call, Index member) {
   }
 }
 
-void raise_failure(const Course& course, int lane) {
+SolveError failure_of(const Course& course, int lane) {
   const std::string name = course.group.call.name_of(course.group.members[lane]);
-  throw SolveError("ode.solve: ", name.empty() ? "the solve" : name, " ", cause_of(course, lane));
+  return SolveError("ode.solve: ", name.empty() ? "the solve" : name, " ", cause_of(course, lane));
 }
 
 }  // namespace pullback::detail::integration

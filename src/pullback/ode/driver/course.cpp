@@ -4,17 +4,25 @@
 
 namespace pullback::detail::integration {
 
-Course::Course(Group& group, const Results& results, Path* paths)
-    : group(group), walk(group, results), guards(group), running(group.occupied), paths_(paths) {
-  if (paths == nullptr) {
+Course::Course(Group& group, const Setting& setting)
+    : group(group),
+      walk(group, setting.results),
+      guards(group),
+      tolerance(group, *walk.stepper, setting.lessons),
+      probe(walk, tolerance, setting.effects),
+      running(group.occupied),
+      paths_(setting.paths),
+      before_action_(group.call.model.events.empty() ? Rows() : group.new_state()) {
+  if (paths_ == nullptr) {
     return;
   }
   const Trail::Terms terms = Trail::terms_for(group, group.size, *walk.stepper);
-  for (int lane = 0; lane < group.width; ++lane) {
+  for (const int lane : lanes_of(setting.lanes)) {
     Path& record = *path(lane);
     record.nodes.clear();
     record.nodes.reserve(is_running(lane) ? first_nodes : 0);
     record.jumps.clear();
+    record.lost_digits = 0;
     record.trail.begin(terms);
   }
 }
@@ -26,32 +34,61 @@ Course::Course(Group& group, const Results& results, Path* paths)
       record->add_step(node);
       record->trail.keep(*walk.stepper, lane, node.is_cut());
     }
-    lanes[lane].t = node.reached;
     lanes[lane].next_output = node.end_output;
   }
+  tolerance.note_errors(stepping);
   walk.finish_steps(nodes, stepping, interpolated);
+  tolerance.follow(stepping, times());
+  jumped &= ~stepping;
+}
+
+PerLane Course::times() const {
+  PerLane times;
+  for (int lane = 0; lane < group.width; ++lane) {
+    times.values[lane] = lanes[lane].t;
+  }
+  return times;
 }
 
 void Course::jump(int lane, double before, Jump jump) {
-  const Progress& progress = lanes[lane];
-  const ClockProgram& clock = group.system.clock();
+  Progress& progress = lanes[lane];
+  const GuardPrograms& programs = group.system.guard_programs();
   for (const ModeChange& change : jump.changes) {
-    unscheduled |= !clock.timed.empty() && clock.reads_mode[change.mode] ? only(lane) : 0;
+    unscheduled |= only_if(!programs.timed.empty() && programs.clock_reads_mode[change.mode], lane);
   }
   slopes_[lane].clear();
-  add(lane, {before, progress.t, progress.t, progress.next_output, progress.next_output},
-      std::move(jump));
+  progress.last_jump = progress;
+  jumped |= only(lane);
+  const Node node = instant(lane, before, progress.next_output);
+  const bool acts = jump.kind == Jump::Kind::event;
+  const bool changes_modes = !jump.changes.empty() || jump.kind == Jump::Kind::start;
+  probe.weigh_jump(lane, node, jump);
+  if (acts) {
+    before_action_.copy_from(state(), lane);
+  }
+  add(lane, node, std::move(jump));
+  group.mode_versions[lane] += changes_modes ? 1 : 0;
+  tolerance.follow_jump(lane);
+  if (acts) {
+    tolerance.follow_action(lane, before_action_);
+  }
+}
+
+Node Course::instant(int lane, double before, std::int32_t end_output) const {
+  return {.start = {before},
+          .end = lanes[lane].t,
+          .first_output = lanes[lane].next_output,
+          .end_output = end_output};
 }
 
 void Course::report_outputs(int lane) {
   const Progress& progress = lanes[lane];
   std::int32_t end = progress.next_output;
-  while (end < group.call.outputs() &&
-         !progress.is_before(progress.t, progress.output_times[end])) {
+  while (end < group.call.outputs() && progress.has_reached(progress.output_times[end])) {
     ++end;
   }
   if (end > progress.next_output) {
-    add(lane, {progress.t, progress.t, progress.t, progress.next_output, end},
+    add(lane, instant(lane, progress.t, end),
         {.kind = Jump::Kind::report, .offset = std::exchange(slopes_[lane], {})});
   }
 }
@@ -59,9 +96,15 @@ void Course::report_outputs(int lane) {
 void Course::note_slope(int lane, const Node& step) {
   if (paths_ != nullptr && walk.stepper->doubts_dense_output()) {
     const Rows slope = group.new_state();
-    walk.stepper->interpolate_slope(PerLane::all(step.fraction(step.reached)), slope.data());
+    walk.stepper->interpolate_slope(PerLane::all(step.cut), slope.data());
     slopes_[lane].resize(group.size);
     slope.read(lane, 0, slopes_[lane].data(), group.size);
+  }
+}
+
+void Course::note_lost_digits(int lane, double lost) {
+  if (Path* record = path(lane); record != nullptr && lost > 0) {
+    record->lost_digits = std::hypot(record->lost_digits, lost);
   }
 }
 
@@ -74,9 +117,19 @@ void Course::finish(int lane, ode::Status status, int event) {
   if (event >= 0 || status != ode::Status::ok) {
     const auto end =
         static_cast<std::int32_t>(event >= 0 ? group.call.outputs() : progress.next_output);
-    add(lane, {progress.t, progress.t, progress.t, progress.next_output, end},
-        {.kind = Jump::Kind::repeat});
+    add(lane, instant(lane, progress.t, end), {.kind = Jump::Kind::repeat});
   }
+}
+
+// The path keeps no step, so that no output has a derivative.
+void Course::abandon(int lane, ode::Status status) {
+  lanes[lane].next_output = 0;
+  if (Path* record = path(lane)) {
+    record->nodes.clear();
+    record->jumps.clear();
+    record->trail.begin(Trail::terms_for(group, group.size, *walk.stepper));
+  }
+  finish(lane, status);
 }
 
 void Course::fail_in(int lane, FunctionRef<void()> work) {

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "pullback/ode/driver/guards.h"
+#include "pullback/ode/driver/probe.h"
+#include "pullback/ode/driver/tolerance.h"
 #include "pullback/ode/sweeps/walk.h"
 
 namespace pullback::detail::integration {
@@ -22,26 +24,38 @@ struct Report {
   Index switches = 0;
 };
 
-struct Progress {
+struct Progress : Instant {
   [[nodiscard]] bool is_before(double a, double b) const { return direction * a < direction * b; }
+  [[nodiscard]] bool has_reached(double time) const { return direction * until(time) <= 0; }
+  void move_to(const Instant& instant) { static_cast<Instant&>(*this) = instant; }
 
-  double t = 0;
-  double last = 0;  // The end of the span.
+  double first = 0;  // The ends of the span.
+  double last = 0;
+  Instant last_jump;
   double direction = 1;
   double rtol = 0;
   const double* output_times = nullptr;
   std::int32_t next_output = 0;
   Report report;
-  Index last_guard = -1;     // The last to be crossed.
-  std::exception_ptr cause;  // What f or an action raised, if that made the solve fail.
+  Index last_guard = -1;      // The last to be crossed.
+  bool blames_guard = false;  // For numbers that are not finite.
+  std::exception_ptr cause;   // What f or an action raised, if that made the solve fail.
 };
 
 class Course {
  public:
-  // `paths` has an entry for each member of the call, or is null if nothing is to be recorded.
-  Course(Group& group, const Results& results, Path* paths);
+  struct Setting {
+    const Results& results;
+    Path* paths;  // One for each member of the call, or null if nothing is to be recorded.
+    Mask lanes;   // Those whose paths begin anew.
+    Lessons& lessons;
+    const Call* effects;
+  };
 
-  // Both record nodes and carry them out. The steps must be ready for `Walk::finish_steps`.
+  Course(Group& group, const Setting& setting);
+
+  // Both record nodes and carry them out. The steps must be ready for `Walk::finish_steps`, and the
+  // lanes' times those at their ends.
   void step(const Node* nodes, Mask stepping, Mask interpolated);
   // From the time `before`, which is the lane's own or just short of it.
   void jump(int lane, double before, Jump jump);
@@ -50,29 +64,40 @@ class Course {
   void report_outputs(int lane);
   // The slope to give with those outputs, from the dense output of a step that ends there.
   void note_slope(int lane, const Node& step);
+  // For a step that is being taken.
+  void note_lost_digits(int lane, double lost);
   void finish(int lane, ode::Status status, int event = -1);
+  // For a lane that has ended, and whose outputs cannot be trusted.
+  void abandon(int lane, ode::Status status);
   // Finishes a lane whose numbers are not finite. `work` made them, and is repeated where its
   // checks can raise, to learn the cause.
   void fail_in(int lane, FunctionRef<void()> work);
 
   [[nodiscard]] bool is_running(int lane) const { return has(running, lane); }
   [[nodiscard]] double* state() const { return walk.stepper->state(); }
+  [[nodiscard]] PerLane times() const;
 
   Group& group;
   Walk walk;
   Guards guards;
+  Tolerance tolerance;
+  Probe probe;
   Progress lanes[max_width];
   Mask running = 0;
   // The lanes whose next crossing in time must be looked for again.
   Mask unscheduled = 0;
+  Mask jumped = 0;  // Those that have taken no step since a jump.
 
  private:
+  // The node of a jump at the lane's time.
+  [[nodiscard]] Node instant(int lane, double before, std::int32_t end_output) const;
   void add(int lane, Node node, Jump jump);
   [[nodiscard]] Path* path(int lane) const {
     return paths_ == nullptr ? nullptr : paths_ + group.members[lane];
   }
 
   Path* paths_;
+  Rows before_action_;
   std::vector<double> slopes_[max_width];
 };
 

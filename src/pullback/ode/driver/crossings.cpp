@@ -5,16 +5,24 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/ode/problem/scattered.h"
+
 namespace pullback::detail::integration {
 namespace {
 
-// A crossing stalls if it follows the last within this fraction of a step.
+// A crossing stalls if it follows the last within this fraction of a step, and no state has moved
+// by its tolerance. Within its square, it stalls in any case.
 constexpr double stalled_fraction = 1e-6;
 // After this many stalls, a guard across which f is continuous is taken to be at rest.
 constexpr Index stalls_at_rest = 4;
 constexpr Index most_stalls = 50;
-// A jump in f counts as none if over the whole span it moves y by this fraction of the tolerance.
+// A jump in f is negligible if over the whole span it moves y by this fraction of the tolerance.
 constexpr double negligible_jump = 1e-4;
+// It is none if it is at most `vanishing_ratio` of the difference between the pieces these parts of
+// a step and of each state away. Then it is only that the crossing was not hit exactly.
+constexpr double nearby_steps = 0.1;
+constexpr double nearby = 1e-3;
+constexpr double vanishing_ratio = 1e-6;
 
 }  // namespace
 
@@ -26,6 +34,7 @@ Crossings::Crossings(Course& course)
       order_(group_.system.derivative.order) {
   if (problem_.guard_count > 0) {
     near_ = group_.new_state();
+    last_state_ = group_.new_state();
     slopes_[0] = group_.new_state();
     slopes_[1] = group_.new_state();
   }
@@ -33,26 +42,44 @@ Crossings::Crossings(Course& course)
 
 void Crossings::begin(int lane) {
   const double t = course_.lanes[lane].t;
-  course_.walk.start(lane);
   course_.jump(lane, t, {.kind = Jump::Kind::start, .changes = changes_at(lane, course_.state())});
   guards_.refresh(lane, t, course_.state());
   for (Index guard = problem_.switch_guard_count; guard < problem_.guard_count; ++guard) {
     arm(lane, guard, false);
+    if (std::isnan(guards_.current.at(guard, lane))) {
+      histories_[lane].undefined.push_back(guard);
+    }
   }
-  histories_[lane].last_time = t;
+  guards_.accept_undefined(only(lane));
+  histories_[lane].last_time = {t};
   course_.unscheduled |= only(lane);
 }
 
-void Crossings::cross(int lane, const Approach& approach, double step) {
+bool Crossings::stalls(int lane, const Approach& approach) {
+  const Progress& progress = course_.lanes[lane];
+  const double gap = std::abs(progress.since(std::exchange(histories_[lane].last_time, progress)));
+  bool is_still = gap <= stalled_fraction * approach.step;
+  for (Index i = 0; i < group_.size && is_still; ++i) {
+    is_still = std::abs(course_.state()[i * group_.width + lane] - last_state_.at(i, lane)) <=
+               std::max(progress.rtol, 1e-9) * course_.tolerance.size(i, lane);
+  }
+  last_state_.copy_from(course_.state(), lane);
+  return approach.is_noise || is_still ||
+         gap <= stalled_fraction * stalled_fraction * approach.step;
+}
+
+void Crossings::cross(int lane, const Approach& approach) {
   Progress& progress = course_.lanes[lane];
   History& history = histories_[lane];
-  if (step > 0) {
-    const double gap = std::abs(progress.t - std::exchange(history.last_time, progress.t));
-    history.stalls = approach.is_noise || gap <= stalled_fraction * step ? history.stalls + 1 : 0;
+  if (approach.step > 0) {
+    history.stalls = stalls(lane, approach) ? history.stalls + 1 : 0;
   }
   guards_.refresh(lane, progress.t, course_.state());
-  cross_events(lane, approach, step);
+  cross_events(lane, approach);
   std::vector<Index> crossed;
+  // Each later flip starts from the point where the one before it ended, or their jumps would not
+  // add up to that of f.
+  const Approach arrived{progress.t, {}, approach.correction, approach.step, approach.is_noise};
   for (Index round = 0; round < problem_.switch_guard_count && course_.is_running(lane); ++round) {
     crossed.clear();
     for (Index guard = 0; guard < problem_.switch_guard_count; ++guard) {
@@ -60,13 +87,31 @@ void Crossings::cross(int lane, const Approach& approach, double step) {
         crossed.push_back(guard);
       }
     }
-    if (crossed.empty() || !cross_switch(lane, approach, crossed)) {
+    if (crossed.empty() || !cross_switch(lane, round == 0 ? approach : arrived, crossed)) {
       break;
     }
   }
+  guards_.accept_undefined(only(lane));
   if (history.stalls >= most_stalls + problem_.guard_count && course_.is_running(lane)) {
     course_.finish(lane, ode::Status::chattering);
   }
+}
+
+bool Crossings::wake(int lane) {
+  bool is_crossed = false;
+  for (Index guard = 0; guard < problem_.switch_guard_count; ++guard) {
+    if (std::exchange(guards_.slacks.at(guard, lane), 0) != 0) {
+      histories_[lane].stalls = 0;
+      is_crossed = is_crossed || guards_.is_crossed(guard, lane);
+    }
+  }
+  if (!is_crossed) {
+    return false;
+  }
+  course_.jump(lane, course_.lanes[lane].t, {.changes = changes_at(lane, course_.state())});
+  guards_.refresh(lane, course_.lanes[lane].t, course_.state());
+  guards_.accept_undefined(only(lane));
+  return true;
 }
 
 bool Crossings::cross_switch(int lane, const Approach& approach,
@@ -77,24 +122,32 @@ bool Crossings::cross_switch(int lane, const Approach& approach,
   // Without derivatives, guards that are crossed together can flip together.
   Jump jump{.changes = order_ > 0 && crossed.size() > 1 ? first_changes(lane, approach, crossed)
                                                         : changes_at(lane, course_.state())};
-  if (const Index event_guard = event_set_off(lane, jump); event_guard >= 0) {
-    fire(lane, approach, event_guard, guard);
+  if (std::vector<Index> fired = events_set_off(lane, jump); !fired.empty()) {
+    fire(lane, approach, std::move(fired), guard);
     return true;
   }
+  const auto are_all = [&](Crossing least) {
+    return std::ranges::all_of(
+        crossed, [&](Index each) { return problem_.group_of(each).crossing >= least; });
+  };
   const bool may_rest = histories_[lane].stalls >= stalls_at_rest;
-  const bool continuous =
-      jump.changes.empty() || ((order_ > 0 || may_rest) && is_continuous(lane, approach, jump));
-  if (continuous && may_rest) {
+  const bool negligible =
+      jump.changes.empty() || ((order_ > 0 || may_rest) && is_negligible(lane, approach, jump));
+  if (negligible && may_rest) {
     // Rounding errors are carrying the state back and forth. The side does not matter.
     for (const Index resting : crossed) {
-      guards_.slacks.at(resting, lane) = -4 * guards_.current.at(resting, lane);
+      const double value = guards_.current.at(resting, lane);
+      guards_.slacks.at(resting, lane) = std::isnan(value) ? 0 : -4 * value;
     }
   }
   if (jump.changes.empty()) {
     return false;  // The guard and its mode round differently. They will agree an instant later.
   }
+  const bool is_instant = are_all(Crossing::instant);
+  const bool continuous = order_ > 0 && negligible &&
+                          (may_rest || are_all(Crossing::kink) || vanishes(lane, approach, jump));
   double before = progress.t;
-  if (order_ > 1 || (order_ == 1 && !continuous)) {
+  if (!is_instant && (order_ > 1 || (order_ == 1 && !continuous))) {
     before = aim(lane, approach, guard, jump);
     jump.kind =
         continuous && !std::isfinite(jump.inverse_rate) ? Jump::Kind::flip : Jump::Kind::cross;
@@ -119,7 +172,8 @@ std::vector<ModeChange> Crossings::first_changes(int lane, const Approach& appro
                                                  const std::vector<Index>& crossed) {
   const double t = course_.lanes[lane].t;
   std::vector<double> rates;
-  const Rows& before = guards_.rates(lane, approach.t, near_state(lane, approach));
+  const Rows& before =
+      guards_.rates(lane, approach.t, near_state(lane, approach), approach.correction);
   for (const Index guard : crossed) {
     rates.push_back(before.at(guard, lane));
     group_.held.at(guard, lane) = guard == crossed[0] ? 0 : 1;
@@ -129,7 +183,7 @@ std::vector<ModeChange> Crossings::first_changes(int lane, const Approach& appro
   for (bool released = true; released;) {
     jump.changes = changes_at(lane, course_.state());
     course_.walk.change_modes(lane, jump, true);
-    const Rows& after = guards_.rates(lane, t, course_.state());
+    const Rows& after = guards_.rates(lane, t, course_.state(), approach.correction);
     evaluate_slope(lane, t, course_.state(), slopes_[1]);
     course_.walk.change_modes(lane, jump, false);
     // Modes that cannot hold together may also leave f undefined.
@@ -182,20 +236,49 @@ const double* Crossings::near_state(int lane, const Approach& approach) {
   return near_.data();
 }
 
-bool Crossings::is_continuous(int lane, const Approach& approach, const Jump& jump) {
-  const Progress& progress = course_.lanes[lane];
-  evaluate_slope(lane, approach.t, near_state(lane, approach), slopes_[0]);
+void Crossings::evaluate_sides(int lane, const Jump& jump, double before, const double* near,
+                               double after, const double* far) {
+  evaluate_slope(lane, before, near, slopes_[0]);
   course_.walk.change_modes(lane, jump, true);
-  evaluate_slope(lane, progress.t, course_.state(), slopes_[1]);
+  evaluate_slope(lane, after, far, slopes_[1]);
   course_.walk.change_modes(lane, jump, false);
+}
 
-  const double span = std::abs(progress.last - *group_.term(start_time, 0, lane));
-  const double* atol = group_.call.given[absolute_tolerance].of(group_.members[lane]);
+bool Crossings::is_negligible(int lane, const Approach& approach, const Jump& jump) {
+  const Progress& progress = course_.lanes[lane];
+  evaluate_sides(lane, jump, approach.t, near_state(lane, approach), progress.t, course_.state());
+  const double end = std::isfinite(progress.last) ? progress.last : progress.t;
+  const double span = std::max(std::abs(end - progress.first), approach.step);
   for (Index i = 0; i < group_.size; ++i) {
-    const double tolerance =
-        atol[i] + progress.rtol * std::abs(course_.state()[i * group_.width + lane]);
     if (!(span * std::abs(slopes_[1].at(i, lane) - slopes_[0].at(i, lane)) <=
-          negligible_jump * tolerance)) {
+          negligible_jump * progress.rtol * course_.tolerance.size(i, lane))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool Crossings::vanishes(int lane, const Approach& approach, const Jump& jump) {
+  const Progress& progress = course_.lanes[lane];
+  const double mean_step =
+      progress.since({progress.first}) / static_cast<double>(progress.report.steps + 1);
+  const double delay =
+      nearby_steps * (approach.step > 0 ? progress.direction * approach.step : mean_step);
+  const double rounding = problem_.model.dtype == DType::float32 ? 2e-7 : 1e-12;
+  std::vector<double> gaps;
+  for (Index i = 0; i < group_.size; ++i) {
+    const double y = course_.state()[i * group_.width + lane];
+    const double size = std::max(std::abs(y), course_.tolerance.least_size(i, lane));
+    const double gap = std::abs(slopes_[1].at(i, lane) - slopes_[0].at(i, lane));
+    gaps.push_back(gap <= rounding * std::abs(slopes_[1].at(i, lane)) ? 0 : gap);
+    near_.at(i, lane) = y + delay * slopes_[1].at(i, lane) + nearby * size * scattered(i);
+  }
+  if (std::ranges::all_of(gaps, [](double gap) { return gap == 0; })) {
+    return true;
+  }
+  evaluate_sides(lane, jump, progress.t + delay, near_.data(), progress.t + delay, near_.data());
+  for (Index i = 0; i < group_.size; ++i) {
+    if (!(gaps[i] <= vanishing_ratio * std::abs(slopes_[1].at(i, lane) - slopes_[0].at(i, lane)))) {
       return false;
     }
   }
@@ -205,17 +288,25 @@ bool Crossings::is_continuous(int lane, const Approach& approach, const Jump& ju
 double Crossings::aim(int lane, const Approach& approach, Index guard, Jump& jump) {
   jump.selector = guard;
   jump.offset = approach.offset;
+  jump.correction = approach.correction;
   if (order_ == 0) {
     return approach.t;
   }
+  const auto rate_at = [&](double t) {
+    return guards_.rates(lane, t, near_state(lane, approach), approach.correction).at(guard, lane);
+  };
+  // The rate of (t - a)^3 is zero exactly at a, and that of sqrt(t - a) infinite.
+  const double t = course_.lanes[lane].t;
   double before = approach.t;
-  double rate = guards_.rates(lane, before, near_state(lane, approach)).at(guard, lane);
-  if (rate == 0) {  // As for (t - a)^3, exactly at a.
-    before = course_.lanes[lane].t;
-    rate = guards_.rates(lane, before, near_state(lane, approach)).at(guard, lane);
+  double rate = rate_at(before);
+  for (const double other : {t, t + 4 * (t - approach.t), approach.t - 4 * (t - approach.t)}) {
+    if (const double theirs = std::isnormal(rate) ? 0 : rate_at(other); std::isnormal(theirs)) {
+      before = other;
+      rate = theirs;
+    }
   }
   // If it is still zero the solution grazes the guard, and its derivative is indeed infinite.
-  jump.inverse_rate = 1 / rate;
+  jump.inverse_rate = 1 / rate + 0 * rate;
   return before;
 }
 

@@ -14,41 +14,59 @@ class Crossings {
   struct Approach {
     double t = 0;
     std::vector<double> offset;  // From the lane's state. Empty for zero.
-    bool is_noise = false;       // Whether rounding errors alone have moved the margin.
+    // From f to the slope of a stiff method's dense output. Empty for zero.
+    std::vector<double> correction;
+    double step = 0;  // The length of the step that found the crossing, or zero if the clock did.
+    bool is_noise = false;  // Whether rounding errors alone have moved the margin.
   };
 
   explicit Crossings(Course& course);
 
   // Decides the first modes, and the side of each event.
   void begin(int lane);
-  // For a lane that has just passed a guard. `step` is the length of the step that found it, or
-  // zero if the clock did.
-  void cross(int lane, const Approach& approach, double step);
+  // For a lane that has just passed a guard.
+  void cross(int lane, const Approach& approach);
+  // For a lane whose frozen pieces are NaN. One that was left at rest on the wrong side of a switch
+  // changes sides, and then it returns true.
+  bool wake(int lane);
   void fire_scheduled(int lane, int event, Index index);
   // After a step: an event whose condition has left zero takes a side, and needs no more slack.
-  void update_events(Mask lanes);
+  void follow_step(Mask lanes);
+  // Whether the condition of an event has never been a number.
+  bool has_undefined_event(int lane);
 
  private:
   struct History {
-    double last_time = 0;
+    Instant last_time;
     // How many crossings in a row have come with next to no time between them.
     Index stalls = 0;
     // The guard of an event whose action left its condition at zero, and when.
     Index touching = -1;
-    double touch_time = 0;
+    Instant touch_time;
     double longest_flight = 0;  // Between such touches.
     bool has_waiting = false;
+    std::vector<Index> undefined;  // The guards of the events that have been NaN from the start.
   };
 
-  void cross_events(int lane, const Approach& approach, double step);
+  void cross_events(int lane, const Approach& approach);
+  [[nodiscard]] bool stalls(int lane, const Approach& approach);
   // Returns false if no mode changes.
   bool cross_switch(int lane, const Approach& approach, const std::vector<Index>& crossed);
   std::vector<ModeChange> first_changes(int lane, const Approach& approach,
                                         const std::vector<Index>& crossed);
-  // The guard of the first event that the new modes would fire, or -1.
-  Index event_set_off(int lane, const Jump& jump);
+  // The guards of the events that the new modes would fire.
+  std::vector<Index> events_set_off(int lane, const Jump& jump);
   [[nodiscard]] bool fires(int lane, Index guard) const;
-  void fire(int lane, const Approach& approach, Index event_guard, Index crossed_guard);
+  [[nodiscard]] int event_of(Index guard) const {
+    return problem_.watched_events[guard - problem_.switch_guard_count];
+  }
+  // Fires the events of `fired` together, and those that are due and that their actions disturb.
+  void fire(int lane, const Approach& approach, std::vector<Index> fired, Index crossed_guard);
+  void set_events(Jump& jump, std::vector<Index>& fired) const;
+  bool join_disturbed(int lane, double before, const Jump& jump, std::vector<Index>& fired);
+  bool grazes(int lane, const Approach& approach, const Jump& jump);
+  // The state that a jump would give. It lasts until the next jump is run.
+  const double* try_action(int lane, double before, const Jump& jump);
   void act(int lane, double before, Jump jump);
   void update_lane_events(int lane);
   void arm(int lane, Index guard, bool is_touching);
@@ -57,7 +75,13 @@ class Crossings {
   const double* near_state(int lane, const Approach& approach);
   void evaluate_slope(int lane, double t, const double* y, const Rows& slope);
   [[nodiscard]] bool is_finite(const Rows& state, int lane) const;
-  bool is_continuous(int lane, const Approach& approach, const Jump& jump);
+  // Sets `slopes_` to f under the old modes and under the new.
+  void evaluate_sides(int lane, const Jump& jump, double before, const double* near, double after,
+                      const double* far);
+  // Whether the jump in f would change nothing if the state were on the wrong side for good.
+  bool is_negligible(int lane, const Approach& approach, const Jump& jump);
+  // After that: whether it is none at all.
+  bool vanishes(int lane, const Approach& approach, const Jump& jump);
   // Completes a jump at a guard, and returns the time that it starts from.
   double aim(int lane, const Approach& approach, Index guard, Jump& jump);
 
@@ -68,6 +92,7 @@ class Crossings {
   const int order_;
   History histories_[max_width];
   Rows near_;
+  Rows last_state_;  // At the last crossing.
   Rows slopes_[2];
 };
 

@@ -12,72 +12,152 @@ namespace {
 // flight is piling up, as the bounces of a ball do. A little later, rounding would let the ball
 // fall through.
 constexpr double piled_fraction = 1e-6;
+// A crossing has no derivative to speak of once the step's error moves its time by this part of the
+// step.
+constexpr double grazing_fraction = 0.03;
 
 double sign_of(double x) { return x > 0 ? 1 : x < 0 ? -1 : 0; }
 
 }  // namespace
 
-void Crossings::cross_events(int lane, const Approach& approach, double step) {
+void Crossings::cross_events(int lane, const Approach& approach) {
   History& history = histories_[lane];
   Progress& progress = course_.lanes[lane];
-  for (Index guard = problem_.switch_guard_count; guard < problem_.guard_count; ++guard) {
-    if (!course_.is_running(lane) || !guards_.is_crossed(guard, lane)) {
-      continue;
-    }
-    progress.last_guard = guard;
-    const double flight = std::abs(progress.t - history.touch_time);
-    if (guard == history.touching) {
-      history.longest_flight = std::max({history.longest_flight, flight, step});
-    }
-    if (!fires(lane, guard)) {
-      arm(lane, guard, guards_.current.at(guard, lane) == 0);
-    } else if (guard == history.touching && flight <= piled_fraction * history.longest_flight) {
-      course_.finish(lane, ode::Status::chattering);
-    } else {
-      fire(lane, approach, guard, guard);
+  // Those that stop the solve come last, so that the others fire too.
+  for (const bool acts : {true, false}) {
+    for (Index guard = problem_.switch_guard_count; guard < problem_.guard_count; ++guard) {
+      if (!course_.is_running(lane) || !guards_.is_crossed(guard, lane) ||
+          problem_.model.events[event_of(guard)].action.has_value() != acts) {
+        continue;
+      }
+      progress.last_guard = guard;
+      const double flight = std::abs(progress.since(history.touch_time));
+      if (guard == history.touching) {
+        history.longest_flight =
+            std::max({history.longest_flight, flight, piled_fraction * approach.step});
+      }
+      if (!fires(lane, guard)) {
+        arm(lane, guard, guards_.current.at(guard, lane) == 0);
+      } else if (std::isnan(guards_.current.at(guard, lane))) {
+        progress.blames_guard = true;
+        course_.finish(lane, ode::Status::not_finite);
+      } else if (guard == history.touching && flight <= piled_fraction * history.longest_flight) {
+        course_.finish(lane, ode::Status::chattering);
+      } else {
+        fire(lane, approach, {guard}, guard);
+      }
     }
   }
 }
 
-Index Crossings::event_set_off(int lane, const Jump& jump) {
+bool Crossings::has_undefined_event(int lane) {
+  const std::vector<Index>& undefined = histories_[lane].undefined;
+  if (!undefined.empty()) {
+    course_.lanes[lane].last_guard = undefined[0];
+    course_.lanes[lane].blames_guard = true;
+  }
+  return !undefined.empty();
+}
+
+std::vector<Index> Crossings::events_set_off(int lane, const Jump& jump) {
+  std::vector<Index> fired;
   if (problem_.watched_events.empty()) {
-    return -1;
+    return fired;
   }
   course_.walk.change_modes(lane, jump, true);
   const Rows& values = guards_.evaluate(lane, course_.lanes[lane].t, course_.state());
   course_.walk.change_modes(lane, jump, false);
   for (Index guard = problem_.switch_guard_count; guard < problem_.guard_count; ++guard) {
     if (guards_.margin(values, guard, lane) < 0 && fires(lane, guard)) {
-      return guard;
+      fired.push_back(guard);
     }
   }
-  return -1;
+  return fired;
 }
 
 bool Crossings::fires(int lane, Index guard) const {
-  const int event = problem_.watched_events[guard - problem_.switch_guard_count];
-  return problem_.model.events[event].direction * guards_.sides.at(guard, lane) <= 0;
+  return problem_.model.events[event_of(guard)].direction * guards_.sides.at(guard, lane) <= 0;
 }
 
-void Crossings::fire(int lane, const Approach& approach, Index event_guard, Index crossed_guard) {
-  const Index first = problem_.switch_guard_count;
-  Jump jump{.kind = Jump::Kind::event, .event = problem_.watched_events[event_guard - first]};
+// In the order in which they were given, and those that stop the solve last.
+void Crossings::set_events(Jump& jump, std::vector<Index>& fired) const {
+  const auto stops = [&](Index guard) { return !problem_.model.events[event_of(guard)].action; };
+  std::ranges::sort(fired, {}, [&](Index guard) { return std::pair(stops(guard), guard); });
+  jump.event = event_of(fired[0]);
+  jump.joined.clear();
+  for (std::size_t i = 1; i < fired.size() && !stops(fired[i - 1]); ++i) {
+    jump.joined.push_back(event_of(fired[i]));
+  }
+  jump.stops = stops(fired.back());
+}
+
+// An event that is crossed at the same instant has a jump of its own, with its own moving time,
+// unless these actions change its condition. Then only one threshold can have a derivative.
+bool Crossings::join_disturbed(int lane, double before, const Jump& jump,
+                               std::vector<Index>& fired) {
+  std::vector<Index> due;
+  for (Index guard = problem_.switch_guard_count; guard < problem_.guard_count; ++guard) {
+    if (guards_.margin(guards_.current, guard, lane) < 0 && fires(lane, guard) &&
+        std::ranges::find(fired, guard) == fired.end()) {
+      due.push_back(guard);
+    }
+  }
+  if (!due.empty() && !jump.stops) {
+    const Rows& after =
+        guards_.evaluate(lane, course_.lanes[lane].t, try_action(lane, before, jump));
+    std::erase_if(
+        due, [&](Index guard) { return after.at(guard, lane) == guards_.current.at(guard, lane); });
+  }
+  fired.insert(fired.end(), due.begin(), due.end());
+  return !due.empty();
+}
+
+bool Crossings::grazes(int lane, const Approach& approach, const Jump& jump) {
+  if (order_ == 0 || approach.step == 0) {
+    return false;
+  }
+  const double* near = near_state(lane, approach);
+  const double value = guards_.evaluate(lane, approach.t, near).at(jump.selector, lane);
+  for (Index i = 0; i < group_.size; ++i) {
+    slopes_[0].at(i, lane) = near[i * group_.width + lane] + course_.tolerance.errors.at(i, lane);
+  }
+  const double moved =
+      guards_.evaluate(lane, approach.t, slopes_[0].data()).at(jump.selector, lane);
+  return !std::isfinite(jump.inverse_rate) ||
+         std::abs((moved - value) * jump.inverse_rate) > grazing_fraction * approach.step;
+}
+
+void Crossings::fire(int lane, const Approach& approach, std::vector<Index> fired,
+                     Index crossed_guard) {
+  Jump jump{.kind = Jump::Kind::event};
   const double before = aim(lane, approach, crossed_guard, jump);
-  const double overshoot = std::abs(guards_.current.at(event_guard, lane));
-  // Events that were crossed with this one are still to fire. An action alone fires nothing.
-  Flags pending;
+  if (grazes(lane, approach, jump)) {
+    course_.lanes[lane].last_guard = fired[0];
+    course_.finish(lane, ode::Status::grazing);
+    return;
+  }
+  set_events(jump, fired);
+  while (join_disturbed(lane, before, jump, fired)) {
+    set_events(jump, fired);
+  }
+  // Events that were crossed with these are still to fire. An action alone fires nothing.
+  const Index first = problem_.switch_guard_count;
+  std::vector<double> overshoots;
   for (Index guard = first; guard < problem_.guard_count; ++guard) {
-    pending.push_back(guard > event_guard && guards_.is_crossed(guard, lane));
+    overshoots.push_back(guards_.is_crossed(guard, lane) ? std::abs(guards_.current.at(guard, lane))
+                                                         : -1);
   }
   act(lane, before, std::move(jump));
+  History& history = histories_[lane];
+  history.touching = -1;
+  history.touch_time = course_.lanes[lane];
   for (Index guard = first; guard < problem_.guard_count && course_.is_running(lane); ++guard) {
-    if (guard == event_guard) {
-      const bool is_touching =
-          guard == crossed_guard && std::abs(guards_.current.at(guard, lane)) <= 2 * overshoot;
+    const double overshoot = overshoots[guard - first];
+    if (std::ranges::find(fired, guard) != fired.end()) {
+      const bool is_touching = std::abs(guards_.current.at(guard, lane)) <= 2 * overshoot;
       arm(lane, guard, is_touching);
-      histories_[lane].touching = is_touching ? guard : -1;
-      histories_[lane].touch_time = course_.lanes[lane].t;
-    } else if (!pending[guard - first] && guards_.is_crossed(guard, lane)) {
+      history.touching = is_touching && history.touching < 0 ? guard : history.touching;
+    } else if (overshoot < 0 && guards_.is_crossed(guard, lane)) {
       arm(lane, guard, false);
     }
   }
@@ -91,20 +171,27 @@ void Crossings::fire_scheduled(int lane, int event, Index index) {
       arm(lane, guard, false);
     }
   }
+  guards_.accept_undefined(only(lane));
+}
+
+const double* Crossings::try_action(int lane, double before, const Jump& jump) {
+  JumpRunner& jumps = course_.walk.jumps;
+  jumps.prepare(lane, {{before}, course_.lanes[lane].t}, jump);
+  jumps.forward(course_.state());
+  return jumps.state.data();
 }
 
 void Crossings::act(int lane, double before, Jump jump) {
   const double t = course_.lanes[lane].t;
-  const int event = jump.event;
-  if (!problem_.model.events[event].action) {
+  if (jump.stops) {
+    const int event = jump.joined.empty() ? jump.event : jump.joined.back();
     course_.jump(lane, before, std::move(jump));
     course_.finish(lane, ode::Status::ok, event);
     return;
   }
   // The jump needs the modes after the action, so the action is tried first.
   JumpRunner& jumps = course_.walk.jumps;
-  jumps.prepare(lane, {before, t}, jump);
-  jumps.forward(course_.state());
+  try_action(lane, before, jump);
   if (!is_finite(jumps.state, lane)) {
     course_.fail_in(lane, [&] { jumps.forward(course_.state()); });
     return;
@@ -125,14 +212,18 @@ void Crossings::arm(int lane, Index guard, bool is_touching) {
   }
   guards_.sides.at(guard, lane) = side;
   guards_.slacks.at(guard, lane) = side * value > strictness ? -strictness : std::abs(value);
+  if (!std::isnan(value)) {
+    std::erase(histories_[lane].undefined, guard);
+  }
   histories_[lane].has_waiting = histories_[lane].has_waiting || side == 0;
   course_.unscheduled |= only(lane);
 }
 
-void Crossings::update_events(Mask lanes) {
+void Crossings::follow_step(Mask lanes) {
   for (const int lane : lanes_of(problem_.watched_events.empty() ? 0 : lanes)) {
     update_lane_events(lane);
   }
+  guards_.accept_undefined(lanes);
 }
 
 void Crossings::update_lane_events(int lane) {

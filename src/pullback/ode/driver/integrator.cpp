@@ -6,17 +6,24 @@
 
 #include "pullback/ode/driver/clock.h"
 #include "pullback/ode/driver/crossings.h"
+#include "pullback/ode/driver/inspection.h"
 #include "pullback/ode/driver/schedule.h"
 #include "pullback/ode/driver/step_control.h"
-#include "pullback/ode/driver/watch.h"
 
 namespace pullback::detail::integration {
 namespace {
 
 using ode::Status;
 
+constexpr double epsilon = std::numeric_limits<double>::epsilon();
 // The last steps before `max_steps` are tested for stiffness, and a quarter of them convict.
 constexpr Index stiffness_samples = 32;
+// So many shorter attempts have not made the probe finite, before the step does without the
+// Jacobian, and before the derivative is taken not to exist.
+constexpr double rejections_with_jacobian = 4;
+constexpr double rejections_for_probe = 24;
+
+constexpr Index steps_between_noise = 128;
 
 struct Tally {
   Index idle_alarms = 0;  // How many in a row have come without a step between them.
@@ -25,14 +32,14 @@ struct Tally {
 
 class Integrator {
  public:
-  Integrator(Group& group, const Results& results, Path* paths)
-      : course(group, results, paths),
+  Integrator(Group& group, const Course::Setting& setting)
+      : course(group, setting),
         group_(group),
         stepper_(*course.walk.stepper),
         control_(course),
         crossings_(course),
         clock_(group, course.guards),
-        watch_(group, stepper_, course.guards) {}
+        inspection_(course, control_) {}
 
   void run() {
     for (const int lane : lanes_of(course.running)) {
@@ -45,6 +52,15 @@ class Integrator {
     while (course.running != 0) {
       group_.poll_interrupt();
       take_steps();
+      course.running &= ~course.tolerance.repeats;
+    }
+    for (const int lane : lanes_of(group_.occupied & ~course.tolerance.repeats)) {
+      const Progress& progress = course.lanes[lane];
+      course.tolerance.review(lane, progress.t, std::abs(progress.since({progress.first})));
+      if (progress.report.status == 0 && !has(course.tolerance.repeats, lane) &&
+          !course.tolerance.review_falls(lane)) {
+        course.abandon(lane, ode::Status::ill_conditioned);
+      }
     }
   }
 
@@ -57,30 +73,38 @@ class Integrator {
     validate(call, member);
     Progress& progress = course.lanes[lane];
     progress.output_times = group_.times[lane];
-    progress.t = *group_.term(start_time, 0, lane);
+    progress.t = progress.first = *group_.term(start_time, 0, lane);
     progress.last = progress.output_times[call.outputs() - 1];
     progress.direction = progress.last < progress.t ? -1 : 1;
     progress.rtol = call.given[controls].of(member)[relative_tolerance];
     schedules_[lane] = Schedule(call, member, progress);
+    course.walk.start(lane);
+    course.tolerance.begin(lane, progress.rtol);
     crossings_.begin(lane);
     arrive(lane);
+  }
+
+  void keep_appointments(int lane) {
+    while (const Schedule::Appointment* due =
+               course.is_running(lane) ? schedules_[lane].take_due(course.lanes[lane]) : nullptr) {
+      if (due->event >= 0) {
+        crossings_.fire_scheduled(lane, due->event, due->index);
+      }
+    }
   }
 
   // Does all that is due at the lane's time, so that a step can follow.
   void arrive(int lane) {
     Progress& progress = course.lanes[lane];
     Schedule& schedule = schedules_[lane];
-    while (course.is_running(lane)) {
-      while (const Schedule::Appointment* due = schedule.take_due(progress)) {
-        if (due->event >= 0) {
-          crossings_.fire_scheduled(lane, due->event, due->index);
-        }
-        if (!course.is_running(lane)) {
-          return;
-        }
+    for (keep_appointments(lane); course.is_running(lane); keep_appointments(lane)) {
+      const bool is_over = progress.has_reached(progress.last);
+      if (is_over && progress.report.steps > 0 && crossings_.has_undefined_event(lane)) {
+        course.finish(lane, Status::not_finite);
+        return;
       }
       course.report_outputs(lane);
-      if (progress.t == progress.last) {
+      if (is_over) {
         course.finish(lane, Status::ok);
         return;
       }
@@ -88,13 +112,13 @@ class Integrator {
         course.unscheduled &= ~only(lane);
         schedule.alarm = clock_.next(lane, progress.t, progress.last, course.state());
       }
-      if (!schedule.alarm || schedule.alarm->inside != progress.t) {
+      if (!schedule.alarm || !progress.has_reached(schedule.alarm->inside)) {
         limits_[lane] = schedule.limit(progress);
         return;
       }
-      progress.t = schedule.alarm->outside;
+      progress.move_to({schedule.alarm->outside});
       course.unscheduled |= only(lane);
-      crossings_.cross(lane, {schedule.alarm->inside}, 0);
+      crossings_.cross(lane, {schedule.alarm->inside});
       if (++tallies_[lane].idle_alarms > 50 + course.guards.current.count() &&
           course.is_running(lane)) {
         course.finish(lane, Status::chattering);
@@ -106,62 +130,85 @@ class Integrator {
     Mask reaching = 0;  // The lanes whose step reaches an output.
     for (const int lane : lanes_of(course.running)) {
       plan_step(lane);
-      reaching |= only_if(reaches_output(lane, steps_[lane].end), lane);
+      reaching |= only_if(reaches_output(lane, ends_[lane]), lane);
     }
     const Mask attempted = course.running;
     if (attempted == 0) {
       return;
     }
     stepper_.attempt(attempted);
-    const Mask interpolated = watch_.is_needed() ? attempted : reaching & attempted;
-    const Mask accepted = control_.judge(attempted, interpolated);
-    Mask due = 0;
-    for (const int lane : lanes_of(accepted)) {
-      count_step(lane);
-      due |= only_if(steps_[lane].end == limits_[lane], lane);
-    }
-    unfrozen_ &= ~accepted;
+    const Mask interpolated =
+        attempted & (inspection_.watches() ? attempted : reaching | without_jacobian_);
+    const Mask passed = control_.judge(attempted, interpolated);
+    const auto [accepted, crossed] = inspection_.inspect(steps_, passed, interpolated);
     for (const int lane : lanes_of(attempted & ~accepted)) {
-      reject(lane);
+      reject(lane, has(passed, lane));
     }
-    if (accepted == 0) {
-      return;
+    if (accepted != 0) {
+      advance(accepted, crossed, reaching);
     }
-    stepper_.complete(accepted & interpolated);
-    const Mask crossed = watch_.is_needed() ? cut_at_crossings(accepted) : 0;
-    for (const int lane : lanes_of(accepted & reaching)) {
-      due |= only_if(take_outputs(lane), lane);
+  }
+
+  void advance(Mask lanes, Mask crossed, Mask reaching) {
+    unfrozen_ &= ~lanes;
+    without_jacobian_ &= ~lanes;
+    Mask due = crossed;
+    for (const int lane : lanes_of(lanes)) {
+      count_step(lane);
+      Progress& progress = course.lanes[lane];
+      progress.move_to(ends_[lane]);
+      if (has(crossed, lane)) {
+        const Instant cut = steps_[lane].start.after(steps_[lane].cut * steps_[lane].length);
+        progress.move_to(progress.direction * cut.since(ends_[lane]) > 0 ? ends_[lane] : cut);
+      }
+      const bool waits = has(reaching, lane) && take_outputs(lane);
+      due |= only_if(waits || progress.has_reached(limits_[lane]), lane);
     }
-    course.step(steps_, accepted, accepted & (reaching | crossed));
-    for (const int lane : lanes_of(crossed)) {
-      crossings_.cross(lane, approaches_[lane], std::abs(steps_[lane].end - steps_[lane].start));
+    course.step(steps_, lanes, lanes & (reaching | crossed));
+    for (const int lane : lanes_of(crossed & ~course.tolerance.repeats)) {
+      crossings_.cross(lane, inspection_.approaches[lane]);
     }
-    crossings_.update_events(accepted & course.running);
-    for (const int lane : lanes_of(accepted & (due | crossed | course.unscheduled))) {
+    crossings_.follow_step(lanes & course.running);
+    for (const int lane : lanes_of(lanes & (due | course.unscheduled))) {
       arrive(lane);
     }
-    control_.follow_probe();
+    course.probe.follow(lanes & course.running, course.jumped, course.times());
   }
 
   void plan_step(int lane) {
     const Progress& progress = course.lanes[lane];
     const double limit = limits_[lane];
     const double longest = control_.longest[lane];
-    const double length = std::min(control_.next[lane], longest);
+    const double wanted = std::min(control_.next[lane], longest);
     // A step is stretched a little, rather than leave a sliver.
     const bool arrives =
-        std::abs(limit - progress.t) <= std::min(1.01 * length, longest * (1 + 1e-9));
-    const double end = arrives ? limit : progress.t + progress.direction * length;
-    steps_[lane] = {progress.t,          end, end, progress.next_output, progress.next_output, -1,
-                    has(unfrozen_, lane)};
-    if (progress.report.steps >= group_.call.model.max_steps) {
+        std::abs(progress.until(limit)) <= std::min(1.01 * wanted, longest * (1 + 1e-9));
+    const double step = progress.direction * wanted;
+    // A step ends on a double, unless it spans only a few.
+    const Instant end = arrives                                         ? Instant{limit}
+                        : wanted > 1e3 * epsilon * std::abs(progress.t) ? Instant{progress.t + step}
+                                                                        : progress.after(step);
+    ends_[lane] = end;
+    // The step that ends at an alarm also takes the gap to its far side.
+    const std::optional<Bracket>& alarm = schedules_[lane].alarm;
+    const bool rings = arrives && alarm && alarm->inside == limit;
+    steps_[lane] = {.start = progress,
+                    .end = end.t,
+                    .length = rings ? progress.until(alarm->outside) : end.since(progress),
+                    .first_output = progress.next_output,
+                    .end_output = progress.next_output,
+                    .unfrozen = has(unfrozen_, lane),
+                    .without_jacobian = has(without_jacobian_, lane)};
+    control_.shortest.values[lane] = std::max(
+        4 * epsilon *
+            (std::abs(progress.since(progress.last_jump)) + 1e3 * epsilon * std::abs(progress.t)),
+        1e-300);
+    if (progress.report.steps >= group_.call.model.max_steps || !std::isfinite(end.t)) {
       const bool stiff = 4 * tallies_[lane].stiff_steps >= stiffness_samples;
       course.finish(lane, stiff ? Status::stiff : Status::max_steps);
-    } else if (!arrives &&
-               length < std::max(4 * std::numeric_limits<double>::epsilon() * std::abs(progress.t),
-                                 1e-300)) {
+    } else if (!arrives && wanted < control_.shortest[lane]) {
       if (has(control_.broken, lane)) {
-        fail_in_step(lane, 10 * length);
+        fail_in_step(lane, 10 * wanted);
       } else {
         course.finish(lane, Status::step_underflow);
       }
@@ -177,15 +224,16 @@ class Integrator {
       const Rows slope = group_.new_state();
       group_.slope(PerLane::all(progress.t), course.state(), slope.data(), only(lane));
       if (length > 0) {
-        course.walk.begin_step(lane, {progress.t, progress.t + progress.direction * length});
+        const double step = progress.direction * length;
+        course.walk.begin_step(lane, {progress, progress.after(step).t, step});
         stepper_.attempt(only(lane));
       }
     });
   }
 
-  [[nodiscard]] bool reaches_output(int lane, double t) const {
+  [[nodiscard]] bool reaches_output(int lane, const Instant& end) const {
     const Progress& progress = course.lanes[lane];
-    return !progress.is_before(t, progress.output_times[progress.next_output]);
+    return progress.direction * end.until(progress.output_times[progress.next_output]) <= 0;
   }
 
   void count_step(int lane) {
@@ -195,65 +243,51 @@ class Integrator {
       tallies_[lane].stiff_steps += stepper_.seems_stiff(lane) ? 1 : 0;
     }
     tallies_[lane].idle_alarms = 0;
+    // Noise can keep the steps short without ever having one rejected.
+    if (report.steps % steps_between_noise == 0) {
+      allow_for_noise(lane);
+    }
   }
 
-  void reject(int lane) {
+  // An attempt that has `passed` step control has been turned down on inspection.
+  void reject(int lane, bool passed) {
     Report& report = course.lanes[lane].report;
     report.evaluations += stepper_.evaluations();
     ++report.rejected;
+    if (passed) {
+      return;
+    }
+    const double rejections = control_.rejections[lane];
     // A frozen piece, such as sqrt(y) for y > 0, may be NaN past its guard. Shorter steps would
     // creep up to the guard and never cross it.
-    if (has(control_.broken & ~unfrozen_, lane) && watch_.is_needed()) {
-      unfrozen_ |= only(lane);
-      control_.next.values[lane] = std::abs(steps_[lane].end - steps_[lane].start);
+    if (has((control_.broken | control_.lost) & ~unfrozen_, lane) && inspection_.watches()) {
+      unfrozen_ |= only_if(!crossings_.wake(lane), lane);
+      control_.rejections.values[lane] = rejections - 1;
+      control_.next.values[lane] = std::abs(steps_[lane].length);
+    } else if (has(control_.lost, lane)) {
+      without_jacobian_ |=
+          only_if(rejections >= rejections_with_jacobian && stepper_.tableau.gamma != 0, lane);
+      control_.singular |= only_if(rejections >= rejections_for_probe, lane);
+    } else if (!has(control_.broken, lane) &&
+               (rejections > 1 ||
+                std::has_single_bit(static_cast<std::uint64_t>(report.rejected + 8)))) {
+      allow_for_noise(lane);
     }
   }
 
-  Mask cut_at_crossings(Mask lanes) {
-    watch_.sample(steps_, lanes);
-    Mask crossed = 0;
-    for (const int lane : lanes_of(lanes)) {
-      crossed |= only_if(cut_at_crossing(lane), lane);
-    }
-    return crossed;
-  }
-
-  // Returns whether the step crosses a watched guard.
-  bool cut_at_crossing(int lane) {
-    Node& step = steps_[lane];
-    const Watch::Finding finding = watch_.examine(lane, step);
-    const double length = std::abs(step.end - step.start);
-    double& next = control_.next.values[lane];
-    const bool was_shortened = next > 10 * length;
-    if (!was_shortened || finding.growth < 1) {
-      next = std::min(next, length * finding.growth);
-    }
-    if (!finding.crossing) {
-      return false;
-    }
-    step.reached = finding.crossing->outside;
-    approaches_[lane] = {.t = step.reached, .is_noise = finding.is_noise};
-    if (step.unfrozen) {
-      const Rows near = group_.new_state();
-      const Rows far = group_.new_state();
-      stepper_.interpolate(PerLane::all(step.fraction(finding.crossing->inside)), near.data());
-      stepper_.interpolate(PerLane::all(step.fraction(step.reached)), far.data());
-      approaches_[lane].t = finding.crossing->inside;
-      for (Index i = 0; i < group_.size; ++i) {
-        approaches_[lane].offset.push_back(near.at(i, lane) - far.at(i, lane));
-      }
-    }
-    return true;
+  void allow_for_noise(int lane) {
+    const Progress& progress = course.lanes[lane];
+    course.tolerance.allow_for_noise(lane, progress.since({progress.first}));
   }
 
   // An output at the very end of a step waits for whatever happens there. Returns whether one does.
   bool take_outputs(int lane) {
     const Progress& progress = course.lanes[lane];
     Node& step = steps_[lane];
-    while (progress.is_before(progress.output_times[step.end_output], step.reached)) {
+    while (progress.direction * progress.until(progress.output_times[step.end_output]) < 0) {
       ++step.end_output;
     }
-    if (progress.output_times[step.end_output] != step.reached) {
+    if (!progress.has_reached(progress.output_times[step.end_output])) {
       return false;
     }
     course.note_slope(lane, step);
@@ -265,32 +299,57 @@ class Integrator {
   StepControl control_;
   Crossings crossings_;
   Clock clock_;
-  Watch watch_;
+  Inspection inspection_;
   Schedule schedules_[max_width];
   Tally tallies_[max_width];
   double limits_[max_width] = {};  // Of the schedules, as of the last arrival.
   Node steps_[max_width];
-  Crossings::Approach approaches_[max_width];
+  Instant ends_[max_width];
   Mask unfrozen_ = 0;
+  Mask without_jacobian_ = 0;
 };
+
+void deliver(const Course& course, int lane, const Results& results, Report& report) {
+  const Call& call = course.group.call;
+  const Index member = course.group.members[lane];
+  const Progress& progress = course.lanes[lane];
+  const bool failed = progress.report.status != static_cast<Index>(Status::ok);
+  report = progress.report;
+  results.end_times[0][member] = progress.t;
+  results.fill(call, member, progress.next_output,
+               failed ? std::numeric_limits<double>::quiet_NaN() : 0);
+}
 
 }  // namespace
 
-void integrate(const Call& call, const Results& results, Report* reports, Path* paths) {
+void integrate(const Call& call, const Call* effects, const Results& results, Report* reports,
+               Path* paths) {
   call.for_each_group([&](Index first, int width) {
-    Group group(call, first, width);
-    Integrator integrator(group, results, paths);
-    integrator.run();
-    for (int lane = 0; lane < width && first + lane < call.count; ++lane) {
-      const Progress& progress = integrator.course.lanes[lane];
-      const bool failed = progress.report.status != static_cast<Index>(Status::ok);
-      if (failed && call.model.raises) {
-        raise_failure(integrator.course, lane);
+    Lessons lessons(call, width);
+    Mask lanes = only(static_cast<int>(std::min<Index>(width, call.count - first))) - 1;
+    std::exception_ptr failures[max_width];
+    while (lanes != 0) {
+      Group group(call, first, width);
+      group.occupied &= lanes;
+      Integrator integrator(group, {results, paths, lanes, lessons, effects});
+      Course& course = integrator.course;
+      for (const int lane : lanes_of(lanes)) {
+        course.lanes[lane].report.evaluations = reports[first + lane].evaluations;
       }
-      reports[first + lane] = progress.report;
-      results.end_times[0][first + lane] = progress.t;
-      results.fill(call, first + lane, progress.next_output,
-                   failed ? std::numeric_limits<double>::quiet_NaN() : 0);
+      integrator.run();
+      const Mask repeats = course.tolerance.repeats;
+      for (const int lane : lanes_of(lanes)) {
+        deliver(course, lane, results, reports[first + lane]);
+        if (!has(repeats, lane) && reports[first + lane].status != 0 && call.model.raises) {
+          failures[lane] = std::make_exception_ptr(failure_of(course, lane));
+        }
+      }
+      lanes = repeats;
+    }
+    for (const std::exception_ptr& failure : failures) {
+      if (failure != nullptr) {
+        std::rethrow_exception(failure);
+      }
     }
   });
 }

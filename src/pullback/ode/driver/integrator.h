@@ -7,12 +7,14 @@ namespace pullback::detail::integration {
 
 // Solves every member, and writes a report for each. If `paths` is not null it records them there.
 // Raises for the first member that fails, if the model says so.
-void integrate(const Call& call, const Results& results, Report* reports, Path* paths);
+// `effects` is from `call_for_effects`, or null.
+void integrate(const Call& call, const Call* effects, const Results& results, Report* reports,
+               Path* paths);
 
 // Raises ValueError if a member's times or settings make no sense.
 void validate(const Call& call, Index member);
 
-// Raises the error for a lane that has failed.
-[[noreturn]] void raise_failure(const Course& course, int lane);
+// The error for a lane that has failed.
+SolveError failure_of(const Course& course, int lane);
 
 }  // namespace pullback::detail::integration

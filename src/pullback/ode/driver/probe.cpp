@@ -1,53 +1,95 @@
 #include "pullback/ode/driver/probe.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <utility>
 
+#include "pullback/ode/problem/packs.h"
 #include "pullback/ode/problem/scattered.h"
 
 namespace pullback::detail::integration {
 namespace {
 
-// A smaller parameter may be a quantity in small units, or one that happens to be near zero. It
-// moves by this much, so that the second kind is not lost among the tolerances.
-constexpr double small_parameter = 1e-3;
-constexpr double most_boost = 1e9;
+// An effect is the part of its size by which an input moves y in a step. One that is weaker than
+// this part of the strongest is raised to `raised_share` of it, and a faint one to all of it.
+// Raising them all that far costs the heart model a quarter more steps.
+constexpr double faint_share = 1e-4;
+constexpr double weak_share = 0.03;
+constexpr double raised_share = 0.1;
+constexpr int settling_rounds = 4;
+// A step is tried again if an input was weaker than this in it.
+constexpr double lost_share = 0.003;
+// The strongest counts as at least that of a differentiated y0, and is lowered to `most_effect`.
+constexpr double start_effect = 0.1;
+constexpr double most_effect = 10;
+// The probe that such effects build up, as a multiple of the strongest.
+constexpr double usual_buildup = 10;
+// A weight changes only by more than this factor, since that costs an evaluation of f.
+constexpr double least_change = 4;
+// An effect may be the far tail of a pulse, and following that from nothing would take thousands
+// of steps. A parameter of zero has no size to go by.
+constexpr double most_boost = 1e12;
+constexpr double least_boosted_size = 1e-6;
+constexpr double most_weight_at_zero = 1e30;
+// Steps that grow this much, as at rest, may cover the rest of the span before a look is due.
+constexpr double growth_between_looks = 30;
+// Of the span. Effects that are still rising from nothing there would only shorten the steps.
+constexpr double opening_share = 1e-4;
+// Each switch and event is looked at until there have been this many, and then ever fewer.
+constexpr Index first_jumps = 12;
 
 MemberArray parameter_probe(const MemberArray& values, std::uint64_t seed) {
   return dispatch_floating(values.dtype(), [&]<class T>(T) {
     return values.mapped<T>([&](const T* value, T* tangent) {
       for (Index i = 0; i < values.size(); ++i) {
         const double size = std::abs(value[i]);
-        const double scale = size != 0 && std::isfinite(size)
-                                 ? std::clamp(small_parameter, size, most_boost * size)
-                                 : 1;
-        tangent[i] = static_cast<T>(scale * scattered(seed + i));
+        tangent[i] =
+            static_cast<T>((size != 0 && std::isfinite(size) ? size : 1) * scattered(seed + i));
       }
     });
   });
 }
 
-// A state has the size at which its two tolerances meet, if that is more than its own. A time has
-// no size of its own, and moves by a part of the span.
+// A state has the size at which its two tolerances meet, if that is more than its own. Without
+// either it moves by a small part of the largest. A time is weighted at its jump.
 MemberArray start_probe(const Call& call, int source, std::uint64_t seed) {
   const MemberArray& values = call.terms[source];
   Dims dims = call.members;
   dims.push_back(values.size());
   const Tensor tangents = Tensor::empty(DType::float64, dims);
   double* tangent = tangents.mutable_data<double>();
-  for (Index member = 0; member < call.count && call.outputs() > 0; ++member) {
-    const double span = call.terms[output_times].of(member)[call.outputs() - 1] -
-                        *call.terms[start_time].of(member);
+  for (Index member = 0; member < call.count; ++member) {
     const double rtol = call.given[controls].of(member)[relative_tolerance];
+    double largest = 0;
+    for (Index i = 0; i < values.size() && source == start_state; ++i) {
+      largest = std::max(largest, std::abs(values.of(member)[i]));
+    }
     for (Index i = 0; i < values.size(); ++i) {
       const double scale = source != start_state
-                               ? 0.01 * span
+                               ? 1
                                : std::max(std::abs(values.of(member)[i]),
                                           call.given[absolute_tolerance].of(member)[i] / rtol);
-      *tangent++ = (scale != 0 && std::isfinite(scale) ? scale : 1) * scattered(seed + i);
+      const double guess = largest > 0 ? 1e-3 * largest : 1;
+      *tangent++ = (scale != 0 && std::isfinite(scale) ? scale : guess) * scattered(seed + i);
     }
   }
   return {tangents, static_cast<int>(call.members.size())};
+}
+
+// The factor on an input of this size and effect.
+double boost_for(double size, double effect, double strongest) {
+  if (size > 0 && effect >= weak_share * strongest) {
+    return std::min(1.0, most_effect / effect);
+  }
+  const double share = size == 0 || effect < faint_share * strongest ? 1 : raised_share;
+  return std::min(
+      share * strongest / effect,
+      size > 0 ? most_boost * std::max(1.0, least_boosted_size / size) : most_weight_at_zero);
+}
+
+double element_of(const MemberArray& values, Index member, Index i) {
+  return values.dtype() == DType::float32 ? values.of<float>(member)[i] : values.of(member)[i];
 }
 
 }  // namespace
@@ -69,6 +111,291 @@ Derivative add_probe(Call& call, int order, const Flags& sources) {
     }
   }
   return derivative;
+}
+
+std::optional<Call> call_for_effects(const Call& call, const Flags& sources) {
+  bool has_inputs = false;
+  for (int source = start_time; source < call.model.sources(); ++source) {
+    has_inputs = has_inputs || (sources[source] && source != output_times);
+  }
+  if (!has_inputs || call.count == 0) {
+    return std::nullopt;
+  }
+  Call effects = call;
+  Derivative derivative = underived(call.model);
+  derivative.wanted = sources;
+  effects.prepare(derivative);
+  return effects.system().can_transpose() ? std::optional(std::move(effects)) : std::nullopt;
+}
+
+// The transposed system, with a row for each element of a differentiated parameter.
+struct Probe::Effects {
+  Effects(const Call& call, const Group& own)
+      : group(call, own.members[0], own.width),
+        jumps(group),
+        y(group.new_state()),
+        bar(group.new_state()),
+        sizes(group.new_state()),
+        pulled(group.new_state()),
+        largest(group.parameters.cotangents.count(), group.width),
+        magnitudes(largest.count(), group.width),
+        boosts(largest.count(), group.width) {
+    std::fill_n(boosts.data(), boosts.size(), 1.0);
+    for (const ParameterSlot& slot : group.system.layout.slots) {
+      for (const int lane : lanes_of(slot.cotangent_row >= 0 ? own.occupied : 0)) {
+        for (Index i = 0; i < slot.size; ++i) {
+          const double size = std::abs(element_of(call.terms[slot.term], group.members[lane], i));
+          magnitudes.at(slot.cotangent_row + i, lane) = std::isfinite(size) ? size : 0;
+        }
+      }
+    }
+  }
+
+  Group group;
+  JumpRunner jumps;
+  Rows y;
+  Rows bar;
+  Rows sizes;  // Of the states, at the last look.
+  Rows pulled;
+  Rows largest;  // The effect of each element so far.
+  Rows magnitudes;
+  Rows boosts;  // The factors on the tangents that `add_probe` made.
+};
+
+Probe::Probe(Walk& walk, Tolerance& tolerance, const Call* effects)
+    : group_(walk.group),
+      stepper_(*walk.stepper),
+      tolerance_(tolerance),
+      effects_(effects != nullptr ? std::make_unique<Effects>(*effects, group_) : nullptr) {
+  // A look costs as much as the parameters are many, so a long table gets few.
+  least_wait_ = effects_ != nullptr ? effects_->largest.count() / (16 * (group_.size + 16)) : 0;
+}
+
+Probe::~Probe() = default;
+
+// Where a derivative does not exist, as of sqrt at 0, the others must still be followed.
+void Probe::clear_lost(int lane) {
+  for (Index row = group_.size; row < group_.system.rows; ++row) {
+    if (double& tangent = stepper_.state()[row * group_.width + lane]; !std::isfinite(tangent)) {
+      tangent = 0;
+      stepper_.restart(lane);
+    }
+  }
+}
+
+void Probe::follow(Mask lanes, Mask jumped, const PerLane& t) {
+  for (const int lane : lanes_of(jumped & lanes)) {
+    clear_lost(lane);
+  }
+  for (const int lane : lanes_of(std::exchange(tolerance_.outgrown, 0) & lanes)) {
+    clear_lost(lane);
+    tolerance_.watch_probe(lane);
+    due_[lane] = least_wait_ == 0 ? 0 : due_[lane];
+  }
+  for (const int lane : lanes_of(changed_ & lanes)) {
+    apply_weights(lane, t[lane]);
+  }
+}
+
+bool Probe::is_opening(int lane, const Node& step) const {
+  const double* times = group_.times[lane];
+  const double first = *group_.term(start_time, 0, lane);
+  const double elapsed = std::abs(step.end - first);
+  return elapsed < opening_share * std::abs(times[group_.call.outputs() - 1] - first) &&
+         elapsed < std::abs(times[step.first_output] - first) &&
+         std::isfinite(times[group_.call.outputs() - 1]) &&
+         (step.first_output == 0 || times[step.first_output - 1] == first);
+}
+
+// The middle of a step is typical of it, where an end may be singular.
+Mask Probe::weigh_steps(const Node* steps, Mask lanes) {
+  if (effects_ == nullptr || effects_->largest.count() == 0) {
+    return 0;
+  }
+  Mask due = 0;
+  PerLane middles;
+  for (const int lane : lanes_of(lanes)) {
+    const Index count = steps_[lane]++;
+    const double length = std::abs(steps[lane].length);
+    const bool has_grown = length > growth_between_looks * lengths_[lane] && least_wait_ == 0;
+    if ((count >= due_[lane] || has_grown) && !is_opening(lane, steps[lane])) {
+      due |= only(lane);
+      due_[lane] = count + std::max(least_wait_, std::min(8 + 2 * count, 32 + count / 4));
+      lengths_.values[lane] = length;
+      middles.values[lane] = steps[lane].time_at(0.5);
+    }
+  }
+  if (due == 0) {
+    return 0;
+  }
+  const Rows& middle = effects_->pulled;
+  for (Index at = 0; at < middle.size(); ++at) {
+    middle.data()[at] = 0.5 * (stepper_.state()[at] + stepper_.proposal()[at]);
+  }
+  return weigh(due, middles, middle.data());
+}
+
+bool Probe::weigh_at(int lane, double t, const double* y) {
+  return effects_ != nullptr && effects_->largest.count() > 0 &&
+         weigh(only(lane), PerLane::all(t), y) != 0;
+}
+
+void Probe::load(Mask lanes, const double* y) {
+  Effects& effects = *effects_;
+  // Near an equilibrium, the effect of a rate is rounding errors. Just beside it, it is not.
+  const double nudge = group_.call.model.dtype == DType::float32 ? 1e-2 : 1e-7;
+  effects.y.copy_from(y);
+  effects.bar.clear();
+  effects.group.parameters.cotangents.clear();
+  effects.group.modes.copy_from(group_.modes.data());
+  for (const int lane : lanes_of(lanes)) {
+    double kept = 1;  // An effect was relative to sizes that may since have grown.
+    for (Index i = 0; i < group_.size; ++i) {
+      const double size = tolerance_.size(i, lane);
+      const double before = std::exchange(effects.sizes.at(i, lane), size);
+      kept = before > 0 && before < kept * size ? before / size : kept;
+      effects.y.at(i, lane) *= 1 + nudge * scattered(i);
+      effects.bar.at(i, lane) = scattered(group_.size + i) / size;
+    }
+    for (Index row = 0; row < effects.largest.count() && kept < 1; ++row) {
+      effects.largest.at(row, lane) *= kept;
+    }
+  }
+}
+
+Mask Probe::weigh(Mask lanes, const PerLane& t, const double* y) {
+  Effects& effects = *effects_;
+  load(lanes, y);
+  effects.pulled.copy_from(effects.bar.data());
+  stepper_.respond_transposed(effects.pulled.data());
+  copy_lanes(effects.bar.data(), effects.pulled.data(), group_.size, group_.width, lanes);
+  effects.group.pull_slope(t, effects.y.data(), effects.bar.data(), effects.pulled.data(), lanes);
+  Mask risen = 0;
+  for (const int lane : lanes_of(lanes)) {
+    if (update_weights(lane)) {
+      risen |= only(lane);
+      apply_weights(lane, stepper_.starts()[lane]);
+    }
+  }
+  return risen;
+}
+
+void Probe::weigh_jump(int lane, const Node& node, const Jump& jump) {
+  if (effects_ == nullptr) {
+    return;
+  }
+  const Index count = ++jumps_[lane];
+  const bool is_due =
+      count <= first_jumps || std::has_single_bit(static_cast<std::uint64_t>(count));
+  due_[lane] = is_due ? 0 : due_[lane];
+  if (!is_due && jump.kind != Jump::Kind::event) {
+    return;
+  }
+  Effects& effects = *effects_;
+  effects.group.modes.copy_from(group_.modes.data());
+  if (!effects.jumps.prepare(lane, node, jump)) {
+    return;
+  }
+  load(only(lane), stepper_.state());
+  const Rows no_time(1, group_.width);
+  effects.jumps.reverse(effects.y.data(), effects.bar.data(), no_time.data());
+  update_weights(lane);
+  if (has(changed_, lane)) {
+    apply_weights(lane, node.end);
+  }
+  const double effect = std::abs(effects.jumps.time.at(0, lane));
+  group_.time_weights.values[lane] = std::isnormal(effect) ? strongest_[lane] / effect : 1;
+}
+
+bool Probe::update_weights(int lane) {
+  Effects& effects = *effects_;
+  // Weaker effects would be lost among the rounding errors of y.
+  const double least = group_.call.model.dtype == DType::float32 ? 0.3 : 1e-6;
+  double strongest =
+      group_.system.derivative.moves(start_state) ? std::max(start_effect, least) : least;
+  for (Index row = 0; row < effects.largest.count(); ++row) {
+    const double effect = std::abs(effects.group.parameters.cotangents.at(row, lane));
+    double& largest = effects.largest.at(row, lane);
+    largest = effect > largest && std::isfinite(effect) ? effect : largest;
+    strongest = std::max(strongest, largest * effects.magnitudes.at(row, lane));
+  }
+  strongest = strongest_.values[lane] = std::min(strongest, most_effect);
+  tolerance_.usual_probes.values[lane] = std::min(1.0, usual_buildup * usual_buildup * strongest);
+  bool rises = false;
+  for (const ParameterSlot& slot : effects.group.system.layout.slots) {
+    // Of many elements, some are weak by chance at any one look.
+    const double lost = lost_share * strongest / (1 + static_cast<double>(slot.size) / 30);
+    for (Index i = 0; i < slot.size && slot.cotangent_row >= 0; ++i) {
+      const double size = effects.magnitudes.at(slot.cotangent_row + i, lane);
+      const double effect =
+          effects.largest.at(slot.cotangent_row + i, lane) * (size > 0 ? size : 1);
+      double& boost = effects.boosts.at(slot.cotangent_row + i, lane);
+      const double wanted = effect > 0 ? boost_for(size, effect, strongest) : boost;
+      if (wanted > least_change * boost || least_change * wanted < boost) {
+        rises = rises || (wanted > boost && boost * effect < lost);
+        lowered_ |= only_if(wanted < boost, lane);
+        changed_ |= only(lane);
+        boost = wanted;
+      }
+    }
+  }
+  return rises;
+}
+
+void Probe::apply_weights(int lane, double t) {
+  const bool settles = stepper_.tableau.gamma != 0 && steps_[lane] > 0;
+  const Rows before = settles ? group_.new_state() : Rows();
+  if (settles) {
+    group_.slope(PerLane::all(t), stepper_.state(), before.data(), only(lane));
+  }
+  const std::vector<ParameterSlot>& slots = group_.system.layout.slots;
+  for (std::size_t place = 0; place < slots.size(); ++place) {
+    if (const Term term = group_.system.derivative.terms[slots[place].term]; term.block != 0) {
+      const Index first =
+          effects_->group.system.layout.slots[term.source - group_.call.model.first_parameter]
+              .cotangent_row;
+      group_.parameters.scale(place, lane, effects_->boosts.row(first));
+    }
+  }
+  // What the old weights have built up would hide the errors of all inputs.
+  const bool restores = group_.system.derivative.moves(start_state);
+  const double kept = usual_buildup * (restores ? start_effect : strongest_[lane]);
+  const double room = has(lowered_, lane) ? kept / tolerance_.probe_size(lane) : 1;
+  if (room < 1) {
+    tolerance_.scale_probe(lane, room);
+    // That takes with it what y0 has contributed, which a fresh change of the state stands in for.
+    for (Index first = group_.size; first < group_.system.rows && restores; first *= 2) {
+      for (Index i = 0; i < group_.size; ++i) {
+        stepper_.state()[(first + i) * group_.width + lane] +=
+            (1 - room) * scattered(first + i) * tolerance_.peak(i, lane);
+      }
+    }
+  }
+  if (settles) {
+    settle(lane, t, before, std::min(room, 1.0));
+  }
+  tolerance_.raise_peaks(lane);
+  changed_ &= ~only(lane);
+  lowered_ &= ~only(lane);
+  stepper_.restart(lane);
+}
+
+// New weights would set off every fast mode of a stiff system. Newton's method moves the probe to
+// where those have died away.
+void Probe::settle(int lane, double t, const Rows& before, double factor) {
+  const Rows change = group_.new_state();
+  for (Index first = group_.size; first < change.count(); first += group_.size) {
+    const double own = std::pow(factor, std::popcount(static_cast<unsigned>(first / group_.size)));
+    for (int round = 0; round < settling_rounds; ++round) {
+      group_.slope(PerLane::all(t), stepper_.state(), change.data(), only(lane));
+      add_scaled(change.row(first), -own, before.row(first), group_.size * group_.width);
+      stepper_.respond(change.row(first));
+      for (Index row = first; row < first + group_.size; ++row) {
+        const double move = change.at(row, lane);
+        stepper_.state()[row * group_.width + lane] += std::isfinite(move) ? move : 0;
+      }
+    }
+  }
 }
 
 }  // namespace pullback::detail::integration

@@ -8,7 +8,8 @@ Schedule::Schedule(const Call& call, Index member, const Progress& progress) {
   const auto add = [&](const MemberArray& times, int event) {
     for (Index index = 0; index < times.size(); ++index) {
       const double t = times.of(member)[index];
-      if (!progress.is_before(t, progress.t) && !progress.is_before(progress.last, t)) {
+      if (std::isfinite(t) && !progress.is_before(t, progress.t) &&
+          !progress.is_before(progress.last, t)) {
         appointments_.push_back({t, event, index});
       }
     }
@@ -24,8 +25,7 @@ Schedule::Schedule(const Call& call, Index member, const Progress& progress) {
 }
 
 const Schedule::Appointment* Schedule::take_due(const Progress& progress) {
-  const bool is_due =
-      next_ < appointments_.size() && !progress.is_before(progress.t, appointments_[next_].t);
+  const bool is_due = next_ < appointments_.size() && progress.has_reached(appointments_[next_].t);
   return is_due ? &appointments_[next_++] : nullptr;
 }
 

@@ -2,26 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "pullback/ode/problem/packs.h"
 
 namespace pullback::detail::integration {
 namespace {
 
-constexpr double epsilon = std::numeric_limits<double>::epsilon();
 constexpr double tiny = 1e-300;
 
-// The probe may err by this many tolerances, of each element's peak. The heart model's gradient
-// then meets 1e-4 at rtol 1e-6, for a tenth more steps.
-constexpr double probe_allowance = 10;
-// The probe is a relative change of the inputs, so atol applies to it as to y. While the whole
-// probe is smaller than that, as for a parameter near zero, its floor shrinks to as little as this.
-constexpr double lowest_probe_floor = 1e-12;
-
-// Rounding errors in y reach the probe, which may be nothing else. This many of them are allowed.
-constexpr double double_roundings = 300;
-constexpr double single_roundings = 30;
+// An error estimate gives the first stage a seventieth of the weight that the step does. Just after
+// a switch, the derivative of f may be singular or all rounding errors at that stage alone, so the
+// probe's estimate counts for more. Both count for far more once a shorter attempt has failed to
+// shrink the error as a smooth f would, and in a step whose stages decide their own modes.
+constexpr double caution_after_jump = 50;
+constexpr double caution_if_rough = 1e4;
+constexpr double caution_if_unfrozen = 100;
 
 constexpr double safety = 0.9;
 constexpr double most_growth = 10;
@@ -35,23 +30,15 @@ StepControl::StepControl(Course& course)
     : course_(course),
       group_(course.group),
       stepper_(*course.walk.stepper),
-      errors_(group_.new_state()),
-      floors_(group_.new_state()),
-      relatives_(group_.new_state()),
-      peaks_(group_.new_state()) {}
+      tolerance_(course.tolerance),
+      errors_(group_.new_state()) {}
 
 void StepControl::begin(Mask lanes) {
-  PerLane times;
-  for (const int lane : lanes_of(lanes)) {
-    times.values[lane] = course_.lanes[lane].t;
-  }
-  group_.slope(times, stepper_.state(), errors_.data(), lanes);
+  group_.slope(course_.times(), stepper_.state(), errors_.data(), lanes);
   for (const int lane : lanes_of(lanes)) {
     begin_lane(lane);
   }
   previous_log_error_ = PerLane::all(least_log_error);
-  low_floors_ = peaks_.count() > group_.size ? lanes : 0;
-  follow_probe();
 }
 
 void StepControl::begin_lane(int lane) {
@@ -63,38 +50,35 @@ void StepControl::begin_lane(int lane) {
   double speed = 0;
   for (Index i = 0; i < group_.size; ++i) {
     const double y = stepper_.state()[i * group_.width + lane];
-    floors_.at(i, lane) = std::max(atol[i], tiny);
-    relatives_.at(i, lane) = progress.rtol;
     broken |= only_if(!std::isfinite(y) || !std::isfinite(errors_.at(i, lane)), lane);
     if (const double tolerance = atol[i] + progress.rtol * std::abs(y); tolerance > 0) {
       size = std::max(size, std::abs(y) / tolerance);
       speed = std::max(speed, std::abs(errors_.at(i, lane)) / tolerance);
     }
   }
-  for (Index i = group_.size; i < relatives_.count(); ++i) {
-    relatives_.at(i, lane) = probe_allowance * progress.rtol;
-  }
-  const double rounding = group_.call.model.dtype == DType::float32
-                              ? single_roundings * std::numeric_limits<float>::epsilon()
-                              : double_roundings * epsilon;
-  least_peak_.values[lane] = rounding / (probe_allowance * progress.rtol);
-  cautious_.values[lane] = 1e-3 * std::abs(progress.last - progress.t);
-  const double guess =
-      std::min(cautious_[lane], 0.01 * std::max(size, 100.0) / std::max(speed, tiny));
-  next.values[lane] = given[has_first_step] != 0
-                          ? given[first_step]
-                          : std::max(guess, 100 * epsilon * std::abs(progress.t));
+  const double change = 0.01 * std::max(size, 100.0) / speed;
+  // With no end, the time that y takes to change is the only one to go by.
+  const double span = std::isfinite(progress.last) ? std::abs(progress.last - progress.t)
+                      : speed > 0                  ? 1e3 * change
+                                                   : 1;
+  cautious_.values[lane] = 1e-3 * span;
+  // A state that starts next to zero is no reason to start from nothing.
+  const double guess = std::max(std::min(cautious_[lane], change), std::max(1e-20 * span, tiny));
+  next.values[lane] = given[has_first_step] != 0 ? given[first_step]
+                                                 : std::max(guess, 1e-26 * std::abs(progress.t));
   longest.values[lane] = given[max_step];
+  tolerance_.guess_size(lane, errors_, cautious_[lane]);
 }
 
 StepControl::Norms StepControl::measure(Mask interpolated) {
-  stepper_.estimate_error(errors_.data());
-  Norms norms = find_norms();
+  tolerance_.prepare();
+  stepper_.estimate_error(tolerance_.errors.data());
+  Norms norms = find_norms(tolerance_.errors);
   if (!stepper_.tableau.coarse_error.empty()) {
     stepper_.estimate_coarse_error(errors_.data());
-    const Norms coarse = find_norms();
+    const Norms coarse = find_norms(errors_);
     const auto temper = [](double& fine, double rough) {
-      fine = fine == 0 ? 0 : fine * (fine / (fine + 0.01 * rough));
+      fine = fine == 0 || std::isinf(fine) ? fine : fine * (fine / (fine + 0.01 * rough));
     };
     for (int lane = 0; lane < group_.width; ++lane) {
       temper(norms.state.values[lane], coarse.state[lane]);
@@ -102,22 +86,26 @@ StepControl::Norms StepControl::measure(Mask interpolated) {
     }
   }
   if (interpolated != 0 && stepper_.doubts_dense_output()) {
-    stepper_.estimate_dense_error(errors_.data(), interpolated);
-    const Norms dense = find_norms();
+    stepper_.estimate_defect(0.5, errors_.data(), interpolated);
+    for (const int lane : lanes_of(group_.call.has_atol ? 0 : interpolated)) {
+      for (Index row = 0; row < errors_.count(); ++row) {
+        double& error = tolerance_.errors.at(row, lane);
+        error = std::abs(errors_.at(row, lane)) > std::abs(error) ? errors_.at(row, lane) : error;
+      }
+    }
+    const Norms dense = find_norms(errors_);
     for (const int lane : lanes_of(interpolated)) {
-      norms.state.values[lane] =
-          std::max(norms.state[lane], dense.state[lane]) + 0 * dense.state[lane];
+      norms.state.values[lane] = std::isnan(dense.state[lane])
+                                     ? dense.state[lane]
+                                     : std::max(norms.state[lane], dense.state[lane]);
       norms.probe.values[lane] = std::max(norms.probe[lane], dense.probe[lane]);
     }
   }
   return norms;
 }
 
-StepControl::Norms StepControl::find_norms() {
-  square_ratios(
-      errors_.data(),
-      {floors_.data(), relatives_.data(), peaks_.data(), stepper_.state(), stepper_.proposal()},
-      errors_.size());
+StepControl::Norms StepControl::find_norms(const Rows& errors) {
+  tolerance_.square_ratios(errors, errors_);
   const Index size = group_.size;
   const double share = size == 0 ? 0 : 1.0 / static_cast<double>(size);
   Norms norms;
@@ -127,18 +115,41 @@ StepControl::Norms StepControl::find_norms() {
       state += pack.load(errors_.row(i));
     }
     T probe = {};
+    T undefined = {};
     for (Index first = size; first < errors_.count(); first += size) {
       T sum = {};
       for (Index i = first; i < first + size; ++i) {
         // Where a derivative does not exist, as of sqrt at 0, no step would satisfy the probe.
-        sum += larger(T{}, pack.load(errors_.row(i)));
+        const T square = pack.load(errors_.row(i));
+        sum += larger(T{}, square);
+        undefined += is_nan(square) ? square : T{};
       }
       probe = larger(probe, sum);
     }
     pack.store(norms.state, share * state);
     pack.store(norms.probe, share * probe);
+    pack.store(norms.undefined, undefined);
   });
   return norms;
+}
+
+template <class T>
+T StepControl::with_caution(LanePack<T> pack, Mask lanes, const T& worst, const T& probe) {
+  const T length = magnitude(pack.load(stepper_.steps()));
+  const T shrinkage = length / pack.load(tried_length_);
+  const T cube = shrinkage * shrinkage * shrinkage;
+  const auto jumped = pack.is_in(course_.jumped);
+  const auto is_slow =
+      (shrinkage < 0.7) & (worst < 1e30) & (worst > cube * cube * pack.load(tried_error_));
+  const auto is_rough = jumped & (pack.load(rejections) > 0) & (pack.is_in(rough_) | is_slow);
+  rough_ = (rough_ & ~(pack.all_lanes() & lanes)) | (pack.where(is_rough) & lanes);
+  pack.store(tried_length_, length);
+  pack.store(tried_error_, worst);
+  const T caution = is_rough                      ? pack.all(caution_if_rough)
+                    : pack.is_in(group_.unfrozen) ? pack.all(caution_if_unfrozen)
+                                                  : pack.all(1);
+  return larger(caution * caution * worst,
+                jumped ? caution_after_jump * caution_after_jump * probe : T{});
 }
 
 // The PI controller of Hairer and Wanner's DOPRI5, whose memory of the last error damps the
@@ -148,15 +159,22 @@ Mask StepControl::judge(Mask lanes, Mask interpolated) {
   const double inverse_power = 1.0 / stepper_.tableau.error_power;
   Mask accepted = 0;
   broken &= ~lanes;
+  lost &= ~lanes;
   for_each_pack(group_.width, [&]<class T>(LanePack<T> pack) {
     const T length = magnitude(pack.load(stepper_.steps()));
-    const T rejections = pack.load(rejections_);
+    const T rejected = pack.load(rejections);
     const T state = pack.load(norms.state);
     // A singular derivative must not stop the solve itself.
-    const auto heeds_probe =
-        (rejections < 40) & (length > 1e3 * epsilon * magnitude(pack.load(stepper_.starts())));
-    const T square = heeds_probe ? larger(state, pack.load(norms.probe)) : state;
-    const auto passes = square <= 1;
+    const auto heeds_probe = (rejected < 40) & (length > 30 * pack.load(shortest));
+    const auto is_lost =
+        heeds_probe & (state <= 1) & pack.is_in(~singular) & is_nan(pack.load(norms.undefined));
+    const T probe = is_lost ? pack.all(1e30) : heeds_probe ? pack.load(norms.probe) : T{};
+    const T worst = larger(state, probe);
+    const T cautious_square = (pack.all_lanes() & lanes & (course_.jumped | group_.unfrozen)) == 0
+                                  ? worst
+                                  : with_caution(pack, lanes, worst, probe);
+    const auto passes = cautious_square <= 1;
+    const T square = passes ? worst : cautious_square;
     const T log_error =
         0.5 * rough_log2(is_nan(square) ? pack.all(1e30) : clamped(square, 1e-30, 1e30));
 
@@ -170,7 +188,7 @@ Mask StepControl::judge(Mask lanes, Mask interpolated) {
                            ? smaller(most_first_growth * length, 10 * cautious)
                            : most_growth * length;
     const T chosen = smaller(length * larger(factor, pack.all(most_shrinkage)),
-                             rejections > 0 ? length : furthest);
+                             rejected > 0 ? length : furthest);
     // A step that was shortened to meet a stop says little about a longer one.
     const T planned = pack.load(next);
     const auto was_shortened = passes & (length < 0.5 * planned) & (factor > 1);
@@ -178,62 +196,13 @@ Mask StepControl::judge(Mask lanes, Mask interpolated) {
     pack.store(next, was_shortened ? larger(chosen, planned) : chosen);
     pack.store(previous_log_error_,
                passes ? larger(log_error, pack.all(least_log_error)) : previous);
-    pack.store(rejections_, passes ? T{} : rejections + 1);
+    pack.store(rejections, passes ? T{} : rejected + 1);
     accepted |= pack.where(passes) & lanes;
     broken |= pack.where(is_nan(state)) & lanes;
+    lost |= pack.where(is_lost) & lanes & ~broken;
   });
   started_ |= accepted;
   return accepted;
-}
-
-void StepControl::follow_probe() {
-  const Index size = group_.size;
-  const int width = group_.width;
-  double* state = stepper_.state();
-  Mask reset = 0;
-  for_each_pack(width, [&]<class T>(LanePack<T> pack) {
-    const T least_peak = pack.load(least_peak_);
-    T any_lost = {};
-    for (Index first = size; first < peaks_.count(); first += size) {
-      for (Index i = 0; i < size; ++i) {
-        const T tangent = pack.load(state + (first + i) * width);
-        const auto is_lost = is_nan(0 * tangent);
-        const T peak = larger(pack.load(peaks_.row(first + i)), magnitude(tangent));
-        const T least = least_peak * magnitude(pack.load(state + i * width));
-        pack.store(peaks_.row(first + i), larger(is_lost ? T{} : peak, least));
-        any_lost += 0 * tangent;
-      }
-    }
-    reset |= pack.where(is_nan(any_lost));
-  });
-  for (const int lane : lanes_of(reset)) {
-    for (Index at = size * width + lane; at < peaks_.size(); at += width) {
-      state[at] = std::isfinite(state[at]) ? state[at] : 0;
-    }
-    stepper_.restart(lane);
-  }
-  for (const int lane : lanes_of(low_floors_ & course_.running)) {
-    set_probe_floor(lane);
-  }
-}
-
-void StepControl::set_probe_floor(int lane) {
-  const Index size = group_.size;
-  double largest = 0;  // In atols.
-  for (Index first = size; first < peaks_.count(); first += size) {
-    for (Index i = 0; i < size; ++i) {
-      largest = std::max(largest, peaks_.at(first + i, lane) / floors_.at(i, lane));
-    }
-  }
-  const double fraction =
-      std::clamp(1e-3 * course_.lanes[lane].rtol * largest, lowest_probe_floor, 1.0);
-  for (Index first = size; first < floors_.count(); first += size) {
-    for (Index i = 0; i < size; ++i) {
-      floors_.at(first + i, lane) =
-          std::max(probe_allowance * fraction * floors_.at(i, lane), tiny);
-    }
-  }
-  low_floors_ &= ~only_if(fraction == 1, lane);
 }
 
 }  // namespace pullback::detail::integration

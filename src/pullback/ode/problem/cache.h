@@ -52,7 +52,7 @@ class Once {
 inline ForkSafeMutex<struct RecentEntries> recent_mutex;
 
 // The values for the last few keys.
-template <class T>
+template <class T, std::size_t Capacity = 16>
 class Recent {
  public:
   using Key = std::vector<std::int64_t>;
@@ -70,7 +70,7 @@ class Recent {
     std::shared_ptr<const T> made = make();
     std::shared_ptr<const T> dropped;
     const std::scoped_lock lock(recent_mutex);
-    if (entries_.size() == capacity) {
+    if (entries_.size() == Capacity) {
       dropped = std::move(entries_.front().second);
       entries_.erase(entries_.begin());
     }
@@ -79,8 +79,6 @@ class Recent {
   }
 
  private:
-  static constexpr std::size_t capacity = 16;
-
   std::shared_ptr<const T> find(const Key& key) const {
     const std::scoped_lock lock(recent_mutex);
     const auto found = std::find_if(entries_.begin(), entries_.end(),

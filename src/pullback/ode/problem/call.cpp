@@ -16,7 +16,10 @@ Sharpness sharpness_for(const Model& model, int order) {
 }  // namespace
 
 Call::Call(const Model& model, const Tensors& inputs, std::size_t term_count, int order)
-    : model(model), members(inputs[is_active].dims()), count(inputs[is_active].size()) {
+    : model(model),
+      members(inputs[is_active].dims()),
+      count(inputs[is_active].size()),
+      has_atol(model.has_atol) {
   const int axes = static_cast<int>(members.size());
   for (int setting = 0; setting < settings; ++setting) {
     given[setting] = MemberArray(inputs[setting], axes);

@@ -42,6 +42,7 @@ class Call {
   const Model& model;
   Dims members;
   Index count = 0;
+  const bool has_atol;  // Without one, `absolute_tolerance` is zero.
   MemberArray given[settings];
   std::vector<MemberArray> terms;
 

@@ -1,5 +1,6 @@
 #include "pullback/ode/problem/forms.h"
 
+#include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
 #include "pullback/transforms/tape.h"
@@ -26,7 +27,7 @@ Arrays along(const Tape& tape, const Array& dt, const Array& dy) {
 
 }  // namespace
 
-Form make_form(const Problem& problem, int kind, int order) {
+Form make_form(const Problem& problem, int kind, int order, const std::vector<int>& joined) {
   const Dims time{};
   const Dims modes{problem.mode_count};
   const Dims state{problem.size};
@@ -54,21 +55,28 @@ Form make_form(const Problem& problem, int kind, int order) {
                 return Arrays{problem.decide(fixed[0], fixed[2], fixed[1], fixed[3], parameters)};
               }};
     case FormKind::guards:
+    case FormKind::long_guards:
       return {{time, modes, state}, {}, [&](In fixed, In, In parameters) {
                 return Arrays{problem.guards(fixed[0], fixed[2], fixed[1], parameters)};
               }};
     case FormKind::timed_guards:
-      return {{time, modes}, {}, [&](In fixed, In, In parameters) {
+      return {{time, modes, state}, {}, [&](In fixed, In, In parameters) {
                 return Arrays{problem.timed_guards(fixed[0], fixed[1], parameters)};
               }};
+    case FormKind::pulses:
+    case FormKind::timed_pulses:
+      return {{time, modes, state}, {}, [&problem, kind](In fixed, In, In parameters) {
+                return Arrays{problem.pulses(fixed[0], fixed[2], fixed[1], parameters,
+                                             static_cast<FormKind>(kind) == FormKind::pulses)};
+              }};
     case FormKind::guard_rates:
-      return {{time, modes, state}, {}, [&](In fixed, In, In parameters) {
+      return {{time, modes, state, state}, {}, [&](In fixed, In, In parameters) {
                 return along(
                     tape_of(problem, &Problem::guards, fixed[0], fixed[2], fixed[1], parameters),
-                    ones({}), problem.slope(fixed[0], fixed[2], fixed[1], parameters));
+                    ones({}), problem.slope(fixed[0], fixed[2], fixed[1], parameters) + fixed[3]);
               }};
     default:
-      return make_jump_form(problem, kind, order);
+      return make_jump_form(problem, kind, order, joined);
   }
 }
 

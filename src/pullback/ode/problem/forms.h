@@ -13,14 +13,19 @@ namespace pullback::detail::integration {
 // inputs and outputs have a block for each block of the state. A form without moving inputs reads
 // the first block of y alone, and is never differentiated.
 enum class FormKind : std::uint8_t {
-  slope,         // t, modes; y -> f
-  linear,        // t, modes, dt; y, dy -> f_y dy + f_t dt
-  jacobian,      // t, modes, y -> f_y
-  decide,        // t, modes, y, held -> modes
-  guards,        // t, modes, y -> guards
-  timed_guards,  // t, modes -> guards
-  guard_rates,   // t, modes, y -> d guards / dt along the solution
-  // The rest are jumps: details, modes before, modes after, offset; y, time -> y, time.
+  slope,        // t, modes; y -> f
+  linear,       // t, modes, dt; y, dy -> f_y dy + f_t dt
+  jacobian,     // t, modes, y -> f_y
+  decide,       // t, modes, y, held -> modes
+  guards,       // t, modes, y -> guards
+  guard_rates,  // t, modes, y, correction -> d guards / dt along f + correction
+  // These four are only ever bounded, so they may unroll into long programs: t, modes, y -> values.
+  long_guards,
+  timed_guards,
+  pulses,
+  timed_pulses,
+  // The rest are jumps: details, modes before, modes after, offset and correction;
+  // y, time -> y, time.
   start,
   shift,
   cross,
@@ -45,8 +50,9 @@ struct Form {
   Body body;
 };
 
-// A jump is right up to the derivatives of `order`.
-Form make_form(const Problem& problem, int kind, int order);
-Form make_jump_form(const Problem& problem, int kind, int order);
+// A jump is right up to the derivatives of `order`. The events that are `joined` to one follow it
+// at the same moving time.
+Form make_form(const Problem& problem, int kind, int order, const std::vector<int>& joined);
+Form make_jump_form(const Problem& problem, int kind, int order, const std::vector<int>& joined);
 
 }  // namespace pullback::detail::integration

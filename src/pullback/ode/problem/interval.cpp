@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 namespace pullback::detail::integration {
 namespace {
@@ -20,18 +21,6 @@ Interval hull(Interval a, Interval b) {
   return {std::fmin(a.low, b.low), std::fmax(a.high, b.high)};
 }
 
-Interval operator-(Interval x) { return {-x.high, -x.low}; }
-Interval operator+(Interval a, Interval b) { return {a.low + b.low, a.high + b.high}; }
-Interval operator-(Interval a, Interval b) { return a + -b; }
-
-// An infinite bound is never reached, so its product with zero is zero.
-Interval operator*(Interval a, Interval b) {
-  const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
-  const auto [low, high] = std::minmax(
-      {times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
-  return {low, high};
-}
-
 Interval operator/(Interval a, Interval b) {
   if (b.is_point() && b.low != 0) {
     return b.low > 0 ? Interval{a.low / b.low, a.high / b.low}
@@ -43,11 +32,7 @@ Interval operator/(Interval a, Interval b) {
   return a * (contains(b, 0) ? all_numbers : Interval{1 / b.high, 1 / b.low});
 }
 
-Interval magnitude(Interval x) {
-  return contains(x, 0) ? Interval{0, std::max(-x.low, x.high)} : x.low > 0 ? x : -x;
-}
-
-Interval square(Interval x) { return magnitude(x) * magnitude(x); }
+Interval square(Interval x) { return absolute(x) * absolute(x); }
 
 // The image under an increasing function, of the part of `x` that lies in its domain.
 Interval rising(double (*f)(double), Interval x, Interval domain = all_numbers) {
@@ -76,24 +61,33 @@ Interval wave(double (*f)(double), Interval x, double crest) {
 Interval sine(Interval x) { return wave(std::sin, x, pi / 2); }
 Interval cosine(Interval x) { return wave(std::cos, x, 0); }
 
+// Both at once. Over a short span, the tangent at its middle is close enough and costs less.
+std::pair<Interval, Interval> sine_and_cosine(Interval x) {
+  const double radius = 0.5 * (x.high - x.low);
+  if (!(radius < 0.125)) {
+    return {sine(x), cosine(x)};
+  }
+  const double s = std::sin(x.low + radius);
+  const double c = std::cos(x.low + radius);
+  const auto around = [radius](double value, double slope) {
+    const double reach = radius * (std::abs(slope) + 0.5 * radius);
+    return Interval{std::max(value - reach, -1.0), std::min(value + reach, 1.0)};
+  };
+  return {around(s, c), around(c, s)};
+}
+
 Interval power(Interval x, double exponent) {
   const bool whole = exponent == std::floor(exponent);
   if (exponent < 0) {
     return one / power(x, -exponent);
   }
   const Interval base = !whole ? Interval{std::min(x.high, std::max(x.low, 0.0)), x.high}
-                        : std::fmod(exponent, 2) == 0 ? magnitude(x)
+                        : std::fmod(exponent, 2) == 0 ? absolute(x)
                                                       : x;
   return {std::pow(base.low, exponent), std::pow(base.high, exponent)};
 }
 
-Enclosure operator+(const Enclosure& a, const Enclosure& b) {
-  return {a.value + b.value, a.slope + b.slope};
-}
-
-Enclosure operator*(const Enclosure& a, const Enclosure& b) {
-  return {&a == &b ? square(a.value) : a.value * b.value, a.slope * b.value + a.value * b.slope};
-}
+Enclosure squared(const Enclosure& x) { return {square(x.value), point(2) * x.value * x.slope}; }
 
 // For a function that is constant piece by piece.
 Enclosure stepped(Interval value) { return {value, value.is_point() ? zero : all_numbers}; }
@@ -111,8 +105,10 @@ Enclosure elementary(Primitive primitive, Interval x) {
   switch (primitive) {
     case Primitive::sqrt:
       return {root(x), point(0.5) / root(x)};
-    case Primitive::exp:
-      return {rising(std::exp, x), rising(std::exp, x)};
+    case Primitive::exp: {
+      const Interval value = rising(std::exp, x);
+      return {value, value};
+    }
     case Primitive::expm1:
       return {rising(std::expm1, x), rising(std::exp, x)};
     case Primitive::log:
@@ -124,9 +120,10 @@ Enclosure elementary(Primitive primitive, Interval x) {
     case Primitive::log10:
       return {rising(std::log10, x, positive), point(std::numbers::log10e) / x};
     case Primitive::sin:
-      return {sine(x), cosine(x)};
-    case Primitive::cos:
-      return {cosine(x), -sine(x)};
+    case Primitive::cos: {
+      const auto [s, c] = sine_and_cosine(x);
+      return primitive == Primitive::sin ? Enclosure{s, c} : Enclosure{c, -s};
+    }
     case Primitive::tan:
       return meets(x, pi / 2, pi) ? stepped(all_numbers)
                                   : Enclosure{rising(std::tan, x), one / square(cosine(x))};
@@ -137,11 +134,13 @@ Enclosure elementary(Primitive primitive, Interval x) {
     case Primitive::atan:
       return {rising(std::atan, x), one / (one + square(x))};
     case Primitive::sinh:
-      return {rising(std::sinh, x), rising(std::cosh, magnitude(x))};
+      return {rising(std::sinh, x), rising(std::cosh, absolute(x))};
     case Primitive::cosh:
-      return {rising(std::cosh, magnitude(x)), rising(std::sinh, x)};
-    case Primitive::tanh:
-      return {rising(std::tanh, x), one - square(rising(std::tanh, x))};
+      return {rising(std::cosh, absolute(x)), rising(std::sinh, x)};
+    case Primitive::tanh: {
+      const Interval value = rising(std::tanh, x);
+      return {value, one - square(value)};
+    }
     case Primitive::asinh:
       return {rising(std::asinh, x), one / root(one + square(x))};
     case Primitive::acosh:
@@ -149,13 +148,40 @@ Enclosure elementary(Primitive primitive, Interval x) {
     case Primitive::atanh:
       return {rising(std::atanh, x, unit), one / (one - square(x))};
     default:  // abs
-      return {magnitude(x), x.low >= 0 ? one : x.high <= 0 ? -one : unit};
+      return {absolute(x), x.low >= 0 ? one : x.high <= 0 ? -one : unit};
   }
+}
+
+Interval domain_of(Primitive primitive) {
+  switch (primitive) {
+    case Primitive::sqrt:
+    case Primitive::log:
+    case Primitive::log2:
+    case Primitive::log10:
+      return {0, infinity};
+    case Primitive::log1p:
+      return {-1, infinity};
+    case Primitive::acosh:
+      return {1, infinity};
+    case Primitive::asin:
+    case Primitive::acos:
+    case Primitive::atanh:
+      return {-1, 1};
+    default:
+      return all_numbers;
+  }
+}
+
+// A function that is NaN on a part of the span has no bounds there, since a comparison with it may
+// change at the edge.
+Interval if_defined(Interval value, Interval x, Interval domain) {
+  const bool is_partial = !std::isnan(value.high) && (x.low < domain.low || x.high > domain.high);
+  return is_partial ? all_numbers : value;
 }
 
 Enclosure composed(Primitive primitive, const Enclosure& x) {
   const Enclosure outer = elementary(primitive, x.value);
-  return {outer.value, outer.slope * x.slope};
+  return {if_defined(outer.value, x.value, domain_of(primitive)), outer.slope * x.slope};
 }
 
 Enclosure raised(const Enclosure& base, const Enclosure& exponent) {
@@ -163,7 +189,9 @@ Enclosure raised(const Enclosure& base, const Enclosure& exponent) {
     return composed(Primitive::exp, exponent * composed(Primitive::log, base));
   }
   const double p = exponent.value.low;
-  return {power(base.value, p), point(p) * power(base.value, p - 1) * base.slope};
+  return {if_defined(power(base.value, p), base.value,
+                     p == std::floor(p) ? all_numbers : domain_of(Primitive::sqrt)),
+          point(p) * power(base.value, p - 1) * base.slope};
 }
 
 Enclosure angle(const Enclosure& a, const Enclosure& b) {
@@ -221,6 +249,10 @@ Enclosure compared(Primitive primitive, Interval a, Interval b) {
 
 }  // namespace
 
+Interval absolute(Interval x) {
+  return contains(x, 0) ? Interval{0, std::max(-x.low, x.high)} : x.low > 0 ? x : -x;
+}
+
 bool can_enclose(Primitive primitive) {
   // The primitives that are listed between these and the maths functions are not arithmetic.
   return primitive != Primitive::shift_left && primitive != Primitive::shift_right &&
@@ -229,14 +261,15 @@ bool can_enclose(Primitive primitive) {
 
 Enclosure enclose(const ScalarProgram::Step& step, const Enclosure& a, const Enclosure& b,
                   const Enclosure& c) {
+  const bool is_one_operand = step.operands[0] == step.operands[1];
   switch (step.primitive) {
     case Primitive::add:
       return a + b;
     case Primitive::subtract:
-      return {a.value - b.value, a.slope - b.slope};
+      return a - b;
     case Primitive::multiply:
     case Primitive::chain:
-      return a * b;
+      return is_one_operand ? squared(a) : a * b;
     case Primitive::fma:
       return a * b + c;
     case Primitive::divide: {
@@ -264,8 +297,8 @@ Enclosure enclose(const ScalarProgram::Step& step, const Enclosure& a, const Enc
     case Primitive::equal:
     case Primitive::not_equal:
       // x != x asks for NaN.
-      return &a == &b ? compared(step.primitive, point(a.value.low), point(a.value.low))
-                      : compared(step.primitive, a.value, b.value);
+      return is_one_operand ? compared(step.primitive, point(a.value.low), point(a.value.low))
+                            : compared(step.primitive, a.value, b.value);
     case Primitive::bit_and:
     case Primitive::bit_or:
     case Primitive::bit_xor:
@@ -284,7 +317,7 @@ Enclosure enclose(const ScalarProgram::Step& step, const Enclosure& a, const Enc
     case Primitive::atan2:
       return angle(a, b);
     case Primitive::hypot:
-      return composed(Primitive::sqrt, a * a + b * b);
+      return composed(Primitive::sqrt, squared(a) + squared(b));
     default:
       return composed(step.primitive, a);
   }

@@ -27,7 +27,8 @@ class JumpMap {
         details_(fixed[0]),
         before_(fixed[1]),
         after_(fixed[2]),
-        offset_(fixed[3]),
+        offset_(slice(fixed[3], 0, 0, problem.size)),
+        correction_(slice(fixed[3], 0, problem.size, problem.size)),
         parameters_(parameters) {}
 
   // y0 was given at t + d, so the state at t lies d before it.
@@ -46,19 +47,26 @@ class JumpMap {
     return {y + flow(t, y, delay, after_) + correction, time};
   }
 
-  // `event` is -1 for a switch.
-  [[nodiscard]] Arrays cross(int event, const Array& y, const Array& time) const {
-    const TracedEvent* traced = event < 0 ? nullptr : &problem_.model.events[event];
-    const bool scheduled = traced != nullptr && !traced->condition;
+  // A switch has no events.
+  [[nodiscard]] Arrays cross(const std::vector<int>& events, const Array& y,
+                             const Array& time) const {
+    const bool scheduled = !events.empty() && !problem_.model.events[events[0]].condition;
     // The old modes may give NaN past their guard, so their flow starts just short of it.
     const Array near = y + offset_;
     const Array delay = scheduled ? variation(time) : crossing_delay(near);
     const Array t = detail(time_after) + delay;
-    Array state = y + flow(detail(time_before), near, delay, before_);
-    if (traced != nullptr && !traced->action) {
-      return {state, t};
+    const Array onward = flow(detail(time_before), near, delay, before_);
+    if (events.empty() && order_ == 1) {  // Rows that do not jump then get no rounding errors.
+      return {y + (onward + flow(t, y, -delay, after_)), t};
     }
-    if (traced != nullptr) {
+    Array state = y + onward;
+    if (!events.empty() && order_ > 0) {  // At a switch, the two flows have the same error.
+      state = state + chain(delay, correction_);
+    }
+    for (const int event : events) {
+      if (!problem_.model.events[event].action) {
+        return {state, t};
+      }
       state = problem_.act(event, t, state, astype(detail(selector), DType::int64), parameters_);
     }
     return {state + flow(t, state, -delay, after_), t};
@@ -99,7 +107,7 @@ class JumpMap {
     const Array chosen = astype(arange(problem_.guard_count), DType::float64) == detail(selector);
     Array delay = zeros({});
     for (int i = 0; i < order_; ++i) {
-      const Array state = i == 0 ? y : y + flow(t, y, delay, before_);
+      const Array state = i == 0 ? y : y + flow(t, y, delay, before_) + chain(delay, correction_);
       const Array guards = problem_.guards(t + delay, state, before_, parameters_);
       delay = delay - chain(variation(sum(where(chosen, guards, 0.0))), detail(inverse_rate));
     }
@@ -112,18 +120,23 @@ class JumpMap {
   Array before_;
   Array after_;
   Array offset_;
+  Array correction_;  // To f before a crossing, which in a stiff system magnifies the error of y.
   const Arrays& parameters_;
 };
 
 }  // namespace
 
-Form make_jump_form(const Problem& problem, int kind, int order) {
+Form make_jump_form(const Problem& problem, int kind, int order, const std::vector<int>& joined) {
   if (order > highest_order) {
     throw ValueError("ode.solve: a derivative of order ", order, " was asked for, but those in a ",
                      "time, a switch or an event go up to order ", highest_order, ".");
   }
-  const auto body = [&problem, kind, order](const Arrays& fixed, const Arrays& moving,
-                                            const Arrays& parameters) {
+  std::vector<int> events = joined;
+  if (const int event = kind - static_cast<int>(FormKind::event); event >= 0) {
+    events.insert(events.begin(), event);
+  }
+  const auto body = [&problem, kind, order, events](const Arrays& fixed, const Arrays& moving,
+                                                    const Arrays& parameters) {
     const JumpMap map(problem, order, fixed, parameters);
     switch (static_cast<FormKind>(kind)) {
       case FormKind::start:
@@ -131,11 +144,11 @@ Form make_jump_form(const Problem& problem, int kind, int order) {
       case FormKind::shift:
         return map.shift(moving[0], moving[1]);
       default:
-        return map.cross(kind - static_cast<int>(FormKind::event), moving[0], moving[1]);
+        return map.cross(events, moving[0], moving[1]);
     }
   };
   const Dims modes{problem.mode_count};
-  return {{{jump_details}, modes, modes, {problem.size}}, {{problem.size}, {}}, body};
+  return {{{jump_details}, modes, modes, {2 * problem.size}}, {{problem.size}, {}}, body};
 }
 
 }  // namespace pullback::detail::integration

@@ -239,13 +239,14 @@ TensorTypes fixed_types(const Graph& graph, const ValueIds& ids) {
 }
 
 std::unique_ptr<const Lowered> lower(const Blueprint& blueprint, const ParameterLayout& layout,
-                                     Index step_budget) {
-  if (bulk_steps(blueprint.graph) > step_budget) {
+                                     StepBudget budget) {
+  if (bulk_steps(blueprint.graph) > budget.bulk) {
     return nullptr;
   }
-  const Lowering lowering(blueprint, layout, step_budget);
-  std::unique_ptr<Lowered> lowered = lowering.whole();
-  return lowered != nullptr || !blueprint.has_modes ? std::move(lowered) : lowering.hoisted();
+  std::unique_ptr<Lowered> lowered = Lowering(blueprint, layout, budget.whole).whole();
+  return lowered != nullptr || !blueprint.has_modes
+             ? std::move(lowered)
+             : Lowering(blueprint, layout, budget.hoisted).hoisted();
 }
 
 }  // namespace pullback::detail::integration

@@ -43,6 +43,8 @@ struct Model {
   DType dtype = DType::float64;  // That in which the user's functions compute.
   ode::Method method = ode::Method::dopri5;
   ode::Adjoint adjoint = ode::Adjoint::discrete;
+  bool has_atol = false;
+  bool has_t0 = false;
   bool switches = true;
   bool raises = true;
   std::int64_t max_steps = 0;

@@ -46,6 +46,8 @@ struct LanePack {
     }
   }
 
+  [[nodiscard]] Mask all_lanes() const { return (only(lanes) - 1) << first; }
+
   int first = 0;
 };
 

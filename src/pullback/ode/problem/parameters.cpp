@@ -44,10 +44,48 @@ Parameters::Parameters(const ParameterLayout& layout, const std::vector<MemberAr
 
 const Tensors& Parameters::tensors(int lane) {
   Tensors& tensors = tensors_[lane];
-  for (std::size_t slot = tensors.size(); slot < layout.slots.size(); ++slot) {
-    tensors.push_back(terms_[layout.slots[slot].term].tensor_of(members_[lane]));
+  tensors.resize(layout.slots.size());
+  for (std::size_t slot = 0; slot < tensors.size(); ++slot) {
+    const ParameterSlot& place = layout.slots[slot];
+    if (tensors[slot].defined()) {
+      continue;
+    }
+    if (!has(scaled_, lane) || place.row < 0 || !is_floating(place.type.dtype)) {
+      tensors[slot] = terms_[place.term].tensor_of(members_[lane]);
+      continue;
+    }
+    tensors[slot] = Tensor::empty(place.type);
+    dispatch_floating(place.type.dtype, [&]<class T>(T) {
+      for (Index i = 0; i < place.size; ++i) {
+        tensors[slot].mutable_data<T>()[i] = static_cast<T>(values.at(place.row + i, lane));
+      }
+    });
   }
   return tensors;
+}
+
+void Parameters::scale(std::size_t slot, int lane, const double* factors) {
+  const ParameterSlot& place = layout.slots[slot];
+  scaled_ |= only(lane);
+  if (place.row < 0 || !tensors_[lane].empty()) {
+    tensors_[lane].resize(layout.slots.size());
+    tensors_[lane][slot] = place.row < 0 ? Tensor::empty(place.type) : Tensor();
+  }
+  dispatch_floating(place.type.dtype, [&]<class T>(T) {
+    const T* given = terms_[place.term].of<T>(members_[lane]);
+    T* unpacked = place.row < 0 ? tensors_[lane][slot].mutable_data<T>() : nullptr;
+    for (Index i = 0; i < place.size; ++i) {
+      const auto scaled = static_cast<T>(given[i] * factors[i * width + lane]);
+      if (unpacked != nullptr) {
+        unpacked[i] = scaled;
+      } else {
+        values.at(place.row + i, lane) = scaled;
+      }
+    }
+  });
+  for (const std::unique_ptr<Hoisted>& entry : hoisted) {
+    entry->made &= ~only(lane);
+  }
 }
 
 void pack(const Rows& rows, Index first, int lane, DType dtype, const void* source, Index count) {

@@ -44,6 +44,8 @@ class Parameters {
 
   // One tensor for each slot.
   const Tensors& tensors(int lane);
+  // Gives a lane the numbers that a floating slot was given, times a lane of `factors`.
+  void scale(std::size_t slot, int lane, const double* factors);
 
   const ParameterLayout& layout;
   const int width;
@@ -62,7 +64,8 @@ class Parameters {
  private:
   const std::vector<MemberArray>& terms_;
   const Index* members_;
-  Tensors tensors_[max_width];
+  Tensors tensors_[max_width];  // Each is undefined until it is asked for.
+  Mask scaled_ = 0;
 };
 
 // Writes the elements of `source` to a lane, in the form of `Parameters::values`.

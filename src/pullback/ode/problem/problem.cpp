@@ -1,9 +1,12 @@
 #include "pullback/ode/problem/problem.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/stage.h"
+#include "pullback/ode/problem/smooth_parts.h"
+#include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/shape.h"
 
@@ -49,6 +52,7 @@ void Problem::find_switches() {
     freezer.run(plain_, inputs, dependences);
     mode_count = freezer.mode_count();
     groups = freezer.groups();
+    has_loose_kinks = freezer.has_loose_kinks();
     hidden_switch = freezer.hidden_switch();
     switch_guard_count = groups.empty() ? 0 : groups.back().first + groups.back().count;
     guard_count = switch_guard_count;
@@ -72,6 +76,11 @@ void Problem::find_switches() {
   });
   frozen_slope_ = pruned(frozen, {frozen.outputs[0]}, true);
   frozen_guards_ = pruned(frozen, {frozen.outputs.begin() + 1, frozen.outputs.end()}, false);
+  if (sharpness_ != Sharpness::none) {
+    pulse_values_[0] = pulse_values(frozen_slope_, false, false);
+    pulse_values_[1] = pulse_values(frozen_slope_, true, has_loose_kinks);
+    suspect = first_suspect(frozen_slope_);
+  }
 }
 
 Graph Problem::staged(const ArrayTypes& arguments, ArraysFunction f) const {
@@ -117,6 +126,16 @@ Array Problem::timed_guards(const Array& t, const Array& modes, const Arrays& pa
   return concat(all);
 }
 
+Array Problem::pulses(const Array& t, const Array& y, const Array& modes, const Arrays& parameters,
+                      bool with_state) const {
+  Arrays values = replay(pruned(frozen_slope_, pulse_values_[with_state], false),
+                         joined({t, y, modes}, parameters));
+  for (Array& value : values) {
+    value = ravel(astype(value, DType::float64));
+  }
+  return concat(values);
+}
+
 Array Problem::decide(const Array& t, const Array& y, const Array& modes, const Array& held,
                       const Arrays& parameters) const {
   const ArrayTypes types = types_of({t, y, modes, held});
@@ -135,13 +154,9 @@ Array Problem::act(int event, const Array& t, const Array& y, const Array& index
   return call(*model.events[event].action, {t, y, index}, parameters)[0];
 }
 
-SourceLine Problem::line_of(Index guard) const {
-  for (const GuardGroup& group : groups) {
-    if (guard < group.first + group.count) {
-      return group.line;
-    }
-  }
-  return model.line;
+const GuardGroup& Problem::group_of(Index guard) const {
+  return *std::ranges::partition_point(
+      groups, [guard](const GuardGroup& group) { return group.first + group.count <= guard; });
 }
 
 }  // namespace pullback::detail::integration

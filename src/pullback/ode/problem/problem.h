@@ -26,13 +26,20 @@ class Problem {
   // The same, with zero for each group that depends on the state.
   [[nodiscard]] Array timed_guards(const Array& t, const Array& modes,
                                    const Arrays& parameters) const;
+  // The values of f that can hold a pulse, on the way from t and perhaps from y, as one vector.
+  [[nodiscard]] Array pulses(const Array& t, const Array& y, const Array& modes,
+                             const Arrays& parameters, bool with_state) const;
+  [[nodiscard]] bool has_pulses(bool with_state) const {
+    return !pulse_values_[with_state].empty();
+  }
   // The modes that are right at (t, y), except that those with a guard `held` stay as they are.
   [[nodiscard]] Array decide(const Array& t, const Array& y, const Array& modes, const Array& held,
                              const Arrays& parameters) const;
   [[nodiscard]] Array act(int event, const Array& t, const Array& y, const Array& index,
                           const Arrays& parameters) const;
 
-  [[nodiscard]] SourceLine line_of(Index guard) const;
+  [[nodiscard]] const GuardGroup& group_of(Index guard) const;
+  [[nodiscard]] SourceLine line_of(Index guard) const { return group_of(guard).line; }
 
   const Model& model;
   const Index size;
@@ -45,6 +52,9 @@ class Problem {
   // For each guard after those of the switches, its event.
   std::vector<int> watched_events;
   bool is_autonomous = false;
+  bool has_loose_kinks = false;
+  // The first operation that may jump where no guard shows it, as a callback or a root may.
+  std::optional<SourceLine> suspect;
   std::optional<SourceLine> hidden_switch;
 
   Recent<System> systems;
@@ -62,6 +72,7 @@ class Problem {
   // From (t, y, modes, parameters...) to the slope, and to a vector for each group of guards.
   Graph frozen_slope_;
   Graph frozen_guards_;
+  ValueIds pulse_values_[2];  // Of the frozen slope: from t alone, and from y too.
 };
 
 }  // namespace pullback::detail::integration

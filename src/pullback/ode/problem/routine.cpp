@@ -102,12 +102,12 @@ void add_contributions(const std::vector<Contribution>& contributions, const Ten
 
 }  // namespace
 
-Routine::Routine(Blueprint blueprint, const ParameterLayout& layout, Index step_budget)
+Routine::Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget budget)
     : blueprint_(std::move(blueprint)),
       input_types_(fixed_types(blueprint_.graph, blueprint_.graph.inputs)),
       output_types_(fixed_types(blueprint_.graph, blueprint_.graph.outputs)) {
   blueprint_.graph = simplify(blueprint_.graph);
-  lowered_ = lower(blueprint_, layout, step_budget);
+  lowered_ = lower(blueprint_, layout, budget);
   if (lowered_ != nullptr && blueprint_.is_hot) {
     const auto& steps = lowered_->program.steps();
     const auto is_chain = [](const auto& step) { return step.primitive == Primitive::chain; };

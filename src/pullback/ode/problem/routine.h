@@ -60,16 +60,23 @@ struct Lowered {
   Index slice_rows = 0;
 };
 
-// Null if the blueprint does not unroll into `step_budget` steps.
+// The most steps that a blueprint may unroll into.
+struct StepBudget {
+  Index whole = 0;
+  Index hoisted = 0;  // Without what a prelude can do.
+  Index bulk = 0;     // For its products and searches.
+};
+
+// Null if the blueprint does not unroll within the budget.
 std::unique_ptr<const Lowered> lower(const Blueprint& blueprint, const ParameterLayout& layout,
-                                     Index step_budget);
+                                     StepBudget budget);
 
 class Routine {
  public:
   using Buffers = std::initializer_list<const double*>;
   static constexpr int max_ports = 16;
 
-  Routine(Blueprint blueprint, const ParameterLayout& layout, Index step_budget);
+  Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget budget);
 
   // `buffers` are the inputs and then the outputs, which must not overlap them. The outputs of
   // lanes outside `lanes` are arbitrary, but zero if their input cotangents are.

@@ -26,6 +26,7 @@ struct Site {
   const OpPtr& op;
   const Arrays& operands;
   ArrayType type;  // Of the first output.
+  Crossing crossing = Crossing::may_jump;
 };
 
 Array wide(const Array& x) { return astype(x, DType::float64); }
@@ -41,8 +42,9 @@ Array below(const Site& site, const Array& a, const Array& b, bool or_equal = fa
   const Array holds = site.freezer.mode(shape, with_first(1, shape),
                                         [&] { return or_equal ? a <= b : a < b; }) != 0.0;
   const Array gap = wide(b) - wide(a);
-  site.freezer.guard(or_equal ? where(holds, gap, -gap - strictness)
-                              : where(holds, gap - strictness, -gap));
+  site.freezer.guard(
+      or_equal ? where(holds, gap, -gap - strictness) : where(holds, gap - strictness, -gap),
+      site.crossing);
   return holds;
 }
 
@@ -70,10 +72,23 @@ Piece rounded(const Site& site, FunctionRef<Arrays(const Array& x, const Array& 
 
 template <bool OrEqual>
 Piece freeze_less(const Site& site) {
-  if (!site.freezer.wants_kink(site.type.shape) && site.freezer.compares_for_a_kink()) {
+  return constant(site, below(site, site.a(), site.b(), OrEqual));
+}
+
+// Smooth values are equal only at instants, which move no solution. Piecewise ones may be equal for
+// a whole piece, so the answer is decided with the other modes. It needs a guard only while it is
+// yes.
+template <bool Equal>
+Piece freeze_equal(const Site& site) {
+  if (!site.freezer.reads_piecewise()) {
     return {};
   }
-  return constant(site, below(site, site.a(), site.b(), OrEqual));
+  const Shape& shape = site.type.shape;
+  const Array holds =
+      site.freezer.mode(shape, with_first(1, shape), [&] { return site.a() == site.b(); }) != 0.0;
+  const Array apart = where(site.a() == site.b(), 0.0, abs(wide(site.a()) - wide(site.b())));
+  site.freezer.guard(where(holds, -apart, 1.0), Crossing::instant);
+  return constant(site, Equal ? holds : ~holds);
 }
 
 Piece freeze_signbit(const Site& site) { return constant(site, below(site, site.a(), 0.0)); }
@@ -152,7 +167,7 @@ Piece kinked(const Site& site, const Array& a, const Array& b, const Array& if_b
   const Array side =
       site.freezer.mode(shape, with_first(1, shape), [&] { return wide(b < a) - wide(a < b); });
   const Array gap = wide(a) - wide(b);
-  site.freezer.guard(where(side == 0.0, -abs(gap), side * gap));
+  site.freezer.guard(where(side == 0.0, -abs(gap), side * gap), site.crossing);
   return {{where(side < 0.0, if_below, where(side > 0.0, if_above, 0.5 * (if_below + if_above)))}};
 }
 
@@ -170,10 +185,6 @@ Piece freeze_minimum(const Site& site) {
 template <bool Largest>
 Piece freeze_extremum(const Site& site) {
   const Shape& shape = site.type.shape;
-  // A test of which element wins, as in `argmax`, makes a jump of the kink.
-  if (!site.freezer.wants_kink(shape) && !site.freezer.tests_equality()) {
-    return {};
-  }
   const AxisRun& run = static_cast<const Reduction<TrailingOp>&>(*site.op).run();
   const Axes axes = run.axes(site.a().rank());
   const Size count = element_count(site.a().shape()) / max_size(element_count(shape), 1);
@@ -187,7 +198,8 @@ Piece freeze_extremum(const Site& site) {
   const Array best =
       sum(where(rivals == min(where(wins, rivals, count), Axes{0}), x, 0.0), Axes{0});
   const Array lead = Largest ? wide(best) - wide(x) : wide(x) - wide(best);
-  site.freezer.guard(stack({where(wins, lead, lead - strictness), where(wins, -lead, 1.0)}));
+  site.freezer.guard(stack({where(wins, lead, lead - strictness), where(wins, -lead, 1.0)}),
+                     site.crossing);
   return {.outputs = {best},
           .winners = reshape(moveaxis(wins, 0, axes[0]), site.a().shape()),
           .places = run.spread(reshape(arange(element_count(shape)), shape), site.a())};
@@ -233,16 +245,19 @@ Piece freeze_argsort(const Site& site) {
   return constant(site, order);
 }
 
+enum class Kind : std::uint8_t { jumps, compares, kinks };
+
 struct Rule {
   std::string_view name;
   Piece (*freeze)(const Site&);
-  bool is_kink = false;
+  Kind kind = Kind::jumps;
 };
 
-// `equal` and `not_equal` are not here: they change at single instants, which move no solution.
 constexpr Rule rules[] = {
-    {"less", freeze_less<false>},
-    {"less_equal", freeze_less<true>},
+    {"less", freeze_less<false>, Kind::compares},
+    {"less_equal", freeze_less<true>, Kind::compares},
+    {"equal", freeze_equal<true>},
+    {"not_equal", freeze_equal<false>},
     {"signbit", freeze_signbit},
     {"sign", freeze_sign},
     {"floor", freeze_floor},
@@ -254,11 +269,11 @@ constexpr Rule rules[] = {
     {"remainder", freeze_remainder},
     {"fmod", freeze_fmod},
     {"atan2", freeze_atan2},
-    {"abs", freeze_abs, true},
-    {"maximum", freeze_maximum, true},
-    {"minimum", freeze_minimum, true},
-    {"max", freeze_extremum<true>},
-    {"min", freeze_extremum<false>},
+    {"abs", freeze_abs, Kind::kinks},
+    {"maximum", freeze_maximum, Kind::kinks},
+    {"minimum", freeze_minimum, Kind::kinks},
+    {"max", freeze_extremum<true>, Kind::kinks},
+    {"min", freeze_extremum<false>, Kind::kinks},
     {"searchsorted", freeze_searchsorted},
     {"argsort", freeze_argsort},
 };
@@ -270,9 +285,13 @@ Piece freeze(Freezer& freezer, const OpPtr& op, const Arrays& operands) {
     if (rule.name != op->name()) {
       continue;
     }
-    const Site site{freezer, op, operands, op->infer(operands)[0]};
-    const bool wanted = !rule.is_kink || freezer.wants_kink(site.type.shape);
-    return wanted && element_count(site.type.shape) != 0 ? rule.freeze(site) : Piece{};
+    const Crossing crossing = rule.kind == Kind::jumps
+                                  ? Crossing::may_jump
+                                  : freezer.crossing(rule.kind == Kind::compares);
+    const Site site{freezer, op, operands, op->infer(operands)[0], crossing};
+    const bool wanted =
+        element_count(site.type.shape) != 0 && freezer.wants_switch(crossing, site.type.shape);
+    return wanted ? rule.freeze(site) : Piece{};
   }
   const auto* elementwise = dynamic_cast<const ElementwiseOp*>(op.get());
   if (elementwise != nullptr && elementwise->smoothness() == Smoothness::jumping &&

@@ -6,7 +6,6 @@
 #include "pullback/control/linear_rule.h"
 #include "pullback/control/loop.h"
 #include "pullback/graph/graph_op.h"
-#include "pullback/ode/problem/continuity.h"
 #include "pullback/ops/arithmetic.h"
 #include "pullback/ops/create.h"
 #include "pullback/ops/elementwise_op.h"
@@ -55,6 +54,7 @@ Freezer::Freezer(Sharpness sharpness, Array modes, Array held)
 Arrays Freezer::run(const Graph& graph, const Arrays& inputs,
                     std::vector<Dependence>& dependences) {
   graph_ = &graph;
+  continuity_.emplace(graph);
   std::vector<Dependence> varies(graph.types.size());
   for (std::size_t i = 0; i < dependences.size(); ++i) {
     varies[graph.inputs[i]] = dependences[i];
@@ -103,10 +103,12 @@ Arrays Freezer::apply(const Instruction& instruction, Arrays operands,
     search_loop(instruction, operands, varies);
   }
   if (instruction.op->traits().blocks_derivatives) {
-    all &= on_time | on_state;
+    all &= on_time | on_state | piecewise | mixed;
   }
+  all |= piece.outputs.empty() ? 0 : piecewise;
+  all |= (all & on_state) != 0 && instruction.op->name() == "matmul" ? mixed : 0;
   for (const ValueId id : instruction.outputs) {
-    varies[id] = piece.is_constant ? 0 : all;
+    varies[id] = piece.is_constant ? piecewise : all;
   }
   return piece.outputs.empty() ? apply_op(instruction.op, std::move(operands)) : piece.outputs;
 }
@@ -176,27 +178,26 @@ Array Freezer::mode(const Shape& shape, const Shape& guards, FunctionRef<Array()
   return mode;
 }
 
-void Freezer::guard(const Array& margins) {
+void Freezer::guard(const Array& margins, Crossing crossing) {
   const Index count = element_count(margins.shape()).fixed();
   margins_.push_back(ravel(margins));
-  groups_.push_back({guard_count_, count, current_, current_line()});
+  groups_.push_back({guard_count_, count, current_, current_line(), crossing});
   guard_count_ += count;
 }
 
-bool Freezer::wants_kink(const Shape& shape) const {
-  return sharpness_ == Sharpness::all ||
-         (sharpness_ == Sharpness::usual &&
-          ((current_ & on_state) == 0 || element_count(shape).fixed() <= largest_kinked_array));
+Crossing Freezer::crossing(bool compares) const {
+  const bool is_kink = compares ? continuity_->makes_only_kinks(*instruction_)
+                                : continuity_->stays_a_kink(*instruction_);
+  return is_kink ? Crossing::kink : Crossing::may_jump;
 }
 
-bool Freezer::compares_for_a_kink() const { return makes_only_kinks(*graph_, *instruction_); }
-
-bool Freezer::tests_equality() const {
-  return std::any_of(graph_->instructions.begin(), graph_->instructions.end(),
-                     [&](const Instruction& step) {
-                       return (step.op->name() == "equal" || step.op->name() == "not_equal") &&
-                              is_floating(graph_->types[step.inputs[0]].dtype);
-                     });
+bool Freezer::wants_switch(Crossing crossing, const Shape& shape) {
+  const bool wanted =
+      crossing != Crossing::kink || sharpness_ == Sharpness::all ||
+      (sharpness_ == Sharpness::usual &&
+       ((current_ & on_state) == 0 || element_count(shape).fixed() <= largest_kinked_array));
+  has_loose_kinks_ = has_loose_kinks_ || (!wanted && (current_ & mixed) == 0);
+  return wanted;
 }
 
 Array Freezer::modes() const { return modes_.empty() ? zeros({0}) : concat(modes_); }

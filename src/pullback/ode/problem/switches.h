@@ -12,6 +12,7 @@
 
 #include "pullback/core/function_ref.h"
 #include "pullback/graph/graph.h"
+#include "pullback/ode/problem/continuity.h"
 #include "pullback/ode/problem/rows.h"
 
 namespace pullback::detail::integration {
@@ -27,6 +28,10 @@ inline constexpr Dependence on_state = 2;
 inline constexpr Dependence differentiably = 4;
 // For a value in a function with a custom rule, whose derivative only guards may use.
 inline constexpr Dependence inside_rule = 8;
+// For a value that depends on a mode, and so may be flat in some pieces.
+inline constexpr Dependence piecewise = 16;
+// For a value that a product with a matrix has made from many others.
+inline constexpr Dependence mixed = 32;
 inline constexpr Dependence as_time = on_time | differentiably;
 inline constexpr Dependence as_state = on_state | differentiably;
 
@@ -40,12 +45,20 @@ enum class Sharpness : std::uint8_t {
   all,
 };
 
+// What the formula of f says about it where a guard is crossed.
+enum class Crossing : std::uint8_t {
+  may_jump,
+  kink,
+  instant,  // An equality that held for an instant has ended, which moves no solution.
+};
+
 // The guards of one operation.
 struct GuardGroup {
   Index first = 0;
   Index count = 0;
   Dependence dependence = 0;
   SourceLine line;
+  Crossing crossing = Crossing::may_jump;
 };
 
 // An operation with its mode frozen.
@@ -71,19 +84,20 @@ class Freezer {
   // For the rules. `guards` is the shape of the margins that will follow: its first axis runs over
   // the guards of a mode, and the others broadcast to `shape`. The result is float64.
   Array mode(const Shape& shape, const Shape& guards, FunctionRef<Array()> natural);
-  void guard(const Array& margins);
-  // Whether a kink in an array of this shape is to be a switch.
-  [[nodiscard]] bool wants_kink(const Shape& shape) const;
-  // Whether the operation is a comparison that makes only kinks, as in where(x > 0, x, 0).
-  [[nodiscard]] bool compares_for_a_kink() const;
-  // Whether the graph tests floats for equality anywhere.
-  [[nodiscard]] bool tests_equality() const;
+  void guard(const Array& margins, Crossing crossing = Crossing::may_jump);
+  // What the operation makes: a comparison, or else an operation that is continuous itself.
+  [[nodiscard]] Crossing crossing(bool compares) const;
+  // Whether the operation is to be a switch, given that and the shape of its result.
+  bool wants_switch(Crossing crossing, const Shape& shape);
+  [[nodiscard]] bool reads_piecewise() const { return (current_ & piecewise) != 0; }
 
   // Flat float64 vectors.
   [[nodiscard]] Array modes() const;
   [[nodiscard]] const Arrays& margins() const { return margins_; }
   [[nodiscard]] const std::vector<GuardGroup>& groups() const { return groups_; }
   [[nodiscard]] Index mode_count() const { return mode_count_; }
+  // Whether kinks are left to step control, other than those of a network's layers.
+  [[nodiscard]] bool has_loose_kinks() const { return has_loose_kinks_; }
   // The line of a switch inside a loop, which cannot have a mode.
   [[nodiscard]] const std::optional<SourceLine>& hidden_switch() const { return hidden_switch_; }
 
@@ -109,10 +123,12 @@ class Freezer {
   std::vector<GuardGroup> groups_;
   std::vector<Extremum> extrema_;
   std::optional<SourceLine> hidden_switch_;
+  bool has_loose_kinks_ = false;
   Index mode_count_ = 0;
   Index guard_count_ = 0;
   // The operation that is being replaced.
   const Graph* graph_ = nullptr;
+  std::optional<Continuity> continuity_;
   const Instruction* instruction_ = nullptr;
   Dependence current_ = 0;
 };

@@ -16,8 +16,10 @@ namespace {
 // those written in arrays only while they are small.
 constexpr Index base_steps = 2000;
 constexpr Index steps_per_instruction = 12;
-// The clock interprets its program, and so pays nothing to compile it.
-constexpr Index clock_steps = 1 << 20;
+// A program that is only bounded is interpreted, and so pays nothing to compile. One on the state
+// is run at each step, where its products would cost a hundred times what they do in BLAS.
+constexpr Index interpreted_steps = 1 << 20;
+constexpr Index interpreted_products = 20'000;
 
 // Values in the order of their buffers, from the same in the order of their blocks.
 Arrays by_buffer(const Arrays& values, std::size_t blocks) {
@@ -67,13 +69,38 @@ System::System(const Problem& problem, Derivative derivative)
   }
 }
 
-const ClockProgram& System::clock() const {
-  return clock_.get([this] { return std::make_unique<ClockProgram>(*this); });
+std::shared_ptr<const Routine> System::joint_routine(Sweep sweep, int event,
+                                                     const std::vector<int>& joined) const {
+  Recent<Routine>::Key key{static_cast<Index>(sweep), event};
+  key.insert(key.end(), joined.begin(), joined.end());
+  return joint_routines_.get(key, [&] {
+    return std::shared_ptr(build(static_cast<int>(FormKind::event) + event, sweep, joined));
+  });
 }
 
-std::unique_ptr<Routine> System::build(int kind, Sweep sweep) const {
+bool System::can_transpose() const {
+  return can_transpose_.get([this] {
+    try {
+      static_cast<void>(routine(FormKind::slope, Sweep::reverse));
+      return std::make_unique<bool>(true);
+    } catch (const Error&) {  // Reverse mode will raise it again, if that is what is being run.
+      return std::make_unique<bool>(false);
+    }
+  });
+}
+
+const GuardPrograms& System::guard_programs() const {
+  return guard_programs_.get([this] { return std::make_unique<GuardPrograms>(*this); });
+}
+
+const PulseProgram& System::pulse_program() const {
+  return pulse_program_.get([this] { return std::make_unique<PulseProgram>(*this); });
+}
+
+std::unique_ptr<Routine> System::build(int kind, Sweep sweep,
+                                       const std::vector<int>& joined) const {
   const AtLine at(problem.model.line);
-  const Form form = make_form(problem, kind, derivative.total_order());
+  const Form form = make_form(problem, kind, derivative.total_order(), joined);
   const int order = form.moving.empty() ? 0 : derivative.order;
   const int blocks = 1 << order;
   const bool is_jump = kind >= static_cast<int>(FormKind::start);
@@ -104,7 +131,7 @@ std::unique_ptr<Routine> System::build(int kind, Sweep sweep) const {
     outputs = pulled_back(form, sweep, fixed, inputs, cotangents, blueprint);
   }
   blueprint.graph = stage.finish(outputs).graph;
-  const Index budget = step_budget(kind, sweep, blueprint.graph);
+  const StepBudget budget = step_budget(kind, sweep, blueprint.graph);
   return std::make_unique<Routine>(std::move(blueprint), layout, budget);
 }
 
@@ -178,15 +205,23 @@ Arrays System::pulled_back(const Form& form, Sweep sweep, const Arrays& fixed, c
   return outputs;
 }
 
-Index System::step_budget(int kind, Sweep sweep, const Graph& graph) const {
-  if (kind == static_cast<int>(FormKind::timed_guards)) {
-    return clock_steps;
+StepBudget System::step_budget(int kind, Sweep sweep, const Graph& graph) const {
+  const Index own = steps_per_instruction * std::ssize(graph.instructions);
+  switch (static_cast<FormKind>(kind)) {
+    case FormKind::timed_guards:
+    case FormKind::timed_pulses:
+      return {base_steps + own, interpreted_steps, interpreted_steps};
+    case FormKind::long_guards:
+    case FormKind::pulses:
+      return {base_steps + own, interpreted_steps, interpreted_products + own};
+    default:
+      break;
   }
-  const auto instructions = static_cast<Index>(graph.instructions.size());
   // Where f runs as a plan, compiling what goes with it would gain little.
   const bool is_slope = kind == static_cast<int>(FormKind::slope) && sweep == Sweep::forward;
   const bool is_larger = is_slope ? derivative.order > 0 : runs_on_lanes();
-  return base_steps * (is_larger ? 3 : 1) + steps_per_instruction * instructions;
+  const Index steps = base_steps * (is_larger ? 3 : 1) + own;
+  return {steps, steps, steps};
 }
 
 }  // namespace pullback::detail::integration

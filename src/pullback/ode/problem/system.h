@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "pullback/ode/problem/clock_program.h"
 #include "pullback/ode/problem/forms.h"
+#include "pullback/ode/problem/guard_programs.h"
+#include "pullback/ode/problem/pulse_program.h"
 #include "pullback/ode/problem/routine.h"
 
 namespace pullback::detail::integration {
@@ -28,9 +29,15 @@ class System {
                                        int event = 0) const {
     const int form = static_cast<int>(kind) + event;
     return routines_[form * sweeps + static_cast<int>(sweep)].get(
-        [&] { return build(form, sweep); });
+        [&] { return build(form, sweep, {}); });
   }
-  [[nodiscard]] const ClockProgram& clock() const;
+  // For an event that others are `joined` to.
+  [[nodiscard]] std::shared_ptr<const Routine> joint_routine(Sweep sweep, int event,
+                                                             const std::vector<int>& joined) const;
+  // Whether f has a reverse rule.
+  [[nodiscard]] bool can_transpose() const;
+  [[nodiscard]] const GuardPrograms& guard_programs() const;
+  [[nodiscard]] const PulseProgram& pulse_program() const;
   [[nodiscard]] bool runs_on_lanes() const { return routine(FormKind::slope).lowered() != nullptr; }
 
   const Problem& problem;
@@ -49,16 +56,20 @@ class System {
  private:
   static constexpr int sweeps = 3;
 
-  [[nodiscard]] std::unique_ptr<Routine> build(int kind, Sweep sweep) const;
+  [[nodiscard]] std::unique_ptr<Routine> build(int kind, Sweep sweep,
+                                               const std::vector<int>& joined) const;
   [[nodiscard]] Arrays lifted(const Form& form, int order, const Arrays& fixed,
                               const Arrays& inputs) const;
   [[nodiscard]] Arrays pulled_back(const Form& form, Sweep sweep, const Arrays& fixed,
                                    const Arrays& inputs, const Arrays& cotangents,
                                    Blueprint& blueprint) const;
-  [[nodiscard]] Index step_budget(int kind, Sweep sweep, const Graph& graph) const;
+  [[nodiscard]] StepBudget step_budget(int kind, Sweep sweep, const Graph& graph) const;
 
   std::vector<Once<Routine>> routines_;
-  Once<ClockProgram> clock_;
+  Recent<Routine, 1024> joint_routines_;
+  Once<bool> can_transpose_;
+  Once<GuardPrograms> guard_programs_;
+  Once<PulseProgram> pulse_program_;
 };
 
 }  // namespace pullback::detail::integration

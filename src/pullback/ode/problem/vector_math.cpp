@@ -141,15 +141,39 @@ PULLBACK_FLAT_CLONES bool has_nan_wide(const double* x, Index size) {
   return std::isnan(rest + (quads[0] + quads[1]) + (quads[2] + quads[3]));
 }
 
-PULLBACK_SIMD_CLONES void square_ratios_wide(double* errors, Tolerances tolerances, Index size) {
+PULLBACK_SIMD_CLONES bool has_tiny_wide(const double* x, double limit, Index size) {
+  std::int64_t found = 0;
+#pragma omp simd reduction(| : found)
+  for (Index i = 0; i < size; ++i) {
+    found |= (x[i] != 0) & (std::fabs(x[i]) < limit);
+  }
+  return found != 0;
+}
+
+PULLBACK_SIMD_CLONES bool raise_peaks_wide(double* peaks, const double* x, const double* limits,
+                                           Index size) {
+  std::int64_t beyond = 0;
+#pragma omp simd reduction(| : beyond)
+  for (Index i = 0; i < size; ++i) {
+    const double magnitude = std::fabs(x[i]);
+    const double finite = magnitude + 0 * magnitude;
+    peaks[i] = finite > peaks[i] ? finite : peaks[i];
+    beyond |= finite <= limits[i] ? 0 : 1;
+  }
+  return beyond != 0;
+}
+
+PULLBACK_SIMD_CLONES void square_ratios_wide(double* squares, const double* errors,
+                                             Tolerances tolerances, Index size) {
 #pragma omp simd
   for (Index i = 0; i < size; ++i) {
     const double before = std::fabs(tolerances.before[i]);
     const double after = std::fabs(tolerances.after[i]);
+    const double peak = tolerances.peak[i];
     const double ends = before > after ? before : after;
-    const double magnitude = tolerances.peak[i] > ends ? tolerances.peak[i] : ends;
+    const double magnitude = ((i >= tolerances.first_peak) & (peak > ends)) != 0 ? peak : ends;
     const double ratio = errors[i] / (tolerances.floor[i] + tolerances.relative[i] * magnitude);
-    errors[i] = ratio * ratio + 0 * after;
+    squares[i] = ratio * ratio + 0 * after;
   }
 }
 
@@ -198,8 +222,15 @@ void add_lanes(double* out, const double* x, Index rows, int width, Mask lanes) 
 
 bool has_nan(const double* x, Index size) { return has_nan_wide(x, size); }
 
-void square_ratios(double* errors, const Tolerances& tolerances, Index size) {
-  square_ratios_wide(errors, tolerances, size);
+bool has_tiny(const double* x, double limit, Index size) { return has_tiny_wide(x, limit, size); }
+
+bool raise_peaks(double* peaks, const double* x, const double* limits, Index size) {
+  return raise_peaks_wide(peaks, x, limits, size);
+}
+
+void square_ratios(double* squares, const double* errors, const Tolerances& tolerances,
+                   Index size) {
+  square_ratios_wide(squares, errors, tolerances, size);
 }
 
 }  // namespace pullback::detail::integration

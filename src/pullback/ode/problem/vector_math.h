@@ -64,6 +64,11 @@ void copy_lanes(double* out, const double* x, Index rows, int width, Mask lanes)
 void add_lanes(double* out, const double* x, Index rows, int width, Mask lanes);
 
 bool has_nan(const double* x, Index size);
+// Whether some element other than zero is smaller than `limit`.
+bool has_tiny(const double* x, double limit, Index size);
+
+// Raises each peak to |x|, if that is finite. Returns whether some |x| is not within its limit.
+bool raise_peaks(double* peaks, const double* x, const double* limits, Index size);
 
 // What an element may err by: floor + relative * max(|before|, |after|, peak).
 struct Tolerances {
@@ -72,10 +77,10 @@ struct Tolerances {
   const double* peak;
   const double* before;
   const double* after;
+  Index first_peak;  // The elements before this one go without theirs.
 };
 
-// Replaces each error by the square of its ratio to the tolerance, or by NaN unless `after` is
-// finite.
-void square_ratios(double* errors, const Tolerances& tolerances, Index size);
+// The square of each error's ratio to the tolerance, or NaN unless `after` is finite.
+void square_ratios(double* squares, const double* errors, const Tolerances& tolerances, Index size);
 
 }  // namespace pullback::detail::integration

@@ -55,6 +55,12 @@ class Group {
   Rows held;  // Zero, except during a call of `decide`.
   // The lanes whose stages each decide their own modes, because the frozen ones gave NaN.
   Mask unfrozen = 0;
+  // Those whose step does without the slopes of f, because they have no derivative at its start.
+  Mask without_jacobian = 0;
+  // Changes whenever the adaptive solve changes a lane's modes.
+  Index mode_versions[max_width] = {};
+  // The factor on the tangent of a time, for the next jump.
+  PerLane time_weights = PerLane::all(1);
 
  private:
   const Index* assign_members(Index first);

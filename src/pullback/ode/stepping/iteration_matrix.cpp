@@ -30,12 +30,40 @@ void IterationMatrix::factor(const PerLane& diagonal, Mask lanes) {
   for (Index i = 0; i < lu_.elements.size(); ++i) {
     elements[i] = std::isfinite(elements[i]) ? -elements[i] : 0;
   }
+  for (const int lane : lanes_of(group_.without_jacobian)) {
+    lu_.elements.fill(lane, 0);
+  }
+  diagonal_ = diagonal;
+  fastest_ = {};
   for (Index i = 0; i < lu_.size; ++i) {
     for (int lane = 0; lane < group_.width; ++lane) {
+      fastest_.values[lane] = std::max(fastest_[lane], std::abs(lu_.at(i, i)[lane]));
       lu_.at(i, i)[lane] += diagonal[lane];
     }
   }
-  lu_.factor();
+  lu_.factor(diagonal);
+}
+
+// Where a fast exchange conserves a total, W is nearly singular once the diagonal is lost among the
+// rounding errors of J.
+double IterationMatrix::lost_digits(int lane, FunctionRef<double(Index)> sizes) {
+  if (fastest_[lane] < 1e8 * std::abs(diagonal_[lane])) {
+    return 0;
+  }
+  direction_.clear();
+  for (Index i = 0; i < group_.size; ++i) {
+    direction_.at(i, lane) = y_[i * group_.width + lane] * scattered(i);
+  }
+  multiply(only(lane));
+  for (Index i = 0; i < group_.size; ++i) {
+    product_.at(i, lane) = diagonal_[lane] * direction_.at(i, lane) - product_.at(i, lane);
+  }
+  lu_.solve(product_.data());
+  double lost = 0;
+  for (Index i = 0; i < group_.size; ++i) {
+    lost = std::max(lost, std::abs(product_.at(i, lane) - direction_.at(i, lane)) / sizes(i));
+  }
+  return lost;
 }
 
 // The band of a large system starts at 1, and grows until it is seen to hold the whole Jacobian.
@@ -43,7 +71,7 @@ void IterationMatrix::find_jacobian(Mask lanes) {
   const Index size = group_.size;
   while (!lu_.is_dense()) {
     fill_band(lanes);
-    if (band_holds_all(lanes)) {
+    if (band_holds_all(lanes, false) && band_holds_all(lanes, true)) {
       return;
     }
     const Index wider = lu_.band + (lu_.band + 1) / 2;
@@ -78,11 +106,17 @@ void IterationMatrix::fill_band(Mask lanes) {
   }
 }
 
-bool IterationMatrix::band_holds_all(Mask lanes) {
+// An element that is tiny beside the others in its row may be so only in the units of its state,
+// which a direction that `is_relative` to the states makes up for.
+bool IterationMatrix::band_holds_all(Mask lanes, bool is_relative) {
   const Index size = group_.size;
   const double tolerance = group_.call.model.dtype == DType::float32 ? 1e-5 : 1e-13;
+  // Products that underflow have lost their digits.
+  const double smallest_rest = group_.call.model.dtype == DType::float32 ? 1e-33 : 1e-290;
   for (Index i = 0; i < size; ++i) {
-    std::fill_n(direction_.row(i), group_.width, scattered(i));
+    for (int lane = 0; lane < group_.width; ++lane) {
+      direction_.at(i, lane) = scattered(i) * (is_relative ? y_[i * group_.width + lane] : 1);
+    }
   }
   multiply(lanes);
   for (const int lane : lanes_of(lanes)) {
@@ -91,9 +125,9 @@ bool IterationMatrix::band_holds_all(Mask lanes) {
       double magnitude = 0;
       for (Index j = std::max<Index>(i - lu_.band, 0); j <= i + lu_.band && j < size; ++j) {
         rest -= lu_.at(i, j)[lane] * direction_.at(j, lane);
-        magnitude += std::abs(lu_.at(i, j)[lane]);
+        magnitude += std::abs(lu_.at(i, j)[lane] * direction_.at(j, lane));
       }
-      if (std::abs(rest) > tolerance * magnitude) {
+      if (std::abs(rest) > tolerance * magnitude + smallest_rest) {
         return false;
       }
     }
@@ -109,6 +143,12 @@ void IterationMatrix::multiply(Mask lanes) {
       lanes);
 }
 
+void IterationMatrix::clear_product(Mask lanes) const {
+  for (const int lane : lanes_of(group_.without_jacobian & lanes)) {
+    product_.fill(lane, 0);
+  }
+}
+
 void IterationMatrix::solve(double* x, Mask lanes) {
   const Index block = group_.size * group_.width;
   lu_.solve(x);
@@ -116,6 +156,7 @@ void IterationMatrix::solve(double* x, Mask lanes) {
     std::copy_n(x, first, direction_.data());
     std::fill(direction_.data() + first, direction_.data() + direction_.size(), 0.0);
     multiply(lanes);
+    clear_product(lanes);
     add_scaled(x + first, 1, product_.data() + first, block);
     lu_.solve(x + first);
   }
@@ -131,6 +172,7 @@ void IterationMatrix::solve_transposed(double* x, Mask lanes) {
     group_.run(FormKind::slope,
                {t_.values, group_.modes.data(), y_, direction_.data(), product_.data()}, lanes,
                Sweep::reverse_state);
+    clear_product(lanes);
     add_scaled(x + first, 1, product_.data() + first, block);
     lu_.solve_transposed(x + first);
   }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "pullback/core/host.h"
@@ -36,11 +38,23 @@ struct Algorithms {
     }
   }
 
-  [[gnu::always_inline]] void pivot(Index k, int lane, Index* pivots) const {
+  // The size of an element depends on the units of two states, so it cannot choose the pivot. The
+  // product around a loop of two states does not: rows are swapped where that outweighs the
+  // product of their diagonal elements.
+  [[gnu::always_inline]] void pivot(Index k, int lane, Index* pivots, Index& swapped_to) const {
     Index best = k;
+    double heaviest = 2 * std::abs(lu.at(k, k)[lane]);
     for (Index i = k + 1; i < bottom(k); ++i) {
-      best = std::abs(lu.at(i, k)[lane]) > std::abs(lu.at(best, k)[lane]) ? i : best;
+      const double loop = std::abs(lu.at(i, k)[lane] * lu.at(k, i)[lane]);
+      if (loop > heaviest * std::abs(lu.at(i, i)[lane])) {
+        heaviest = loop / std::abs(lu.at(i, i)[lane]);
+        best = i;
+      }
     }
+    const bool grows = best == k ? lu.at(k, k)[lane] * (*shift)[lane] < 0
+                                 : lu.at(best, k)[lane] * lu.at(k, best)[lane] > 0;
+    growing[k] |= only_if(grows && k > swapped_to, lane);
+    swapped_to = best != k ? std::max(swapped_to, best) : swapped_to;
     pivots[k * Width + lane] = best;
     for (Index j = k; j < right(k) && best != k; ++j) {
       std::swap(lu.at(k, j)[lane], lu.at(best, j)[lane]);
@@ -49,12 +63,14 @@ struct Algorithms {
   }
 
   [[gnu::always_inline]] void factor(Index* pivots) const {
+    Index swapped_to[Width];
+    std::fill_n(swapped_to, Width, -1);
     for (Index k = 0; k < lu.size; ++k) {
       if (k % 64 == 63) {
         host::poll_interrupt();
       }
       for (int lane = 0; lane < Width; ++lane) {
-        pivot(k, lane, pivots);
+        pivot(k, lane, pivots, swapped_to[lane]);
       }
       const double* top = lu.at(k, k);
       const Index columns = right(k) - k;
@@ -124,18 +140,21 @@ struct Algorithms {
   }
 
   const LaneLu& lu;
+  const PerLane* shift;  // These two are for factoring.
+  Mask* growing;
 };
 
-PULLBACK_SIMD_CLONES void run(const LaneLu& lu, Task task, double* x, Index* pivots) {
+PULLBACK_SIMD_CLONES void run(const LaneLu& lu, Task task, double* x, Index* pivots = nullptr,
+                              const PerLane* shift = nullptr, Mask* growing = nullptr) {
   switch (lu.width) {
     case 1:
-      return Algorithms<1>{lu}.run(task, x, pivots);
+      return Algorithms<1>{lu, shift, growing}.run(task, x, pivots);
     case 2:
-      return Algorithms<2>{lu}.run(task, x, pivots);
+      return Algorithms<2>{lu, shift, growing}.run(task, x, pivots);
     case 4:
-      return Algorithms<4>{lu}.run(task, x, pivots);
+      return Algorithms<4>{lu, shift, growing}.run(task, x, pivots);
     default:
-      return Algorithms<max_width>{lu}.run(task, x, pivots);
+      return Algorithms<max_width>{lu, shift, growing}.run(task, x, pivots);
   }
 }
 
@@ -148,6 +167,7 @@ LaneLu::LaneLu(Index size, Index band, int width)
       width(width),
       elements(storage(size, band), width),
       pivots(size * width),
+      growing(size),
       stride_(is_dense() ? size : 3 * band),
       origin_(is_dense() ? 0 : band) {}
 
@@ -155,8 +175,13 @@ Index LaneLu::storage(Index size, Index band) {
   return size * (band == size - 1 ? size : 3 * band + 1);
 }
 
-void LaneLu::factor() { run(*this, Task::factor, nullptr, pivots.data()); }
-void LaneLu::solve(double* x) const { run(*this, Task::solve, x, nullptr); }
-void LaneLu::solve_transposed(double* x) const { run(*this, Task::solve_transposed, x, nullptr); }
+void LaneLu::factor(const PerLane& shift) {
+  std::ranges::fill(growing, 0);
+  run(*this, Task::factor, nullptr, pivots.data(), &shift, growing.data());
+  any_growing = std::reduce(growing.begin(), growing.end(), Mask{0}, std::bit_or());
+}
+
+void LaneLu::solve(double* x) const { run(*this, Task::solve, x); }
+void LaneLu::solve_transposed(double* x) const { run(*this, Task::solve_transposed, x); }
 
 }  // namespace pullback::detail::integration

@@ -21,8 +21,9 @@ class LaneLu {
     return elements.row(origin_ + row * stride_ + column);
   }
 
-  // In place, with partial pivoting. A singular matrix gives solutions that are not finite.
-  void factor();
+  // In place, for a matrix that is `shift` on the diagonal less a Jacobian. A singular matrix gives
+  // solutions that are not finite.
+  void factor(const PerLane& shift);
   void solve(double* x) const;
   void solve_transposed(double* x) const;
 
@@ -31,6 +32,9 @@ class LaneLu {
   int width;
   Rows elements;
   std::vector<Index> pivots;  // For each column and lane, the row that was swapped in.
+  // For each column, the lanes in which it shows an eigenvalue of the Jacobian beyond the shift.
+  std::vector<Mask> growing;
+  Mask any_growing = 0;
 
  private:
   Index stride_;

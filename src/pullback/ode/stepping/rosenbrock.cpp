@@ -1,11 +1,15 @@
 // Linearly implicit steps, for stiff systems. The frame holds the state and then every increment.
 #include <cmath>
+#include <limits>
 
 #include "pullback/ode/stepping/iteration_matrix.h"
 #include "pullback/ode/stepping/stepper.h"
 
 namespace pullback::detail::integration {
 namespace {
+
+// Of h f. The coefficients run to a hundred.
+constexpr double roundings = 30 * std::numeric_limits<double>::epsilon();
 
 class Rosenbrock final : public Stepper {
  public:
@@ -15,6 +19,7 @@ class Rosenbrock final : public Stepper {
         input_(new_stack(1)),
         scratch_(new_stack(1)),
         time_slope_(new_stack(1)),
+        first_slope_(new_stack(1)),
         proposal_(new_stack(1)),
         inputs_bar_(new_reverse_stack(stages_ + 1)),
         sides_bar_(new_reverse_stack(stages_)) {
@@ -31,6 +36,9 @@ class Rosenbrock final : public Stepper {
     for (int stage = 0; stage < stages_; ++stage) {
       double* k = increment(stage);
       group_.slope(time_of(tableau.c[stage]), input(stage), k, lanes);
+      if (stage == 0) {
+        first_slope_.copy_from(k);
+      }
       combine(k, k, inverse_step_, sums_.couplings[stage], increments_, size_);
       if (timed && tableau.time_weights[stage] != 0) {
         Combination weight;
@@ -48,16 +56,37 @@ class Rosenbrock final : public Stepper {
     copy_lanes(state(), proposal_.data(), rows_, group_.width, lanes);
   }
 
+  // One long step can take a whole transient, as the difference of terms of the size of h f. Their
+  // rounding errors stay in the slow modes, and the method's own estimate shares them.
+  void estimate_error(double* error) const override {
+    Stepper::estimate_error(error);
+    const double* slope = first_slope_.data();
+#pragma omp simd
+    for (Index at = 0; at < size_; ++at) {
+      error[at] += std::copysign(roundings * step_[at % max_width] * slope[at], error[at]);
+    }
+  }
+
   // A stiff system pulls the end of a step onto its slow solution however long the step is, and
   // does no such thing for the middle. W^-1 turns the residual there into an error of the state.
   bool doubts_dense_output() const override { return true; }
 
-  void estimate_dense_error(double* error, Mask lanes) override {
-    interpolate(PerLane::all(0.5), input_.data());
-    group_.slope(time_of(0.5), input_.data(), scratch_.data(), lanes);
-    interpolate_slope(PerLane::all(0.5), error);
-    add_scaled(error, -1, scratch_.data(), size_);
+  void estimate_defect(double fraction, double* error, Mask lanes) override {
+    find_residual(fraction, error, lanes);
     matrix_.solve(error, lanes);
+  }
+
+  void respond(double* change) const override { matrix_.factors().solve(change); }
+  void respond_transposed(double* change) const override {
+    matrix_.factors().solve_transposed(change);
+  }
+
+  Mask lanes_that_hide_growth() const override { return matrix_.factors().any_growing; }
+  bool hides_growth(Index state, int lane) const override {
+    return has(matrix_.factors().growing[state], lane);
+  }
+  double lost_digits(int lane, FunctionRef<double(Index)> sizes) override {
+    return matrix_.lost_digits(lane, sizes);
   }
 
   // Stage s solves W k = r, so r_bar = W^-T k_bar. That goes back through f at the stage, and
@@ -77,14 +106,21 @@ class Rosenbrock final : public Stepper {
       group_.pull_slope(time_of(tableau.c[stage]), input(stage), side_bar, input_bar, lanes);
       add_scaled(y_bar, 1, input_bar, size_);
 
+      // The cotangent of the side is needed again, by the stages before this one.
+      const double* linear_bar = side_bar;
+      if ((group_.without_jacobian & lanes) != 0) {
+        first_slope_.copy_from(side_bar);
+        clear_idle(first_slope_.data(), lanes & ~group_.without_jacobian);
+        linear_bar = first_slope_.data();
+      }
       PerLane duration;
       for (int lane = 0; lane < group_.width; ++lane) {
         duration.values[lane] = tableau.time_weights[stage] * step_[lane];
       }
       group_.run(FormKind::linear,
                  {start_.values, group_.modes.data(), duration.values, state(), increment(stage),
-                  side_bar, scratch_.data(), input_.data()},
-                 lanes, Sweep::reverse);
+                  linear_bar, scratch_.data(), input_.data()},
+                 lanes & ~group_.without_jacobian, Sweep::reverse);
       add_scaled(y_bar, 1, scratch_.data(), size_);
     }
     finish_pull(y_bar);
@@ -114,9 +150,10 @@ class Rosenbrock final : public Stepper {
     group_.run(FormKind::linear,
                {start_.values, group_.modes.data(), ones_.values, state(), scratch_.data(), slope},
                lanes);
-    for (Index i = 0; i < size_; ++i) {
+    for (Index i = 0; i < group_.size * group_.width; ++i) {
       slope[i] = std::isfinite(slope[i]) ? slope[i] : 0;
     }
+    clear_idle(slope, lanes & ~group_.without_jacobian);
   }
 
   // The matrix of an idle lane is arbitrary, and may have turned its zeros into NaN.
@@ -132,6 +169,7 @@ class Rosenbrock final : public Stepper {
   Rows input_;
   Rows scratch_;
   Rows time_slope_;
+  Rows first_slope_;
   Rows proposal_;
 
   // The cotangents of each stage's input and of the proposal, and those of the right-hand sides.

@@ -34,7 +34,7 @@ class RungeKutta final : public Stepper {
     }
     continuing_ |= lanes;
     completed_ = 0;
-    if (fused_.is_ready(lanes)) {
+    if ((leading_ & lanes) == 0 && fused_.is_ready(lanes)) {
       fused_.run();
       if (!has_nan(scratch_.data(), group_.width)) {
         return;
@@ -108,7 +108,7 @@ class RungeKutta final : public Stepper {
 
   // From the last stage to the second. It leaves the first one's k_bar in `scratch_`.
   void pull_stages(const double* proposal_bar, Mask lanes, Mask owed) {
-    if (fused_back_.is_ready(lanes)) {
+    if ((leading_ & lanes) == 0 && fused_back_.is_ready(lanes)) {
       scratch_.clear();
       copy_lanes(scratch_.data(), waiting_bar_.data(), owed);
       fused_back_.run(proposal_bar);

@@ -16,6 +16,25 @@ Combination column(const std::vector<Coefficients>& matrix, int j) {
   return sum;
 }
 
+double binomial(int n, int k) {
+  double product = 1;
+  for (int i = 0; i < k; ++i) {
+    product = product * (n - i) / (i + 1);
+  }
+  return k < 0 ? 0 : product;
+}
+
+// Row r of `dense` has the basis function x^a (1 - x)^b. Raised to the degree n, that has the
+// coefficient C(n - a - b, k - a) / C(n, k) on the Bernstein polynomial k.
+double weight_in_point(const std::vector<Coefficients>& dense, int stage, int k) {
+  const int degree = static_cast<int>(dense.size());
+  double weight = 0;
+  for (int row = 0; row < degree; ++row) {
+    weight += dense[row][stage] * binomial(degree - row - 1, k - (row / 2 + 1));
+  }
+  return weight / binomial(degree, k);
+}
+
 }  // namespace
 
 StageSums::StageSums(const Tableau& tableau)
@@ -32,6 +51,9 @@ StageSums::StageSums(const Tableau& tableau)
       std::transform(tableau.dense.begin(), tableau.dense.end(),
                      dense_.emplace_back(Column{stage}).weights,
                      [stage](const Coefficients& row) { return row[stage]; });
+      for (int k = 1; k < std::ssize(tableau.dense); ++k) {
+        dense_.back().in_points[k - 1] = weight_in_point(tableau.dense, stage, k);
+      }
     }
   }
 }
@@ -77,6 +99,42 @@ void StageSums::weigh(const PerLane& fractions, int width, LaneCombination& sum)
 
 void StageSums::weigh_slope(const PerLane& fractions, int width, LaneCombination& sum) const {
   weigh_basis<most_degree, true>(fractions, width, sum);
+}
+
+template <int Degree>
+void StageSums::find_points(const Step& step, std::span<const Curve> curves, int width,
+                            double* points) const {
+  for_each_pack(width, [&]<class T>(LanePack<T> pack) {
+    const T scale = pack.load(step.scale);
+    for (const auto [state, first] : curves) {
+      const Index at = state * width;
+      T sums[Degree - 1] = {};
+      for (const Column& column : dense_) {
+        const T increment = pack.load(step.increments + column.stage * step.size + at);
+#pragma GCC unroll 8
+        for (int k = 0; k < Degree - 1; ++k) {
+          sums[k] += column.in_points[k] * increment;
+        }
+      }
+      double* own = points + first * width;
+      const T before = pack.load(step.before + at);
+      pack.store(own, before);
+#pragma GCC unroll 8
+      for (int k = 1; k < Degree; ++k) {
+        pack.store(own + k * width, before + scale * sums[k - 1]);
+      }
+      pack.store(own + Degree * width, pack.load(step.after + at));
+    }
+  });
+}
+
+void StageSums::find_control_points(const Step& step, std::span<const Curve> curves, int width,
+                                    double* points) const {
+  if (is_quartic_) {
+    find_points<4>(step, curves, width, points);
+  } else {
+    find_points<most_degree>(step, curves, width, points);
+  }
 }
 
 const StageSums& sums_of(ode::Method method) {

@@ -1,6 +1,7 @@
 // A method's table as sums over its stages, without the zeros.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "pullback/ode/problem/vector_math.h"
@@ -16,6 +17,23 @@ class StageSums {
   void weigh(const PerLane& fractions, int width, LaneCombination& sum) const;
   void weigh_slope(const PerLane& fractions, int width, LaneCombination& sum) const;
 
+  struct Step {
+    const double* before;
+    const double* after;
+    const double* increments;  // A stack of vectors of this size.
+    Index size;
+    const PerLane& scale;
+  };
+  // A row of the state, and the first of the rows that get the control points of its dense output.
+  struct Curve {
+    Index state = 0;
+    Index first = 0;
+  };
+  void find_control_points(const Step& step, std::span<const Curve> curves, int width,
+                           double* points) const;
+
+  static constexpr int most_degree = 7;  // Of dense output: that of dop853.
+
   // The rows of `a` and of `coupling`, and for the transpose their columns.
   std::vector<Combination> inputs;
   std::vector<Combination> couplings;
@@ -29,12 +47,16 @@ class StageSums {
   template <int Degree, bool Slope>
   void weigh_basis(const PerLane& fractions, int width, LaneCombination& sum) const;
 
-  static constexpr int most_degree = 7;  // That of dop853.
+  template <int Degree>
+  void find_points(const Step& step, std::span<const Curve> curves, int width,
+                   double* points) const;
 
-  // A stage that dense output uses, and its column of `dense`.
+  // A stage that dense output uses, its column of `dense`, and its weights in the inner control
+  // points.
   struct Column {
     int stage = 0;
     double weights[most_degree] = {};
+    double in_points[most_degree - 1] = {};
   };
   std::vector<Column> dense_;
   bool is_quartic_;

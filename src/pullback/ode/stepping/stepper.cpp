@@ -26,7 +26,7 @@ const PerLane& Stepper::time_of(double c) {
   }
 #pragma omp simd
   for (int lane = 0; lane < max_width; ++lane) {
-    stage_time_.values[lane] = start_[lane] + c * step_[lane];
+    stage_time_.values[lane] = start_[lane] + (lead_[lane] + c * step_[lane]);
   }
   return stage_time_;
 }
@@ -51,6 +51,29 @@ void Stepper::interpolate_slope(const PerLane& fractions, double* slope) {
   }
   sums_.weigh_slope(fractions, group_.width, dense_);
   combine(slope, nullptr, scale, dense_, increments_, size_, size_);
+}
+
+void Stepper::find_residual(double fraction, double* residual, Mask lanes) {
+  if (residual_stack_.count() == 0) {
+    residual_stack_ = new_stack(2);
+  }
+  interpolate(PerLane::all(fraction), residual_stack_.data());
+  group_.slope(time_of(fraction), residual_stack_.data(), residual_stack_.row(rows_), lanes);
+  interpolate_slope(PerLane::all(fraction), residual);
+  add_scaled(residual, -1, residual_stack_.row(rows_), size_);
+}
+
+void Stepper::estimate_defect(double fraction, double* error, Mask lanes) {
+  find_residual(fraction, error, lanes);
+  for (Index first = 0; first < size_; first += group_.size * group_.width) {
+    respond(error + first);
+  }
+}
+
+void Stepper::respond(double* change) const {
+  for (Index at = 0; at < group_.size * group_.width; ++at) {
+    change[at] *= step_[at % max_width];
+  }
 }
 
 void Stepper::pull_interpolation(const PerLane& fractions, const double* y_bar, Mask lanes) {

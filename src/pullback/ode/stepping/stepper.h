@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "pullback/ode/stepping/group.h"
 #include "pullback/ode/stepping/stage_sums.h"
@@ -20,12 +21,18 @@ class Stepper {
   void set_state(int lane, const double* rows);
   // To be called when a lane's state, time or modes change other than by `advance`.
   void restart(int lane) { continuing_ &= ~only(lane); }
-  void set_step(int lane, double start, double end) {
+  // The times are rounded, and the length is not. The step begins `lead` after its rounded start,
+  // which matters only if it spans few doubles.
+  void set_step(int lane, double start, double lead, double end, double length) {
+    const bool leads = std::abs(lead) > 1e-6 * std::abs(length);
+    leading_ = (leading_ & ~only(lane)) | only_if(leads, lane);
+    lead_.values[lane] = leads ? lead : 0;
     start_.values[lane] = start;
     end_.values[lane] = end;
-    step_.set(lane, group_.width, end - start);
+    step_.set(lane, group_.width, length);
   }
   [[nodiscard]] const PerLane& starts() const { return start_; }
+  [[nodiscard]] const PerLane& ends() const { return end_; }
   [[nodiscard]] const PerLane& steps() const { return step_; }
 
   // Computes the stages and `proposal`.
@@ -34,11 +41,23 @@ class Stepper {
   // Makes the proposal the state.
   virtual void advance(Mask lanes) = 0;
 
-  void estimate_error(double* error) const;
+  virtual void estimate_error(double* error) const;
   void estimate_coarse_error(double* error) const;
   // For a method whose error estimate does not vouch for its dense output.
   [[nodiscard]] virtual bool doubts_dense_output() const { return false; }
-  virtual void estimate_dense_error(double* /*error*/, Mask /*lanes*/) {}
+  // What the step would err by, if f differed from the slope of dense output all along it as it
+  // does at this fraction. For completed lanes.
+  virtual void estimate_defect(double fraction, double* error, Mask lanes);
+  // Turns a steady change in the slope of y into its effect over the last attempt, or transposed.
+  virtual void respond(double* change) const;
+  virtual void respond_transposed(double* change) const { respond(change); }
+  // The lanes in which the last attempt is too long for a mode that grows, and whether a state has
+  // a part in that.
+  [[nodiscard]] virtual Mask lanes_that_hide_growth() const { return 0; }
+  [[nodiscard]] virtual bool hides_growth(Index /*state*/, int /*lane*/) const { return false; }
+  // The part of a solution of the last attempt's linear systems that is rounding errors. `sizes`
+  // has those of the states.
+  virtual double lost_digits(int /*lane*/, FunctionRef<double(Index)> /*sizes*/) { return 0; }
   // Whether stability, and not accuracy, seems to have limited the step.
   [[nodiscard]] virtual bool seems_stiff(int /*lane*/) const { return false; }
 
@@ -48,6 +67,15 @@ class Stepper {
   void interpolate(const PerLane& fractions, double* y) { interpolate(fractions, y, rows_); }
   void interpolate(const PerLane& fractions, double* y, Index first_rows);
   void interpolate_slope(const PerLane& fractions, double* slope);
+  // The slope of dense output, less f there.
+  void find_residual(double fraction, double* residual, Mask lanes);
+  // Dense output is a polynomial of this degree. The second finds its control points, in the
+  // Bernstein basis.
+  [[nodiscard]] int degree() const { return static_cast<int>(tableau.dense.size()); }
+  void find_control_points(std::span<const StageSums::Curve> curves, double* points) const {
+    sums_.find_control_points({state(), proposal(), increments_, size_, *scale_}, curves,
+                              group_.width, points);
+  }
 
   // A frame is what the transpose needs of a step: some vectors, of which the state is the first.
   [[nodiscard]] Index frame_vectors() const { return frame_vectors_; }
@@ -108,6 +136,8 @@ class Stepper {
   double* increments_ = nullptr;  // The stack of k.
 
   PerLane start_;
+  PerLane lead_;
+  Mask leading_ = 0;
   PerLane end_;
   PerLane step_ = PerLane::all(1);
   const PerLane ones_ = PerLane::all(1);
@@ -125,6 +155,7 @@ class Stepper {
   Index frame_vectors_;
   int evaluations_;
   LaneCombination dense_;
+  Rows residual_stack_;
 };
 
 std::unique_ptr<Stepper> make_runge_kutta(Group& group, const Tableau& tableau);

@@ -15,8 +15,11 @@ void sweep_forward(const Call& call, const Paths& paths, const Results& results)
         continue;
       }
       const Path* path = paths[first + lane];
-      results.fill(call, first + lane, path->outputs(), std::numeric_limits<double>::quiet_NaN());
-      stretches[lane] = {path, 0, std::ssize(path->nodes)};
+      const bool keeps = call.model.adjoint != ode::Adjoint::forward ||
+                         keeps_its_digits(call, first + lane, *path);
+      results.fill(call, first + lane, keeps ? path->outputs() : 0,
+                   std::numeric_limits<double>::quiet_NaN());
+      stretches[lane] = {path, 0, keeps ? std::ssize(path->nodes) : 0};
       walk.start(lane);
     }
     walk.replay(stretches, group.occupied);

@@ -9,6 +9,7 @@ bool JumpRunner::prepare(int lane, const Node& node, const Jump& jump) {
   const Derivative& derivative = group_.system.derivative;
   input_time.reset();
   event_ = 0;
+  joined_ = jump.joined;
   if (jump.kind == Jump::Kind::start && derivative.moves(start_time)) {
     kind_ = FormKind::start;
     input_time = Time{start_time, 0};
@@ -27,10 +28,11 @@ bool JumpRunner::prepare(int lane, const Node& node, const Jump& jump) {
   } else {
     return false;
   }
-  load(lane, node.start, node.end);
+  load(lane, node.start.t, node.end);
   details_.at(selector, lane) = static_cast<double>(jump.selector);
   details_.at(inverse_rate, lane) = jump.inverse_rate;
   offset_.write(lane, 0, jump.offset.data(), std::ssize(jump.offset));
+  offset_.write(lane, group_.size, jump.correction.data(), std::ssize(jump.correction));
   for (const ModeChange& change : jump.changes) {
     modes_after_.at(change.mode, lane) = change.after;
   }
@@ -42,6 +44,7 @@ bool JumpRunner::prepare_shift(int lane, Index index, const double* slope, Index
     return false;
   }
   kind_ = FormKind::shift;
+  joined_.clear();
   event_ = 0;
   input_time = Time{output_times, index};
   const double t = group_.times[lane][index];
@@ -61,7 +64,7 @@ void JumpRunner::load(int lane, double before, double after) {
     given_time_ = Rows(blocks, group_.width);
     details_ = Rows(jump_details, group_.width);
     modes_after_ = Rows(group_.modes.count(), group_.width);
-    offset_ = Rows(group_.size, group_.width);
+    offset_ = Rows(2 * group_.size, group_.width);
   }
   lane_ = lane;
   details_.at(time_before, lane) = before;
@@ -70,22 +73,29 @@ void JumpRunner::load(int lane, double before, double after) {
   offset_.clear();
   for (int block = 0; block < blocks; ++block) {
     const double* times = input_time ? group_.term(input_time->source, block, lane) : nullptr;
-    given_time_.at(block, lane) = times != nullptr ? times[input_time->index] : 0;
+    given_time_.at(block, lane) =
+        times != nullptr ? times[input_time->index] * (block > 0 ? group_.time_weights[lane] : 1)
+                         : 0;
+  }
+}
+
+void JumpRunner::run(Sweep sweep, Routine::Buffers buffers) {
+  const System& system = group_.system;
+  if (joined_.empty()) {
+    system.routine(kind_, sweep, event_).run(buffers, group_.parameters, only(lane_));
+  } else {
+    system.joint_routine(sweep, event_, joined_)->run(buffers, group_.parameters, only(lane_));
   }
 }
 
 void JumpRunner::forward(const double* y) {
-  group_.system.routine(kind_, Sweep::forward, event_)
-      .run({details_.data(), group_.modes.data(), modes_after_.data(), offset_.data(), y,
-            given_time_.data(), state.data(), time.data()},
-           group_.parameters, only(lane_));
+  run(Sweep::forward, {details_.data(), group_.modes.data(), modes_after_.data(), offset_.data(), y,
+                       given_time_.data(), state.data(), time.data()});
 }
 
 void JumpRunner::reverse(const double* y, const double* y_bar, const double* time_bar) {
-  group_.system.routine(kind_, Sweep::reverse, event_)
-      .run({details_.data(), group_.modes.data(), modes_after_.data(), offset_.data(), y,
-            given_time_.data(), y_bar, time_bar, state.data(), time.data()},
-           group_.parameters, only(lane_));
+  run(Sweep::reverse, {details_.data(), group_.modes.data(), modes_after_.data(), offset_.data(), y,
+                       given_time_.data(), y_bar, time_bar, state.data(), time.data()});
 }
 
 }  // namespace pullback::detail::integration

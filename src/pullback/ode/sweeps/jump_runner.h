@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "pullback/ode/stepping/group.h"
 #include "pullback/ode/sweeps/path.h"
@@ -35,15 +36,17 @@ class JumpRunner {
 
  private:
   void load(int lane, double before, double after);
+  void run(Sweep sweep, Routine::Buffers buffers);
 
   Group& group_;
   const bool shifts_;
   int lane_ = 0;
   FormKind kind_ = FormKind::start;
   int event_ = 0;
+  std::vector<int> joined_;
   Rows details_;
   Rows modes_after_;
-  Rows offset_;
+  Rows offset_;  // And the correction.
   Rows given_time_;
 };
 

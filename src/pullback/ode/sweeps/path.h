@@ -2,9 +2,11 @@
 // path, and decides nothing again.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
+#include "pullback/ode/sweeps/instant.h"
 #include "pullback/ode/sweeps/trail.h"
 
 namespace pullback::detail::integration {
@@ -28,10 +30,13 @@ struct Jump {
 
   Kind kind = Kind::flip;
   int event = 0;
-  // These three are inputs of the jump's form. An empty offset is zero.
+  std::vector<int> joined;  // Events on the same threshold, which follow it.
+  bool stops = false;       // Whether one of them all ends the solve.
+  // These four are inputs of the jump's form. An empty vector is zero.
   Index selector = 0;
   double inverse_rate = 0;
   std::vector<double> offset;
+  std::vector<double> correction;
   std::vector<ModeChange> changes;
 };
 
@@ -39,19 +44,26 @@ struct Jump {
 struct Node {
   [[nodiscard]] bool is_step() const { return jump < 0; }
   // A crossing cuts a step short, and its dense output then gives the state.
-  [[nodiscard]] bool is_cut() const { return reached != end; }
+  [[nodiscard]] bool is_cut() const { return cut != 1; }
   [[nodiscard]] bool has_outputs() const { return first_output < end_output; }
   [[nodiscard]] bool is_interpolated() const { return is_cut() || has_outputs(); }
-  [[nodiscard]] double fraction(double t) const { return (t - start) / (end - start); }
+  [[nodiscard]] double fraction(double t) const { return start.until(t) / length; }
+  [[nodiscard]] double time_at(double fraction) const {
+    return fraction == 1 ? end
+                         : std::clamp(start.after(fraction * length).t, std::min(start.t, end),
+                                      std::max(start.t, end));
+  }
 
-  double start = 0;
+  Instant start;
   double end = 0;
-  double reached = 0;
+  double length = 0;
+  double cut = 1;  // The fraction that is taken.
   // The outputs that it gives.
   std::int32_t first_output = 0;
   std::int32_t end_output = 0;
   std::int32_t jump = -1;
   bool unfrozen = false;
+  bool without_jacobian = false;
   // Whether it begins where a whole step ended, with the same f.
   bool is_joined = false;
 };
@@ -71,6 +83,8 @@ struct Path {
   std::vector<Node> nodes;
   std::vector<Jump> jumps;
   Trail trail;
+  // The part of their solutions that the linear systems of stiff steps lost to rounding, in all.
+  double lost_digits = 0;
 };
 
 }  // namespace pullback::detail::integration

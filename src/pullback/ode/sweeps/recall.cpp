@@ -98,7 +98,9 @@ void Recall::solve_backward(const Index* ends, Mask lanes) {
       rewind(lane, ends[lane]);
       continue;
     }
-    std::swap(node.start, node.end);
+    std::swap(node.start.t, node.end);
+    node.start.excess = 0;
+    node.length = -node.length;
     stepper_.set_state(lane, later_state_.data());
     walk_.begin_step(lane, node);
     stepping |= only(lane);
@@ -127,7 +129,7 @@ void Recall::check_drift(int lane, Index node) {
       const std::string name = group.call.name_of(member);
       throw SolveError("ode.solve: the backsolve", name.empty() ? "" : " of ", name,
                        " has drifted from the forward solution by ", drift,
-                       " at t = ", paths_[lane]->nodes[node].reached,
+                       " at t = ", paths_[lane]->nodes[node].end,
                        ", so its gradient would be wrong. The ",
                        "system is unstable backward in time: use adjoint=\"discrete\".");
     }

@@ -50,7 +50,8 @@ class Reversal {
     Mask undefined = 0;
     for (const int lane : lanes_of(group_.occupied)) {
       const Index outputs = exchange_.weighted_outputs(group_, lane, paths_[lane]->outputs());
-      if (outputs > paths_[lane]->outputs()) {
+      if (outputs > paths_[lane]->outputs() ||
+          (outputs > 0 && !keeps_its_digits(group_.call, group_.members[lane], *paths_[lane]))) {
         undefined |= only(lane);
       } else if (outputs > 0) {
         ends_[lane] = nodes_for(*paths_[lane], outputs);
@@ -153,7 +154,7 @@ class Reversal {
     if (round.cut != 0) {
       PerLane fractions;
       for (const int lane : lanes_of(round.cut)) {
-        fractions.set(lane, group_.width, round.nodes[lane]->fraction(round.nodes[lane]->reached));
+        fractions.set(lane, group_.width, round.nodes[lane]->cut);
       }
       stepper_.pull_interpolation(fractions, only_in(round.cut, y_bar_, output_bar_), round.cut);
     }
@@ -209,7 +210,7 @@ class Reversal {
     if (!walk_.jumps.prepare(lane, node, jump)) {
       return;
     }
-    if (jump.kind == Jump::Kind::event && !group_.call.model.events[jump.event].action) {
+    if (jump.stops) {
       for (int block = 0; block < blocks_; ++block) {
         time_bar_.at(block, lane) = *exchange_.end_times_bar[block].of(group_.members[lane]);
       }

@@ -16,4 +16,7 @@ void sweep_forward(const Call& call, const Paths& paths, const Results& results)
 // The transpose of the derivative of `sweep_forward`.
 void sweep_back(const Call& call, const Paths& paths, const Exchange& exchange);
 
+// Whether rounding leaves a gradient along the path right. If not, it raises where the solve would.
+[[nodiscard]] bool keeps_its_digits(const Call& call, Index member, const Path& path);
+
 }  // namespace pullback::detail::integration

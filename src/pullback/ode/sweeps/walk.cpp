@@ -1,6 +1,7 @@
 #include "pullback/ode/sweeps/walk.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace pullback::detail::integration {
@@ -41,7 +42,7 @@ void Walk::finish_steps(const Node* nodes, Mask lanes, Mask interpolated) {
     giving |= only_if(nodes[lane].has_outputs(), lane);
     if (nodes[lane].is_cut()) {
       cut |= only(lane);
-      reached.set(lane, group.width, nodes[lane].fraction(nodes[lane].reached));
+      reached.set(lane, group.width, nodes[lane].cut);
     }
   }
   give_outputs(nodes, results_.ys.empty() ? 0 : giving);
@@ -52,6 +53,26 @@ void Walk::finish_steps(const Node* nodes, Mask lanes, Mask interpolated) {
     stepper->set_state(lane, scratch_.data());
   }
   stepper->advance(lanes & ~cut);
+  if (group.system.problem.guard_count > 0) {
+    flush_vanished(lanes);
+  }
+}
+
+// A guard on a state that underflows would go back and forth with its rounding.
+void Walk::flush_vanished(Mask lanes) {
+  constexpr double vanished = 1e-250;
+  double* state = stepper->state();
+  if (!has_tiny(state, vanished, group.size * group.width)) {
+    return;
+  }
+  for (const int lane : lanes_of(lanes)) {
+    for (Index at = lane; at < group.size * group.width; at += group.width) {
+      if (state[at] != 0 && std::abs(state[at]) < vanished) {
+        state[at] = 0;
+        stepper->restart(lane);
+      }
+    }
+  }
 }
 
 // The first output of every lane's step together, then the second, and so on.
@@ -79,7 +100,7 @@ void Walk::jump(int lane, const Node& node, const Jump& jump, Trail* trail) {
   if (jumps.prepare(lane, node, jump)) {
     jumps.forward(stepper->state());
     stepper->set_state(lane, jumps.state.data());
-    if (jump.kind == Jump::Kind::event && !group.call.model.events[jump.event].action) {
+    if (jump.stops) {
       for (std::size_t block = 0; block < results_.end_times.size(); ++block) {
         results_.end_times[block][group.members[lane]] = jumps.time.at(block, lane);
       }

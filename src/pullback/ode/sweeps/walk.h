@@ -33,7 +33,9 @@ class Walk {
   // Puts a lane before the first node.
   void start(int lane);
   void begin_step(int lane, const Node& node) {
-    stepper->set_step(lane, node.start, node.end);
+    stepper->set_step(lane, node.start.t, node.start.excess, node.end, node.length);
+    group.without_jacobian =
+        (group.without_jacobian & ~only(lane)) | only_if(node.without_jacobian, lane);
     if (node.unfrozen || has(group.unfrozen, lane)) {
       group.unfrozen = node.unfrozen ? group.unfrozen | only(lane) : group.unfrozen & ~only(lane);
       stepper->restart(lane);
@@ -59,6 +61,7 @@ class Walk {
   const bool shifts;
 
  private:
+  void flush_vanished(Mask lanes);
   void give_outputs(const Node* nodes, Mask lanes);
   void write(int lane, Index output, const double* y, bool shifted);
 

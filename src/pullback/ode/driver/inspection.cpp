@@ -1,0 +1,155 @@
+#include "pullback/ode/driver/inspection.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "pullback/ode/driver/hidden_jumps.h"
+
+namespace pullback::detail::integration {
+namespace {
+
+// A stiff step's linear systems are singular once all their digits are lost.
+constexpr double most_lost_digits = 0.03;
+// Of the time since the last jump.
+constexpr double least_doubted_step = 1e-6;
+
+}  // namespace
+
+Inspection::Inspection(Course& course, StepControl& control)
+    : course_(course),
+      group_(course.group),
+      stepper_(*course.walk.stepper),
+      control_(control),
+      watch_(course),
+      pulses_(course) {}
+
+Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpolated) {
+  Verdict verdict{passed};
+  const auto shorten = [&](int lane, double fraction) {
+    if (fraction < 1) {
+      control_.next.values[lane] = fraction * std::abs(steps[lane].length);
+      verdict.accepted &= ~only(lane);
+    }
+  };
+  for (const int lane : lanes_of(course_.probe.weigh_steps(steps, passed))) {
+    control_.next.values[lane] = std::abs(steps[lane].length);
+    verdict.accepted = passed &= ~only(lane);
+  }
+  if (passed == 0) {
+    return verdict;
+  }
+  const Problem& problem = group_.system.problem;
+  const bool is_differentiated = group_.system.derivative.order > 0;
+  const bool is_suspect = is_differentiated && problem.suspect;
+  stepper_.complete(pulses_.is_needed() || is_suspect ? passed : passed & interpolated);
+  if (watch_.is_needed()) {
+    const Mask doubtful = watch_.survey(steps, passed);
+    for (const int lane : lanes_of(problem.watched_events.empty() ? 0 : passed)) {
+      shorten(lane, check_waking(lane));
+    }
+    for (const int lane : lanes_of(doubtful & verdict.accepted)) {
+      if (cut_at_crossing(lane, steps[lane])) {
+        verdict.crossed |= only(lane);
+        shorten(lane, check_crossing(lane, steps[lane]));
+      }
+    }
+    for (const int lane : lanes_of(watch_.has_unbounded() ? passed : 0)) {
+      // Samples follow a margin only if the steps grow slowly enough for them to see it curve.
+      control_.next.values[lane] = std::min(control_.next[lane], 3 * std::abs(steps[lane].length));
+    }
+  }
+  if (pulses_.is_needed() && verdict.accepted != 0) {
+    for (const int lane : lanes_of(pulses_.survey(verdict.accepted))) {
+      shorten(lane, pulses_.examine(lane, steps[lane]));
+    }
+  }
+  for (const int lane :
+       lanes_of(is_differentiated && stepper_.tableau.gamma != 0 ? verdict.accepted : 0)) {
+    shorten(lane, check_digits(lane, steps[lane]));
+  }
+  for (const int lane : lanes_of(is_suspect ? verdict.accepted : 0)) {
+    // Step control reaches a jump only through rejections.
+    const Index rejected = course_.lanes[lane].report.rejected;
+    const Index before =
+        std::exchange(rejected_[lane][0], std::exchange(rejected_[lane][1], rejected));
+    if (rejected > before && has_hidden_jump(course_, lane, steps[lane])) {
+      course_.finish(lane, ode::Status::hidden_jump);
+      verdict.accepted &= ~only(lane);
+    }
+  }
+  verdict.crossed &= verdict.accepted;
+  if (watch_.is_needed()) {
+    watch_.advance(verdict.accepted & ~verdict.crossed);
+  }
+  return verdict;
+}
+
+// An event whose condition rests at zero takes the side of its first move, which a long step would
+// not show.
+double Inspection::check_waking(int lane) {
+  if (!watch_.wakes_event(lane)) {
+    return 1;
+  }
+  woken_ ^= only(lane);
+  return has(woken_, lane) ? 1e-3 : 1;
+}
+
+// A state that does reach zero, as a tank drains, has ever shorter steps, and at last one stands.
+double Inspection::check_crossing(int lane, const Node& step) {
+  const Progress& progress = course_.lanes[lane];
+  const bool may_shorten = step.cut * std::abs(step.length) >
+                           least_doubted_step * std::abs(progress.since(progress.last_jump));
+  return may_shorten && watch_.crosses_by_error(lane, step, step.cut) ? 0.5 * step.cut : 1;
+}
+
+double Inspection::check_digits(int lane, const Node& step) {
+  const double lost = stepper_.lost_digits(lane, [&](Index i) {
+    const double size = std::max(std::abs(stepper_.state()[i * group_.width + lane]),
+                                 course_.tolerance.least_size(i, lane));
+    return size > 0 ? size : course_.tolerance.size(i, lane);
+  });
+  if (lost > most_lost_digits) {
+    return std::max(0.3 * most_lost_digits / lost, 0.01);
+  }
+  course_.note_lost_digits(lane, lost);
+  if (lost > 0.1 * most_lost_digits) {
+    control_.next.values[lane] = std::min(control_.next[lane], std::abs(step.length));
+  }
+  return 1;
+}
+
+bool Inspection::cut_at_crossing(int lane, Node& step) {
+  const auto [crossing, is_noise, is_undefined] = watch_.examine(lane, step);
+  if (!crossing) {
+    return false;
+  }
+  const double length = std::abs(step.length);
+  step.cut = crossing->outside;
+  if (step.cut < 0.1) {
+    control_.next.values[lane] = std::min(control_.next[lane], length);
+  }
+  Crossings::Approach& approach = approaches[lane];
+  approach = {.t = step.time_at(step.cut), .step = length, .is_noise = is_noise};
+  if (step.unfrozen || is_undefined) {
+    const Rows near = group_.new_state();
+    const Rows far = group_.new_state();
+    // At the very edge of its domain, a margin such as sqrt(y) has an infinite rate.
+    const double inside = crossing->inside - (is_undefined ? 1e-11 * step.cut : 0);
+    stepper_.interpolate(PerLane::all(inside), near.data());
+    stepper_.interpolate(PerLane::all(step.cut), far.data());
+    approach.t = step.time_at(inside);
+    for (Index i = 0; i < group_.size; ++i) {
+      approach.offset.push_back(near.at(i, lane) - far.at(i, lane));
+    }
+  }
+  if (stepper_.doubts_dense_output() && !step.unfrozen && group_.system.derivative.order > 0) {
+    const Rows residual = group_.new_state();
+    stepper_.find_residual(crossing->inside, residual.data(), only(lane));
+    approach.correction.resize(group_.size);
+    residual.read(lane, 0, approach.correction.data(), group_.size);
+  }
+  return true;
+}
+
+}  // namespace pullback::detail::integration

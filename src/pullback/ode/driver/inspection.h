@@ -1,0 +1,46 @@
+// What an error estimate cannot see in a step that it has passed: a crossing, a pulse between the
+// stages, a jump with no guard, and a linear system that has lost its digits.
+#pragma once
+
+#include "pullback/ode/driver/crossings.h"
+#include "pullback/ode/driver/pulses.h"
+#include "pullback/ode/driver/step_control.h"
+#include "pullback/ode/driver/watch.h"
+
+namespace pullback::detail::integration {
+
+class Inspection {
+ public:
+  struct Verdict {
+    Mask accepted = 0;
+    Mask crossed = 0;  // Their steps have been cut at the crossing.
+  };
+
+  Inspection(Course& course, StepControl& control);
+
+  [[nodiscard]] bool watches() const { return watch_.is_needed(); }
+  // For the lanes whose attempts have `passed`. It completes the `interpolated` among them. One
+  // that is not accepted has its next length set, or has failed.
+  Verdict inspect(Node* steps, Mask passed, Mask interpolated);
+
+  Crossings::Approach approaches[max_width];
+
+ private:
+  bool cut_at_crossing(int lane, Node& step);
+  // These return 1 if the step stands, and otherwise the fraction of it to try instead.
+  double check_waking(int lane);
+  double check_crossing(int lane, const Node& step);
+  double check_digits(int lane, const Node& step);
+
+  Course& course_;
+  Group& group_;
+  Stepper& stepper_;
+  StepControl& control_;
+  Watch watch_;
+  Pulses pulses_;
+  Mask woken_ = 0;  // The lanes whose last attempt was shortened for an event that left zero.
+  // For each lane, the count of rejections at its last two steps.
+  Index rejected_[max_width][2] = {};
+};
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,134 @@
+// What each row of the state may err by in a step.
+//
+// Without an atol, no number here has a unit. A state is followed in relative terms down to a small
+// part of the largest that it has been. One that rises has no such size yet, so it borrows one from
+// the largest state. Both are guesses, and are checked: if the errors that they allowed turn out to
+// matter, the member is solved again with what has been learnt.
+#pragma once
+
+#include <vector>
+
+#include "pullback/ode/problem/packs.h"
+#include "pullback/ode/stepping/stepper.h"
+
+namespace pullback::detail::integration {
+
+// What earlier passes have shown about the rows of a group.
+struct Lessons {
+  Lessons(const Call& call, int width);
+
+  Rows most_borrowed;  // The highest floor that each row may borrow.
+  Rows troughs;        // 1 for a state that is followed however low it goes.
+  // How many passes have ended with a state that grew back from below its floor, and how many with
+  // one that stayed below it.
+  int deepenings[max_width] = {};
+  int resizings[max_width] = {};
+  PerLane probe_rtols;  // Zero for the usual one.
+};
+
+class Tolerance {
+ public:
+  Tolerance(Group& group, Stepper& stepper, Lessons& lessons);
+
+  // For a lane that holds its first state.
+  void begin(int lane, double rtol);
+  // For one whose states are all zero. `duration` is that of a cautious first step.
+  void guess_size(int lane, const Rows& slope, double duration);
+  // For the attempt that the stepper holds, before `square_ratios`.
+  void prepare();
+  // Of each error to its tolerance.
+  void square_ratios(const Rows& errors, const Rows& squares) const;
+  // The largest ratio of a lane's `defects` to what the rows' own sizes allow, or to the errors
+  // that have been estimated if those are larger.
+  [[nodiscard]] double norm_of_own(const Rows& defects, int lane) const;
+  // Lets errors stand that rounding in f accounts for. For an attempt that has been rejected.
+  void allow_for_noise(int lane, double elapsed);
+
+  // For accepted attempts: the first before the state moves, and the second after it has.
+  void note_errors(Mask lanes);
+  void follow(Mask lanes, const PerLane& t);
+  // For a lane whose state has changed other than by a step.
+  void raise_peaks(int lane);
+  void follow_jump(int lane);
+  // For a state that an action has changed from `before`.
+  void follow_action(int lane, const Rows& before);
+  // For a lane that has ended at t, after `elapsed`.
+  void review(int lane, double t, double elapsed);
+  // For the same. Returns false if no tolerance would make its derivatives right.
+  [[nodiscard]] bool review_falls(int lane);
+
+  // The largest that a row has been.
+  [[nodiscard]] double peak(Index row, int lane) const { return peaks_.at(row, lane); }
+  // The size below which a state is not followed, if it has ever been that large.
+  [[nodiscard]] double least_size(Index i, int lane) const;
+  // The size of a state's tolerance over rtol, at its peak. A guess if it has never left zero.
+  [[nodiscard]] double size(Index i, int lane) const;
+  // Of the whole probe, as a multiple of y.
+  [[nodiscard]] double probe_size(int lane) const { return size_of(peaks_.data(), lane); }
+  // Notes its size, for `outgrown` and for its floors.
+  void watch_probe(int lane);
+  // Multiplies the probe's record by `factor`, for each differentiation that made a row.
+  void scale_probe(int lane, double factor);
+
+  Rows errors;        // The estimate of the last attempt's.
+  Mask repeats = 0;   // The lanes to solve again.
+  Mask outgrown = 0;  // Those whose probe is not finite, or far larger than at `watch_probe`.
+  PerLane usual_probes =
+      PerLane::all(1);  // The size that its inputs give it without magnification.
+
+ private:
+  [[nodiscard]] double size_of(const double* rows, int lane) const;
+  [[nodiscard]] double probe_rtol(int lane) const {
+    return lessons_.probe_rtols[lane] > 0 ? lessons_.probe_rtols[lane]
+                                          : probe_allowance * rtols_[lane];
+  }
+  void note_fall(int lane);
+  template <class T>
+  [[nodiscard]] T own_floor(LanePack<T> pack, Index row, Index state) const;
+  [[nodiscard]] bool is_unresolved(Index row, int lane) const;
+  // Whether the states that have come up from below their floors did so by their own growth.
+  void check_risen(int lane, double t);
+  void check_hidden_growth(int lane);
+  void deepen(const Flags& chosen, int lane);
+  // f with the chosen rows of the lane's state next to zero. The result lasts until the next call.
+  const Rows& slope_without(const Flags& chosen, int lane, double t);
+
+  // The probe may err by this many tolerances, of each element's peak. The heart model's gradient
+  // then meets 1e-4 at rtol 1e-6.
+  static constexpr double probe_allowance = 8;
+  static constexpr double outgrown_ratio = 20;
+  // A row has no size of its own while its peak is less than this many times its errors.
+  static constexpr double garbage_ratio = 100;
+  // A slope is all noise if it has never been more than this many times the noise.
+  static constexpr double noise_ratio = 1e3;
+
+  Group& group_;
+  Stepper& stepper_;
+  Lessons& lessons_;
+  const Index size_;
+  const double epsilon_;
+
+  Rows floors_;
+  Rows relatives_;
+  Rows peaks_;
+  Rows limits_;  // For `outgrown`.
+  PerLane rtols_;
+  PerLane largest_;  // Of all the states, or a guess.
+  PerLane watched_probes_;
+  PerLane jumped_probes_;            // What a jump sets off dies away with its errors.
+  PerLane falls_ = PerLane::all(1);  // The deepest of the probe, from its peak.
+
+  // The rest serve lanes with no atol.
+  Rows depths_;       // A state's floor, as a fraction of its peak.
+  Rows worst_;        // The largest error that only a floor allowed.
+  Rows owed_;         // The same, since the state was last large enough to make light of it.
+  Rows lulls_;        // How many steps have not raised the peak.
+  Rows fastest_;      // The steepest slope so far.
+  Rows noise_rates_;  // For a slope that is all noise, and else zero.
+  Rows noise_;        // In a step of `noise_step_`.
+  PerLane noise_step_ = PerLane::all(1);
+  Rows trial_;
+  Rows slopes_[2];
+};
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,19 @@
+// What can still surprise a step once the modes are frozen. Both take the graph from (t, y, modes,
+// parameters...) to the slope.
+#pragma once
+
+#include <optional>
+
+#include "pullback/graph/graph.h"
+
+namespace pullback::detail::integration {
+
+// The values that hold the pulses of f: the last that can be bounded, on the way from t, and from y
+// too if `with_state`. None if nothing on that way could make a pulse.
+ValueIds pulse_values(const Graph& slope, bool with_state, bool has_kinks);
+
+// The line of the first operation that could make f jump at a place that moves with y or a
+// parameter: one that cannot be seen into, such as a callback, or a root as in x / sqrt(x^2).
+std::optional<SourceLine> first_suspect(const Graph& slope);
+
+}  // namespace pullback::detail::integration
