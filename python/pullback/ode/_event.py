@@ -19,7 +19,9 @@ class Event:
     """Changes the state, or stops the solve, when `condition(t, y, args)` crosses zero.
 
     A condition that starts at zero has not crossed it, and an action that moves the state across
-    another event's condition does not fire that event.
+    another event's condition does not fire that event. Events on one threshold all fire, in the
+    order given, and one that stops the solve comes last. An event that only grazes its threshold
+    has no derivative, and fails a solve that is being differentiated.
 
     Args:
         condition: Returns a scalar.
@@ -57,7 +59,8 @@ class Event:
 
         Args:
             times: In any order. Both ends of the span count, ties fire in index order, and a time
-                outside the span, such as `inf` padding, never fires.
+                outside the span, such as `inf` padding, never fires. A finite time before `ts[0]`
+                is an error unless the solve is given `t0`.
             action: Its index `i` is traced, so what it indexes must be a pullback array.
 
         Raises:

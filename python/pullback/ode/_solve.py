@@ -94,18 +94,23 @@ def solve(
         f: Returns the slope, in y's structure. It is traced once, so it branches on t and y with
             `where` or `cond`, and not with Python's `if`.
         y0: An array or a tree. A list or tuple of scalars is a vector, here and in f's result.
-        ts: The times of the outputs. They run up or down, and may repeat.
+        ts: The times of the outputs. They run up or down, and may repeat. The last may be
+            infinite if an event stops the solve.
         args: Anything. It is passed to `f` and to the events.
-        t0: The time of `y0`. By default `ts[0]`.
+        t0: The time of `y0`. By default `ts[0]`, and then no event may be due before that.
         method: "rodas5p" is for stiff systems, and "dop853" for tight tolerances.
-        rtol: By default 1e-6, or 1e-4 if y is float32.
-        atol: A number, or a tree like y. By default 1e-9, or 1e-6 if y is float32.
+        rtol: Bounds the error of each step, which an ill-conditioned model magnifies: to check a
+            result, repeat it with `rtol` 100 times smaller. By default 1e-6, or 1e-4 in float32.
+        atol: A number, or a tree like y. By default it follows each state's own size, down to 1e-6
+            of its peak so far, so that the result does not depend on units.
         events: Instances of `Event`.
-        stops: Times at which a step must end, such as the peak of a narrow smooth pulse.
+        stops: Times at which a step must end, such as the peak of a narrow pulse that comes from a
+            callback, a root or a large matrix product. Other pulses are found.
         adjoint: How reverse mode works. "discrete" keeps states, or checkpoints past a memory
             budget. "forward" solves for a tangent in each input. "backsolve" keeps no states, and
             solves for them again backward in time.
-        switches: Whether to find the piecewise operations of `f`, and stop where they change.
+        switches: Whether to find the piecewise operations of `f`, and stop where they change, and
+            to look for its narrow pulses.
         has_aux: Whether `f` returns `(dy, aux)`. Then `aux` is saved at `ts`.
         first_step: The length of the first step to try. By default it is estimated.
         max_step: The length of the longest step.
@@ -113,7 +118,8 @@ def solve(
         on_failure: With "status", a member that fails has NaN for its remaining outputs.
 
     Raises:
-        SolveError: The solve failed, or a backsolve drifted from it.
+        SolveError: The solve failed, or its derivative cannot be trusted: an event only grazes its
+            threshold, `f` jumps where there is no switch, or reverse mode has lost its accuracy.
         ShapeError: `f` or an action does not return y's shapes, or `ts` is not a vector.
         TraceError: `f` branches in Python on t or y.
         ValueError: The times or a setting make no sense, or a result lacks y's structure.
