@@ -43,6 +43,16 @@ def check_against(solved, exact, x, second=True, rtol=1e-4, atol=1e-7):
         close(pb.hessian(solved)(x), pb.hessian(exact)(x), 3 * rtol, 30 * atol)
 
 
+def check_every_way(solved, x, value=None, slope=None, rtol=1e-4):
+    """The value, and the slope in both modes, with and without `jit`. No error is too small."""
+    ways = {"value": (solved, value), "grad": (pb.grad(solved), slope)}
+    ways["jacfwd"] = (pb.jacfwd(solved), slope)
+    for name, (function, expected) in ways.items():
+        if expected is not None:
+            assert_allclose(function(pb.asarray(x)), expected, rtol, err_msg=name)
+            assert_allclose(pb.jit(function)(pb.asarray(x)), expected, rtol, err_msg=f"jit {name}")
+
+
 def shared_file(*parts):
     path = Path(__file__).parents[3].joinpath("shared", *parts)
     if not path.exists():

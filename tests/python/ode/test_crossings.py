@@ -1,0 +1,277 @@
+"""No crossing is stepped over, and no jump is taken for a kink."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import pullback as pb
+from ode_models import check_every_way, decay, end
+from pullback.ode import Event, SolveError, Status
+
+BOTH_KINDS = ["dopri5", "rodas5p"]
+
+
+def indicator(condition):
+    return pb.where(condition, 1.0, 0.0)
+
+
+def status_under_grad(solution_of, x):
+    value_and_status = lambda solution: (solution.t_end + solution.y_end, solution.status)
+    return pb.grad(lambda x: value_and_status(solution_of(x)), has_aux=True)(x)
+
+
+def test_a_shaft_at_constant_speed_counts_all_its_turns():
+    def shaft(t, y, _):
+        return {"angle": y["speed"], "speed": 0.1 - 0.01 * y["speed"], "turns": 0.0}
+
+    count = lambda t, y, _: y | {"turns": y["turns"] + 1}
+    mark = Event(lambda t, y, _: pb.sin(y["angle"]), count, direction=1)
+    last = end(shaft, {"angle": 0.1, "speed": 10.0, "turns": 0.0}, 300.0, events=mark)
+    assert last["turns"] == 3000.1 // (2 * np.pi)
+
+
+def test_a_fast_clock_against_a_slowly_falling_threshold():
+    def f(t, y, _):
+        threshold, _ = y
+        return [-threshold / 1000, indicator(pb.sin(2 * np.pi * t) > threshold)]
+
+    at_peaks = np.exp(-np.arange(0.25, 1000) / 1000) / 2
+    assert_allclose(end(f, [0.5, 0.0], 1000.0)[1], np.sum(np.arccos(at_peaks)) / np.pi, 1e-3)
+
+
+def test_a_commutator_is_on_for_half_of_a_thousand_turns():
+    f = lambda t, y, speed: [speed, indicator(pb.sin(y[0]) > 0)]
+    check_every_way(lambda speed: end(f, [0.5, 0.0], 1000.0, speed)[1], 2 * np.pi, 500)
+
+
+def test_brief_contacts_of_thousands_of_shafts():
+    f = lambda t, y, _: (pb.ones(5000), indicator(pb.sin(y[0]) > 0.99))
+    _, closed = end(f, (np.zeros(5000), np.zeros(5000)), 20.0)
+    assert_allclose(closed, 3 * 2 * np.arccos(0.99), 1e-4)
+
+
+def test_a_long_straight_path_meets_a_small_circle():
+    def arrival(radius):
+        inside = Event(lambda t, y, _: pb.linalg.norm(y) - radius)
+        return pb.ode.solve(lambda t, y, _: [1, 0], [-700, 0.6], [0, 2000], events=inside).t_end
+
+    half_chord = np.sqrt(1 - 0.6**2)
+    check_every_way(arrival, 1.0, 700 - half_chord, -1 / half_chord)
+
+
+@pytest.mark.parametrize("method", BOTH_KINDS)
+def test_a_margin_that_is_zero_throughout_never_crosses(method):
+    def f(t, y, _):
+        return [pb.cos(t), pb.cos(t), indicator(pb.sin(y[0]) * y[1] > pb.sin(y[1]) * y[0])]
+
+    level = 1 + np.sin(50)
+    assert_allclose(end(f, [1.0, 1.0, 0.0], 50.0, method=method), [level, level, 0], 1e-4)
+
+
+def test_a_capped_outflow_whose_power_is_nan_below_zero():
+    f = lambda t, y, k: -pb.minimum(1.0, k * y**1.5)
+
+    def exact(k):
+        uncapped_level = k ** (-2 / 3)  # From here on, y^(-1/2) grows at the rate k / 2.
+        return (uncapped_level**-0.5 + k / 2 * (3 - (1 - uncapped_level))) ** -2
+
+    check_every_way(lambda k: end(f, 1.0, 3.0, k), 100.0, *pb.value_and_grad(exact)(100.0), 1e-3)
+
+
+@pytest.mark.parametrize("method", BOTH_KINDS)
+def test_a_cutoff_voltage_that_is_nan_once_the_cell_is_empty(method):
+    def lifetime(current):
+        cutoff = Event(lambda t, charge, _: 3.7 + 0.1 * pb.log(charge / (1 - charge)) - 3.5)
+        drain = lambda t, charge, _: -current
+        return pb.ode.solve(drain, 0.9, [0, 2], events=cutoff, method=method).t_end
+
+    usable = 0.9 - np.exp(-2) / (1 + np.exp(-2))
+    check_every_way(lifetime, 1.0, usable, -usable)
+
+
+@pytest.mark.parametrize("left", [lambda t, y: y[0], lambda t, y: 1 - t], ids=["state", "time"])
+def test_a_comparison_with_a_root_that_turns_nan(left):
+    f = lambda t, y, _: [-1.0, indicator(pb.sqrt(left(t, y)) > 0.3)]
+    assert_allclose(end(f, [1.0, 0.0], 5.0)[1], 1 - 0.3**2, 1e-4)
+
+
+def test_an_event_with_a_nan_threshold_is_refused():
+    with pytest.raises(SolveError, match=r"event at .*test_crossings.py.*condition is NaN"):
+        end(decay, 1.0, 3.0, 1.0, events=Event(lambda t, y, _: y - np.nan))
+
+
+@pytest.mark.parametrize("fuel_row", [0, 1])
+def test_burners_that_go_out_whatever_the_order_of_their_states(fuel_row):
+    def rows(fuel, kelvin, heat):
+        pair = [kelvin, fuel] if fuel_row else [fuel, kelvin]
+        return pb.stack([row * pb.ones(10) for row in [*pair, heat]])
+
+    def f(t, y, reserve):
+        power = 1000 * pb.exp(-5000 / y[1 - fuel_row])
+        return rows(-1.0, 0.0, pb.where(y[fuel_row] > reserve, power, 0.0))
+
+    heat = lambda reserve: end(f, rows(1.0, 1000.0, 0.0), 1.0, reserve)[2].mean()
+    power = 1000 * np.exp(-5)
+    check_every_way(heat, 0.3, 0.7 * power, -power)
+
+
+OPEN_PAST_A_LEVEL = {
+    "narrow in another state": lambda gap, mv: pb.where(gap > 0, pb.exp(-((mv + 65) ** 2) / 25), 0),
+    "in tiny units": lambda gap, mv: pb.where(gap > 0, 1.6e-19 * mv, 0) / (-65 * 1.6e-19),
+    "as a quotient": lambda gap, mv: (1 + gap / abs(gap)) / 2,
+}
+
+
+@pytest.mark.parametrize("cells", [8, 9])
+@pytest.mark.parametrize("spelling", OPEN_PAST_A_LEVEL)
+def test_a_jump_is_a_jump_at_any_width(spelling, cells):
+    ones = np.ones(cells)
+    f = lambda t, y, level: (ones, 0 * ones, OPEN_PAST_A_LEVEL[spelling](y[0] - level, y[1]))
+    time_open = lambda level: end(f, (0 * ones, -65 * ones, 0 * ones), 1.0, level)[2].mean()
+    check_every_way(time_open, 0.3, 0.7, -1, 1e-3)
+
+
+@pytest.mark.parametrize("tanks", [8, 9])
+def test_growth_until_a_clamped_level_is_no_longer_positive(tanks):
+    def f(t, y, _):
+        level, crop = y
+        flow = indicator(pb.maximum(level, 0) > 0)
+        return -flow, flow * crop
+
+    crop = lambda level: end(f, (level * np.ones(tanks), np.ones(tanks)), 5.0)[1][0]
+    assert_allclose(pb.value_and_grad(crop)(1.0), np.e, 1e-3)
+
+
+def test_a_countdown_that_is_tested_for_equality_with_zero():
+    f = lambda t, y, wait: pb.where(pb.maximum(wait - t, 0) == 0, 0.0, 1.0)
+    check_every_way(lambda wait: end(f, 0.0, 5.0, wait), 1.0, 1, 1)
+
+
+@pytest.mark.parametrize("atol", [1e6, np.inf])
+def test_a_jump_in_a_state_that_step_control_ignores(atol):
+    f = lambda t, y, level: [-y[0], indicator(y[0] > level)]
+    time_above = lambda level: end(f, [1.0, 0.0], 3.0, level, atol=np.array([1e-9, atol]))[1]
+    check_every_way(time_above, 0.5, np.log(2), -2, 1e-3)
+
+
+def test_a_unit_vector_that_turns_round_has_a_value_and_its_slope_is_refused():
+    def f(t, y, centre):
+        offset = pb.stack([y[0] - centre, 0.0])
+        return [1.0, offset[0] / pb.linalg.norm(offset)]
+
+    travelled = lambda centre: end(f, [0.0, 0.0], 5.0, centre)[1]
+    assert_allclose(travelled(1.1), 5 - 2 * 1.1, 1e-4)
+    with pytest.raises(SolveError, match=r"t = 1\.[01]"):
+        pb.grad(travelled)(1.1)
+
+
+def test_a_jump_inside_a_root_has_a_value_and_its_slope_is_refused():
+    def solved(onset, **options):
+        # The lowest root is t - onset, and 1 more than that from the onset on.
+        f = lambda t, y, _: pb.root(lambda x, _: x - indicator(x > 0) - (t - onset), -5.0)
+        return pb.ode.solve(f, 0.0, [0, 2], **options)
+
+    area = lambda onset: solved(onset).y_end
+    check_every_way(area, 0.7, 4 - 3 * 0.7, rtol=1e-3)
+    for slope in pb.grad(area), pb.jacfwd(area):
+        for run in slope, pb.jit(slope):
+            with pytest.raises(SolveError, match=r"jump in f near t = 0.[67].*test_crossings.py"):
+                run(0.7)
+    slope, status = status_under_grad(lambda onset: solved(onset, on_failure="status"), 0.7)
+    assert status == Status.HIDDEN_JUMP
+    assert np.isnan(slope)
+
+
+@pytest.mark.parametrize("method", BOTH_KINDS)
+def test_a_tank_that_only_touches_empty_has_a_time_and_its_slope_is_refused(method):
+    def solved(k, **options):
+        outflow = lambda t, depth, _: -k * pb.sqrt(pb.maximum(depth, 0))
+        empty = Event(lambda t, depth, _: depth)
+        return pb.ode.solve(outflow, 4.0, [0, 9], events=empty, method=method, **options)
+
+    time = lambda k: solved(k).t_end
+    check_every_way(time, 1.0, 4, rtol=1e-2)
+    for slope in pb.grad(time), pb.jacfwd(time):
+        for run in slope, pb.jit(slope):
+            with pytest.raises(SolveError, match=r"grazes the event at .*test_crossings.py"):
+                run(1.0)
+    slope, status = status_under_grad(lambda k: solved(k, on_failure="status"), 1.0)
+    assert status == Status.GRAZING
+    assert np.isnan(slope)
+
+
+@pytest.mark.parametrize("method", BOTH_KINDS)
+def test_a_tank_that_is_nearly_empty_is_not_grazing(method):
+    def time(k):
+        outflow = lambda t, depth, _: -k * pb.sqrt(pb.maximum(depth, 0))
+        low = Event(lambda t, depth, _: depth - 0.01)
+        return pb.ode.solve(outflow, 4.0, [0, 9], events=low, method=method).t_end
+
+    check_every_way(time, 1.0, 3.8, -3.8)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_reset_and_a_counter_on_one_threshold_both_fire(order):
+    def neuron(threshold):
+        spike = lambda t, y, _: y[0] - threshold
+        reset = Event(spike, lambda t, y, _: y * np.array([0, 1]), direction=1)
+        count = Event(spike, lambda t, y, _: y + np.array([0, 1]), direction=1)
+        return end(lambda t, y, _: [2 - y[0], 0], [0.0, 0.0], 5.0, events=[reset, count][::order])
+
+    # A spike comes every log(2 / (2 - threshold)).
+    check_every_way(lambda threshold: neuron(threshold)[1], 1.0, 5 // np.log(2))
+    voltage = lambda threshold: 2 - 2 * np.exp(-5) * (2 / (2 - threshold)) ** 7
+    check_every_way(lambda threshold: neuron(threshold)[0], 1.0, *pb.value_and_grad(voltage)(1.0))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_stop_and_a_reset_on_one_threshold_both_fire(order):
+    full = lambda t, y, _: y - 1
+    events = [Event(full, lambda t, y, _: 0.25), Event(full)][::order]
+    solution = pb.ode.solve(lambda t, y, _: 2 - y, 0.0, [0, 5], events=events)
+    assert_allclose(solution.t_end, np.log(2), 1e-4)
+    assert solution.event == (1 if order == 1 else 0)
+
+
+def test_a_dose_before_the_first_output_needs_t0():
+    doses = Event.at([0.0, 12.0], lambda t, y, k, i: y + 100)
+    ts = np.array([2.0, 8.0, 14.0])
+    amounts = lambda **start: pb.ode.solve(decay, 0.0, ts, 0.1, events=doses, **start).ys
+    with pytest.raises(pb.Error, match="due at t = 0, but with no `t0`"):
+        amounts()
+    second = 100 * np.exp(-0.1 * (ts - 12)) * (ts > 12)
+    assert_allclose(amounts(t0=0.0), 100 * np.exp(-0.1 * ts) + second, 1e-4)
+    assert_allclose(amounts(t0=2.0), second, 1e-4)
+
+
+@pytest.mark.parametrize("method", BOTH_KINDS)
+def test_an_endless_span_with_an_event_that_stops_it(method):
+    half = Event(lambda t, y, k: y - 0.5)
+    half_life = lambda k: pb.ode.solve(decay, 1.0, [0, np.inf], k, events=half, method=method).t_end
+    check_every_way(half_life, 1.0, np.log(2), -np.log(2))
+
+
+def test_an_endless_span_in_which_nothing_happens_for_long():
+    full = Event(lambda t, y, _: y - 2)
+    solution = pb.ode.solve(lambda t, y, _: indicator(t > 1e7), 0.0, [0, np.inf], events=full)
+    assert_allclose(solution.t_end - 1e7, 2, 1e-4)
+
+
+@pytest.mark.parametrize("method", BOTH_KINDS)
+def test_an_endless_span_whose_event_never_comes_is_refused(method):
+    with pytest.raises(SolveError, match="met no event that stops it"):
+        end(decay, 1.0, np.inf, 1.0, events=Event(lambda t, y, k: y - 2), method=method)
+
+
+def test_an_endless_span_with_nothing_to_stop_it_is_refused():
+    refill = Event(lambda t, y, k: y - 0.5, lambda t, y, k: 1.0)
+    with pytest.raises(pb.Error, match="finite unless an event stops the solve"):
+        end(decay, 1.0, np.inf, 1.0, events=refill)
+
+
+def test_a_relay_that_starts_to_swing_after_a_long_rest():
+    trip = Event(lambda t, y, _: y[0] * y[1] - 0.05, lambda t, y, _: [y[0], -y[1]], direction=1)
+    f = lambda t, y, _: [y[1] * (t > 1e6), 0.0]
+    # It swings between 0.05 and -0.05, so 10 is a whole number of periods.
+    position, speed = end(f, [0.0, 1.0], 1e6 + 10.02, events=trip)
+    assert_allclose([position, speed], [0.02, 1], 1e-4)
