@@ -68,7 +68,7 @@ void Course::jump(int lane, double before, Jump jump) {
   }
   add(lane, node, std::move(jump));
   group.mode_versions[lane] += changes_modes ? 1 : 0;
-  tolerance.follow_jump(lane);
+  tolerance.raise_peaks(lane);
   if (acts) {
     tolerance.follow_action(lane, before_action_);
   }

@@ -320,7 +320,7 @@ bool Probe::update_weights(int lane) {
     strongest = std::max(strongest, largest * effects.magnitudes.at(row, lane));
   }
   strongest = strongest_.values[lane] = std::min(strongest, most_effect);
-  tolerance_.usual_probes.values[lane] = std::min(1.0, usual_buildup * usual_buildup * strongest);
+  double least_boost = 1;
   bool rises = false;
   for (const ParameterSlot& slot : effects.group.system.layout.slots) {
     // Of many elements, some are weak by chance at any one look.
@@ -337,8 +337,10 @@ bool Probe::update_weights(int lane) {
         changed_ |= only(lane);
         boost = wanted;
       }
+      least_boost = std::min(least_boost, boost);
     }
   }
+  tolerance_.note_inputs(lane, usual_buildup * usual_buildup * strongest, least_boost);
   return rises;
 }
 

@@ -230,11 +230,6 @@ void Tolerance::raise_peaks(int lane) {
   }
 }
 
-void Tolerance::follow_jump(int lane) {
-  raise_peaks(lane);
-  jumped_probes_.values[lane] = std::fmax(jumped_probes_[lane], size_of(stepper_.state(), lane));
-}
-
 void Tolerance::follow_action(int lane, const Rows& before) {
   for (Index row = 0; row < size_; ++row) {
     const double size = std::abs(stepper_.state()[row * group_.width + lane]);
@@ -261,13 +256,18 @@ double Tolerance::size(Index i, int lane) const {
   return largest_[lane] > 0 ? largest_[lane] : 1;
 }
 
-double Tolerance::size_of(const double* rows, int lane) const {
+double Tolerance::size_of(const double* rows, Index first, int lane) const {
+  double largest = 0;
+  for (Index i = 0; i < size_; ++i) {
+    largest = std::max(largest, std::abs(rows[(first + i) * group_.width + lane]) / size(i, lane));
+  }
+  return largest;
+}
+
+double Tolerance::probe_size(int lane) const {
   double largest = 0;
   for (Index first = size_; first < peaks_.count(); first *= 2) {
-    for (Index i = 0; i < size_; ++i) {
-      largest =
-          std::max(largest, std::abs(rows[(first + i) * group_.width + lane]) / size(i, lane));
-    }
+    largest = std::max(largest, size_of(peaks_.data(), first, lane));
   }
   return largest;
 }
@@ -302,7 +302,6 @@ void Tolerance::scale_probe(int lane, double factor) {
       }
     }
   }
-  jumped_probes_.values[lane] *= factor;
   watch_probe(lane);
   stepper_.restart(lane);
 }

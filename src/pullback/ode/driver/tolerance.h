@@ -49,7 +49,6 @@ class Tolerance {
   void follow(Mask lanes, const PerLane& t);
   // For a lane whose state has changed other than by a step.
   void raise_peaks(int lane);
-  void follow_jump(int lane);
   // For a state that an action has changed from `before`.
   void follow_action(int lane, const Rows& before);
   // For a lane that has ended at t, after `elapsed`.
@@ -64,20 +63,21 @@ class Tolerance {
   // The size of a state's tolerance over rtol, at its peak. A guess if it has never left zero.
   [[nodiscard]] double size(Index i, int lane) const;
   // Of the whole probe, as a multiple of y.
-  [[nodiscard]] double probe_size(int lane) const { return size_of(peaks_.data(), lane); }
+  [[nodiscard]] double probe_size(int lane) const;
   // Notes its size, for `outgrown` and for its floors.
   void watch_probe(int lane);
+  // `usual` is the size that they give the probe if nothing magnifies it.
+  void note_inputs(int lane, double usual, double least_weight);
   // Multiplies the probe's record by `factor`, for each differentiation that made a row.
   void scale_probe(int lane, double factor);
 
   Rows errors;        // The estimate of the last attempt's.
   Mask repeats = 0;   // The lanes to solve again.
   Mask outgrown = 0;  // Those whose probe is not finite, or far larger than at `watch_probe`.
-  PerLane usual_probes =
-      PerLane::all(1);  // The size that its inputs give it without magnification.
 
  private:
-  [[nodiscard]] double size_of(const double* rows, int lane) const;
+  // Of the block of rows from `first`, as a multiple of y.
+  [[nodiscard]] double size_of(const double* rows, Index first, int lane) const;
   [[nodiscard]] double probe_rtol(int lane) const {
     return lessons_.probe_rtols[lane] > 0 ? lessons_.probe_rtols[lane]
                                           : probe_allowance * rtols_[lane];
@@ -115,7 +115,7 @@ class Tolerance {
   PerLane rtols_;
   PerLane largest_;  // Of all the states, or a guess.
   PerLane watched_probes_;
-  PerLane jumped_probes_;            // What a jump sets off dies away with its errors.
+  PerLane usual_probes_ = PerLane::all(1);
   PerLane falls_ = PerLane::all(1);  // The deepest of the probe, from its peak.
 
   // The rest serve lanes with no atol.

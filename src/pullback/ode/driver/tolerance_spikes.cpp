@@ -2,7 +2,8 @@
 // of a relaxation oscillation. The errors that its peak allowed need not fall with it, so the
 // member is solved again with the probe held tighter by the depth of the fall.
 #include <algorithm>
-#include <limits>
+#include <bit>
+#include <cmath>
 
 #include "pullback/ode/driver/tolerance.h"
 
@@ -12,20 +13,36 @@ namespace {
 // Van der Pol's oscillator keeps a fiftieth of the error that the peak of its probe allowed.
 constexpr double kept_error = 0.02;
 constexpr double harmless_fall = 100;
+constexpr double most_presumed_fall = 1e7;
 // A pass that is repeated gains at least this factor.
 constexpr double least_gain = 3;
 
 }  // namespace
 
 void Tolerance::note_fall(int lane) {
-  const double usual = std::max(usual_probes[lane], jumped_probes_[lane]);
-  if (outgrown_ratio * watched_probes_[lane] > harmless_fall * usual) {
-    const double fall = probe_size(lane) / std::max(usual, size_of(stepper_.state(), lane));
-    falls_.values[lane] = std::fmax(falls_[lane], fall);
+  const double usual = usual_probes_[lane];
+  if (group_.system.derivative.order == 1 &&
+      outgrown_ratio * watched_probes_[lane] <= harmless_fall * usual) {
+    return;
+  }
+  for (Index first = size_; first < peaks_.count(); first += size_) {
+    const int order = std::popcount(static_cast<unsigned>(first / size_));
+    const double now = std::max(std::pow(usual, order), size_of(stepper_.state(), first, lane));
+    falls_.values[lane] = std::fmax(falls_[lane], size_of(peaks_.data(), first, lane) / now);
+  }
+}
+
+// Weights that change within a spike keep it from cancelling, so its fall must be presumed.
+void Tolerance::note_inputs(int lane, double usual, double least_weight) {
+  usual_probes_.values[lane] = std::min(usual, least_weight);
+  if (least_weight < 1) {
+    const double fall = std::pow(usual / least_weight, group_.system.derivative.order);
+    falls_.values[lane] = std::fmax(falls_[lane], std::min(fall, most_presumed_fall));
   }
 }
 
 bool Tolerance::review_falls(int lane) {
+  note_fall(lane);
   const double tightest = std::max(1e-13, 10 * epsilon_);
   const double used = probe_rtol(lane);
   const double wanted =
