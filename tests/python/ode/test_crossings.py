@@ -15,9 +15,21 @@ def indicator(condition):
     return pb.where(condition, 1.0, 0.0)
 
 
-def status_under_grad(solution_of, x):
-    value_and_status = lambda solution: (solution.t_end + solution.y_end, solution.status)
-    return pb.grad(lambda x: value_and_status(solution_of(x)), has_aux=True)(x)
+def check_slope_is_refused(solved, field, x, message, status):
+    """In both modes, with and without `jit`, and as a status."""
+    output = lambda x: getattr(solved(x), field)
+    for slope in pb.grad(output), pb.jacfwd(output):
+        for run in slope, pb.jit(slope):
+            with pytest.raises(SolveError, match=message + ".*test_crossings.py"):
+                run(x)
+
+    def output_and_status(x):
+        solution = solved(x, on_failure="status")
+        return solution.t_end + solution.y_end, solution.status
+
+    slope, reported = pb.grad(output_and_status, has_aux=True)(x)
+    assert reported == status
+    assert np.isnan(slope)
 
 
 def test_a_shaft_at_constant_speed_counts_all_its_turns():
@@ -173,13 +185,7 @@ def test_a_jump_inside_a_root_has_a_value_and_its_slope_is_refused():
 
     area = lambda onset: solved(onset).y_end
     check_every_way(area, 0.7, 4 - 3 * 0.7, rtol=1e-3)
-    for slope in pb.grad(area), pb.jacfwd(area):
-        for run in slope, pb.jit(slope):
-            with pytest.raises(SolveError, match=r"jump in f near t = 0.[67].*test_crossings.py"):
-                run(0.7)
-    slope, status = status_under_grad(lambda onset: solved(onset, on_failure="status"), 0.7)
-    assert status == Status.HIDDEN_JUMP
-    assert np.isnan(slope)
+    check_slope_is_refused(solved, "y_end", 0.7, "jump in f near t = 0.[67]", Status.HIDDEN_JUMP)
 
 
 @pytest.mark.parametrize("method", BOTH_KINDS)
@@ -191,13 +197,7 @@ def test_a_tank_that_only_touches_empty_has_a_time_and_its_slope_is_refused(meth
 
     time = lambda k: solved(k).t_end
     check_every_way(time, 1.0, 4, rtol=1e-2)
-    for slope in pb.grad(time), pb.jacfwd(time):
-        for run in slope, pb.jit(slope):
-            with pytest.raises(SolveError, match=r"grazes the event at .*test_crossings.py"):
-                run(1.0)
-    slope, status = status_under_grad(lambda k: solved(k, on_failure="status"), 1.0)
-    assert status == Status.GRAZING
-    assert np.isnan(slope)
+    check_slope_is_refused(solved, "t_end", 1.0, "grazes the event at", Status.GRAZING)
 
 
 @pytest.mark.parametrize("method", BOTH_KINDS)
