@@ -29,10 +29,11 @@ std::optional<Bracket> Clock::next(int lane, double from, double to, const doubl
     return search(lane, from, to, y);
   }
   double length = std::copysign(std::max(std::abs(from), 1.0), to);
-  for (; std::isfinite(from + length); from += std::exchange(length, length * stretch_growth)) {
+  while (std::isfinite(from + length)) {
     if (const std::optional<Bracket> found = search(lane, from, from + length, y)) {
       return found;
     }
+    from += std::exchange(length, length * stretch_growth);
   }
   return std::nullopt;
 }

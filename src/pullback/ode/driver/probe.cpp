@@ -13,7 +13,7 @@ namespace {
 
 // An effect is the part of its size by which an input moves y in a step. One that is weaker than
 // this part of the strongest is raised to `raised_share` of it, and a faint one to all of it.
-// Raising them all that far costs the heart model a quarter more steps.
+// Raising them all that far would cost steps for errors that are already small enough.
 constexpr double faint_share = 1e-4;
 constexpr double weak_share = 0.03;
 constexpr double raised_share = 0.1;
@@ -39,44 +39,6 @@ constexpr double opening_share = 1e-4;
 // Each switch and event is looked at until there have been this many, and then ever fewer.
 constexpr Index first_jumps = 12;
 
-MemberArray parameter_probe(const MemberArray& values, std::uint64_t seed) {
-  return dispatch_floating(values.dtype(), [&]<class T>(T) {
-    return values.mapped<T>([&](const T* value, T* tangent) {
-      for (Index i = 0; i < values.size(); ++i) {
-        const double size = std::abs(value[i]);
-        tangent[i] =
-            static_cast<T>((size != 0 && std::isfinite(size) ? size : 1) * scattered(seed + i));
-      }
-    });
-  });
-}
-
-// A state has the size at which its two tolerances meet, if that is more than its own. Without
-// either it moves by a small part of the largest. A time is weighted at its jump.
-MemberArray start_probe(const Call& call, int source, std::uint64_t seed) {
-  const MemberArray& values = call.terms[source];
-  Dims dims = call.members;
-  dims.push_back(values.size());
-  const Tensor tangents = Tensor::empty(DType::float64, dims);
-  double* tangent = tangents.mutable_data<double>();
-  for (Index member = 0; member < call.count; ++member) {
-    const double rtol = call.given[controls].of(member)[relative_tolerance];
-    double largest = 0;
-    for (Index i = 0; i < values.size() && source == start_state; ++i) {
-      largest = std::max(largest, std::abs(values.of(member)[i]));
-    }
-    for (Index i = 0; i < values.size(); ++i) {
-      const double scale = source != start_state
-                               ? 1
-                               : std::max(std::abs(values.of(member)[i]),
-                                          call.given[absolute_tolerance].of(member)[i] / rtol);
-      const double guess = largest > 0 ? 1e-3 * largest : 1;
-      *tangent++ = (scale != 0 && std::isfinite(scale) ? scale : guess) * scattered(seed + i);
-    }
-  }
-  return {tangents, static_cast<int>(call.members.size())};
-}
-
 // The factor on an input of this size and effect.
 double boost_for(double size, double effect, double strongest) {
   if (size > 0 && effect >= weak_share * strongest) {
@@ -93,40 +55,6 @@ double element_of(const MemberArray& values, Index member, Index i) {
 }
 
 }  // namespace
-
-Derivative add_probe(Call& call, int order, const Flags& sources) {
-  Derivative derivative = underived(call.model);
-  derivative.order = order;
-  std::uint64_t seed = 0;
-  for (int level = 0; level < order; ++level) {
-    for (int source = 0; source < call.model.sources(); ++source) {
-      // An output time changes no step.
-      if (sources[source] && source != output_times) {
-        derivative.terms.push_back({source, 1U << level});
-        call.terms.push_back(source < call.model.first_parameter
-                                 ? start_probe(call, source, seed)
-                                 : parameter_probe(call.terms[source], seed));
-        seed += call.terms.back().size();
-      }
-    }
-  }
-  return derivative;
-}
-
-std::optional<Call> call_for_effects(const Call& call, const Flags& sources) {
-  bool has_inputs = false;
-  for (int source = start_time; source < call.model.sources(); ++source) {
-    has_inputs = has_inputs || (sources[source] && source != output_times);
-  }
-  if (!has_inputs || call.count == 0) {
-    return std::nullopt;
-  }
-  Call effects = call;
-  Derivative derivative = underived(call.model);
-  derivative.wanted = sources;
-  effects.prepare(derivative);
-  return effects.system().can_transpose() ? std::optional(std::move(effects)) : std::nullopt;
-}
 
 // The transposed system, with a row for each element of a differentiated parameter.
 struct Probe::Effects {
