@@ -25,11 +25,12 @@ def check_slope_is_refused(solved, field, x, message, status):
 
     def output_and_status(x):
         solution = solved(x, on_failure="status")
-        return solution.t_end + solution.y_end, solution.status
+        return getattr(solution, field), solution.status
 
     slope, reported = pb.grad(output_and_status, has_aux=True)(x)
     assert reported == status
     assert np.isnan(slope)
+    assert np.isnan(pb.jacfwd(lambda x: output_and_status(x)[0])(x))
 
 
 def test_a_shaft_at_constant_speed_counts_all_its_turns():

@@ -1,7 +1,11 @@
 from random_problems import solves
-from random_problems.tally import tally_of
+from random_problems.tally import Verdict, tally_of
 
 
 def test_random_solves_are_right_however_they_are_posed():
     tally = tally_of(solves.trial, range(120))
     assert tally.passes, str(tally)
+
+
+def test_a_tangent_beside_a_state_that_has_not_yet_grown_is_no_spike():
+    assert solves.trial(8).verdict is Verdict.RIGHT

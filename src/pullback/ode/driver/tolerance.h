@@ -82,6 +82,7 @@ class Tolerance {
     return lessons_.probe_rtols[lane] > 0 ? lessons_.probe_rtols[lane]
                                           : probe_allowance * rtols_[lane];
   }
+  [[nodiscard]] double usual_size(Index first, int lane) const;
   void note_fall(int lane);
   template <class T>
   [[nodiscard]] T own_floor(LanePack<T> pack, Index row, Index state) const;
@@ -115,6 +116,7 @@ class Tolerance {
   PerLane rtols_;
   PerLane largest_;  // Of all the states, or a guess.
   PerLane watched_probes_;
+  PerLane presumed_falls_ = PerLane::all(1);
   PerLane usual_probes_ = PerLane::all(1);
   PerLane falls_ = PerLane::all(1);  // The deepest of the probe, from its peak.
 

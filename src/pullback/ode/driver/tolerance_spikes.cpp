@@ -19,15 +19,17 @@ constexpr double least_gain = 3;
 
 }  // namespace
 
+double Tolerance::usual_size(Index first, int lane) const {
+  return std::pow(usual_probes_[lane], std::popcount(static_cast<unsigned>(first / size_)));
+}
+
 void Tolerance::note_fall(int lane) {
-  const double usual = usual_probes_[lane];
   if (group_.system.derivative.order == 1 &&
-      outgrown_ratio * watched_probes_[lane] <= harmless_fall * usual) {
+      outgrown_ratio * watched_probes_[lane] <= harmless_fall * usual_probes_[lane]) {
     return;
   }
   for (Index first = size_; first < peaks_.count(); first += size_) {
-    const int order = std::popcount(static_cast<unsigned>(first / size_));
-    const double now = std::max(std::pow(usual, order), size_of(stepper_.state(), first, lane));
+    const double now = std::max(usual_size(first, lane), size_of(stepper_.state(), first, lane));
     falls_.values[lane] = std::fmax(falls_[lane], size_of(peaks_.data(), first, lane) / now);
   }
 }
@@ -35,24 +37,27 @@ void Tolerance::note_fall(int lane) {
 // Weights that change within a spike keep it from cancelling, so its fall must be presumed.
 void Tolerance::note_inputs(int lane, double usual, double least_weight) {
   usual_probes_.values[lane] = std::min(usual, least_weight);
-  if (least_weight < 1) {
-    const double fall = std::pow(usual / least_weight, group_.system.derivative.order);
-    falls_.values[lane] = std::fmax(falls_[lane], std::min(fall, most_presumed_fall));
-  }
+  const double fall = std::pow(usual / least_weight, group_.system.derivative.order);
+  presumed_falls_.values[lane] = least_weight < 1 ? std::min(fall, most_presumed_fall) : 1;
 }
 
 bool Tolerance::review_falls(int lane) {
   note_fall(lane);
+  // A peak may have been high only beside a state that had not yet grown.
+  double height = 1;
+  for (Index first = size_; first < peaks_.count(); first += size_) {
+    height = std::fmax(height, size_of(peaks_.data(), first, lane) / usual_size(first, lane));
+  }
+  const double fall = std::max(std::min(falls_[lane], height), presumed_falls_[lane]);
   const double tightest = std::max(1e-13, 10 * epsilon_);
   const double used = probe_rtol(lane);
-  const double wanted =
-      std::max(probe_allowance * rtols_[lane] * harmless_fall / falls_[lane], tightest);
+  const double wanted = std::max(probe_allowance * rtols_[lane] * harmless_fall / fall, tightest);
   if (least_gain * wanted < used) {
     lessons_.probe_rtols.values[lane] = wanted;
     repeats |= only(lane);
     return true;
   }
-  return kept_error * falls_[lane] * used <= std::max(1e-3, 300 * rtols_[lane]);
+  return kept_error * fall * used <= std::max(1e-3, 300 * rtols_[lane]);
 }
 
 }  // namespace pullback::detail::integration

@@ -4,12 +4,12 @@
 
 namespace pullback::detail::integration {
 
-Index Exchange::weighted_outputs(const Group& group, int lane, Index given) const {
+Index Exchange::weighted_outputs(const Group& group, int lane) const {
   const Index member = group.members[lane];
   Index outputs = 0;
   for (std::size_t block = 0; block < ys_bar.size(); ++block) {
     if (*end_times_bar[block].of(member) != 0) {
-      outputs = std::max(outputs, given);
+      outputs = group.call.outputs();
     }
     const double* bar = ys_bar[block].of(member);
     Index end = ys_bar[block].size();

@@ -10,9 +10,8 @@ namespace pullback::detail::integration {
 // The cotangents of `Results`, block by block, and the tensors that get those of the wanted terms.
 // Those start as zeros.
 struct Exchange {
-  // One past the last output whose cotangent is not zero. An end time counts with the last of the
-  // outputs that the solve has `given`.
-  [[nodiscard]] Index weighted_outputs(const Group& group, int lane, Index given) const;
+  // One past the last output whose cotangent is not zero. An end time counts as the last.
+  [[nodiscard]] Index weighted_outputs(const Group& group, int lane) const;
   // Copies an output's cotangent to a lane of `bar`. Returns whether it is other than zero.
   [[nodiscard]] bool load(const Group& group, int lane, Index output, const Rows& bar) const;
 

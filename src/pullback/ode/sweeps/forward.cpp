@@ -17,8 +17,13 @@ void sweep_forward(const Call& call, const Paths& paths, const Results& results)
       const Path* path = paths[first + lane];
       const bool keeps = call.model.adjoint != ode::Adjoint::forward ||
                          keeps_its_digits(call, first + lane, *path);
-      results.fill(call, first + lane, keeps ? path->outputs() : 0,
-                   std::numeric_limits<double>::quiet_NaN());
+      const Index outputs = keeps ? path->outputs() : 0;
+      const double nan = std::numeric_limits<double>::quiet_NaN();
+      results.fill(call, first + lane, outputs, nan);
+      for (std::size_t block = 1; block < results.end_times.size() && outputs < call.outputs();
+           ++block) {
+        results.end_times[block][first + lane] = nan;
+      }
       stretches[lane] = {path, 0, keeps ? std::ssize(path->nodes) : 0};
       walk.start(lane);
     }

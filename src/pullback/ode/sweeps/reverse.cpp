@@ -49,7 +49,7 @@ class Reversal {
     Mask lanes = 0;
     Mask undefined = 0;
     for (const int lane : lanes_of(group_.occupied)) {
-      const Index outputs = exchange_.weighted_outputs(group_, lane, paths_[lane]->outputs());
+      const Index outputs = exchange_.weighted_outputs(group_, lane);
       if (outputs > paths_[lane]->outputs() ||
           (outputs > 0 && !keeps_its_digits(group_.call, group_.members[lane], *paths_[lane]))) {
         undefined |= only(lane);
