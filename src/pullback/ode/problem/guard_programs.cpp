@@ -31,6 +31,7 @@ GuardPrograms::GuardPrograms(const System& system) {
   if (routine != nullptr) {
     const auto program_for = [&](const std::vector<Index>& guards) {
       std::vector<int> steps;
+      steps.reserve(guards.size());
       for (const Index guard : guards) {
         steps.push_back(routine->lowered()->program.stores()[guard].value);
       }
