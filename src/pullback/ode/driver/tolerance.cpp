@@ -25,6 +25,8 @@ constexpr double owing_ratio = 20;
 // tolerances, since next to a singular point the defect is the true error.
 constexpr double usual_defect = 30;
 constexpr double most_defect = 5;
+// A probe that has fallen far takes many more steps than this to rise again.
+constexpr Index steps_between_falls = 16;
 // The probe is a relative change of the inputs, so atol applies to it as to y. While the whole
 // probe is smaller than y, its floors shrink with it, to as little as this.
 constexpr double lowest_probe_floor = 1e-9;
@@ -211,7 +213,9 @@ void Tolerance::follow(Mask lanes, const PerLane& t) {
     });
   }
   for (const int lane : lanes_of(peaks_.count() > size_ ? lanes : 0)) {
-    note_fall(lane);
+    if (++steps_[lane] % steps_between_falls == 0) {
+      note_fall(lane);
+    }
   }
   for (const int lane : lanes_of(risen & lanes)) {
     check_risen(lane, t[lane]);

@@ -115,6 +115,7 @@ class Tolerance {
   Rows limits_;  // For `outgrown`.
   PerLane rtols_;
   PerLane largest_;  // Of all the states, or a guess.
+  Index steps_[max_width] = {};
   PerLane watched_probes_;
   PerLane presumed_falls_ = PerLane::all(1);
   PerLane usual_probes_ = PerLane::all(1);
