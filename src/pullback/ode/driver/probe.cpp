@@ -265,7 +265,7 @@ bool Probe::update_weights(int lane) {
         changed_ |= only(lane);
         boost = wanted;
       }
-      least_boost = std::min(least_boost, boost);
+      least_boost = size > 0 ? std::min(least_boost, boost) : least_boost;
     }
   }
   tolerance_.note_inputs(lane, usual_buildup * usual_buildup * strongest, least_boost);
