@@ -9,3 +9,7 @@ def test_random_solves_are_right_however_they_are_posed():
 
 def test_a_tangent_beside_a_state_that_has_not_yet_grown_is_no_spike():
     assert solves.trial(8).verdict is Verdict.RIGHT
+
+
+def test_a_dose_of_zero_is_followed_after_a_dose_into_an_empty_state():
+    assert solves.trial(11255).verdict is Verdict.RIGHT

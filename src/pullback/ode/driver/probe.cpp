@@ -231,6 +231,11 @@ void Probe::weigh_jump(int lane, const Node& node, const Jump& jump) {
   if (has(changed_, lane)) {
     apply_weights(lane, node.end);
   }
+  // The size of a state that has never left zero is a guess, and the weights may be far too high.
+  for (Index i = 0; i < group_.size && jump.kind == Jump::Kind::event; ++i) {
+    lowered_ |= only_if(tolerance_.peak(i, lane) == 0, lane);
+  }
+  changed_ |= lowered_;
   const double effect = std::abs(effects.jumps.time.at(0, lane));
   group_.time_weights.values[lane] = std::isnormal(effect) ? strongest_[lane] / effect : 1;
 }
