@@ -15,8 +15,6 @@ namespace {
 constexpr double tiny = 1e-300;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-// A state is followed to this part of its peak. Each factor of ten costs a decay some ten steps.
-constexpr double followed_depth = 1e-6;
 // Rounding errors in y reach the probe, which may be nothing else. This many of them are allowed.
 constexpr double probe_roundings = 30;
 // An error counts as owed to a floor from this many relative tolerances on.

@@ -94,6 +94,8 @@ class Tolerance {
   // f with the chosen rows of the lane's state next to zero. The result lasts until the next call.
   const Rows& slope_without(const Flags& chosen, int lane, double t);
 
+  // A state is followed to this part of its peak. Each factor of ten costs a decay some ten steps.
+  static constexpr double followed_depth = 1e-6;
   // The probe may err by this many tolerances, of each element's peak. The heart model's gradient
   // then meets 1e-4 at rtol 1e-6.
   static constexpr double probe_allowance = 8;

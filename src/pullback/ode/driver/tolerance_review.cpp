@@ -102,6 +102,14 @@ void Tolerance::check_hidden_growth(int lane) {
 }
 
 bool Tolerance::is_unresolved(Index row, int lane) const {
+  // The probe's weights have rested on the size that a state borrowed.
+  if (const double peak = peaks_.at(row, lane); row < size_ && peaks_.count() > size_ && peak > 0) {
+    const double borrowed = std::min(followed_depth * largest_[lane],
+                                     lessons_.most_borrowed.at(row, lane) / rtols_[lane]);
+    if (borrowed > 3 * peak && fastest_.at(row, lane) > 0) {
+      return true;
+    }
+  }
   const double rounding = row < size_ ? 0 : 1e3 * epsilon_ * peaks_.at(row % size_, lane);
   return worst_.at(row, lane) > 3 * relatives_.at(row, lane) * peaks_.at(row, lane) + rounding;
 }
