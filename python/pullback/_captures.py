@@ -12,6 +12,7 @@ import dataclasses
 import functools
 import importlib.util
 import inspect
+import re
 import sys
 import types
 import weakref
@@ -32,6 +33,8 @@ _ATOMS = frozenset(
 )
 _CONTAINERS = (dict, list, tuple, set, frozenset, collections.deque)
 _WRITERS = ("add", "append", "appendleft", "extend")
+# In pandas, xarray and NumExpr, these look up the words of a string among the caller's names.
+_EVALUATORS = frozenset({"eval", "evaluate", "query"})
 _LAYOUT = ("dtype", "ndim", "shape", "size")
 # Special methods that no formula calls on an object that exists already.
 _NOT_FORMULAS = frozenset(
@@ -63,6 +66,9 @@ class _Walk:
         self._attributes: set[str] = set()
         self._optional: set[str] = set()
         self._is_reflective = False
+        self._scopes: list[dict[str, Any]] = []  # The globals of code that calls an evaluator.
+        self._unread: list[Iterable[Any]] = []  # Values among which its strings may be.
+        self._words: set[str] = set()
         self._is_own: Callable[[Any], bool] = functools.cache(
             lambda x: package_of(x) == package or is_own(x)
         )
@@ -73,6 +79,7 @@ class _Walk:
         while self._tasks:
             while self._tasks:
                 self._tasks.pop()()
+            self._follow_words()
             if known != (
                 known := (len(self._attributes) + len(self._optional), self._is_reflective)
             ):
@@ -81,6 +88,15 @@ class _Walk:
                 self._tasks.append(functools.partial(self._named_attributes, value))
             done = len(self._open)
 
+    def _follow_words(self) -> None:
+        while self._scopes and self._unread:
+            for value in self._unread.pop():
+                self._words.update(re.findall(r"\w+", value) if type(value) is str else ())
+        self._attributes |= self._words
+        for scope in self._scopes:
+            for word in self._words.intersection(scope):
+                self.use(self.entry(scope, word))
+
     def is_new(self, what: Any, *objects: Any) -> bool:
         """Whether this is the first time that `what` is asked of these objects."""
         key = (what, *map(id, objects))
@@ -88,13 +104,17 @@ class _Walk:
 
     def use(self, value: Any) -> None:
         """Watches what code can learn from `value` in any way."""
-        if type(value) not in _ATOMS and value is not _MISSING and self.is_new("use", value):
+        if type(value) is str:
+            self._unread.append([value])
+        elif type(value) not in _ATOMS and value is not _MISSING and self.is_new("use", value):
             self._tasks.append(functools.partial(self._use, value))
 
     def use_all(self, values: Iterable[Any]) -> None:
         """The same for each."""
         values = list(values)
-        if not _ATOMS.issuperset(map(type, values)):
+        if _ATOMS.issuperset(map(type, values)):
+            self._unread.append(values)
+        else:
             for value in values:
                 self.use(value)
 
@@ -203,7 +223,10 @@ class _Walk:
             return
         if self.is_new("code", function):
             self.watch.add_function(function)
-        reads, attributes, optional, is_reflective = reads_of(code)
+        reads, attributes, optional, is_reflective, texts = reads_of(code)
+        self._unread.append(texts)
+        if _EVALUATORS & (attributes | {read.name for read in reads}):
+            self._scopes.append(function.__globals__)
         self._optional |= optional
         self._attributes |= attributes
         self._is_reflective |= is_reflective

@@ -37,12 +37,14 @@ class Reads(NamedTuple):
         attributes: The names that it reads, of any object.
         optional: Those of them that it asks for with `getattr` or `hasattr`.
         is_reflective: Whether it may read others too.
+        texts: The strings that it loads.
     """
 
     reads: tuple[Read, ...]
     attributes: frozenset[str]
     optional: frozenset[str]
     is_reflective: bool
+    texts: frozenset[str]
 
 
 def _route_from(steps: Sequence[Step], start: int) -> tuple[Route, int]:
@@ -99,6 +101,13 @@ def reads_of(code: CodeType) -> Reads:
     attributes: set[str] = set()
     optional: set[str] = set()
     is_reflective = False
+    constants = [step.argument for step in steps if step.kind in ("constant", "end")]
+    texts = {
+        text
+        for constant in constants
+        for text in (constant if type(constant) is tuple else [constant])
+        if type(text) is str
+    }
     for i, step in enumerate(steps):
         if step.kind in ("attribute", "import_from"):
             if steps[i - 1].kind != "copy":  # As in `a.b += x`.
@@ -126,6 +135,8 @@ def reads_of(code: CodeType) -> Reads:
             ]
             attributes |= theirs.attributes
             optional |= theirs.optional
+            texts |= theirs.texts
             is_reflective |= theirs.is_reflective
     unique = tuple(dict.fromkeys(reads))
-    return Reads(unique, frozenset(attributes | optional), frozenset(optional), is_reflective)
+    named = frozenset(attributes | optional)
+    return Reads(unique, named, frozenset(optional), is_reflective, frozenset(texts))

@@ -491,6 +491,17 @@ def test_one_element_is_seen_at_any_size_and_through_any_view(view, rows, dtype)
         assert f(1.0) == value
 
 
+@pytest.mark.parametrize("query", ["'a > @limits.low'", "rule", "rules[0]", "' '.join(rules)"])
+def test_a_global_that_only_a_query_names(query):
+    rule = "a > @limits.low"
+    frame = pytest.importorskip("pandas").DataFrame({"a": [1.0, 2.0, 4.0]})
+    names = {"frame": frame, "limits": types.SimpleNamespace(low=0), "rule": rule, "rules": [rule]}
+    total = pb.jit(eval(f"lambda x: x * frame.query({query})['a'].sum()", names))
+    assert total(1.0) == 7
+    names["limits"].low = 3
+    assert total(1.0) == 4
+
+
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_a_data_frame_that_is_edited(library):
     frame = pytest.importorskip(library).DataFrame({"x": [1.0, 2.0], "n": [1, 2]})
