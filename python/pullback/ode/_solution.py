@@ -25,6 +25,8 @@ class Status(enum.IntEnum):
     """It was being differentiated, and f jumped where there was no switch."""
     ILL_CONDITIONED = 8
     """It was being differentiated, and the derivative was lost in the errors of its own peak."""
+    TOO_STIFF = 9
+    """It was being differentiated twice or more in a time, and rounding errors would show."""
 
 
 class Stats(NamedTuple):

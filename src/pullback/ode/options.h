@@ -29,7 +29,8 @@ enum class Status : std::uint8_t {
   chattering,
   grazing,
   hidden_jump,
-  ill_conditioned
+  ill_conditioned,
+  too_stiff
 };
 
 // From (t, y, args) to arrays like y: the slope, or the state after an event.

@@ -189,6 +189,21 @@ def test_a_jump_inside_a_root_has_a_value_and_its_slope_is_refused():
     check_slope_is_refused(solved, "y_end", 0.7, "jump in f near t = 0.[67]", Status.HIDDEN_JUMP)
 
 
+@pytest.mark.parametrize("method", [*BOTH_KINDS, "tsit5", "dop853"])
+@pytest.mark.parametrize(("jump", "status"), [(0.0, Status.OK), (0.01, Status.HIDDEN_JUMP)])
+def test_a_small_jump_in_a_root_is_seen_beside_a_larger_smooth_change(jump, status, method):
+    def area(place):
+        def f(t, y, _):
+            lift = pb.root(lambda x, u: x - pb.where(x * 1e-30 + u > 0, jump, 0), 0.0, y[0] - place)
+            return [1.0, lift + pb.sin(3 * t)]
+
+        solution = pb.ode.solve(f, [-1.0, 0.0], [0, 2], method=method, on_failure="status")
+        return solution.y_end[1], solution.status
+
+    _, statuses = pb.vmap(pb.grad(area, has_aux=True))(np.linspace(-0.9, 0.9, 40))
+    assert np.all(np.asarray(statuses) == status)
+
+
 @pytest.mark.parametrize("method", BOTH_KINDS)
 def test_a_tank_that_only_touches_empty_has_a_time_and_its_slope_is_refused(method):
     def solved(k, **options):

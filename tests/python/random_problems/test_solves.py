@@ -13,3 +13,7 @@ def test_a_tangent_beside_a_state_that_has_not_yet_grown_is_no_spike():
 
 def test_a_dose_of_zero_is_followed_after_a_dose_into_an_empty_state():
     assert solves.trial(11255).verdict is Verdict.RIGHT
+
+
+def test_the_inputs_of_a_state_in_small_units_do_not_hide_the_others():
+    assert solves.trial(4885).verdict is Verdict.RIGHT

@@ -118,9 +118,13 @@ std::string cause_of(const Course& course, int lane) {
           "has a derivative that rises and falls back so far that rounding errors are all ",
           "that is left of it. Differentiate a shorter span, or a model whose fast and slow ",
           "time scales are closer.");
+    case ode::Status::too_stiff:
+      return text("is too stiff for a derivative of order ", course.group.system.derivative.order,
+                  " in the time of an output, a switch or an event: the fastest rate would ",
+                  "magnify the rounding errors of y. Take differences of the first derivative.");
     case ode::Status::hidden_jump:
       return text("met a jump in f near t = ", progress.t, " that is no switch, so its time would ",
-                  "have no derivative. It may come from ", *problem.suspect,
+                  "have no derivative. It may come from ", problem.suspect->line,
                   ". Write it with `where` or `sign` in f itself, or pass switches=False.");
     default:
       if (progress.blames_guard) {

@@ -35,6 +35,9 @@ Course::Course(Group& group, const Setting& setting)
       record->trail.keep(*walk.stepper, lane, node.is_cut());
     }
     lanes[lane].next_output = node.end_output;
+    if (walk.shifts) {
+      try_moving_outputs(lane, node);
+    }
   }
   tolerance.note_errors(stepping);
   walk.finish_steps(nodes, stepping, interpolated);
@@ -144,9 +147,30 @@ void Course::fail_in(int lane, FunctionRef<void()> work) {
   finish(lane, ode::Status::not_finite);
 }
 
+void Course::try_moving_outputs(int lane, const Node& node) {
+  const double weight = std::exchange(group.time_weights.values[lane], elapsed(lane));
+  for (Index output = node.first_output; output < node.end_output; ++output) {
+    const Rows y = group.new_state();
+    if (node.is_step()) {
+      walk.stepper->interpolate(PerLane::all(node.fraction(group.times[lane][output])), y.data());
+    } else {
+      y.copy_from(state());
+    }
+    walk.jumps.prepare_shift(lane, output, nullptr, 0);
+    tolerance.try_moving_time(walk.jumps, lane, y.data(), elapsed(lane));
+  }
+  group.time_weights.values[lane] = weight;
+}
+
 void Course::add(int lane, Node node, Jump jump) {
   Path* record = path(lane);
   node.jump = record != nullptr ? static_cast<std::int32_t>(record->jumps.size()) : 0;
+  if (jump.kind == Jump::Kind::report && walk.shifts) {
+    try_moving_outputs(lane, node);
+  } else if (group.system.derivative.order > 1 && jump.kind != Jump::Kind::start &&
+             walk.jumps.prepare(lane, node, jump)) {
+    tolerance.try_moving_time(walk.jumps, lane, state(), elapsed(lane));
+  }
   walk.jump(lane, node, jump, record != nullptr ? &record->trail : nullptr);
   lanes[lane].next_output = node.end_output;
   if (record != nullptr) {

@@ -1,6 +1,7 @@
 // Where each member of a group has got to, and the record of how.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <exception>
 #include <vector>
@@ -76,6 +77,9 @@ class Course {
   [[nodiscard]] bool is_running(int lane) const { return has(running, lane); }
   [[nodiscard]] double* state() const { return walk.stepper->state(); }
   [[nodiscard]] PerLane times() const;
+  [[nodiscard]] double elapsed(int lane) const {
+    return std::abs(lanes[lane].since({lanes[lane].first}));
+  }
 
   Group& group;
   Walk walk;
@@ -91,6 +95,7 @@ class Course {
  private:
   // The node of a jump at the lane's time.
   [[nodiscard]] Node instant(int lane, double before, std::int32_t end_output) const;
+  void try_moving_outputs(int lane, const Node& node);
   void add(int lane, Node node, Jump jump);
   [[nodiscard]] Path* path(int lane) const {
     return paths_ == nullptr ? nullptr : paths_ + group.members[lane];

@@ -1,79 +1,159 @@
-// The step is halved toward the larger change in f. That of a continuous f dwindles.
+// A stretch of the step is cut into parts. The changes of a smooth f over them lie on a cubic, and
+// a jump stands out from that. The part that stands out most is cut again, and unless it holds a
+// jump, what stands out dwindles.
 #include "pullback/ode/driver/hidden_jumps.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
-#include <utility>
+#include <numeric>
 
 namespace pullback::detail::integration {
 namespace {
 
-constexpr int most_halvings = 40;
+constexpr int parts = 8;
+constexpr int most_cuts = 13;
 // With fewer before the arguments of f run out of digits, the change may be their rounding.
-constexpr int fewest_halvings = 8;
+constexpr int fewest_cuts = 4;
 constexpr double roundings = 64;
+// In tolerances over the step. A jump that is small beside the change of f may be its noise.
+constexpr double least_jump = 0.01;
+constexpr double least_jump_beside_change = 3;
 
-struct Point {
-  double fraction = 0;
-  Rows y;
-  Rows slope;
+using Changes = std::array<double, parts>;
+
+// Gram's orthogonal polynomials on eight points.
+constexpr Changes polynomials[] = {{1, 1, 1, 1, 1, 1, 1, 1},
+                                   {-7, -5, -3, -1, 1, 3, 5, 7},
+                                   {7, 1, -3, -5, -5, -3, 1, 7},
+                                   {-7, 5, 7, 3, -3, -7, -5, 7}};
+
+struct Outlier {
+  int part = 0;
+  double size = 0;
+};
+
+// By least squares, for a cubic and one outlier.
+Outlier outlier_of(Changes changes) {
+  Changes leverages{};
+  for (const Changes& polynomial : polynomials) {
+    const double square =
+        std::inner_product(polynomial.begin(), polynomial.end(), polynomial.begin(), 0.0);
+    const double product =
+        std::inner_product(polynomial.begin(), polynomial.end(), changes.begin(), 0.0);
+    for (int k = 0; k < parts; ++k) {
+      changes[k] -= product / square * polynomial[k];
+      leverages[k] += polynomial[k] * polynomial[k] / square;
+    }
+  }
+  Outlier outlier;
+  double best = 0;
+  for (int k = 0; k < parts; ++k) {
+    if (const double score = std::abs(changes[k]) / std::sqrt(1 - leverages[k]); score > best) {
+      best = score;
+      outlier = {k, std::abs(changes[k]) / (1 - leverages[k])};
+    }
+  }
+  return outlier;
+}
+
+class Samples {
+ public:
+  Samples(Course& course, int lane, const Node& step)
+      : group_(course.group), stepper_(*course.walk.stepper), lane_(lane), step_(step) {
+    for (Point& point : points_) {
+      point = {0, group_.new_state(), group_.new_state()};
+    }
+    sample(0, step.cut);
+  }
+
+  void narrow_to(int part) { sample(points_[part].fraction, points_[part + 1].fraction); }
+
+  [[nodiscard]] Changes changes(Index i) const {
+    Changes changes;
+    for (int k = 0; k < parts; ++k) {
+      changes[k] = points_[k + 1].slope.at(i, lane_) - points_[k].slope.at(i, lane_);
+    }
+    return changes;
+  }
+
+  // Whether the arguments of f have digits enough to cut this part.
+  [[nodiscard]] bool can_cut(int part) const {
+    const Point& before = points_[part];
+    const Point& after = points_[part + 1];
+    const double resolution = roundings * (group_.call.model.dtype == DType::float32
+                                               ? std::numeric_limits<float>::epsilon()
+                                               : std::numeric_limits<double>::epsilon());
+    bool apart = !group_.system.problem.is_autonomous &&
+                 step_.time_at(before.fraction) != step_.time_at(after.fraction);
+    for (Index i = 0; i < group_.size && !apart; ++i) {
+      apart = std::abs(after.y.at(i, lane_) - before.y.at(i, lane_)) >
+              resolution * std::abs(before.y.at(i, lane_));
+    }
+    return apart;
+  }
+
+ private:
+  struct Point {
+    double fraction = 0;
+    Rows y;
+    Rows slope;
+  };
+
+  void sample(double from, double to) {
+    for (int k = 0; Point& point : points_) {
+      point.fraction = std::lerp(from, to, static_cast<double>(k++) / parts);
+      stepper_.interpolate(PerLane::all(point.fraction), point.y.data(), group_.size);
+      group_.run(FormKind::slope,
+                 {PerLane::all(step_.time_at(point.fraction)).values, group_.modes.data(),
+                  point.y.data(), point.slope.data()},
+                 only(lane_));
+    }
+  }
+
+  Group& group_;
+  Stepper& stepper_;
+  int lane_;
+  const Node& step_;
+  Point points_[parts + 1];
 };
 
 }  // namespace
 
 bool has_hidden_jump(Course& course, int lane, const Node& step) {
-  Group& group = course.group;
-  const auto at = [&](double fraction) {
-    Point point{fraction, group.new_state(), group.new_state()};
-    course.walk.stepper->interpolate(PerLane::all(fraction), point.y.data(), group.size);
-    group.run(FormKind::slope,
-              {PerLane::all(step.time_at(fraction)).values, group.modes.data(), point.y.data(),
-               point.slope.data()},
-              only(lane));
-    return point;
-  };
-  Point before = at(0);
-  Point after = at(step.cut);
-  const auto change = [lane](const Point& a, const Point& b, Index i) {
-    return std::abs(b.slope.at(i, lane) - a.slope.at(i, lane));
-  };
+  const double length = std::abs(step.length);
+  if (length <= roundings * std::numeric_limits<double>::epsilon() * std::abs(step.end) &&
+      !course.group.system.problem.is_autonomous) {
+    return false;
+  }
+  Samples samples(course, lane, step);
   Index row = -1;
-  double largest = 0.01 * course.lanes[lane].rtol / std::abs(step.length);
-  for (Index i = 0; i < group.size; ++i) {
-    if (const double own = change(before, after, i) / course.tolerance.size(i, lane);
-        own > largest) {
+  double largest = 0;
+  for (Index i = 0; i < course.group.size; ++i) {
+    const double unit = course.lanes[lane].rtol * course.tolerance.size(i, lane) / length;
+    const Changes changes = samples.changes(i);
+    const double change = std::abs(std::reduce(changes.begin(), changes.end())) / unit;
+    const double least = std::clamp(0.5 * change, least_jump, least_jump_beside_change);
+    if (const double own = outlier_of(changes).size / unit; own > std::max(least, largest)) {
       row = i;
       largest = own;
     }
   }
-  const double epsilon = std::numeric_limits<double>::epsilon();
-  const bool times_differ = std::abs(step.length) > roundings * epsilon * std::abs(step.end);
-  if (row < 0 || !(times_differ || group.system.problem.is_autonomous)) {
+  if (row < 0) {
     return false;
   }
-  const double resolution =
-      roundings *
-      (group.call.model.dtype == DType::float32 ? std::numeric_limits<float>::epsilon() : epsilon);
-  const auto are_apart = [&] {
-    bool apart = !group.system.problem.is_autonomous &&
-                 step.time_at(before.fraction) != step.time_at(after.fraction);
-    for (Index i = 0; i < group.size && !apart; ++i) {
-      apart = std::abs(after.y.at(i, lane) - before.y.at(i, lane)) >
-              resolution * std::abs(before.y.at(i, lane));
-    }
-    return apart;
-  };
-  const double whole = change(before, after, row);
-  int halvings = 0;
-  for (; halvings < most_halvings && are_apart(); ++halvings) {
-    Point middle = at(0.5 * (before.fraction + after.fraction));
-    (change(before, middle, row) > change(middle, after, row) ? after : before) = std::move(middle);
-    if (!(change(before, after, row) > 0.6 * whole)) {
+  const Outlier first = outlier_of(samples.changes(row));
+  int cuts = 1;
+  for (Outlier last = first; cuts < most_cuts && samples.can_cut(last.part); ++cuts) {
+    samples.narrow_to(last.part);
+    const Outlier next = outlier_of(samples.changes(row));
+    if (!(next.size > std::max(0.6 * last.size, 0.2 * first.size))) {
       return false;
     }
+    last = next;
   }
-  return halvings >= fewest_halvings;
+  return cuts >= fewest_cuts;
 }
 
 }  // namespace pullback::detail::integration

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "pullback/ode/driver/hidden_jumps.h"
 
@@ -32,6 +31,13 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
       verdict.accepted &= ~only(lane);
     }
   };
+  const Problem& problem = group_.system.problem;
+  const bool is_differentiated = group_.system.derivative.order > 0;
+  const bool is_suspect = is_differentiated && problem.suspect;
+  for (const int lane : lanes_of(is_suspect ? course_.running & ~passed : 0)) {
+    doubted_.values[lane] =
+        std::max(doubted_[lane], course_.elapsed(lane) + std::abs(steps[lane].length));
+  }
   for (const int lane : lanes_of(course_.probe.weigh_steps(steps, passed))) {
     control_.next.values[lane] = std::abs(steps[lane].length);
     verdict.accepted = passed &= ~only(lane);
@@ -39,9 +45,6 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
   if (passed == 0) {
     return verdict;
   }
-  const Problem& problem = group_.system.problem;
-  const bool is_differentiated = group_.system.derivative.order > 0;
-  const bool is_suspect = is_differentiated && problem.suspect;
   stepper_.complete(pulses_.is_needed() || is_suspect ? passed : passed & interpolated);
   if (watch_.is_needed()) {
     const Mask doubtful = watch_.survey(steps, passed);
@@ -69,11 +72,9 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
     shorten(lane, check_digits(lane, steps[lane]));
   }
   for (const int lane : lanes_of(is_suspect ? verdict.accepted : 0)) {
-    // Step control reaches a jump only through rejections.
-    const Index rejected = course_.lanes[lane].report.rejected;
-    const Index before =
-        std::exchange(rejected_[lane][0], std::exchange(rejected_[lane][1], rejected));
-    if (rejected > before && has_hidden_jump(course_, lane, steps[lane])) {
+    // Step control reaches a large jump only through rejections.
+    const bool looks = problem.suspect->is_arbitrary || course_.elapsed(lane) < doubted_[lane];
+    if (looks && has_hidden_jump(course_, lane, steps[lane])) {
       course_.finish(lane, ode::Status::hidden_jump);
       verdict.accepted &= ~only(lane);
     }

@@ -38,9 +38,8 @@ class Inspection {
   StepControl& control_;
   Watch watch_;
   Pulses pulses_;
-  Mask woken_ = 0;  // The lanes whose last attempt was shortened for an event that left zero.
-  // For each lane, the count of rejections at its last two steps.
-  Index rejected_[max_width][2] = {};
+  Mask woken_ = 0;   // The lanes whose last attempt was shortened for an event that left zero.
+  PerLane doubted_;  // How far from the start the attempts that failed have reached.
 };
 
 }  // namespace pullback::detail::integration

@@ -56,10 +56,14 @@ class Integrator {
     }
     for (const int lane : lanes_of(group_.occupied & ~course.tolerance.repeats)) {
       const Progress& progress = course.lanes[lane];
-      course.tolerance.review(lane, progress.t, std::abs(progress.since({progress.first})));
-      if (progress.report.status == 0 && !has(course.tolerance.repeats, lane) &&
-          !course.tolerance.review_falls(lane)) {
-        course.abandon(lane, ode::Status::ill_conditioned);
+      course.tolerance.review(lane, progress.t, course.elapsed(lane));
+      if (progress.report.status != 0 || has(course.tolerance.repeats, lane)) {
+        continue;
+      }
+      if (!course.tolerance.review_times(lane)) {
+        course.abandon(lane, Status::too_stiff);
+      } else if (!has(course.tolerance.repeats, lane) && !course.tolerance.review_falls(lane)) {
+        course.abandon(lane, Status::ill_conditioned);
       }
     }
   }

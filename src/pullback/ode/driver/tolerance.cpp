@@ -1,5 +1,5 @@
-// The floors of each step. `tolerance_review.cpp` and `tolerance_spikes.cpp` check the guesses
-// behind them, and `tolerance_noise.cpp` keeps them above rounding errors.
+// The floors of each step. `tolerance_noise.cpp` keeps them above rounding errors, and the other
+// files of that name check the guesses behind them.
 #include "pullback/ode/driver/tolerance.h"
 
 #include <algorithm>
@@ -62,17 +62,17 @@ Tolerance::Tolerance(Group& group, Stepper& stepper, Lessons& lessons)
   }
 }
 
-void Tolerance::begin(int lane, double rtol) {
+void Tolerance::begin(int lane, double given_rtol) {
   const double* atol = group_.call.given[absolute_tolerance].of(group_.members[lane]);
-  rtols_.values[lane] = rtol;
+  const double tightening = lessons_.tightenings[lane];
+  const double rtol = rtols_.values[lane] = tightening * given_rtol;
   double largest = 0;
   for (Index row = 0; row < peaks_.count(); ++row) {
-    const double allowance = row < size_ ? 1 : probe_allowance;
+    const double share = row < size_ ? 1 : probe_allowance * lowest_probe_floor;
     const double y = std::abs(stepper_.state()[row * group_.width + lane]);
     peaks_.at(row, lane) = y;
     relatives_.at(row, lane) = row < size_ ? rtol : probe_rtol(lane);
-    floors_.at(row, lane) =
-        std::max((row < size_ ? 1 : allowance * lowest_probe_floor) * atol[row % size_], tiny);
+    floors_.at(row, lane) = std::max(share * tightening * atol[row % size_], tiny);
     if (row < size_) {
       largest = std::max(largest, y);
     }

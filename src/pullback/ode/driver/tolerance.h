@@ -6,10 +6,13 @@
 // matter, the member is solved again with what has been learnt.
 #pragma once
 
+#include <algorithm>
+#include <limits>
 #include <vector>
 
 #include "pullback/ode/problem/packs.h"
 #include "pullback/ode/stepping/stepper.h"
+#include "pullback/ode/sweeps/jump_runner.h"
 
 namespace pullback::detail::integration {
 
@@ -23,7 +26,8 @@ struct Lessons {
   // one that stayed below it.
   int deepenings[max_width] = {};
   int resizings[max_width] = {};
-  PerLane probe_rtols;  // Zero for the usual one.
+  PerLane probe_rtols = PerLane::all(std::numeric_limits<double>::infinity());  // At most.
+  PerLane tightenings = PerLane::all(1);                                        // Of rtol and atol.
 };
 
 class Tolerance {
@@ -31,7 +35,7 @@ class Tolerance {
   Tolerance(Group& group, Stepper& stepper, Lessons& lessons);
 
   // For a lane that holds its first state.
-  void begin(int lane, double rtol);
+  void begin(int lane, double given_rtol);
   // For one whose states are all zero. `duration` is that of a cautious first step.
   void guess_size(int lane, const Rows& slope, double duration);
   // For the attempt that the stepper holds, before `square_ratios`.
@@ -55,6 +59,10 @@ class Tolerance {
   void review(int lane, double t, double elapsed);
   // For the same. Returns false if no tolerance would make its derivatives right.
   [[nodiscard]] bool review_falls(int lane);
+  // For a derivative of the second order or above, and a map that is ready to be applied to y.
+  void try_moving_time(JumpRunner& map, int lane, const double* y, double elapsed);
+  // Like `review_falls`, for what those trials have shown.
+  [[nodiscard]] bool review_times(int lane);
 
   // The largest that a row has been.
   [[nodiscard]] double peak(Index row, int lane) const { return peaks_.at(row, lane); }
@@ -79,9 +87,9 @@ class Tolerance {
   // Of the block of rows from `first`, as a multiple of y.
   [[nodiscard]] double size_of(const double* rows, Index first, int lane) const;
   [[nodiscard]] double probe_rtol(int lane) const {
-    return lessons_.probe_rtols[lane] > 0 ? lessons_.probe_rtols[lane]
-                                          : probe_allowance * rtols_[lane];
+    return std::min(lessons_.probe_rtols[lane], probe_allowance * rtols_[lane]);
   }
+  [[nodiscard]] double tightest_rtol() const { return std::max(1e-13, 10 * epsilon_); }
   [[nodiscard]] double usual_size(Index first, int lane) const;
   void note_fall(int lane);
   template <class T>
@@ -122,6 +130,7 @@ class Tolerance {
   PerLane presumed_falls_ = PerLane::all(1);
   PerLane usual_probes_ = PerLane::all(1);
   PerLane falls_ = PerLane::all(1);  // The deepest of the probe, from its peak.
+  PerLane magnified_;  // The largest relative error that a moving time has made of a tolerance.
 
   // The rest serve lanes with no atol.
   Rows depths_;       // A state's floor, as a fraction of its peak.

@@ -49,9 +49,9 @@ bool Tolerance::review_falls(int lane) {
     height = std::fmax(height, size_of(peaks_.data(), first, lane) / usual_size(first, lane));
   }
   const double fall = std::max(std::min(falls_[lane], height), presumed_falls_[lane]);
-  const double tightest = std::max(1e-13, 10 * epsilon_);
   const double used = probe_rtol(lane);
-  const double wanted = std::max(probe_allowance * rtols_[lane] * harmless_fall / fall, tightest);
+  const double wanted =
+      std::max(probe_allowance * rtols_[lane] * harmless_fall / fall, tightest_rtol());
   if (least_gain * wanted < used) {
     lessons_.probe_rtols.values[lane] = wanted;
     repeats |= only(lane);

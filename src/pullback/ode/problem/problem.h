@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pullback/ode/problem/model.h"
+#include "pullback/ode/problem/smooth_parts.h"
 #include "pullback/ode/problem/switches.h"
 
 namespace pullback::detail::integration {
@@ -53,8 +54,7 @@ class Problem {
   std::vector<int> watched_events;
   bool is_autonomous = false;
   bool has_loose_kinks = false;
-  // The first operation that may jump where no guard shows it, as a callback or a root may.
-  std::optional<SourceLine> suspect;
+  std::optional<Suspect> suspect;  // It may jump where no guard shows it.
   std::optional<SourceLine> hidden_switch;
 
   Recent<System> systems;

@@ -87,7 +87,8 @@ ValueIds pulse_values(const Graph& slope, bool with_state, bool has_kinks) {
   return values;
 }
 
-std::optional<SourceLine> first_suspect(const Graph& slope) {
+std::optional<Suspect> first_suspect(const Graph& slope) {
+  std::optional<Suspect> first;
   Flags moves(slope.types.size());
   Flags is_placed(slope.types.size());  // By y or by a parameter.
   for (std::size_t i = 0; i < slope.inputs.size(); ++i) {
@@ -104,14 +105,17 @@ std::optional<SourceLine> first_suspect(const Graph& slope) {
     const auto is_number = [&](ValueId id) { return is_floating(slope.types[id].dtype); };
     if (is_suspect && any(moves) && any(is_placed) &&
         std::ranges::any_of(instruction.outputs, is_number)) {
-      return instruction.line;
+      if (is_one_of(op, {"callback", "iterate"})) {
+        return Suspect{instruction.line, true};
+      }
+      first = first.value_or(Suspect{instruction.line});
     }
     for (const ValueId id : instruction.outputs) {
       moves[id] = any(moves);
       is_placed[id] = any(is_placed);
     }
   }
-  return std::nullopt;
+  return first;
 }
 
 }  // namespace pullback::detail::integration

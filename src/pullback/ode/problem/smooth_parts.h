@@ -12,8 +12,14 @@ namespace pullback::detail::integration {
 // too if `with_state`. None if nothing on that way could make a pulse.
 ValueIds pulse_values(const Graph& slope, bool with_state, bool has_kinks);
 
-// The line of the first operation that could make f jump at a place that moves with y or a
-// parameter: one that cannot be seen into, such as a callback, or a root as in x / sqrt(x^2).
-std::optional<SourceLine> first_suspect(const Graph& slope);
+// An operation that could make f jump at a place that moves with y or a parameter: one that cannot
+// be seen into, or a square root as in x / sqrt(x^2).
+struct Suspect {
+  SourceLine line;
+  bool is_arbitrary = false;  // As a callback or a `root` is, so that the jump may be of any size.
+};
+
+// The first that is arbitrary, or else the first.
+std::optional<Suspect> first_suspect(const Graph& slope);
 
 }  // namespace pullback::detail::integration
