@@ -42,6 +42,7 @@ class Ground(enum.Enum):
     LOWER = enum.auto()
     PLATEAU = enum.auto()
     KINK = enum.auto()
+    BLUR = enum.auto()
 
 
 @dataclass
@@ -122,6 +123,8 @@ class _Lines:
         powers /= powers[np.argmax(np.abs(powers))]
         if not np.abs(powers[moved]).min() > 0.05:
             return
+        if powers[moved].min() > 0 and self._is_no_higher(np.where(moved, 0.0, x)):
+            return  # They have shrunk toward a minimum at zero, which is attained.
         for way in (powers, -powers):
             path = partial(_scaled_by, x, way)
             last = bisect.bisect(range(1, 700), False, key=partial(self._is_uncharted, path))
@@ -135,6 +138,11 @@ class _Lines:
             yield Finding(Ground.LOWER, moved, walk.end)
         elif walk.end is not None and walk.extent >= 4:
             yield Finding(Ground.PLATEAU, moved)
+
+    def _is_no_higher(self, x: Vector) -> bool:
+        search = self._search
+        point, allowed = search.trial(x), search.capped(search.tolerance)
+        return point is not None and point.value <= self._here.value + allowed
 
     def _moved(self, direction: Vector) -> Mask:
         shares = np.abs(direction / self._sizes)
@@ -171,6 +179,10 @@ class _Lines:
                 return Finding(Ground.LOWER, moved, valley.lower)
             if valley.is_ridge:
                 return Finding(Ground.PLATEAU, moved)
+            # The floor is not known while another direction is unresolved too.
+            is_exact = abs(here.value) <= self._search.noise
+            if valley.is_bowl and self._survey.doubtful.shape[1] > 1 and not is_exact:
+                return Finding(Ground.BLUR, moved)
         if ends := [walk.end for walk in walks if walk.end is not None]:
             return Finding(self._between(ends, is_blocked), moved)
         if not any(walk.extent > 0.1 for walk in walks) and promise > 100 * self._search.tolerance:

@@ -64,7 +64,7 @@ class _Squares(Objective):
         self._jacobian = Compiled(f, traced, *modes)
         self._second_order = Compiled(f, traced, _hessian_products)
         self._last = unknowns.start, first.astype(float)
-        self.unit = _unit_of(self._last[1], np.zeros(1))
+        self.unit = _unit_for(np.abs(self._last[1]).max())
 
     def residuals(self, x: Vector) -> Vector:
         """The last are kept, because the driver asks for them before the rest of a point."""
@@ -86,7 +86,10 @@ class _Squares(Objective):
         return self._second_order(whole, directions, np.array(self.unit))[0]
 
     def rescaled(self, point: Point) -> Point:
-        ratio = _unit_of(point.residuals, point.jacobian) if point.residuals.any() else 1.0
+        # Beside an exact fit, the gradient and the cost of doubling an element must stay in range.
+        slopes = np.abs(point.jacobian).max(axis=0)
+        least = max(slopes.max() * 2.0**-900, np.max(slopes * 2.0**-300 * np.abs(point.x)))
+        ratio = _unit_for(max(np.abs(point.residuals).max(), least)) if point.residuals.any() else 1
         if ratio == 1 or self.unit * ratio < np.finfo(float).tiny:
             return point
         self.unit *= ratio
@@ -103,9 +106,8 @@ class _Squares(Objective):
         return 1 / np.hypot.reduce(point.jacobian, axis=0, initial=0)
 
 
-def _unit_of(residuals: Vector, jacobian: Matrix) -> float:
-    """A power of two to divide both by, so that the cost and its gradient stay in range."""
-    size = max(np.abs(residuals).max(), np.abs(jacobian).max() * 2.0**-900)
+def _unit_for(size: float) -> float:
+    """A power of two to divide residuals of this size by, so that their cost stays in range."""
     exponent = int(np.frexp(size)[1]) - 1
     return 2.0**exponent if abs(exponent) > _UNSCALED_RANGE else 1.0
 

@@ -9,6 +9,7 @@ import dataclasses
 
 import numpy as np
 
+from pullback import _forks
 from pullback.optim._hessian import Hessian
 from pullback.optim._model import Model
 from pullback.optim._objective import Point
@@ -43,6 +44,10 @@ class _Station:
         sizes = np.maximum(np.abs(x), self.scale * np.sqrt(self.threshold))
         return self.tangent / np.copysign(sizes, x)
 
+    def is_below(self, point: Point) -> bool:
+        """By enough to go on from. That is less than a rise must be to prove anything."""
+        return self.point.value < point.value - self.threshold / 25
+
 
 class Valley:
     """The valley of the elements `part` that passes through the best point along `direction`.
@@ -50,6 +55,7 @@ class Valley:
     Attributes:
         lower: A lower point on its floor, if one was found.
         is_ridge: Whether the floor rises on one side, and on the other stays level.
+        is_bowl: Whether it rises on both.
     """
 
     def __init__(self, search: Search, hessian: Hessian, part: Mask, direction: Vector) -> None:
@@ -60,7 +66,7 @@ class Valley:
         is_exact = abs(self._here.value) / 100 < negligible
         self._threshold = max(abs(self._here.value) / 100 if is_exact else negligible, noise)
         self.lower: Point | None = None
-        self.is_ridge = False
+        self.is_ridge = self.is_bowl = False
         risen, is_level = [], False
         start = _Station(self._here, direction, hessian.scale, self._threshold, has_risen=False)
         for way in (direction, -direction):
@@ -77,12 +83,13 @@ class Valley:
             self._look_beyond(risen[0][0])
             self.is_ridge = is_level and not is_exact
         elif risen:
-            self._look_between(start, risen)
+            self.is_bowl = True
+            self._look_between(start, back=risen[1][1], forth=risen[0][1])
 
     def _change(self, station: _Station) -> float:
         """That of the value since the best point, or 0 if it means nothing."""
         change = station.point.value - self._here.value
-        return change if abs(change) > station.threshold else 0.0
+        return change if change > station.threshold or station.is_below(self._here) else 0.0
 
     def _is_outside(self, x: Vector) -> bool:
         unknowns = self._search.unknowns
@@ -113,19 +120,29 @@ class Valley:
         stride = _FIRST_STRIDE
         for _ in range(_MOST_FALLING_STRIDES):
             ahead = self._floor(self._ahead(station, stride), station)
-            if ahead is not None and ahead.point.value < station.point.value - ahead.threshold / 4:
+            if ahead is not None and ahead.is_below(station.point):
                 station, stride = ahead, min(2 * stride, _LONGEST_STRIDE)
             elif (stride := stride / 3) < _FIRST_STRIDE / 10:
                 break
         return station
 
-    def _look_between(self, start: _Station, risen: list[tuple[_Station, float]]) -> None:
-        """At the bottom of the parabola through two sides that rise, each with its distance."""
-        (ahead, forth), (behind, back) = risen
-        up, down = self._change(ahead) / forth, self._change(behind) / back
-        stride = (down * forth - up * back) / (up + down) / 2
-        bottom = self._floor(self._ahead(start, stride), start)
-        if bottom is not None and bottom.point.value < self._here.value - bottom.threshold / 4:
+    def _look_between(self, start: _Station, back: float, forth: float) -> None:
+        """For the bottom, by Brent's method, between two sides that rise at these distances."""
+        stations = {0.0: start}
+
+        def change(place: float) -> float:
+            nearest = min(stations, key=lambda known: abs(known - place))
+            found = self._floor(self._ahead(stations[nearest], place - nearest), stations[nearest])
+            if found is None:
+                return abs(self._here.value) + self._threshold
+            stations[place] = found
+            return found.point.value - self._here.value
+
+        _forks.imported("scipy.optimize").minimize_scalar(
+            change, bounds=(-back, forth), options={"xatol": _SHORTEST_STRIDE, "maxiter": 12}
+        )
+        bottom = min(stations.values(), key=lambda station: station.point.value)
+        if bottom.is_below(self._here):
             self.lower = bottom.point
 
     def _look_beyond(self, inward: _Station) -> None:

@@ -203,6 +203,12 @@ class _Course:
             return Verdict(False, message, survey)
         if is_stalled:
             return Verdict(False, _STALLED, survey)
+        if Ground.BLUR in grounds:
+            message = (
+                f"Stopped where rounding hides the curvature in {names(grounds[Ground.BLUR])}, "
+                "though they change `f`. Use float64, or parameters that are less alike."
+            )
+            return Verdict(False, message, survey)
         if (undetermined := survey.undetermined).any():
             message = f"Converged, but the curvature does not determine {names(undetermined)}."
             return Verdict(True, message, survey)

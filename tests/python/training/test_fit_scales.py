@@ -76,3 +76,15 @@ def test_masked_residuals_are_no_observations(mask):
     fit = least_squares(lambda p: mask(seen, design @ p - Y), np.ones(2))
     _, (squares,), *_ = np.linalg.lstsq(design[seen], Y[seen])
     assert_allclose(fit.covariance, squares / 7 * np.linalg.inv(design[seen].T @ design[seen]))
+
+
+def test_residuals_that_vanish_beside_a_parameter_that_does_not():
+    """The helical valley (Moré, Garbow and Hillstrom, 1981)."""
+
+    def residuals(p):
+        turns = pb.atan(p[1] / p[0]) / (2 * np.pi) + pb.where(p[0] < 0, 0.5, 0.0)
+        return [10 * (p[2] - 10 * turns), 10 * (pb.hypot(p[0], p[1]) - 1), p[2]]
+
+    fit = least_squares(residuals, np.array([-1.0, 0, 0]))
+    assert fit.message == "Converged."
+    assert_allclose(fit.params, [1, 0, 0], atol=1e-14)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import optimize
 
 import pullback as pb
 from pullback.optim import FitWarning, least_squares, minimize
@@ -117,3 +118,41 @@ def test_a_narrow_valley_in_float32_has_a_minimum_and_no_ridge():
     )
     assert fit.ok
     assert_allclose(fit.params, [0.0056, 6181, 345], rtol=5e-3)
+
+
+def least_cost(residuals, start):
+    """By MINPACK, in float64."""
+    return optimize.least_squares(residuals, start, method="lm", ftol=1e-15, xtol=1e-15).cost
+
+
+def test_the_bottom_of_a_valley_that_rises_both_ways_is_found_in_float32():
+    x = np.linspace(7.4, 12.9, 150, dtype=np.float32)
+    noise = np.random.default_rng(0).normal(0, 2e-3, len(x))
+    data = np.float32(-2500 * (46.7 + x) ** (-1 / 0.93) + noise)
+    residuals = lambda p: p[0] * (p[1] + x) ** (-1 / p[2]) - data
+    fit = minimize(lambda p: pb.sum(residuals(p) ** 2) / 2, np.float32([-1000, 40, 0.85]))
+    assert fit.ok
+    assert fit.value < 1.01 * least_cost(residuals, [-2500, 46.7, 0.93])
+
+
+def test_curvatures_that_float32_cannot_resolve_prove_no_minimum():
+    t = np.linspace(0, 1.15, 24, dtype=np.float32)
+    decays = lambda p: sum(p[i] * np.exp(-p[i + 1] * t) for i in (0, 2, 4))
+    data = decays(np.float32([0.0951, 1, 0.8607, 3, 1.5576, 5]))
+    start = np.float32([0.25, 1.49, 1.72, 4.02, 0.55, 5.84])
+    with pytest.warns(FitWarning, match="rounding hides the curvature"):
+        minimize(lambda p: pb.sum((decays(p) - data) ** 2), start)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("start", [[3, -1, 0, 1], [3.04, -0.99, 0, 1.01], [2, 1, -1, 3]])
+def test_a_singular_minimum_at_zero_is_no_plateau(start, dtype):
+    """Powell's singular function (Moré, Garbow and Hillstrom, 1981)."""
+
+    def residuals(p):
+        lines = [p[0] + 10 * p[1], 5**0.5 * (p[2] - p[3])]
+        return [*lines, (p[1] - 2 * p[2]) ** 2, 10**0.5 * (p[0] - p[3]) ** 2]
+
+    fit = least_squares(residuals, dtype(start))
+    assert fit.ok
+    assert_allclose(fit.params, 0, atol=1e-5)
