@@ -265,12 +265,22 @@ bool Crossings::vanishes(int lane, const Approach& approach, const Jump& jump) {
   const double delay =
       nearby_steps * (approach.step > 0 ? progress.direction * approach.step : mean_step);
   const double rounding = problem_.model.dtype == DType::float32 ? 2e-7 : 1e-12;
-  std::vector<double> gaps;
+  const auto gap_in = [&](Index i) {
+    const double gap = std::abs(slopes_[1].at(i, lane) - slopes_[0].at(i, lane));
+    return gap <= rounding * std::abs(slopes_[1].at(i, lane)) ? 0 : gap;
+  };
+  std::vector<double> gaps(group_.size);
+  for (Index i = 0; i < group_.size; ++i) {
+    gaps[i] = gap_in(i);
+  }
+  // Where the near piece is defined on the far side too, f's own change need not count.
+  if (approach.t != progress.t) {
+    evaluate_slope(lane, progress.t, course_.state(), slopes_[0]);
+  }
   for (Index i = 0; i < group_.size; ++i) {
     const double y = course_.state()[i * group_.width + lane];
     const double size = std::max(std::abs(y), course_.tolerance.least_size(i, lane));
-    const double gap = std::abs(slopes_[1].at(i, lane) - slopes_[0].at(i, lane));
-    gaps.push_back(gap <= rounding * std::abs(slopes_[1].at(i, lane)) ? 0 : gap);
+    gaps[i] = std::fmin(gaps[i], gap_in(i));
     near_.at(i, lane) = y + delay * slopes_[1].at(i, lane) + nearby * size * scattered(i);
   }
   if (std::ranges::all_of(gaps, [](double gap) { return gap == 0; })) {

@@ -174,7 +174,6 @@ void Probe::load(Mask lanes, const double* y) {
   const double nudge = group_.call.model.dtype == DType::float32 ? 1e-2 : 1e-7;
   effects.y.copy_from(y);
   effects.bar.clear();
-  effects.group.parameters.cotangents.clear();
   effects.group.modes.copy_from(group_.modes.data());
   for (const int lane : lanes_of(lanes)) {
     double kept = 1;  // An effect was relative to sizes that may since have grown.
@@ -197,7 +196,16 @@ Mask Probe::weigh(Mask lanes, const PerLane& t, const double* y) {
   effects.pulled.copy_from(effects.bar.data());
   stepper_.respond_transposed(effects.pulled.data());
   copy_lanes(effects.bar.data(), effects.pulled.data(), group_.size, group_.width, lanes);
-  effects.group.pull_slope(t, effects.y.data(), effects.bar.data(), effects.pulled.data(), lanes);
+  // The reverse sweep's kernel serves, unless its plain products make a NaN.
+  Parameters& parameters = effects.group.parameters;
+  for (const bool plain : {true, false}) {
+    parameters.allows_plain_sums = plain;
+    parameters.cotangents.clear();
+    effects.group.pull_slope(t, effects.y.data(), effects.bar.data(), effects.pulled.data(), lanes);
+    if (!has_nan(parameters.cotangents.data(), parameters.cotangents.size())) {
+      break;
+    }
+  }
   Mask risen = 0;
   for (const int lane : lanes_of(lanes)) {
     if (update_weights(lane)) {
@@ -226,6 +234,7 @@ void Probe::weigh_jump(int lane, const Node& node, const Jump& jump) {
   }
   load(only(lane), stepper_.state());
   const Rows no_time(1, group_.width);
+  effects.group.parameters.cotangents.clear();
   effects.jumps.reverse(effects.y.data(), effects.bar.data(), no_time.data());
   update_weights(lane);
   if (has(changed_, lane)) {
