@@ -196,13 +196,14 @@ class Integrator {
     // The step that ends at an alarm also takes the gap to its far side.
     const std::optional<Bracket>& alarm = schedules_[lane].alarm;
     const bool rings = arrives && alarm && alarm->inside == limit;
-    steps_[lane] = {.start = progress,
-                    .end = end.t,
-                    .length = rings ? progress.until(alarm->outside) : end.since(progress),
-                    .first_output = progress.next_output,
-                    .end_output = progress.next_output,
-                    .unfrozen = has(unfrozen_, lane),
-                    .without_jacobian = has(without_jacobian_, lane)};
+    Node& node = steps_[lane];
+    node.start = progress;
+    node.end = end.t;
+    node.length = rings ? progress.until(alarm->outside) : end.since(progress);
+    node.cut = 1;
+    node.first_output = node.end_output = progress.next_output;
+    node.unfrozen = has(unfrozen_, lane);
+    node.without_jacobian = has(without_jacobian_, lane);
     control_.shortest.values[lane] = std::max(
         4 * epsilon *
             (std::abs(progress.since(progress.last_jump)) + 1e3 * epsilon * std::abs(progress.t)),
@@ -217,7 +218,7 @@ class Integrator {
         course.finish(lane, Status::step_underflow);
       }
     } else {
-      course.walk.begin_step(lane, steps_[lane]);
+      course.walk.begin_step(lane, node);
     }
   }
 

@@ -24,9 +24,11 @@ class Stepper {
   // The times are rounded, and the length is not. The step begins `lead` after its rounded start,
   // which matters only if it spans few doubles.
   void set_step(int lane, double start, double lead, double end, double length) {
-    const bool leads = std::abs(lead) > 1e-6 * std::abs(length);
-    leading_ = (leading_ & ~only(lane)) | only_if(leads, lane);
-    lead_.values[lane] = leads ? lead : 0;
+    if (lead != 0 || leading_ != 0) [[unlikely]] {
+      const bool leads = std::abs(lead) > 1e-6 * std::abs(length);
+      leading_ = (leading_ & ~only(lane)) | only_if(leads, lane);
+      lead_.values[lane] = leads ? lead : 0;
+    }
     start_.values[lane] = start;
     end_.values[lane] = end;
     step_.set(lane, group_.width, length);

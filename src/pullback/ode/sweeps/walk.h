@@ -34,9 +34,10 @@ class Walk {
   void start(int lane);
   void begin_step(int lane, const Node& node) {
     stepper->set_step(lane, node.start.t, node.start.excess, node.end, node.length);
-    group.without_jacobian =
-        (group.without_jacobian & ~only(lane)) | only_if(node.without_jacobian, lane);
-    if (node.unfrozen || has(group.unfrozen, lane)) {
+    if (node.without_jacobian != has(group.without_jacobian, lane)) [[unlikely]] {
+      group.without_jacobian ^= only(lane);
+    }
+    if (node.unfrozen || has(group.unfrozen, lane)) [[unlikely]] {
       group.unfrozen = node.unfrozen ? group.unfrozen | only(lane) : group.unfrozen & ~only(lane);
       stepper->restart(lane);
     }
