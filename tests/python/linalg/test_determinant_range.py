@@ -76,3 +76,16 @@ def test_an_extreme_member_does_not_change_its_neighbours(dtype, large, rtol):
     together = pb.vmap(gradient)(batch)
     assert_columns_close(together[5], cofactors, rtol)
     assert_array_equal(together, [gradient(a) for a in batch])
+
+
+@pytest.mark.parametrize("n", [5, 40])
+@pytest.mark.parametrize("digits", [0, 8, 20])
+def test_higher_derivatives_with_rows_and_columns_in_other_units(n, digits):
+    rng = np.random.default_rng(n)
+    a, e = np.eye(n) + rng.normal(size=(n, n)) / n, rng.normal(size=(n, n))
+    rows, columns = (rng.permutation(np.logspace(-digits, digits, n)) for _ in range(2))
+    second = pb.hessian(lambda s: pb.linalg.det(rows[:, None] * (a + s * e) * columns))
+    # det(a + s e) is det(a) times the product of 1 + s r, over the eigenvalues r of a^-1 e.
+    powers = np.linalg.det(a) * np.poly(-np.linalg.solve(a, e)).real
+    assert_allclose(second(0.0), 2 * powers[2], rtol=1e-9)
+    assert_allclose(pb.grad(second)(0.0), 6 * powers[3], rtol=1e-7)

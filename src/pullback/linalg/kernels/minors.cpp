@@ -1,5 +1,8 @@
 #include "pullback/linalg/kernels/minors.h"
 
+#include <numeric>
+#include <tuple>
+
 #include "pullback/core/host.h"
 #include "pullback/linalg/kernels/blocked.h"
 #include "pullback/linalg/kernels/lapack.h"
@@ -39,15 +42,66 @@ bool invert_transposed_u(Matrix<T> lu, Matrix<T> out) {
          !std::isnan(largest_magnitude(out));
 }
 
-// The sign of the determinant of an orthogonal matrix.
+// a[rows, columns] = L D U with complete pivoting, so no element of L or U exceeds 1. Unlike a
+// singular value decomposition, it keeps the digits of rows and columns that are in small units.
 template <class T>
-double orientation(Matrix<T> q) {
-  const Workspace<T> copy(q.rows, q.rows);
-  const Workspace<T> swaps(1, q.rows);
-  Passes<T>::copy(q, copy);
-  Level3<T>::lu(copy, swaps);
-  return determinant<T>(copy, swaps) < 0 ? -1 : 1;
-}
+struct Ldu {
+  explicit Ldu(Matrix<T> a)
+      : factors(a.rows, a.rows), diagonal(1, a.rows), rows(a.rows), columns(a.rows) {
+    Passes<T>::copy(a, factors);
+    std::iota(rows.begin(), rows.end(), 0);
+    std::iota(columns.begin(), columns.end(), 0);
+    for (Index k = 0; k < a.rows; ++k) {
+      pullback::detail::host::poll_interrupt();
+      bring_pivot_to(k);
+      diagonal(0, k) = factors(k, k);
+      if (factors(k, k) != 0) {
+        eliminate(k);
+      }
+    }
+  }
+
+  void bring_pivot_to(Index k) {
+    Index row = k;
+    Index column = k;
+    T largest = 0;
+    for (Index j = k; j < factors.rows; ++j) {
+      for (Index i = k; i < factors.rows; ++i) {
+        if (const T size = std::abs(factors(i, j)); !(size <= largest)) {
+          std::tie(row, column, largest) = std::tuple(i, j, size);
+        }
+      }
+    }
+    for (Index j = 0; j < factors.rows; ++j) {
+      std::swap(factors(k, j), factors(row, j));
+    }
+    for (Index i = 0; i < factors.rows; ++i) {
+      std::swap(factors(i, k), factors(i, column));
+    }
+    std::swap(rows[k], rows[row]);
+    std::swap(columns[k], columns[column]);
+    sign *= (row == k) == (column == k) ? 1 : -1;
+  }
+
+  void eliminate(Index k) {
+    for (Index i = k + 1; i < factors.rows; ++i) {
+      factors(i, k) /= factors(k, k);
+    }
+    for (Index j = k + 1; j < factors.rows; ++j) {
+      const T above = factors(k, j);
+      for (Index i = k + 1; i < factors.rows; ++i) {
+        factors(i, j) -= factors(i, k) * above;
+      }
+      factors(k, j) = above / factors(k, k);
+    }
+  }
+
+  Workspace<T> factors;
+  Workspace<T> diagonal;
+  std::vector<Index> rows;
+  std::vector<Index> columns;
+  double sign = 1;
+};
 
 // At a diagonal matrix, each term of a derivative of the determinant takes one element from each
 // direction, in distinct rows and a permutation of the same columns, and the diagonal elsewhere.
@@ -146,7 +200,7 @@ void cofactors(Matrix<T> lu, Matrix<T> swaps, Matrix<T> out) {
   small::permute(swaps, true, out);
 }
 
-// det(U (S + X) V^T) = det(U) det(V) det(S + X), so the work is done at the diagonal S.
+// det(L (D + X) U) = det(D + X), so the work is done at the diagonal D.
 template <class T>
 void cofactor_derivative(Matrix<T> a, std::span<const Matrix<T>> directions, Matrix<T> out) {
   if (std::any_of(directions.begin(), directions.end(), Passes<T>::is_zero)) {
@@ -154,19 +208,23 @@ void cofactor_derivative(Matrix<T> a, std::span<const Matrix<T>> directions, Mat
     return;
   }
   const Index n = a.rows;
-  const Workspace<T> values(1, n);
-  const Workspace<T> u(n, n);
-  const Workspace<T> vh(n, n);
-  const Workspace<T> spare(n, n);
-  Lapack<T>::svd(a, values, u, vh);
-  std::vector<Workspace<T>> rotated;
+  const Ldu<T> ldu(a);
+  const Triangle lower{.lower = true, .unit_diagonal = true};
+  const Triangle upper{.lower = false, .unit_diagonal = true};
+  std::vector<Workspace<T>> moved;
   for (const Matrix<T>& direction : directions) {
-    blocked::multiply<T>(1, u.transposed(), direction, 0, spare);
-    blocked::multiply<T>(1, spare, vh.transposed(), 0, rotated.emplace_back(n, n));
+    const Matrix<T> x = moved.emplace_back(n, n);
+    small::for_each_element(
+        x, [&](Index i, Index j) { x(i, j) = direction(ldu.rows[i], ldu.columns[j]); });
+    Level3<T>::solve(ldu.factors, lower, x);
+    Level3<T>::solve(ldu.factors.transposed(), lower, x.transposed());
   }
-  DiagonalExpansion<T>(values, rotated, out).run(orientation<T>(u) * orientation<T>(vh));
-  blocked::multiply<T>(1, u, out, 0, spare);
-  blocked::multiply<T>(1, spare, vh, 0, out);
+  const Workspace<T> gradient(n, n);
+  DiagonalExpansion<T>(ldu.diagonal, moved, gradient).run(ldu.sign);
+  Level3<T>::solve(ldu.factors.transposed(), upper, gradient);
+  Level3<T>::solve(ldu.factors, upper, gradient.transposed());
+  small::for_each_element(
+      out, [&](Index i, Index j) { out(ldu.rows[i], ldu.columns[j]) = gradient(i, j); });
 }
 
 template float determinant(Matrix<float>, Matrix<float>);
