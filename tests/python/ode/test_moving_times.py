@@ -1,4 +1,4 @@
-"""A higher derivative in a time does not magnify the state's error by the fastest rate."""
+"""A derivative in a time does not magnify the state's error by the fastest rate."""
 
 import numpy as np
 import pytest
@@ -43,3 +43,28 @@ def test_a_curvature_that_rounding_would_swamp_is_refused():
     with pytest.raises(SolveError, match="too stiff for a derivative of order 2"):
         pb.hessian(lambda t: solved(t).y_end)(2.0)
     assert np.isnan(pb.hessian(lambda t: solved(t, on_failure="status").y_end)(2.0))
+
+
+@pytest.mark.parametrize("method", ["dopri5", "rodas5p"])
+@pytest.mark.parametrize("rate", [1e3, 1e4])
+def test_the_curvature_at_the_end_when_the_start_is_differentiated_too(rate, method):
+    f = lambda t, y, _: -rate * (y - pb.sin(t))
+    at = lambda t: solve(f, 0.0, pb.stack([0 * t, t]), method=method).y_end
+    exact = -rate * (rate * np.sin(1) - np.cos(1)) / (rate**2 + 1)
+    assert float(pb.hessian(at)(1.0)) == pytest.approx(exact, rel=1e-4)
+
+
+@pytest.mark.parametrize("rate", [1e3, 5e4])
+def test_an_explicit_method_has_the_slope_of_a_short_lived_metabolite(rate):
+    f = lambda t, y, _: [-0.2 * y[0], 0.2 * y[0] - rate * y[1]]
+    at = lambda t: solve(f, [1.0, 0.0], [0.0, t]).y_end[1]
+    assert float(pb.grad(at)(3.0)) == pytest.approx(-0.04 / (rate - 0.2) * np.exp(-0.6), rel=2e-4)
+
+
+@pytest.mark.parametrize("rate", [1e3, 5e4])
+def test_an_explicit_method_has_the_slope_in_the_time_of_a_hold(rate):
+    def held(time):
+        f = lambda t, y, _: pb.where(t < time, -rate * (y - pb.cos(t)) - pb.sin(t), 0.0)
+        return solve(f, 1.0, [0.0, 2.0]).y_end
+
+    assert float(pb.grad(held)(1.0)) == pytest.approx(-np.sin(1), rel=2e-4)

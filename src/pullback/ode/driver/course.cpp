@@ -147,6 +147,14 @@ void Course::fail_in(int lane, FunctionRef<void()> work) {
   finish(lane, ode::Status::not_finite);
 }
 
+// The last step may have been shortened to end there.
+bool Course::magnifies(int lane, double t, const double* y) {
+  const Index steps = lanes[lane].report.steps;
+  const double last = std::abs(walk.stepper->steps()[lane]);
+  return steps > 0 && tolerance.magnifies(
+                          lane, t, y, std::max(last, elapsed(lane) / static_cast<double>(steps)));
+}
+
 void Course::try_moving_outputs(int lane, const Node& node) {
   const double weight = std::exchange(group.time_weights.values[lane], elapsed(lane));
   for (Index output = node.first_output; output < node.end_output; ++output) {
@@ -156,8 +164,10 @@ void Course::try_moving_outputs(int lane, const Node& node) {
     } else {
       y.copy_from(state());
     }
-    walk.jumps.prepare_shift(lane, output, nullptr, 0);
-    tolerance.try_moving_time(walk.jumps, lane, y.data(), elapsed(lane));
+    if (magnifies(lane, group.times[lane][output], y.data())) {
+      walk.jumps.prepare_shift(lane, output, nullptr, 0);
+      tolerance.try_moving_time(walk.jumps, lane, y.data(), elapsed(lane));
+    }
   }
   group.time_weights.values[lane] = weight;
 }
@@ -167,8 +177,8 @@ void Course::add(int lane, Node node, Jump jump) {
   node.jump = record != nullptr ? static_cast<std::int32_t>(record->jumps.size()) : 0;
   if (jump.kind == Jump::Kind::report && walk.shifts) {
     try_moving_outputs(lane, node);
-  } else if (group.system.derivative.order > 1 && jump.kind != Jump::Kind::start &&
-             walk.jumps.prepare(lane, node, jump)) {
+  } else if ((jump.kind == Jump::Kind::cross || jump.kind == Jump::Kind::event) &&
+             magnifies(lane, node.start.t, state()) && walk.jumps.prepare(lane, node, jump)) {
     tolerance.try_moving_time(walk.jumps, lane, state(), elapsed(lane));
   }
   walk.jump(lane, node, jump, record != nullptr ? &record->trail : nullptr);

@@ -95,6 +95,7 @@ class Course {
  private:
   // The node of a jump at the lane's time.
   [[nodiscard]] Node instant(int lane, double before, std::int32_t end_output) const;
+  [[nodiscard]] bool magnifies(int lane, double t, const double* y);
   void try_moving_outputs(int lane, const Node& node);
   void add(int lane, Node node, Jump jump);
   [[nodiscard]] Path* path(int lane) const {

@@ -42,10 +42,15 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
     control_.next.values[lane] = std::abs(steps[lane].length);
     verdict.accepted = passed &= ~only(lane);
   }
+  const Mask dense = pulses_.is_needed() || is_suspect ? passed : passed & interpolated;
+  stepper_.complete(dense);
+  for (const int lane : lanes_of(stepper_.lanes_without_dense_output(dense))) {
+    shorten(lane, 0.25);
+    passed &= ~only(lane);
+  }
   if (passed == 0) {
     return verdict;
   }
-  stepper_.complete(pulses_.is_needed() || is_suspect ? passed : passed & interpolated);
   if (watch_.is_needed()) {
     const Mask doubtful = watch_.survey(steps, passed);
     for (const int lane : lanes_of(problem.watched_events.empty() ? 0 : passed)) {

@@ -50,6 +50,10 @@ double boost_for(double size, double effect, double strongest) {
       size > 0 ? most_boost * std::max(1.0, least_boosted_size / size) : most_weight_at_zero);
 }
 
+bool moves_start(const Group& group) {
+  return group.system.derivative.moves(start_state) || group.system.derivative.moves(start_time);
+}
+
 double element_of(const MemberArray& values, Index member, Index i) {
   return values.dtype() == DType::float32 ? values.of<float>(member)[i] : values.of(member)[i];
 }
@@ -246,15 +250,18 @@ void Probe::weigh_jump(int lane, const Node& node, const Jump& jump) {
   }
   changed_ |= lowered_;
   const double effect = std::abs(effects.jumps.time.at(0, lane));
-  group_.time_weights.values[lane] = std::isnormal(effect) ? strongest_[lane] / effect : 1;
+  const double span =
+      std::abs(group_.times[lane][group_.call.outputs() - 1] - *group_.term(start_time, 0, lane));
+  group_.time_weights.values[lane] = strongest_[lane] * (std::isnormal(effect) ? 1 / effect
+                                                         : std::isnormal(span) ? span
+                                                                               : 1);
 }
 
 bool Probe::update_weights(int lane) {
   Effects& effects = *effects_;
   // Weaker effects would be lost among the rounding errors of y.
   const double least = group_.call.model.dtype == DType::float32 ? 0.3 : 1e-6;
-  double strongest =
-      group_.system.derivative.moves(start_state) ? std::max(start_effect, least) : least;
+  double strongest = moves_start(group_) ? std::max(start_effect, least) : least;
   for (Index row = 0; row < effects.largest.count(); ++row) {
     const double effect = std::abs(effects.group.parameters.cotangents.at(row, lane));
     double& largest = effects.largest.at(row, lane);
@@ -302,7 +309,7 @@ void Probe::apply_weights(int lane, double t) {
     }
   }
   // What the old weights have built up would hide the errors of all inputs.
-  const bool restores = group_.system.derivative.moves(start_state);
+  const bool restores = moves_start(group_);
   const double kept = usual_buildup * (restores ? start_effect : strongest_[lane]);
   const double room = has(lowered_, lane) ? kept / tolerance_.probe_size(lane) : 1;
   if (room < 1) {

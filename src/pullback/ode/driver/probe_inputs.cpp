@@ -55,8 +55,7 @@ Derivative add_probe(Call& call, int order, const Flags& sources) {
   std::uint64_t seed = 0;
   for (int level = 0; level < order; ++level) {
     for (int source = 0; source < call.model.sources(); ++source) {
-      // An output time changes no step, unless a higher derivative in it magnifies their errors.
-      if (sources[source] && (source != output_times || order > 1)) {
+      if (sources[source]) {
         derivative.terms.push_back({source, 1U << level});
         call.terms.push_back(source < call.model.first_parameter
                                  ? start_probe(call, source, seed)

@@ -59,7 +59,9 @@ class Tolerance {
   void review(int lane, double t, double elapsed);
   // For the same. Returns false if no tolerance would make its derivatives right.
   [[nodiscard]] bool review_falls(int lane);
-  // For a derivative of the second order or above, and a map that is ready to be applied to y.
+  // Whether a derivative in the time t could magnify the errors of y, which such steps have made.
+  [[nodiscard]] bool magnifies(int lane, double t, const double* y, double step);
+  // For one that could, and a map that is ready to be applied to y.
   void try_moving_time(JumpRunner& map, int lane, const double* y, double elapsed);
   // Like `review_falls`, for what those trials have shown.
   [[nodiscard]] bool review_times(int lane);
@@ -84,6 +86,10 @@ class Tolerance {
   Mask outgrown = 0;  // Those whose probe is not finite, or far larger than at `watch_probe`.
 
  private:
+  struct Differences;
+
+  // Of f, between four points that are `spacing` apart in time and `share` of the attempt in y.
+  void find_differences(int lane, double spacing, double share, const Differences& found);
   // Of the block of rows from `first`, as a multiple of y.
   [[nodiscard]] double size_of(const double* rows, Index first, int lane) const;
   [[nodiscard]] double probe_rtol(int lane) const {
@@ -92,6 +98,9 @@ class Tolerance {
   [[nodiscard]] double tightest_rtol() const { return std::max(1e-13, 10 * epsilon_); }
   [[nodiscard]] double usual_size(Index first, int lane) const;
   void note_fall(int lane);
+  // A row of y, off by about its tolerance.
+  [[nodiscard]] double erred(const double* y, Index row, int lane) const;
+  [[nodiscard]] double present_size(const double* y, Index i, int lane) const;
   template <class T>
   [[nodiscard]] T own_floor(LanePack<T> pack, Index row, Index state) const;
   [[nodiscard]] bool is_unresolved(Index row, int lane) const;

@@ -14,8 +14,43 @@ namespace {
 constexpr double harmless_error = 300;
 constexpr double wanted_error = 100;
 constexpr double most_error = 1e-2;
+// A step times the fastest rate, from which stability rather than accuracy may be limiting it.
+constexpr double least_stiffness = 0.3;
 
 }  // namespace
+
+double Tolerance::erred(const double* y, Index row, int lane) const {
+  const double value = y[row * group_.width + lane];
+  const double allowed = floors_.at(row, lane) + relatives_.at(row, lane) * std::abs(value);
+  return value + scattered(row) * std::min(allowed, 0.5 * std::abs(value));
+}
+
+double Tolerance::present_size(const double* y, Index i, int lane) const {
+  const double own = std::max(std::abs(y[i * group_.width + lane]), least_size(i, lane));
+  return own > 0 ? own : size(i, lane);
+}
+
+bool Tolerance::magnifies(int lane, double t, const double* y, double step) {
+  const int order = group_.system.derivative.order;
+  // A first derivative of a stiff method takes its slopes from dense output.
+  if (order != 1 || stepper_.doubts_dense_output()) {
+    return order > 1;
+  }
+  const Rows moved = group_.new_state();
+  const Rows slopes[] = {group_.new_state(), group_.new_state()};
+  for (Index i = 0; i < size_; ++i) {
+    moved.at(i, lane) = erred(y, i, lane);
+  }
+  group_.slope(PerLane::all(t), y, slopes[0].data(), only(lane));
+  group_.slope(PerLane::all(t), moved.data(), slopes[1].data(), only(lane));
+  for (Index i = 0; i < size_; ++i) {
+    if (step * std::abs(slopes[1].at(i, lane) - slopes[0].at(i, lane)) >
+        least_stiffness * rtols_[lane] * present_size(y, i, lane)) {
+      return true;
+    }
+  }
+  return false;
+}
 
 void Tolerance::try_moving_time(JumpRunner& map, int lane, const double* y, double elapsed) {
   const int order = group_.system.derivative.order;
@@ -32,13 +67,11 @@ void Tolerance::try_moving_time(JumpRunner& map, int lane, const double* y, doub
     return;
   }
 
-  const Rows erred = group_.new_state();
-  for (Index row = 0; row < erred.count(); ++row) {
-    const double value = y[row * group_.width + lane];
-    const double allowed = floors_.at(row, lane) + relatives_.at(row, lane) * std::abs(value);
-    erred.at(row, lane) = value + scattered(row) * std::min(allowed, 0.5 * std::abs(value));
+  const Rows moved = group_.new_state();
+  for (Index row = 0; row < moved.count(); ++row) {
+    moved.at(row, lane) = erred(y, row, lane);
   }
-  map.forward(erred.data());
+  map.forward(moved.data());
 
   double& worst = magnified_.values[lane];
   const auto compare = [&](double result, double other, double usual) {
@@ -46,12 +79,12 @@ void Tolerance::try_moving_time(JumpRunner& map, int lane, const double* y, doub
   };
   compare(time, map.time.at(last_block, lane), elapsed * std::pow(delay, order));
   for (Index i = 0, row = last_block * size_; i < size_; ++i, ++row) {
+    const double own = order == 1 ? present_size(y, i, lane) : size(i, lane);
     double move = delay;
     for (int level = 0; level < order; ++level) {
-      move = std::max(move, std::abs(results.at((size_ << level) + i, lane)) / size(i, lane));
+      move = std::max(move, std::abs(results.at((size_ << level) + i, lane)) / own);
     }
-    compare(results.at(row, lane), map.state.at(row, lane),
-            std::max(peaks_.at(row, lane), size(i, lane) * std::pow(move, order)));
+    compare(results.at(row, lane), map.state.at(row, lane), own * std::pow(move, order));
   }
 }
 
@@ -68,7 +101,7 @@ bool Tolerance::review_times(int lane) {
     repeats |= only(lane);
     return true;
   }
-  return error <= most_error;
+  return error <= most_error || group_.system.derivative.order == 1;
 }
 
 }  // namespace pullback::detail::integration

@@ -61,6 +61,16 @@ class RungeKutta final : public Stepper {
     }
   }
 
+  Mask lanes_without_dense_output(Mask lanes) const override {
+    Mask broken = 0;
+    for (int stage = last_ + 1; stage < stages_; ++stage) {
+      for (Index at = 0; at < group_.size * group_.width; ++at) {
+        broken |= only_if(!std::isfinite(slope(stage)[at]), static_cast<int>(at % group_.width));
+      }
+    }
+    return broken & lanes;
+  }
+
   bool repeats_cheaply() const override {
     return group_.width > 1 && FusedStages::suits(group_, tableau, Sweep::forward);
   }

@@ -65,6 +65,8 @@ class Stepper {
 
   // Computes the stages that dense output alone needs, unless that is done.
   virtual void complete(Mask /*lanes*/) {}
+  // Those of the completed `lanes` in which such a stage has a slope of y that is not finite.
+  [[nodiscard]] virtual Mask lanes_without_dense_output(Mask /*lanes*/) const { return 0; }
   // The solution and its slope at a fraction of each step, in the completed lanes.
   void interpolate(const PerLane& fractions, double* y) { interpolate(fractions, y, rows_); }
   void interpolate(const PerLane& fractions, double* y, Index first_rows);
