@@ -12,6 +12,8 @@ namespace {
 constexpr double most_lost_digits = 0.03;
 // Of the time since the last jump.
 constexpr double least_doubted_step = 1e-6;
+// Of an attempt. Any longer, and it could be stretched back to the same stop for ever.
+constexpr double longest_retry = 0.98;
 
 }  // namespace
 
@@ -27,7 +29,7 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
   Verdict verdict{passed};
   const auto shorten = [&](int lane, double fraction) {
     if (fraction < 1) {
-      control_.next.values[lane] = fraction * std::abs(steps[lane].length);
+      control_.next.values[lane] = std::min(fraction, longest_retry) * std::abs(steps[lane].length);
       verdict.accepted &= ~only(lane);
     }
   };
@@ -72,6 +74,9 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
       shorten(lane, pulses_.examine(lane, steps[lane]));
     }
   }
+  for (const int lane : lanes_of(group_.call.has_atol ? 0 : verdict.accepted)) {
+    shorten(lane, check_pace(lane, steps[lane]));
+  }
   for (const int lane :
        lanes_of(is_differentiated && stepper_.tableau.gamma != 0 ? verdict.accepted : 0)) {
     shorten(lane, check_digits(lane, steps[lane]));
@@ -107,6 +112,26 @@ double Inspection::check_crossing(int lane, const Node& step) {
   const bool may_shorten = step.cut * std::abs(step.length) >
                            least_doubted_step * std::abs(progress.since(progress.last_jump));
   return may_shorten && watch_.crosses_by_error(lane, step, step.cut) ? 0.5 * step.cut : 1;
+}
+
+// Stability holds an explicit method's steps to the rate, unless that fades and they grow.
+double Inspection::check_pace(int lane, const Node& step) {
+  const double length = step.cut * std::abs(step.length);
+  if ((stepper_.tableau.gamma != 0 || length > 1.5 * paced_[lane]) &&
+      course_.tolerance.has_sunk(lane)) {
+    const Rows y = group_.new_state();
+    for (const double part : {0.4472, 1.0}) {
+      // Between its ends, a step may know no stage of its dense output.
+      for (Index at = lane; at < y.size(); at += group_.width) {
+        y.data()[at] = std::lerp(stepper_.state()[at], stepper_.proposal()[at], part * step.cut);
+      }
+      if (course_.tolerance.changes_pace(lane, step.time_at(part * step.cut), y.data(), length)) {
+        return 0.5 * part * step.cut;
+      }
+    }
+  }
+  paced_.values[lane] = length;
+  return 1;
 }
 
 double Inspection::check_digits(int lane, const Node& step) {

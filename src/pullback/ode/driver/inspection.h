@@ -31,6 +31,7 @@ class Inspection {
   double check_waking(int lane);
   double check_crossing(int lane, const Node& step);
   double check_digits(int lane, const Node& step);
+  double check_pace(int lane, const Node& step);
 
   Course& course_;
   Group& group_;
@@ -39,6 +40,7 @@ class Inspection {
   Watch watch_;
   Pulses pulses_;
   Mask woken_ = 0;   // The lanes whose last attempt was shortened for an event that left zero.
+  PerLane paced_;    // The length of the last step that `check_pace` passed.
   PerLane doubted_;  // How far from the start the attempts that failed have reached.
 };
 

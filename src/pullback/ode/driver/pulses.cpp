@@ -148,11 +148,15 @@ double Pulses::defect_in(int lane, const Node& step, double from, double to) {
   const double middle = 0.5 * (from + to);
   // An input that acts only here must first get its weight.
   stepper_.interpolate(PerLane::all(middle), defect_.data(), group_.size);
-  if (course_.probe.weigh_at(lane, step.time_at(middle), defect_.data())) {
+  const double t = step.time_at(middle);
+  Tolerance& tolerance = course_.tolerance;
+  if (course_.probe.weigh_at(lane, t, defect_.data()) ||
+      (tolerance.has_sunk(lane) &&
+       tolerance.changes_pace(lane, t, defect_.data(), (to - from) * std::abs(step.length)))) {
     return std::numeric_limits<double>::infinity();
   }
   stepper_.estimate_defect(middle, defect_.data(), only(lane));
-  return course_.tolerance.norm_of_own(defect_, lane) * (to - from);
+  return tolerance.norm_of_own(defect_, lane) * (to - from);
 }
 
 double Pulses::examine(int lane, const Node& step) {

@@ -59,6 +59,10 @@ class Tolerance {
   void review(int lane, double t, double elapsed);
   // For the same. Returns false if no tolerance would make its derivatives right.
   [[nodiscard]] bool review_falls(int lane);
+  [[nodiscard]] bool has_sunk(int lane) const;
+  // Whether a sunken state's own rate at a point of the attempt differs from that at its start, by
+  // enough to matter over this duration.
+  [[nodiscard]] bool changes_pace(int lane, double t, const double* y, double duration);
   // Whether a derivative in the time t could magnify the errors of y, which such steps have made.
   [[nodiscard]] bool magnifies(int lane, double t, const double* y, double step);
   // For one that could, and a map that is ready to be applied to y.
@@ -107,6 +111,8 @@ class Tolerance {
   // Whether the states that have come up from below their floors did so by their own growth.
   void check_risen(int lane, double t);
   void check_hidden_growth(int lane);
+  [[nodiscard]] bool is_sunk(Index i, int lane) const;
+  [[nodiscard]] Rows sunken_rates(int lane, double t, const double* y);
   void deepen(const Flags& chosen, int lane);
   // f with the chosen rows of the lane's state next to zero. The result lasts until the next call.
   const Rows& slope_without(const Flags& chosen, int lane, double t);

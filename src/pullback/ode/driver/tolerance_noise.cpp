@@ -13,6 +13,7 @@ namespace {
 
 // The points lie this part of the step in, since f may be singular at the start itself.
 constexpr double inward = 0.5;
+constexpr double most_growth = 100;  // Of a state, on the way there.
 // They are these parts of the step, or of the time so far, apart.
 constexpr double spacing_in_step = 1e-5;
 constexpr double spacing_in_time = 1e-8;
@@ -42,9 +43,9 @@ void Tolerance::find_differences(int lane, double spacing, double share, const D
     for (Index row = 0; row < trial_.count(); ++row) {
       // The proposal has been rejected, and may be anything.
       const double y = stepper_.state()[row * width + lane];
-      const double peak = peaks_.at(row, lane);
+      const double most = std::min(peaks_.at(row, lane), most_growth * std::abs(y));
       const double move =
-          std::fmin(std::fmax(stepper_.proposal()[row * width + lane] - y, -peak), peak);
+          std::fmin(std::fmax(stepper_.proposal()[row * width + lane] - y, -most), most);
       trial_.at(row, lane) =
           (y + (inward + point * share) * move) * (1 + epsilon_ * scattered(4 * row + point));
     }
