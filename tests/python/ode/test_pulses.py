@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.integrate import quad
 
 import pullback as pb
 from ode_models import METHODS, check_every_way, end
@@ -76,3 +77,18 @@ def test_a_flash_that_heats_a_long_rod():
 
     # The cold ends reach only a few cells in.
     assert_allclose(end(f, np.zeros(20_000), 100.0)[20:-20], 0.01 * np.sqrt(np.pi), 1e-4)
+
+
+@pytest.mark.parametrize("method", ["dopri5", "dop853", "rodas5p"])
+def test_a_root_that_answers_only_to_the_crests_of_a_wave(method):
+    def gathered(level):
+        def f(t, y, _):
+            excess = pb.sin(t) - level
+            return pb.root(lambda x, _: x - 1e5 * pb.maximum(excess + 0 * x, 0) ** 3, 0.0)
+
+        return pb.ode.solve(f, 1.0, [0.0, 20 * np.pi], method=method).y_end
+
+    half = np.arccos(0.98)
+    area = lambda power: 1e6 * quad(lambda t: (np.cos(t) - 0.98) ** power, -half, half)[0]
+    assert_allclose(gathered(0.98) - 1, area(3), rtol=1e-3)
+    assert_allclose(pb.grad(gathered)(0.98), -3 * area(2), rtol=1e-3)

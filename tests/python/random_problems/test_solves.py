@@ -17,3 +17,7 @@ def test_a_dose_of_zero_is_followed_after_a_dose_into_an_empty_state():
 
 def test_the_inputs_of_a_state_in_small_units_do_not_hide_the_others():
     assert solves.trial(4885).verdict is Verdict.RIGHT
+
+
+def test_one_of_fifty_copies_does_not_hide_its_error_among_the_rest():
+    assert solves.trial(29171).verdict is Verdict.RIGHT

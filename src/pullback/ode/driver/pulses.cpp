@@ -16,6 +16,7 @@ constexpr double widest_kinked = 0.125;
 constexpr double allowed_defect = 3;
 // A power no higher than this is a polynomial that the stages follow.
 constexpr double tame_exponent = 4;
+constexpr double tame_phase = 0.125;
 
 bool is_tame_feature(const PulseProgram::Feature& feature, const Enclosure& argument,
                      Interval exponent) {
@@ -33,6 +34,8 @@ bool is_tame_feature(const PulseProgram::Feature& feature, const Enclosure& argu
       return move <= std::max(2.0, 0.5 * size.low) || size.low > 750;
     case PulseProgram::Scale::distance:
       return move <= 2 * size.low;
+    case PulseProgram::Scale::phase:
+      return move <= tame_phase;
     default:
       // A fractional power is singular at zero, where no error estimate can be trusted.
       if (exponent.low < 0 || exponent.low != std::floor(exponent.high)) {

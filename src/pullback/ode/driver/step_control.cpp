@@ -18,6 +18,9 @@ constexpr double caution_after_jump = 50;
 constexpr double caution_if_rough = 1e4;
 constexpr double caution_if_unfrozen = 100;
 
+// In tolerances. A mean over many states would hide the error of one.
+constexpr double most_lone_error = 3;
+
 constexpr double safety = 0.9;
 constexpr double most_growth = 10;
 constexpr double most_first_growth = 100;
@@ -108,12 +111,17 @@ StepControl::Norms StepControl::find_norms(const Rows& errors) {
   tolerance_.square_ratios(errors, errors_);
   const Index size = group_.size;
   const double share = size == 0 ? 0 : 1.0 / static_cast<double>(size);
+  const double lone_share = group_.call.has_atol ? 0 : 1 / (most_lone_error * most_lone_error);
   Norms norms;
   for_each_pack(group_.width, [&]<class T>(LanePack<T> pack) {
     T state = {};
+    T worst = {};
     for (Index i = 0; i < size; ++i) {
       state += pack.load(errors_.row(i));
+      worst = larger(worst, pack.load(errors_.row(i)));
     }
+    pack.store(norms.state, larger(share * state, lone_share * worst));
+    worst = T{};
     T probe = {};
     T undefined = {};
     for (Index first = size; first < errors_.count(); first += size) {
@@ -122,12 +130,12 @@ StepControl::Norms StepControl::find_norms(const Rows& errors) {
         // Where a derivative does not exist, as of sqrt at 0, no step would satisfy the probe.
         const T square = pack.load(errors_.row(i));
         sum += larger(T{}, square);
+        worst = larger(worst, square);
         undefined += is_nan(square) ? square : T{};
       }
       probe = larger(probe, sum);
     }
-    pack.store(norms.state, share * state);
-    pack.store(norms.probe, share * probe);
+    pack.store(norms.probe, larger(share * probe, lone_share * worst));
     pack.store(norms.undefined, undefined);
   });
   return norms;

@@ -80,6 +80,7 @@ void Problem::find_switches() {
     pulse_values_[0] = pulse_values(frozen_slope_, false, false);
     pulse_values_[1] = pulse_values(frozen_slope_, true, has_loose_kinks);
     suspect = first_suspect(frozen_slope_);
+    is_arbitrary = has_arbitrary_part(frozen_slope_);
   }
 }
 

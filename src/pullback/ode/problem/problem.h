@@ -54,6 +54,7 @@ class Problem {
   std::vector<int> watched_events;
   bool is_autonomous = false;
   bool has_loose_kinks = false;
+  bool is_arbitrary = false;       // Whether f has a callback or a root.
   std::optional<Suspect> suspect;  // It may jump where no guard shows it.
   std::optional<SourceLine> hidden_switch;
 

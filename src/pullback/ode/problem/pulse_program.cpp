@@ -5,7 +5,7 @@
 namespace pullback::detail::integration {
 namespace {
 
-void add_features(PulseProgram& pulses) {
+void add_features(PulseProgram& pulses, bool with_waves) {
   using Scale = PulseProgram::Scale;
   const auto& steps = pulses.program.steps;
   // A divisor made of exponentials, as in a logistic function, changes only where they do.
@@ -34,6 +34,12 @@ void add_features(PulseProgram& pulses) {
       case Primitive::log:
         if (!follows_features[a]) {
           pulses.features.push_back({i, a, Scale::distance});
+        }
+        break;
+      case Primitive::sin:
+      case Primitive::cos:
+        if (with_waves) {
+          pulses.features.push_back({i, a, Scale::phase});
         }
         break;
       case Primitive::hypot:
@@ -96,7 +102,7 @@ PulseProgram::PulseProgram(const System& system) {
       const std::vector<StepKind> kinds = kinds_of(routine.lowered()->program);
       program = BoundedProgram(routine, kinds, bounded_frontier(routine.lowered()->program, kinds));
       has_kinks = problem.has_loose_kinks && kind == FormKind::pulses;
-      add_features(*this);
+      add_features(*this, problem.is_arbitrary);
       return;
     }
   }

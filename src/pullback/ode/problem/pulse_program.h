@@ -2,7 +2,8 @@
 // and other saturating functions, quotients, roots, logarithms, high powers, and kinks that are not
 // switches.
 //
-// A wave is not among them. It is everywhere, so the stages of any step see it.
+// A wave is not among them. It is everywhere, so the stages of any step see it. But a callback
+// or a root may answer to its crests alone, as a diode does.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +20,7 @@ struct PulseProgram {
   enum class Scale : std::uint8_t {
     unit,      // By about 1, as that of exp.
     distance,  // By about its distance from zero, as a divisor.
+    phase,     // By a small part of a turn.
     power,     // The same, over the size of the exponent.
   };
 

@@ -30,6 +30,8 @@ bool is_open(const Op& op) {
          is_one_of(op, {"max", "min", "peak", "logsumexp", "euclidean_norm", "cumprod"});
 }
 
+bool is_arbitrary(const Op& op) { return is_one_of(op, {"callback", "iterate"}); }
+
 bool keeps_bounds(const Graph& graph, const Instruction& instruction) {
   if (instruction.op->name() != "matmul") {
     return is_open(*instruction.op);
@@ -56,6 +58,7 @@ ValueIds pulse_values(const Graph& slope, bool with_state, bool has_kinks) {
   reaches[slope.inputs[0]] = Reach::bounded;
   reaches[slope.inputs[1]] = with_state ? Reach::bounded : Reach::lost;
   Flags holds_pulse(slope.types.size());
+  Flags holds_wave(slope.types.size());
   ValueIds values;
   const auto keep = [&](const ValueIds& ids) {
     for (const ValueId id : ids) {
@@ -67,9 +70,12 @@ ValueIds pulse_values(const Graph& slope, bool with_state, bool has_kinks) {
   for (const Instruction& instruction : slope.instructions) {
     Reach reach = Reach::steady;
     bool pulse = false;
+    bool wave = is_one_of(*instruction.op, {"sin", "cos"});
     for (const ValueId id : instruction.inputs) {
       reach = std::max(reach, reaches[id]);
       pulse = pulse || holds_pulse[id];
+      wave = wave || holds_wave[id];
+      holds_pulse[id] = holds_pulse[id] || (holds_wave[id] && is_arbitrary(*instruction.op));
     }
     if (reach == Reach::bounded && !keeps_bounds(slope, instruction)) {
       reach = Reach::lost;
@@ -79,12 +85,18 @@ ValueIds pulse_values(const Graph& slope, bool with_state, bool has_kinks) {
     }
     for (const ValueId id : instruction.outputs) {
       reaches[id] = reach;
+      holds_wave[id] = reach == Reach::bounded && wave;
       holds_pulse[id] =
           reach == Reach::bounded && (pulse || has_kinks || may_make_a_pulse(instruction, reaches));
     }
   }
   keep(slope.outputs);
   return values;
+}
+
+bool has_arbitrary_part(const Graph& slope) {
+  return std::ranges::any_of(slope.instructions,
+                             [](const Instruction& each) { return is_arbitrary(*each.op); });
 }
 
 std::optional<Suspect> first_suspect(const Graph& slope) {
@@ -105,7 +117,7 @@ std::optional<Suspect> first_suspect(const Graph& slope) {
     const auto is_number = [&](ValueId id) { return is_floating(slope.types[id].dtype); };
     if (is_suspect && any(moves) && any(is_placed) &&
         std::ranges::any_of(instruction.outputs, is_number)) {
-      if (is_one_of(op, {"callback", "iterate"})) {
+      if (is_arbitrary(op)) {
         return Suspect{instruction.line, true};
       }
       first = first.value_or(Suspect{instruction.line});

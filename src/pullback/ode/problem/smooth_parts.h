@@ -12,6 +12,9 @@ namespace pullback::detail::integration {
 // too if `with_state`. None if nothing on that way could make a pulse.
 ValueIds pulse_values(const Graph& slope, bool with_state, bool has_kinks);
 
+// Whether f has a callback or a root, which may do anything.
+bool has_arbitrary_part(const Graph& slope);
+
 // An operation that could make f jump at a place that moves with y or a parameter: one that cannot
 // be seen into, or a square root as in x / sqrt(x^2).
 struct Suspect {
