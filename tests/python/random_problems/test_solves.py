@@ -21,3 +21,7 @@ def test_the_inputs_of_a_state_in_small_units_do_not_hide_the_others():
 
 def test_one_of_fifty_copies_does_not_hide_its_error_among_the_rest():
     assert solves.trial(29171).verdict is Verdict.RIGHT
+
+
+def test_a_decay_that_passes_zero_by_its_own_error_has_no_infinite_slope():
+    assert solves.trial(32876).verdict is Verdict.RIGHT

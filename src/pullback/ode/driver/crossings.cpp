@@ -149,8 +149,9 @@ bool Crossings::cross_switch(int lane, const Approach& approach,
   double before = progress.t;
   if (!is_instant && (order_ > 1 || (order_ == 1 && !continuous))) {
     before = aim(lane, approach, guard, jump);
+    // A decay that passes zero by its own error has no rate there, and f next to no jump.
     jump.kind =
-        continuous && !std::isfinite(jump.inverse_rate) ? Jump::Kind::flip : Jump::Kind::cross;
+        negligible && !std::isfinite(jump.inverse_rate) ? Jump::Kind::flip : Jump::Kind::cross;
   }
   ++progress.report.switches;
   course_.jump(lane, before, std::move(jump));
