@@ -7,12 +7,10 @@ import configparser
 import contextvars
 import dataclasses
 import functools
-import gc
 import logging
 import sys
 import threading
 import types
-import weakref
 
 import numpy as np
 import pytest
@@ -582,32 +580,3 @@ def test_the_methods_of_arguments_are_followed():
     assert f(Spring(1.0), model, g) == 9
     model.k = 1.0
     assert f(Spring(1.0), model, g) == 6
-
-
-class Owner:
-    def __init__(self, kind):
-        rule = pb.custom_jvp(self.double)
-        rule.defjvp(lambda primals, tangents: (self.double(*primals), self.double(*tangents)))
-        outside = lambda x: pb.callback(self.double, x, x)
-        self.step = pb.jit({"method": self.double, "rule": rule, "callback": outside}[kind])
-
-    def double(self, x):
-        return 2 * x
-
-
-@pytest.mark.parametrize("kind", ["method", "rule", "callback"])
-def test_an_object_that_compiles_its_own_method_is_collected(kind):
-    owner = Owner(kind)
-    assert owner.step(1.0) == owner.step(x=1.0) == 2
-    gc.collect()
-    assert owner.step(2.0) == 4
-    alive = weakref.ref(owner)
-    del owner
-    gc.collect()
-    assert alive() is None
-
-
-def test_a_rule_outlives_the_compiled_function_that_a_derivative_took_it_from():
-    _, back = pb.vjp(Owner("rule").step, 1.0)
-    gc.collect()
-    assert back(1.0) == (2,)

@@ -135,11 +135,8 @@ double Inspection::check_pace(int lane, const Node& step) {
 }
 
 double Inspection::check_digits(int lane, const Node& step) {
-  const double lost = stepper_.lost_digits(lane, [&](Index i) {
-    const double size = std::max(std::abs(stepper_.state()[i * group_.width + lane]),
-                                 course_.tolerance.least_size(i, lane));
-    return size > 0 ? size : course_.tolerance.size(i, lane);
-  });
+  const double lost = stepper_.lost_digits(
+      lane, [&](Index i) { return course_.tolerance.present_size(stepper_.state(), i, lane); });
   if (lost > most_lost_digits) {
     return std::max(0.3 * most_lost_digits / lost, 0.01);
   }

@@ -258,6 +258,11 @@ double Tolerance::size(Index i, int lane) const {
   return largest_[lane] > 0 ? largest_[lane] : 1;
 }
 
+double Tolerance::present_size(const double* y, Index i, int lane) const {
+  const double own = std::max(std::abs(y[i * group_.width + lane]), least_size(i, lane));
+  return own > 0 ? own : size(i, lane);
+}
+
 double Tolerance::size_of(const double* rows, Index first, int lane) const {
   double largest = 0;
   for (Index i = 0; i < size_; ++i) {

@@ -70,6 +70,8 @@ class Tolerance {
   // Like `review_falls`, for what those trials have shown.
   [[nodiscard]] bool review_times(int lane);
 
+  // The magnitude of a state in y, or the size that stands in for one too small to count.
+  [[nodiscard]] double present_size(const double* y, Index i, int lane) const;
   // The largest that a row has been.
   [[nodiscard]] double peak(Index row, int lane) const { return peaks_.at(row, lane); }
   // The size below which a state is not followed, if it has ever been that large.
@@ -104,7 +106,6 @@ class Tolerance {
   void note_fall(int lane);
   // A row of y, off by about its tolerance.
   [[nodiscard]] double erred(const double* y, Index row, int lane) const;
-  [[nodiscard]] double present_size(const double* y, Index i, int lane) const;
   template <class T>
   [[nodiscard]] T own_floor(LanePack<T> pack, Index row, Index state) const;
   [[nodiscard]] bool is_unresolved(Index row, int lane) const;

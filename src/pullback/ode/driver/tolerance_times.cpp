@@ -25,11 +25,6 @@ double Tolerance::erred(const double* y, Index row, int lane) const {
   return value + scattered(row) * std::min(allowed, 0.5 * std::abs(value));
 }
 
-double Tolerance::present_size(const double* y, Index i, int lane) const {
-  const double own = std::max(std::abs(y[i * group_.width + lane]), least_size(i, lane));
-  return own > 0 ? own : size(i, lane);
-}
-
 bool Tolerance::magnifies(int lane, double t, const double* y, double step) {
   const int order = group_.system.derivative.order;
   // A first derivative of a stiff method takes its slopes from dense output.
