@@ -205,7 +205,7 @@ def write_header(path: Path, fits: list[Fit]) -> None:
     """Writes and formats one header."""
     path.write_text(
         "// Written by tools/fit_polynomials.py. Edit that, not this.\n#pragma once\n\n"
-        '#include "pullback/graph/polynomial.h"\n\n'
+        '#include "pullback/ir/polynomial.h"\n\n'
         "namespace pullback::detail::fits {\n\n"
         + "\n".join(fit.declaration() for fit in fits)
         + "\n}  // namespace pullback::detail::fits\n"

@@ -10,10 +10,12 @@ SOURCE = Path(__file__).parents[2] / "src" / "pullback"
 # A folder may include itself and the rows above its own, but not its neighbours in the row.
 LAYERS = [
     ["core"],
+    ["ir"],
+    ["codegen"],
     ["graph"],
     ["ops"],
+    ["analysis"],
     ["transforms"],
-    ["codegen"],
     ["runtime"],
     ["control"],
     ["linalg"],
@@ -78,16 +80,16 @@ def test_the_rule_refuses(folder, header):
 
 # Only the author of a new operation needs these, and includes them by name.
 FOR_NEW_OPERATIONS = {
-    "graph/scalar.h",
+    "ir/scalar.h",
     "graph/scalar_array.h",
-    "graph/scalar_program.h",
-    "ops/elementwise_op.h",
+    "ir/scalar_program.h",
+    "ops/elementwise/elementwise_op.h",
     "ops/elementwise_rule.h",
-    "ops/numbers.h",
+    "ops/elementwise/numbers.h",
 }
 NOT_INSTALLED = {
-    "ops/derivative_family.h",
-    "ops/math_rule.h",
+    "ops/elementwise/derivative_family.h",
+    "ops/elementwise/math_rule.h",
     "optim/optimizer_state.h",
     "transforms/reads.h",
 }

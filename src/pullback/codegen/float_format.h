@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "pullback/graph/scalar.h"
+#include "pullback/ir/scalar.h"
 
 namespace pullback::detail::maths {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "pullback/codegen/ir_text.h"
-#include "pullback/codegen/schedule.h"
+#include "pullback/codegen/split.h"
 
 namespace pullback::detail {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "pullback/graph/scalar_program.h"
+#include "pullback/ir/scalar_program.h"
 
 namespace pullback::detail::ir {
 

@@ -2,7 +2,7 @@
 // Each is within 4 ULP everywhere, with the special values of C.
 #pragma once
 
-#include "pullback/graph/scalar.h"
+#include "pullback/ir/scalar.h"
 
 namespace pullback::detail::maths {
 

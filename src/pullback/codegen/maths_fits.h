@@ -1,7 +1,7 @@
 // Written by tools/fit_polynomials.py. Edit that, not this.
 #pragma once
 
-#include "pullback/graph/polynomial.h"
+#include "pullback/ir/polynomial.h"
 
 namespace pullback::detail::fits {
 

@@ -154,7 +154,7 @@ run:
   // state lies in a frame of `outer_bytes`, so what begins that far after the state is free.
   std::int64_t write_loop(const ScalarProgram& body, std::size_t number, std::int64_t outer_bytes) {
     ScalarProgram lowered;
-    const Callee callee = lower(body, /*plain_products=*/false, lowered);
+    const Callee callee = expand(body, /*plain_products=*/false, lowered);
     const std::int64_t on_heap =
         write_kernel(Schedule(lowered, callee), "internal ", text("body", number));
     ir::append(text_, R"(define internal void @loop$n(ptr %state) nounwind {
@@ -265,7 +265,7 @@ $b  ret $T $r
 
 IrModule write_module(const ScalarProgram& program, int lanes, bool plain_products) {
   ScalarProgram lowered;
-  const Callee callee = lower(program, plain_products, lowered);
+  const Callee callee = expand(program, plain_products, lowered);
   const Schedule schedule(lowered, callee);
   const bool affordable =
       schedule.hoisted().size() + schedule.looped().size() <= most_optimized_steps;

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "pullback/core/compiler.h"
-#include "pullback/graph/scalar_program.h"
+#include "pullback/ir/scalar_program.h"
 
 namespace pullback::detail {
 

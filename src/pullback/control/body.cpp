@@ -1,7 +1,7 @@
 #include "pullback/control/body.h"
 
-#include "pullback/control/lists.h"
-#include "pullback/ops/arithmetic.h"
+#include "pullback/core/lists.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/transforms/tape.h"
 

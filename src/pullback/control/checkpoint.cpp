@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "pullback/control/body.h"
-#include "pullback/control/degrees.h"
-#include "pullback/control/lists.h"
+#include "pullback/control/custom/degrees.h"
 #include "pullback/control/packing.h"
+#include "pullback/core/lists.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/graph/trace.h"

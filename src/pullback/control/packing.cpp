@@ -1,15 +1,15 @@
 #include "pullback/control/packing.h"
 
 #include "pullback/control/body.h"
-#include "pullback/control/lists.h"
 #include "pullback/control/stored.h"
+#include "pullback/core/lists.h"
 #include "pullback/core/slices.h"
 #include "pullback/graph/trace.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/transforms/tape.h"
 
 namespace pullback::detail {

@@ -5,9 +5,9 @@
 
 #include "pullback/core/slices.h"
 #include "pullback/core/stored_slices.h"
-#include "pullback/ops/create.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/shape/create.h"
 
 namespace pullback::detail {
 namespace {

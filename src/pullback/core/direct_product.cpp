@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "pullback/core/fused_registers.h"
-#include "pullback/core/lanes.h"
+#include "pullback/core/simd/fused_registers.h"
+#include "pullback/core/simd/lanes.h"
 
 namespace pullback::detail {
 namespace {

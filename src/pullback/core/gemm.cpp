@@ -8,8 +8,8 @@
 
 #include "pullback/core/blas.h"
 #include "pullback/core/host.h"
-#include "pullback/core/lanes.h"
 #include "pullback/core/matrix_product.h"
+#include "pullback/core/simd/lanes.h"
 
 namespace pullback::detail {
 namespace {

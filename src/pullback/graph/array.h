@@ -99,7 +99,7 @@ class Array {
 using Arrays = std::vector<Array>;
 
 // The length of an axis: a number, or an int64 scalar that is known only when the program runs.
-// `ops/size.h` gives it arithmetic.
+// `ops/shape/size.h` gives it arithmetic.
 class Size {
  public:
   Size() = default;

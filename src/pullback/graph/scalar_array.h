@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "pullback/core/tensor.h"
-#include "pullback/graph/scalar_program.h"
+#include "pullback/ir/scalar_program.h"
 
 namespace pullback {
 

@@ -5,13 +5,13 @@
 
 #include "pullback/core/function_ref.h"
 #include "pullback/linalg/kernels/small.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/matmul.h"
-#include "pullback/ops/reduce.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/products/matmul.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/transforms/derivatives.h"
 
 namespace pullback::linalg::detail {

@@ -6,7 +6,7 @@
 #include "pullback/linalg/kernels/blocked_cholesky.h"
 #include "pullback/linalg/matrix_op.h"
 #include "pullback/linalg/triangular.h"
-#include "pullback/ops/math.h"
+#include "pullback/ops/elementwise/math.h"
 
 namespace pullback::linalg {
 namespace detail {

@@ -6,7 +6,7 @@
 #include "pullback/linalg/kernels/small_lu.h"
 #include "pullback/linalg/lu.h"
 #include "pullback/linalg/matrix_op.h"
-#include "pullback/ops/math.h"
+#include "pullback/ops/elementwise/math.h"
 
 namespace pullback::linalg {
 namespace detail {

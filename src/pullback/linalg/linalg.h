@@ -8,8 +8,8 @@
 #include "pullback/linalg/qr.h"
 #include "pullback/linalg/solve.h"
 #include "pullback/linalg/spectral.h"
-#include "pullback/ops/matmul.h"
-#include "pullback/ops/products.h"
+#include "pullback/ops/products/matmul.h"
+#include "pullback/ops/products/products.h"
 
 namespace pullback::linalg {
 

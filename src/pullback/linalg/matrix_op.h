@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "pullback/core/lanes.h"
+#include "pullback/core/simd/lanes.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/linalg/arguments.h"
 

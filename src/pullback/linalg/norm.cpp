@@ -6,9 +6,9 @@
 
 #include "pullback/linalg/solve.h"
 #include "pullback/linalg/spectrum.h"
-#include "pullback/ops/magnitude.h"
-#include "pullback/ops/reduce_op.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/elementwise/magnitude.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/reduce/reduce_op.h"
 
 namespace pullback::linalg {
 namespace detail {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <variant>
 
-#include "pullback/ops/reduce.h"
+#include "pullback/ops/reduce/reduce.h"
 
 namespace pullback::linalg {
 

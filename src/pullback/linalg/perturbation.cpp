@@ -7,7 +7,7 @@
 // Each column follows from its own earlier terms alone.
 #include "pullback/linalg/norm.h"
 #include "pullback/linalg/spectrum.h"
-#include "pullback/ops/math.h"
+#include "pullback/ops/elementwise/math.h"
 
 namespace pullback::linalg::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "pullback/control/lists.h"
+#include "pullback/core/lists.h"
 #include "pullback/graph/stage.h"
-#include "pullback/ops/create.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/transforms/tape.h"
 #include "pullback/transforms/vmap.h"
 

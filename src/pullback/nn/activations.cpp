@@ -1,9 +1,9 @@
 #include "pullback/nn/activations.h"
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/math.h"
-#include "pullback/ops/softmax.h"
-#include "pullback/ops/special.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/elementwise/special.h"
+#include "pullback/ops/reduce/softmax.h"
 
 namespace pullback::nn {
 namespace {

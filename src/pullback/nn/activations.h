@@ -15,7 +15,8 @@ Array gelu(const Array& x);
 // x sigmoid(x).
 Array silu(const Array& x);
 
-// Those of `ops/softmax.h`, but over the last axis by default. A logit of -inf masks its class.
+// Those of `ops/reduce/softmax.h`, but over the last axis by default. A logit of -inf masks its
+// class.
 Array softmax(const Array& x, int axis = -1);
 Array log_softmax(const Array& x, int axis = -1);
 

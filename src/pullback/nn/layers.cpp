@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/matmul.h"
-#include "pullback/ops/reduce.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/products/matmul.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/random/random.h"
 #include "pullback/transforms/derivatives.h"
 

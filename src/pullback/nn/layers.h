@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "pullback/graph/array.h"
-#include "pullback/ops/math.h"
+#include "pullback/ops/elementwise/math.h"
 
 namespace pullback::nn {
 

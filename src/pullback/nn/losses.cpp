@@ -3,11 +3,11 @@
 #include <string_view>
 
 #include "pullback/nn/activations.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/reduce.h"
-#include "pullback/ops/size.h"
-#include "pullback/ops/special.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/special.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/size.h"
 
 namespace pullback::nn {
 namespace {

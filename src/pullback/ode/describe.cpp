@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "pullback/ode/problem/call.h"
+#include "pullback/ode/model/call.h"
 
 namespace pullback::detail::integration {
 

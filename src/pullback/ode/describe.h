@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pullback/graph/described.h"
-#include "pullback/ode/problem/model.h"
+#include "pullback/ode/model/model.h"
 
 namespace pullback::detail::integration {
 

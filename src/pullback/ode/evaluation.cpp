@@ -4,10 +4,10 @@
 #include <optional>
 #include <utility>
 
+#include "pullback/ode/adjoint/record.h"
+#include "pullback/ode/adjoint/sweeps.h"
 #include "pullback/ode/driver/integrator.h"
 #include "pullback/ode/driver/probe.h"
-#include "pullback/ode/sweeps/record.h"
-#include "pullback/ode/sweeps/sweeps.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -103,7 +103,7 @@ Tensors evaluate_adjoint(const Model& model, const Purpose& purpose, const Deriv
   call.prepare(derivative);
   const std::size_t token = settings + derivative.terms.size();
   const int axes = static_cast<int>(call.members.size());
-  Exchange exchange;
+  AdjointIo exchange;
   for (std::size_t i = token + 1; i < inputs.size(); i += 2) {
     exchange.ys_bar.emplace_back(inputs[i], axes);
     exchange.end_times_bar.emplace_back(inputs[i + 1], axes);

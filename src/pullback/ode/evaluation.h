@@ -1,7 +1,7 @@
 // The three operations of a solve, on numbers.
 #pragma once
 
-#include "pullback/ode/problem/model.h"
+#include "pullback/ode/model/model.h"
 
 namespace pullback::detail::integration {
 

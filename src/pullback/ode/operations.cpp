@@ -10,15 +10,15 @@
 #include <utility>
 
 #include "pullback/ode/describe.h"
-#include "pullback/ode/driver/course.h"
+#include "pullback/ode/driver/member_progress.h"
 #include "pullback/ode/evaluation.h"
-#include "pullback/ops/approximate.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
+#include "pullback/ops/elementwise/approximate.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/reduce.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/transforms/derivatives.h"
 #include "pullback/transforms/vmap.h"
 

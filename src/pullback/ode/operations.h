@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "pullback/ode/problem/model.h"
+#include "pullback/ode/model/model.h"
 
 namespace pullback::detail::integration {
 

@@ -3,15 +3,15 @@
 #include <limits>
 #include <utility>
 
-#include "pullback/ode/driver/course.h"
+#include "pullback/ode/driver/member_progress.h"
 #include "pullback/ode/operations.h"
 #include "pullback/ode/tracing.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/transforms/derivatives.h"
 #include "pullback/transforms/vmap.h"
 

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "pullback/graph/stage.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 
 namespace pullback::detail::integration {
 namespace {

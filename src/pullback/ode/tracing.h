@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "pullback/ode/problem/model.h"
+#include "pullback/ode/model/model.h"
 
 namespace pullback::detail::integration {
 

@@ -26,10 +26,10 @@
 #include <type_traits>
 #include <utility>
 
-#include "pullback/graph/scalar.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/elementwise_op.h"
-#include "pullback/ops/numbers.h"
+#include "pullback/ir/scalar.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/elementwise_op.h"
+#include "pullback/ops/elementwise/numbers.h"
 
 namespace pullback::elementwise {
 

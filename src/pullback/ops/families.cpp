@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "pullback/graph/scalar_array.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/shape.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
 
 namespace pullback {
 

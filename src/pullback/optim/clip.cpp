@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/math.h"
-#include "pullback/ops/reduce.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/transforms/derivatives.h"
 
 namespace pullback::optim {

@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/optim/optimizer_state.h"
 #include "pullback/optim/update.h"
 

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "pullback/core/lanes.h"
+#include "pullback/core/simd/lanes.h"
 #include "pullback/optim/optimizer.h"
 
 namespace pullback::detail {

@@ -1,10 +1,10 @@
-// The functions of `ops/arithmetic.h`, and products and reductions.
-#include "pullback/ops/arithmetic.h"
+// The functions of `ops/elementwise/arithmetic.h`, and products and reductions.
+#include "pullback/ops/elementwise/arithmetic.h"
 
-#include "pullback/ops/cumulative.h"
-#include "pullback/ops/matmul.h"
-#include "pullback/ops/reduce.h"
-#include "pullback/ops/search.h"
+#include "pullback/ops/indexing/search.h"
+#include "pullback/ops/products/matmul.h"
+#include "pullback/ops/reduce/cumulative.h"
+#include "pullback/ops/reduce/reduce.h"
 #include "pullback/python/define.h"
 #include "pullback/python/function_table.h"
 

@@ -2,10 +2,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "pullback/ops/create.h"
-#include "pullback/ops/repeat.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/repeat.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/python/bindings.h"
 #include "pullback/python/foreign.h"
 

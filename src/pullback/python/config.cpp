@@ -1,6 +1,6 @@
 // What `show_config` asks of the engine.
+#include "pullback/codegen/kernel_cache.h"
 #include "pullback/python/bindings.h"
-#include "pullback/runtime/kernel_cache.h"
 
 namespace pullback::python {
 namespace {

@@ -2,10 +2,10 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include "pullback/control/branch/cond.h"
 #include "pullback/control/checkpoint.h"
-#include "pullback/control/cond.h"
-#include "pullback/control/lists.h"
-#include "pullback/control/loops.h"
+#include "pullback/control/loop/loops.h"
+#include "pullback/core/lists.h"
 #include "pullback/python/bindings.h"
 
 namespace pullback::python {

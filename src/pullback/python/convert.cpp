@@ -2,8 +2,8 @@
 #include <cstring>
 #include <memory>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/shape.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/shape.h"
 #include "pullback/python/bindings.h"
 #include "pullback/python/foreign.h"
 #include "pullback/python/gil.h"

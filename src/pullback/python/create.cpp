@@ -1,9 +1,9 @@
 // The functions that make arrays.
-#include "pullback/ops/create.h"
+#include "pullback/ops/shape/create.h"
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/math.h"
-#include "pullback/ops/reduce.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/reduce/reduce.h"
 #include "pullback/python/define.h"
 
 namespace pullback::python {

@@ -1,9 +1,9 @@
 // Custom rules and callbacks, on lists of arrays. `pullback._custom` adds the trees.
-#include "pullback/control/custom.h"
+#include "pullback/control/custom/custom.h"
 
 #include <nanobind/stl/string.h>
 
-#include "pullback/control/callback.h"
+#include "pullback/control/custom/callback.h"
 #include "pullback/graph/stage.h"
 #include "pullback/python/bindings.h"
 #include "pullback/python/held_function.h"

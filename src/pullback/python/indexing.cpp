@@ -1,5 +1,5 @@
 // Python's index expressions.
-#include "pullback/ops/index.h"
+#include "pullback/ops/indexing/index.h"
 #include "pullback/python/bindings.h"
 #include "pullback/python/foreign.h"
 

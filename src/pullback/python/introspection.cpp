@@ -3,11 +3,11 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "pullback/codegen/kernel_cache.h"
 #include "pullback/core/memory.h"
 #include "pullback/graph/stage.h"
 #include "pullback/python/bindings.h"
 #include "pullback/runtime/jit.h"
-#include "pullback/runtime/kernel_cache.h"
 #include "pullback/transforms/unroll.h"
 
 namespace pullback::python {

@@ -1,9 +1,9 @@
 // Joining, splitting, repeating and extending.
-#include "pullback/ops/join.h"
+#include "pullback/ops/shape/join.h"
 
 #include <nanobind/stl/string_view.h>
 
-#include "pullback/ops/repeat.h"
+#include "pullback/ops/shape/repeat.h"
 #include "pullback/python/define.h"
 #include "pullback/python/function_table.h"
 

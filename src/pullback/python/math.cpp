@@ -1,5 +1,5 @@
-// The functions of `ops/math.h`.
-#include "pullback/ops/math.h"
+// The functions of `ops/elementwise/math.h`.
+#include "pullback/ops/elementwise/math.h"
 
 #include <nanobind/stl/optional.h>
 

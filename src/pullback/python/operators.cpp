@@ -1,7 +1,7 @@
 // The operators of `Array`.
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/math.h"
-#include "pullback/ops/matmul.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/products/matmul.h"
 #include "pullback/python/bindings.h"
 #include "pullback/python/foreign.h"
 

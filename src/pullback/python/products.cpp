@@ -1,12 +1,12 @@
 // Products, running sums, sums of exponentials and interpolation.
-#include "pullback/ops/products.h"
+#include "pullback/ops/products/products.h"
 
 #include <nanobind/stl/string_view.h>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/cumulative.h"
-#include "pullback/ops/interpolate.h"
-#include "pullback/ops/softmax.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/indexing/interpolate.h"
+#include "pullback/ops/reduce/cumulative.h"
+#include "pullback/ops/reduce/softmax.h"
 #include "pullback/python/define.h"
 #include "pullback/python/function_table.h"
 

@@ -1,11 +1,11 @@
 // Sorting and searching.
-#include "pullback/ops/search.h"
+#include "pullback/ops/indexing/search.h"
 
 #include <nanobind/stl/string_view.h>
 
-#include "pullback/ops/index.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/indexing/index.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/shape/shape.h"
 #include "pullback/python/define.h"
 
 namespace pullback::python {

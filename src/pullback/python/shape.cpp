@@ -1,11 +1,11 @@
 // The functions that arrange and gather elements.
-#include "pullback/ops/shape.h"
+#include "pullback/ops/shape/shape.h"
 
 #include <nanobind/stl/optional.h>
 
-#include "pullback/ops/products.h"
-#include "pullback/ops/reduce.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/products/products.h"
+#include "pullback/ops/reduce/reduce.h"
 #include "pullback/python/bindings.h"
 
 namespace pullback::python {

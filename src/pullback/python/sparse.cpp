@@ -1,5 +1,5 @@
 // Arrays that are stored as slices.
-#include "pullback/ops/sparse.h"
+#include "pullback/ops/indexing/sparse.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>

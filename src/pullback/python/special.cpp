@@ -1,5 +1,5 @@
-// The functions of `ops/special.h`.
-#include "pullback/ops/special.h"
+// The functions of `ops/elementwise/special.h`.
+#include "pullback/ops/elementwise/special.h"
 
 #include "pullback/python/function_table.h"
 

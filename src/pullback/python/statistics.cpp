@@ -1,10 +1,10 @@
 // Summaries of arrays, and calculus on samples.
-#include "pullback/ops/statistics.h"
+#include "pullback/ops/reduce/statistics.h"
 
 #include <nanobind/stl/string_view.h>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/sampled.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/reduce/sampled.h"
 #include "pullback/python/define.h"
 #include "pullback/python/function_table.h"
 

@@ -5,9 +5,9 @@
 #include <numbers>
 #include <span>
 
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/elementwise/special_fits.h"
 #include "pullback/ops/elementwise_rule.h"
-#include "pullback/ops/math.h"
-#include "pullback/ops/special_fits.h"
 #include "pullback/random/kernels.h"
 
 namespace pullback {

@@ -5,13 +5,13 @@
 #include <cstdint>
 #include <string_view>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/math.h"
-#include "pullback/ops/reduce.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/random/kernels.h"
 
 namespace pullback::random {

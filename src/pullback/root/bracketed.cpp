@@ -5,9 +5,9 @@
 // their signs for switches.
 #include <limits>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/shape.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
 #include "pullback/root/search.h"
 
 namespace pullback::detail::newton {

@@ -2,9 +2,9 @@
 // Nonlinear Problems, 2004): a trial point is better if the old Jacobian asks for a shorter step
 // from it. That does not depend on the units of the equations. A norm would bring in those of the
 // unknowns, so the test is put to each by itself.
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/reduce.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/root/search.h"
 
 namespace pullback::detail::newton {

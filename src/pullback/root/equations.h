@@ -1,7 +1,7 @@
 // The equations of a root, as a function of one vector and of what they capture.
 #pragma once
 
-#include "pullback/control/custom_rule.h"
+#include "pullback/control/custom/custom_rule.h"
 #include "pullback/graph/stage.h"
 #include "pullback/root/rounding.h"
 

@@ -8,7 +8,7 @@
 #include "pullback/core/lazy.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/graph/stage.h"
-#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/root/lane_loop.h"
 #include "pullback/runtime/plan.h"

@@ -8,7 +8,7 @@
 
 #include "pullback/core/host.h"
 #include "pullback/core/thread_pool.h"
-#include "pullback/graph/scalar.h"
+#include "pullback/ir/scalar.h"
 #include "pullback/root/iterate.h"
 #include "pullback/transforms/unroll.h"
 

@@ -6,10 +6,10 @@
 #include <memory>
 #include <optional>
 
+#include "pullback/codegen/kernel_cache.h"
 #include "pullback/core/lazy.h"
 #include "pullback/graph/graph.h"
 #include "pullback/graph/scalar_array.h"
-#include "pullback/runtime/kernel_cache.h"
 
 namespace pullback::detail {
 

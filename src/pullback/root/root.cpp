@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "pullback/graph/debug_nans.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/root/search.h"
 
 namespace pullback {

@@ -5,12 +5,12 @@
 #include <limits>
 #include <ranges>
 
-#include "pullback/control/dependence.h"
-#include "pullback/ops/approximate.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/elementwise_op.h"
-#include "pullback/ops/reduce.h"
+#include "pullback/analysis/dependence.h"
+#include "pullback/ops/elementwise/approximate.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/elementwise_op.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/root/equations.h"
 #include "pullback/transforms/reads.h"
 #include "pullback/transforms/tape.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/reduce.h"
-#include "pullback/ops/shape.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/shape.h"
 
 namespace pullback::detail::newton {
 

@@ -8,7 +8,7 @@
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/leaks.h"
 #include "pullback/graph/trace.h"
-#include "pullback/ops/sides.h"
+#include "pullback/ops/elementwise/sides.h"
 #include "pullback/runtime/jit.h"
 #include "pullback/transforms/hazards.h"
 #include "pullback/transforms/reads.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "pullback/codegen/lower.h"
+#include "pullback/codegen/expand.h"
 #include "pullback/core/stored_slices.h"
-#include "pullback/ops/elementwise_op.h"
+#include "pullback/ops/elementwise/elementwise_op.h"
 #include "pullback/transforms/unroll.h"
 
 namespace pullback::detail {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "pullback/codegen/kernel_cache.h"
 #include "pullback/core/blocks.h"
 #include "pullback/runtime/fusion.h"
-#include "pullback/runtime/kernel_cache.h"
 
 namespace pullback::detail {
 

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <map>
 
-#include "pullback/codegen/lower.h"
-#include "pullback/ops/elementwise_op.h"
-#include "pullback/ops/reduce_op.h"
+#include "pullback/codegen/expand.h"
+#include "pullback/ops/elementwise/elementwise_op.h"
+#include "pullback/ops/reduce/reduce_op.h"
 
 namespace pullback::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "pullback/graph/stage.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/runtime/compiled_call.h"
 
 namespace pullback {

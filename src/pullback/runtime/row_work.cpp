@@ -7,7 +7,7 @@
 #include <map>
 
 #include "pullback/graph/stage.h"
-#include "pullback/ops/reduce_op.h"
+#include "pullback/ops/reduce/reduce_op.h"
 
 namespace pullback::detail {
 namespace {

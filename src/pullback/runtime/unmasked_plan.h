@@ -1,4 +1,4 @@
-// A program without the masks of its live zeros (see `ops/chain.h`).
+// A program without the masks of its live zeros (see `ops/elementwise/chain.h`).
 //
 // In a loop the masks can cost more than the derivatives that they follow, and push a step out of
 // native code. Yet they decide something only where a zero meets an infinite slope, which few runs

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "pullback/graph/graph_op.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/math.h"
-#include "pullback/ops/numbers.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/elementwise/numbers.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/transforms/reach.h"
 
 namespace pullback::detail {

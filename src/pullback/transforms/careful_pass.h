@@ -1,12 +1,12 @@
 // A pass over a tape that has hazards. Beside each derivative that may meet one it keeps a mask of
-// the live elements (see `ops/chain.h`), so that a zero wins over an infinite slope only if it is
-// there by structure. Everywhere else the numbers are those of a plain pass.
+// the live elements (see `ops/elementwise/chain.h`), so that a zero wins over an infinite slope
+// only if it is there by structure. Everywhere else the numbers are those of a plain pass.
 #pragma once
 
 #include <cstddef>
 #include <vector>
 
-#include "pullback/ops/chain.h"
+#include "pullback/ops/elementwise/chain.h"
 #include "pullback/transforms/cotangent_sum.h"
 #include "pullback/transforms/hazards.h"
 

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "pullback/graph/graph_op.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/reduce_op.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/reduce/reduce_op.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/transforms/careful_pass.h"
 #include "pullback/transforms/reach.h"
 #include "pullback/transforms/stated_slopes.h"

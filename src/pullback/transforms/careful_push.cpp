@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "pullback/graph/graph_op.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/math.h"
-#include "pullback/ops/matmul.h"
-#include "pullback/ops/reduce_op.h"
-#include "pullback/ops/shape.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/products/matmul.h"
+#include "pullback/ops/reduce/reduce_op.h"
+#include "pullback/ops/shape/shape.h"
 #include "pullback/transforms/careful_pass.h"
 #include "pullback/transforms/reach.h"
 #include "pullback/transforms/stated_slopes.h"

@@ -11,8 +11,8 @@
 #include <random>
 #include <utility>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/transforms/finite_differences.h"
 #include "pullback/transforms/record.h"
 

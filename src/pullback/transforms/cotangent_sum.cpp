@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "pullback/ops/arithmetic.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/shape/shape.h"
 
 namespace pullback::detail {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/transforms/record.h"
 
 namespace pullback {

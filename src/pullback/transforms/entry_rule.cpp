@@ -4,11 +4,11 @@
 
 #include "pullback/core/slices.h"
 #include "pullback/graph/graph_op.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/reindexing.h"
-#include "pullback/ops/size.h"
-#include "pullback/ops/take.h"
-#include "pullback/ops/takes_slices.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/indexing/reindexing.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/indexing/takes_slices.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/transforms/reach.h"
 #include "pullback/transforms/tape.h"
 

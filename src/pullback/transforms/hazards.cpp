@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "pullback/graph/graph_op.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/elementwise_op.h"
-#include "pullback/ops/reduce_op.h"
-#include "pullback/ops/takes_slices.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/elementwise_op.h"
+#include "pullback/ops/indexing/takes_slices.h"
+#include "pullback/ops/reduce/reduce_op.h"
 #include "pullback/transforms/forms.h"
 #include "pullback/transforms/stated_slopes.h"
 #include "pullback/transforms/trial_run.h"

@@ -1,11 +1,11 @@
 // Where on a tape a zero may meet an infinite slope. Most passes find no such place, and then need
-// not tell a live zero (see `ops/chain.h`) from a structural one.
+// not tell a live zero (see `ops/elementwise/chain.h`) from a structural one.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
-#include "pullback/ops/elementwise_op.h"
+#include "pullback/ops/elementwise/elementwise_op.h"
 #include "pullback/transforms/tape_record.h"
 
 namespace pullback::detail {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "pullback/graph/stage.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/indexing/take.h"
 
 namespace pullback::detail {
 namespace {

@@ -3,10 +3,10 @@
 #include <numeric>
 #include <utility>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/transforms/record.h"
 #include "pullback/transforms/vmap.h"
 

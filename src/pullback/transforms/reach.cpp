@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/matmul.h"
-#include "pullback/ops/reduce_op.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/products/matmul.h"
+#include "pullback/ops/reduce/reduce_op.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/transforms/hazards.h"
 
 namespace pullback::detail {

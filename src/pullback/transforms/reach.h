@@ -1,5 +1,6 @@
-// Which elements of a derivative are live (see `ops/chain.h`) after an operation that is not
-// elementwise. A mask is bools shaped like the derivative, or a scalar that stands for them all.
+// Which elements of a derivative are live (see `ops/elementwise/chain.h`) after an operation that
+// is not elementwise. A mask is bools shaped like the derivative, or a scalar that stands for them
+// all.
 #pragma once
 
 #include "pullback/graph/op.h"

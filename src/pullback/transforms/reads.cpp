@@ -3,10 +3,10 @@
 #include <functional>
 #include <numeric>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/reduce.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/transforms/tape_record.h"
 
 namespace pullback::detail {

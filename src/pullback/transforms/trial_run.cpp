@@ -5,8 +5,8 @@
 
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/size.h"
 #include "pullback/transforms/hazards.h"
 
 namespace pullback::detail {

@@ -6,7 +6,7 @@
 
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/node.h"
-#include "pullback/graph/scalar.h"
+#include "pullback/ir/scalar.h"
 
 namespace pullback::detail {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "pullback/graph/stage.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/shape.h"
-#include "pullback/ops/size.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
 
 namespace pullback {
 namespace detail {

@@ -2,11 +2,11 @@
 #include <csignal>
 
 #include "bounds/guard_pages.h"
+#include "pullback/codegen/kernel_cache.h"
 #include "pullback/core/sanitizers.h"
-#include "pullback/graph/scalar.h"
-#include "pullback/ops/arithmetic.h"
+#include "pullback/ir/scalar.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/runtime/jit.h"
-#include "pullback/runtime/kernel_cache.h"
 #include "samples.h"
 
 namespace pullback::testing {

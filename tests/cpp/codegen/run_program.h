@@ -7,8 +7,8 @@
 #include <limits>
 #include <vector>
 
-#include "pullback/graph/scalar.h"
-#include "pullback/runtime/kernel_cache.h"
+#include "pullback/codegen/kernel_cache.h"
+#include "pullback/ir/scalar.h"
 
 namespace pullback::testing {
 

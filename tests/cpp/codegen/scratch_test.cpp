@@ -7,10 +7,10 @@
 #include <functional>
 #include <numeric>
 
+#include "pullback/codegen/kernel_cache.h"
 #include "pullback/core/error.h"
 #include "pullback/core/sanitizers.h"
-#include "pullback/graph/scalar.h"
-#include "pullback/runtime/kernel_cache.h"
+#include "pullback/ir/scalar.h"
 
 namespace pullback::detail {
 namespace {

@@ -1,11 +1,11 @@
 // The C++ face of branches and loops. Their rules are tested from Python.
 #include <gmock/gmock.h>
 
+#include "pullback/control/branch/cond.h"
 #include "pullback/control/checkpoint.h"
-#include "pullback/control/cond.h"
-#include "pullback/control/loops.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
+#include "pullback/control/loop/loops.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/runtime/jit.h"
 
 namespace pullback {

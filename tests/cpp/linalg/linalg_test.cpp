@@ -6,10 +6,10 @@
 #include <numbers>
 
 #include "pullback/core/blas.h"
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/math.h"
-#include "pullback/ops/matmul.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/products/matmul.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/runtime/jit.h"
 
 namespace pullback::linalg {

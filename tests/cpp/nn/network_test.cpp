@@ -5,8 +5,8 @@
 
 #include "pullback/nn/activations.h"
 #include "pullback/nn/layers.h"
-#include "pullback/ops/create.h"
-#include "pullback/ops/take.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/random/random.h"
 
 namespace pullback {

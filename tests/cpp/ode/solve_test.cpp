@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "pullback/ops/arithmetic.h"
-#include "pullback/ops/create.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/transforms/derivatives.h"
 
 namespace pullback {

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "pullback/ops/create.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/optim/methods.h"
 
 namespace pullback::optim {

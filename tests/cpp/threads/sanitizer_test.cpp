@@ -4,8 +4,8 @@
 #include <atomic>
 #include <thread>
 
+#include "pullback/codegen/kernel_cache.h"
 #include "pullback/core/sanitizers.h"
-#include "pullback/runtime/kernel_cache.h"
 
 namespace pullback::detail {
 namespace {

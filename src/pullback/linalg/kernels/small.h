@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "pullback/core/matrix.h"
-#include "pullback/graph/scalar.h"
+#include "pullback/ir/scalar.h"
 
 namespace pullback::linalg::detail {
 

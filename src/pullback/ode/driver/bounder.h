@@ -7,9 +7,9 @@
 
 #include <vector>
 
-#include "pullback/ode/problem/bounded_program.h"
-#include "pullback/ode/problem/interval.h"
 #include "pullback/ode/stepping/stepper.h"
+#include "pullback/ode/switches/bounded_program.h"
+#include "pullback/ode/switches/interval.h"
 
 namespace pullback::detail::integration {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "pullback/ode/problem/scattered.h"
+#include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -26,7 +26,7 @@ constexpr double vanishing_ratio = 1e-6;
 
 }  // namespace
 
-Crossings::Crossings(Course& course)
+Crossings::Crossings(MemberProgress& course)
     : course_(course),
       group_(course.group),
       guards_(course.guards),

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "pullback/ode/driver/course.h"
+#include "pullback/ode/driver/member_progress.h"
 
 namespace pullback::detail::integration {
 
@@ -20,7 +20,7 @@ class Crossings {
     bool is_noise = false;  // Whether rounding errors alone have moved the margin.
   };
 
-  explicit Crossings(Course& course);
+  explicit Crossings(MemberProgress& course);
 
   // Decides the first modes, and the side of each event.
   void begin(int lane);
@@ -85,7 +85,7 @@ class Crossings {
   // Completes a jump at a guard, and returns the time that it starts from.
   double aim(int lane, const Approach& approach, Index guard, Jump& jump);
 
-  Course& course_;
+  MemberProgress& course_;
   Group& group_;
   Guards& guards_;
   const Problem& problem_;

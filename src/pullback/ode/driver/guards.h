@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "pullback/ode/driver/bracket.h"
-#include "pullback/ode/problem/interval.h"
 #include "pullback/ode/stepping/group.h"
+#include "pullback/ode/switches/interval.h"
 
 namespace pullback::detail::integration {
 

@@ -60,7 +60,7 @@ Outlier outlier_of(Changes changes) {
 
 class Samples {
  public:
-  Samples(Course& course, int lane, const Node& step)
+  Samples(MemberProgress& course, int lane, const Node& step)
       : group_(course.group), stepper_(*course.walk.stepper), lane_(lane), step_(step) {
     for (Point& point : points_) {
       point = {0, group_.new_state(), group_.new_state()};
@@ -121,7 +121,7 @@ class Samples {
 
 }  // namespace
 
-bool has_hidden_jump(Course& course, int lane, const Node& step) {
+bool has_hidden_jump(MemberProgress& course, int lane, const Node& step) {
   const double length = std::abs(step.length);
   if (length <= roundings * std::numeric_limits<double>::epsilon() * std::abs(step.end) &&
       !course.group.system.problem.is_autonomous) {

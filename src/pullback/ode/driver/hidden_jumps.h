@@ -2,11 +2,11 @@
 // solution across it, but its time would have no derivative.
 #pragma once
 
-#include "pullback/ode/driver/course.h"
+#include "pullback/ode/driver/member_progress.h"
 
 namespace pullback::detail::integration {
 
 // Whether f jumps within the lane's step, which has been attempted and completed.
-bool has_hidden_jump(Course& course, int lane, const Node& step);
+bool has_hidden_jump(MemberProgress& course, int lane, const Node& step);
 
 }  // namespace pullback::detail::integration

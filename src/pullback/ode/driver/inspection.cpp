@@ -17,7 +17,7 @@ constexpr double longest_retry = 0.98;
 
 }  // namespace
 
-Inspection::Inspection(Course& course, StepControl& control)
+Inspection::Inspection(MemberProgress& course, StepControl& control)
     : course_(course),
       group_(course.group),
       stepper_(*course.walk.stepper),

@@ -4,8 +4,8 @@
 
 #include "pullback/ode/driver/crossings.h"
 #include "pullback/ode/driver/pulses.h"
+#include "pullback/ode/driver/state_crossings.h"
 #include "pullback/ode/driver/step_control.h"
-#include "pullback/ode/driver/watch.h"
 
 namespace pullback::detail::integration {
 
@@ -16,7 +16,7 @@ class Inspection {
     Mask crossed = 0;  // Their steps have been cut at the crossing.
   };
 
-  Inspection(Course& course, StepControl& control);
+  Inspection(MemberProgress& course, StepControl& control);
 
   [[nodiscard]] bool watches() const { return watch_.is_needed(); }
   // For the lanes whose attempts have `passed`. It completes the `interpolated` among them. One
@@ -33,11 +33,11 @@ class Inspection {
   double check_digits(int lane, const Node& step);
   double check_pace(int lane, const Node& step);
 
-  Course& course_;
+  MemberProgress& course_;
   Group& group_;
   Stepper& stepper_;
   StepControl& control_;
-  Watch watch_;
+  StateCrossings watch_;
   Pulses pulses_;
   Mask woken_ = 0;   // The lanes whose last attempt was shortened for an event that left zero.
   PerLane paced_;    // The length of the last step that `check_pace` passed.

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <limits>
 
-#include "pullback/ode/driver/clock.h"
 #include "pullback/ode/driver/crossings.h"
 #include "pullback/ode/driver/inspection.h"
 #include "pullback/ode/driver/schedule.h"
 #include "pullback/ode/driver/step_control.h"
+#include "pullback/ode/driver/time_crossings.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -32,7 +32,7 @@ struct Tally {
 
 class Integrator {
  public:
-  Integrator(Group& group, const Course::Setting& setting)
+  Integrator(Group& group, const MemberProgress::Setting& setting)
       : course(group, setting),
         group_(group),
         stepper_(*course.walk.stepper),
@@ -68,7 +68,7 @@ class Integrator {
     }
   }
 
-  Course course;
+  MemberProgress course;
 
  private:
   void begin(int lane) {
@@ -303,7 +303,7 @@ class Integrator {
   Stepper& stepper_;
   StepControl control_;
   Crossings crossings_;
-  Clock clock_;
+  TimeCrossings clock_;
   Inspection inspection_;
   Schedule schedules_[max_width];
   Tally tallies_[max_width];
@@ -314,7 +314,7 @@ class Integrator {
   Mask without_jacobian_ = 0;
 };
 
-void deliver(const Course& course, int lane, const Results& results, Report& report) {
+void deliver(const MemberProgress& course, int lane, const Results& results, Report& report) {
   const Call& call = course.group.call;
   const Index member = course.group.members[lane];
   const Progress& progress = course.lanes[lane];
@@ -337,7 +337,7 @@ void integrate(const Call& call, const Call* effects, const Results& results, Re
       Group group(call, first, width);
       group.occupied &= lanes;
       Integrator integrator(group, {results, paths, lanes, lessons, effects});
-      Course& course = integrator.course;
+      MemberProgress& course = integrator.course;
       for (const int lane : lanes_of(lanes)) {
         course.lanes[lane].report.evaluations = reports[first + lane].evaluations;
       }

@@ -1,7 +1,7 @@
 // The adaptive solve, which decides the path.
 #pragma once
 
-#include "pullback/ode/driver/course.h"
+#include "pullback/ode/driver/member_progress.h"
 
 namespace pullback::detail::integration {
 
@@ -15,6 +15,6 @@ void integrate(const Call& call, const Call* effects, const Results& results, Re
 void validate(const Call& call, Index member);
 
 // The error for a lane that has failed.
-SolveError failure_of(const Course& course, int lane);
+SolveError failure_of(const MemberProgress& course, int lane);
 
 }  // namespace pullback::detail::integration

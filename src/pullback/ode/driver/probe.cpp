@@ -5,8 +5,8 @@
 #include <cmath>
 #include <utility>
 
-#include "pullback/ode/problem/packs.h"
-#include "pullback/ode/problem/scattered.h"
+#include "pullback/ode/lanes/packs.h"
+#include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -94,7 +94,7 @@ struct Probe::Effects {
   Rows boosts;  // The factors on the tangents that `add_probe` made.
 };
 
-Probe::Probe(Walk& walk, Tolerance& tolerance, const Call* effects)
+Probe::Probe(PathReplay& walk, Tolerance& tolerance, const Call* effects)
     : group_(walk.group),
       stepper_(*walk.stepper),
       tolerance_(tolerance),

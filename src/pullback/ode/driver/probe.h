@@ -9,8 +9,8 @@
 #include <memory>
 #include <optional>
 
+#include "pullback/ode/adjoint/path_replay.h"
 #include "pullback/ode/driver/tolerance.h"
-#include "pullback/ode/sweeps/walk.h"
 
 namespace pullback::detail::integration {
 
@@ -26,7 +26,7 @@ std::optional<Call> call_for_effects(const Call& call, const Flags& sources);
 class Probe {
  public:
   // `effects` may be null.
-  Probe(Walk& walk, Tolerance& tolerance, const Call* effects);
+  Probe(PathReplay& walk, Tolerance& tolerance, const Call* effects);
   ~Probe();
 
   // For lanes whose attempts have passed. Returns those in which an input has gained weight, which

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "pullback/ode/driver/probe.h"
-#include "pullback/ode/problem/scattered.h"
+#include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
 namespace {

@@ -49,7 +49,7 @@ bool is_tame_feature(const PulseProgram::Feature& feature, const Enclosure& argu
 
 }  // namespace
 
-Pulses::Pulses(Course& course)
+Pulses::Pulses(MemberProgress& course)
     : course_(course),
       group_(course.group),
       stepper_(*course.walk.stepper),

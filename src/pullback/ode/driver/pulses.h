@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "pullback/ode/driver/bounder.h"
-#include "pullback/ode/driver/course.h"
+#include "pullback/ode/driver/member_progress.h"
 
 namespace pullback::detail::integration {
 
 class Pulses {
  public:
-  explicit Pulses(Course& course);
+  explicit Pulses(MemberProgress& course);
 
   [[nodiscard]] bool is_needed() const { return !pulses_.features.empty() || pulses_.has_kinks; }
   // For lanes whose steps have been attempted and completed. Returns those that need `examine`.
@@ -31,7 +31,7 @@ class Pulses {
   // What a stretch of the step may err by, in tolerances.
   [[nodiscard]] double defect_in(int lane, const Node& step, double from, double to);
 
-  Course& course_;
+  MemberProgress& course_;
   Group& group_;
   Stepper& stepper_;
   const PulseProgram& pulses_;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "pullback/ode/driver/course.h"
+#include "pullback/ode/driver/member_progress.h"
 
 namespace pullback::detail::integration {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pullback/ode/problem/packs.h"
+#include "pullback/ode/lanes/packs.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -29,7 +29,7 @@ constexpr double least_log_error = -13;  // That is remembered.
 
 }  // namespace
 
-StepControl::StepControl(Course& course)
+StepControl::StepControl(MemberProgress& course)
     : course_(course),
       group_(course.group),
       stepper_(*course.walk.stepper),

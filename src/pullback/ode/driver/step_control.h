@@ -1,13 +1,13 @@
 // Accepts or rejects each step, and chooses the next.
 #pragma once
 
-#include "pullback/ode/driver/course.h"
+#include "pullback/ode/driver/member_progress.h"
 
 namespace pullback::detail::integration {
 
 class StepControl {
  public:
-  explicit StepControl(Course& course);
+  explicit StepControl(MemberProgress& course);
 
   // Chooses the first step. A lane whose slope is not finite is left broken.
   void begin(Mask lanes);
@@ -40,7 +40,7 @@ class StepControl {
   template <class T>
   T with_caution(LanePack<T> pack, Mask lanes, const T& worst, const T& probe);
 
-  Course& course_;
+  MemberProgress& course_;
   Group& group_;
   Stepper& stepper_;
   Tolerance& tolerance_;

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-#include "pullback/ode/problem/packs.h"
+#include "pullback/ode/lanes/packs.h"
 
 namespace pullback::detail::integration {
 namespace {

@@ -10,9 +10,9 @@
 #include <limits>
 #include <vector>
 
-#include "pullback/ode/problem/packs.h"
+#include "pullback/ode/adjoint/jump_runner.h"
+#include "pullback/ode/lanes/packs.h"
 #include "pullback/ode/stepping/stepper.h"
-#include "pullback/ode/sweeps/jump_runner.h"
 
 namespace pullback::detail::integration {
 

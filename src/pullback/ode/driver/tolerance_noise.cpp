@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "pullback/ode/driver/tolerance.h"
-#include "pullback/ode/problem/scattered.h"
+#include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "pullback/graph/scalar.h"
+#include "pullback/ir/scalar.h"
 
 namespace pullback::detail::integration {
 namespace {

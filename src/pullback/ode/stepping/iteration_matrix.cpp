@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "pullback/ode/problem/scattered.h"
-#include "pullback/ode/problem/vector_math.h"
+#include "pullback/ode/lanes/vector_math.h"
+#include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
 namespace {

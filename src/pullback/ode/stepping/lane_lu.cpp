@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "pullback/core/host.h"
-#include "pullback/ode/problem/vector_math.h"
+#include "pullback/ode/lanes/vector_math.h"
 
 namespace pullback::detail::integration {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "pullback/ode/problem/rows.h"
+#include "pullback/ode/lanes/rows.h"
 
 namespace pullback::detail::integration {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pullback/ode/problem/packs.h"
+#include "pullback/ode/lanes/packs.h"
 
 namespace pullback::detail::integration {
 namespace {

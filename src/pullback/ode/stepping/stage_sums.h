@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "pullback/ode/problem/vector_math.h"
+#include "pullback/ode/lanes/vector_math.h"
 #include "pullback/ode/stepping/tableau.h"
 
 namespace pullback::detail::integration {

@@ -1,0 +1,27 @@
+// Rewrites a program in steps that are one LLVM instruction each.
+#pragma once
+
+#include "pullback/ir/scalar_program.h"
+
+namespace pullback::detail {
+
+// Whether a step is a call: a maths function, or fmod of floats.
+constexpr bool is_call(const ScalarProgram::Step& step) {
+  return is_maths_function(step.primitive) ||
+         (step.primitive == Primitive::fmod && is_floating(step.dtype));
+}
+
+// What the calls of a lowered program reach.
+enum class Callee : std::uint8_t {
+  // The maths functions have been expanded in place, and call the C library for rare arguments.
+  c_library,
+  // Expanding them would make too much code, so the module defines each once.
+  module,
+};
+
+// Fills the empty `lowered` with the ports of `program` and the steps that its stores need. There,
+// `chain` and conversions to bool are gone, and integer division and shifts are guarded against the
+// operands for which LLVM leaves them undefined.
+Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered);
+
+}  // namespace pullback::detail

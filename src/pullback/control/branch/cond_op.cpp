@@ -1,0 +1,234 @@
+// The branch operation. Each of its rules is a branch again, between the rule applied to one side
+// and to the other, so a side that is not taken never reaches a derivative.
+#include "pullback/control/branch/cond_op.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pullback/analysis/dependence.h"
+#include "pullback/control/body.h"
+#include "pullback/control/branch/idle_members.h"
+#include "pullback/control/custom/degrees.h"
+#include "pullback/control/packing.h"
+#include "pullback/core/lists.h"
+#include "pullback/graph/graph_op.h"
+#include "pullback/graph/rewritable.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/families.h"
+#include "pullback/ops/shape/create.h"
+
+namespace pullback::detail {
+namespace {
+
+class Side {
+ public:
+  // Adds what the side captures to `inputs`, unless it is there.
+  Side(Staged staged, Arrays& inputs) : body_(with_an_output(std::move(staged.graph))) {
+    for (const Array& capture : staged.captures) {
+      const auto place = std::find_if(inputs.begin(), inputs.end(),
+                                      [&](const Array& input) { return input.is(capture); });
+      places_.push_back(place - inputs.begin());
+      if (place == inputs.end()) {
+        inputs.push_back(capture);
+      }
+    }
+  }
+
+  [[nodiscard]] const Body& body() const { return body_; }
+  [[nodiscard]] const Graph& graph() const { return body_.graph(); }
+
+  // Of an entry for each input of the operation, those for the inputs of this side's graph.
+  template <class List>
+  [[nodiscard]] List own(const List& all) const {
+    List picked;
+    picked.reserve(places_.size());
+    for (const std::size_t place : places_) {
+      picked.push_back(all[place]);
+    }
+    return picked;
+  }
+
+  [[nodiscard]] Cotangents pull_back(const Arrays& inputs, const Cotangents& cotangents,
+                                     const Flags& wanted) const {
+    const Cotangents pulled = pull_through(graph(), own(inputs), cotangents, own(wanted)).second;
+    Cotangents all(inputs.size());
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      all[places_[i]] = pulled[i];
+    }
+    return all;
+  }
+
+ private:
+  Body body_;
+  std::vector<std::size_t> places_;
+};
+
+// Inputs: the predicate, then what either side captures.
+class Cond final : public Named<"cond", GraphOp>, public Rewritable, public PassesDegrees {
+ public:
+  Cond(Staged if_true, Staged if_false, Arrays& inputs)
+      : if_true_(std::move(if_true), inputs), if_false_(std::move(if_false), inputs) {}
+
+  OpTraits traits() const override {
+    return also_running(if_true_.body().traits(), if_false_.body().traits());
+  }
+
+  ArrayTypes infer(const Arrays& inputs) const override {
+    return output_types(if_true_.graph(), if_true_.own(inputs), name());
+  }
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
+    const Side& taken = side(inputs[0].item<bool>());
+    return taken.body().plan().run(taken.own(inputs));
+  }
+
+  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    const Flags active = which_defined(tangents);
+    Flags moving = active_outputs(if_true_.graph(), if_true_.own(active));
+    include(moving, active_outputs(if_false_.graph(), if_false_.own(active)));
+    const Arrays slopes = apply_cond(primal.inputs[0], [&](bool which) {
+      const Side& taken = side(which);
+      const auto pushed =
+          push_through(taken.graph(), taken.own(primal.inputs), taken.own(tangents));
+      return filled_tangents(pushed.second, primal.outputs, moving);
+    });
+    return spread(slopes, moving);
+  }
+
+  Cotangents pull_back(const Primal& primal, const Cotangents& cotangents,
+                       const Flags& wanted) const override {
+    const Arrays& inputs = primal.inputs;
+    const auto pulled = [&](bool which) {
+      return side(which).pull_back(inputs, cotangents, wanted);
+    };
+    if (inputs[0].has_value()) {
+      return pulled(inputs[0].item<bool>());
+    }
+    const DeferredCotangents first("cond", [&] { return pulled(true); });
+    const DeferredCotangents second("cond", [&] { return pulled(false); });
+    Packings packings(inputs.size());
+    std::transform(first.packings().begin(), first.packings().end(), second.packings().begin(),
+                   packings.begin(), common_packing);
+    const Arrays packed = apply_cond(inputs[0], [&](bool which) {
+      return pack((which ? first : second).resume(), packings, inputs, name());
+    });
+    return unpack(packed, packings);
+  }
+
+  Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
+    const auto operands = [&](const Side& one) {
+      return Batched{one.own(inputs), one.own(batched)};
+    };
+    if (batched[0]) {
+      const Arrays first = replay_for(inputs[0], if_true_.graph(), operands(if_true_));
+      const Arrays second = replay_for(~inputs[0], if_false_.graph(), operands(if_false_));
+      return select_members(inputs[0], first, second);
+    }
+    Flags differs[2];
+    const auto deferred = [&](bool which) {
+      return defer("cond", [&] {
+        Batched outputs = replay_batched(side(which).graph(), operands(side(which)), members);
+        differs[which ? 1 : 0] = outputs.batched;
+        return outputs.arrays;
+      });
+    };
+    const Staged sides[] = {deferred(false), deferred(true)};
+    return apply_cond(inputs[0], [&](bool which) {
+      const int own = which ? 1 : 0;
+      Arrays outputs = resume(sides[own]);
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        outputs[i] = with_members(outputs[i], differs[own][i] || !differs[1 - own][i], members);
+      }
+      return outputs;
+    });
+  }
+
+  Arrays simplify(const Arrays& inputs) const override {
+    if (!inputs[0].has_value()) {
+      return {};
+    }
+    const Side& taken = side(inputs[0].item<bool>());
+    return replay(taken.graph(), taken.own(inputs));
+  }
+
+  Arrays expand(const Arrays& inputs) const override {
+    const auto masked = [&](const Array& active, const Side& one) {
+      return replay_when(active, expand_graphs(one.graph()), one.own(inputs));
+    };
+    Arrays outputs = masked(inputs[0], if_true_);
+    const Arrays others = masked(~inputs[0], if_false_);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = where(inputs[0], outputs[i], others[i]);
+    }
+    return outputs;
+  }
+
+  Arrays rewritten(const Arrays& inputs, Replay rewrite) const override {
+    return apply_cond(inputs[0], [&](bool which) {
+      return rewrite(side(which).graph(), side(which).own(inputs));
+    });
+  }
+
+  Degrees degrees(const Degrees& inputs) const override {
+    Degrees outputs = degrees_of(if_true_.graph(), if_true_.own(inputs));
+    raise_to(outputs, degrees_of(if_false_.graph(), if_false_.own(inputs)));
+    return inputs[0] == Degree::constant ? outputs : Degrees(outputs.size(), Degree::higher);
+  }
+
+  std::vector<const Graph*> graphs() const override {
+    return {&if_true_.graph(), &if_false_.graph()};
+  }
+
+  std::string describe() const override {
+    return text("if true:\n", indented(if_true_.body().plan().describe()), "if false:\n",
+                indented(if_false_.body().plan().describe()));
+  }
+
+ private:
+  const Side& side(bool which) const { return which ? if_true_ : if_false_; }
+
+  Side if_true_;
+  Side if_false_;
+};
+
+}  // namespace
+
+Arrays apply_cond(const Array& predicate, FunctionRef<Arrays(bool)> branch) {
+  if (predicate.has_value()) {
+    return branch(predicate.item<bool>());
+  }
+  Staged if_true = defer("cond", [&] { return branch(true); });
+  Staged if_false = defer("cond", [&] { return branch(false); });
+  const std::size_t count = if_true.graph.outputs.size();
+  Arrays inputs{predicate};
+  const auto op = std::make_shared<Cond>(std::move(if_true), std::move(if_false), inputs);
+  return part(apply_op(op, std::move(inputs)), 0, count);
+}
+
+Arrays apply_if(const Array& active, FunctionRef<Arrays()> f) {
+  const Staged staged = defer("cond", f);
+  return apply_cond(active, [&](bool which) {
+    if (which) {
+      return resume(staged);
+    }
+    Arrays nothing;
+    for (const ArrayType& type : output_types(staged.graph, staged.captures, "cond")) {
+      nothing.push_back(zeros(type.shape, type.dtype));
+    }
+    return nothing;
+  });
+}
+
+Arrays replay_when(const Array& active, const Graph& graph, const Arrays& inputs) {
+  return replay(graph, inputs, [&](const Instruction& instruction, Arrays operands) {
+    const OpTraits traits = instruction.op->traits();
+    if (!traits.fallible && !traits.effect) {
+      return apply_op(instruction.op, std::move(operands));
+    }
+    Arrays masked = instruction.op->when(active, operands);
+    return masked.empty() ? apply_if(active, [&] { return apply_op(instruction.op, operands); })
+                          : masked;
+  });
+}
+
+}  // namespace pullback::detail

@@ -1,0 +1,101 @@
+#include "pullback/ode/adjoint/jump_runner.h"
+
+namespace pullback::detail::integration {
+
+JumpRunner::JumpRunner(Group& group)
+    : group_(group), shifts_(group.system.derivative.moves(output_times)) {}
+
+bool JumpRunner::prepare(int lane, const Node& node, const Jump& jump) {
+  const Derivative& derivative = group_.system.derivative;
+  input_time.reset();
+  event_ = 0;
+  joined_ = jump.joined;
+  if (jump.kind == Jump::Kind::start && derivative.moves(start_time)) {
+    kind_ = FormKind::start;
+    input_time = Time{start_time, 0};
+  } else if (jump.kind == Jump::Kind::cross) {
+    kind_ = FormKind::cross;
+  } else if (jump.kind == Jump::Kind::event) {
+    const TracedEvent& event = group_.call.model.events[jump.event];
+    if (!event.action && derivative.total_order() == 0) {
+      return false;
+    }
+    kind_ = FormKind::event;
+    event_ = jump.event;
+    if (!event.condition) {
+      input_time = Time{event.times, jump.selector};
+    }
+  } else {
+    return false;
+  }
+  load(lane, node.start.t, node.end);
+  details_.at(selector, lane) = static_cast<double>(jump.selector);
+  details_.at(inverse_rate, lane) = jump.inverse_rate;
+  offset_.write(lane, 0, jump.offset.data(), std::ssize(jump.offset));
+  offset_.write(lane, group_.size, jump.correction.data(), std::ssize(jump.correction));
+  for (const ModeChange& change : jump.changes) {
+    modes_after_.at(change.mode, lane) = change.after;
+  }
+  return true;
+}
+
+bool JumpRunner::prepare_shift(int lane, Index index, const double* slope, Index stride) {
+  if (!shifts_) {
+    return false;
+  }
+  kind_ = FormKind::shift;
+  joined_.clear();
+  event_ = 0;
+  input_time = Time{output_times, index};
+  const double t = group_.times[lane][index];
+  load(lane, t, t);
+  details_.at(selector, lane) = slope != nullptr ? 1 : 0;
+  if (slope != nullptr) {
+    copy_strided(offset_.data() + lane, group_.width, slope, stride, group_.size);
+  }
+  return true;
+}
+
+void JumpRunner::load(int lane, double before, double after) {
+  const int blocks = group_.system.derivative.blocks();
+  if (details_.count() == 0) {
+    state = group_.new_state();
+    time = Rows(blocks, group_.width);
+    given_time_ = Rows(blocks, group_.width);
+    details_ = Rows(jump_details, group_.width);
+    modes_after_ = Rows(group_.modes.count(), group_.width);
+    offset_ = Rows(2 * group_.size, group_.width);
+  }
+  lane_ = lane;
+  details_.at(time_before, lane) = before;
+  details_.at(time_after, lane) = after;
+  modes_after_.copy_from(group_.modes.data());
+  offset_.clear();
+  for (int block = 0; block < blocks; ++block) {
+    const double* times = input_time ? group_.term(input_time->source, block, lane) : nullptr;
+    given_time_.at(block, lane) =
+        times != nullptr ? times[input_time->index] * (block > 0 ? group_.time_weights[lane] : 1)
+                         : 0;
+  }
+}
+
+void JumpRunner::run(Sweep sweep, Routine::Buffers buffers) {
+  const System& system = group_.system;
+  if (joined_.empty()) {
+    system.routine(kind_, sweep, event_).run(buffers, group_.parameters, only(lane_));
+  } else {
+    system.joint_routine(sweep, event_, joined_)->run(buffers, group_.parameters, only(lane_));
+  }
+}
+
+void JumpRunner::forward(const double* y) {
+  run(Sweep::forward, {details_.data(), group_.modes.data(), modes_after_.data(), offset_.data(), y,
+                       given_time_.data(), state.data(), time.data()});
+}
+
+void JumpRunner::reverse(const double* y, const double* y_bar, const double* time_bar) {
+  run(Sweep::reverse, {details_.data(), group_.modes.data(), modes_after_.data(), offset_.data(), y,
+                       given_time_.data(), y_bar, time_bar, state.data(), time.data()});
+}
+
+}  // namespace pullback::detail::integration

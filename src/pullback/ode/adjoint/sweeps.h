@@ -1,0 +1,22 @@
+// Derivatives of a solve along its recorded paths, one for each member.
+#pragma once
+
+#include <vector>
+
+#include "pullback/ode/adjoint/adjoint_io.h"
+#include "pullback/ode/adjoint/path_replay.h"
+
+namespace pullback::detail::integration {
+
+using Paths = std::vector<const Path*>;
+
+// Solves the call's differentiated system.
+void sweep_forward(const Call& call, const Paths& paths, const Results& results);
+
+// The transpose of the derivative of `sweep_forward`.
+void sweep_back(const Call& call, const Paths& paths, const AdjointIo& exchange);
+
+// Whether rounding leaves a gradient along the path right. If not, it raises where the solve would.
+[[nodiscard]] bool keeps_its_digits(const Call& call, Index member, const Path& path);
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,172 @@
+// The errors of a solve: settings that make no sense, and failures on the way.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "pullback/ode/driver/integrator.h"
+
+namespace pullback::detail::integration {
+namespace {
+
+template <class... Parts>
+[[noreturn]] void refuse(const Call& call, Index member, const Parts&... parts) {
+  const std::string name = call.name_of(member);
+  throw ValueError("ode.solve: ", name.empty() ? "" : text("in ", name, ", "), parts...);
+}
+
+void validate_times(const Call& call, Index member) {
+  const Index count = call.outputs();
+  if (count == 0 || count > std::numeric_limits<std::int32_t>::max()) {
+    refuse(call, member, "`ts` has ", count, " times. It needs at least one, and fewer than 2^31.");
+  }
+  const double* ts = call.terms[output_times].of(member);
+  const double start = *call.terms[start_time].of(member);
+  const bool rises = ts[count - 1] >= start;
+  const bool can_stop = std::ranges::any_of(call.model.events,
+                                            [](const TracedEvent& event) { return !event.action; });
+  for (Index i = 0; i < count; ++i) {
+    const double previous = i == 0 ? start : ts[i - 1];
+    const bool is_endless = can_stop && std::isinf(ts[i]) && std::isfinite(start);
+    if (!std::isfinite(ts[i] - start) && !is_endless) {
+      refuse(call, member, "times must be finite unless an event stops the solve, but ts[", i,
+             "] is ", ts[i], " and the start is ", start, ".");
+    }
+    if (!std::isnan(ts[count - 1]) && (rises ? ts[i] < previous : ts[i] > previous)) {
+      refuse(call, member, "`ts` must run one way from the start, but goes from ", previous,
+             " to ts[", i, "] = ", ts[i], " on its way to ", ts[count - 1], ".");
+    }
+  }
+  const auto refuse_nan = [&](const MemberArray& times, std::string_view name) {
+    for (Index i = 0; i < times.size(); ++i) {
+      if (std::isnan(times.of(member)[i])) {
+        refuse(call, member, "element ", i, " of ", name, " is NaN. Pad with inf instead.");
+      }
+    }
+  };
+  refuse_nan(call.given[stop_times], "`stops`");
+  for (int source = first_schedule; source < call.model.first_parameter; ++source) {
+    refuse_nan(call.terms[source], "an event's `times`");
+    for (Index i = 0; i < call.terms[source].size() && !call.model.has_t0; ++i) {
+      const double t = call.terms[source].of(member)[i];
+      if (std::isfinite(t) && (rises ? t < start : t > start)) {
+        refuse(call, member, "an event is due at t = ", t,
+               ", but with no `t0` the solve starts at ", "ts[0] = ", start,
+               ". Give the time of y0 as `t0`: t0=", t, " to include the event, or t0=", start,
+               " to leave it out.");
+      }
+    }
+  }
+}
+
+std::string message_of(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& caught) {
+    // The error of the solve will say where that was called.
+    std::string message = caught.what();
+    const std::size_t place = message.rfind("Called at");
+    return place == std::string::npos ? message : message.replace(place, 6, "Raised");
+  }
+}
+
+std::string cause_of(const MemberProgress& course, int lane) {
+  const Progress& progress = course.lanes[lane];
+  const Problem& problem = course.group.system.problem;
+  const Model& model = problem.model;
+  const std::string stalled =
+      text("took max_steps = ", model.max_steps, " steps, and reached only t = ", progress.t,
+           " on its way to ", progress.last, ". ");
+  const auto status = static_cast<ode::Status>(progress.report.status);
+  if (std::isinf(progress.last) &&
+      (status == ode::Status::stiff || status == ode::Status::max_steps)) {
+    return text("met no event that stops it in ", progress.report.steps,
+                " steps, up to t = ", progress.t, ". Check the conditions, or give a finite end.");
+  }
+  switch (status) {
+    case ode::Status::stiff:
+      return stalled +
+             "The problem is stiff, so stability keeps the steps short: use method=\"rodas5p\".";
+    case ode::Status::max_steps:
+      if (2 * progress.report.switches > progress.report.steps && progress.last_guard >= 0) {
+        return text(stalled, "Most steps ended at a switch, last at ",
+                    problem.line_of(progress.last_guard),
+                    ". Raise max_steps, or smooth the condition if it chatters.");
+      }
+      return stalled + "Raise max_steps, or loosen rtol and atol.";
+    case ode::Status::step_underflow:
+      return text(
+          "needs steps too short to resolve at t = ", progress.t,
+          ". The solution blows up there, or f is singular. Check the model, or stop it with an "
+          "event",
+          model.method == ode::Method::rodas5p ? "." : "; if it is stiff, use method=\"rodas5p\".");
+    case ode::Status::chattering:
+      if (progress.last_guard >= problem.switch_guard_count) {
+        return text("fired the event at ", problem.line_of(progress.last_guard),
+                    " ever faster near t = ", progress.t,
+                    ". Stop the solve with another event before they pile up.");
+      }
+      return text("crossed the switch at ", problem.line_of(progress.last_guard),
+                  " fifty times near t = ", progress.t,
+                  ". The solution slides along it: smooth the condition or add hysteresis.");
+    case ode::Status::grazing:
+      return text("only grazes the event at ", problem.line_of(progress.last_guard),
+                  " near t = ", progress.t,
+                  ", so its time has no derivative that can be trusted. Move the ",
+                  "threshold to where the solution crosses it, or tighten rtol.");
+    case ode::Status::ill_conditioned:
+      return text(
+          "has a derivative that rises and falls back so far that rounding errors are all ",
+          "that is left of it. Differentiate a shorter span, or a model whose fast and slow ",
+          "time scales are closer.");
+    case ode::Status::too_stiff:
+      return text("is too stiff for a derivative of order ", course.group.system.derivative.order,
+                  " in the time of an output, a switch or an event: the fastest rate would ",
+                  "magnify the rounding errors of y. Take differences of the first derivative.");
+    case ode::Status::hidden_jump:
+      return text("met a jump in f near t = ", progress.t, " that is no switch, so its time would ",
+                  "have no derivative. It may come from ", problem.suspect->line,
+                  ". Write it with `where` or `sign` in f itself, or pass switches=False.");
+    default:
+      if (progress.blames_guard) {
+        return text("cannot tell whether the event at ", problem.line_of(progress.last_guard),
+                    " fires, since its condition is NaN at t = ", progress.t, ".");
+      }
+      return text(
+          "met a state or a value of f that is not finite at t = ", progress.t, ". ",
+          progress.cause != nullptr
+              ? "The cause: " + message_of(progress.cause)
+              : "Check y0 and the arguments, and that the solution stays where f is defined.");
+  }
+}
+
+}  // namespace
+
+void validate(const Call& call, Index member) {
+  validate_times(call, member);
+  const double* given = call.given[controls].of(member);
+  // Below these, rounding errors in f pass for errors of the method.
+  const double least = call.model.dtype == DType::float32 ? 5e-7 : 1e-15;
+  if (const double rtol = given[relative_tolerance]; !(rtol >= least) || std::isinf(rtol)) {
+    refuse(call, member, "rtol is ", rtol, ", but a solve in ", call.model.dtype,
+           " needs a finite one of at least ", least, ".",
+           call.model.dtype == DType::float32 ? " Loosen it, or pass y0 as float64." : "");
+  }
+  for (Index i = 0; i < call.given[absolute_tolerance].size(); ++i) {
+    if (const double atol = call.given[absolute_tolerance].of(member)[i]; !(atol >= 0)) {
+      refuse(call, member, "atol must not be negative, but is ", atol, ".");
+    }
+  }
+  if (given[has_first_step] != 0 && !(given[first_step] > 0)) {
+    refuse(call, member, "first_step must be positive, but is ", given[first_step], ".");
+  }
+  if (!(given[max_step] > 0)) {
+    refuse(call, member, "max_step must be positive, but is ", given[max_step], ".");
+  }
+}
+
+SolveError failure_of(const MemberProgress& course, int lane) {
+  const std::string name = course.group.call.name_of(course.group.members[lane]);
+  return SolveError("ode.solve: ", name.empty() ? "the solve" : name, " ", cause_of(course, lane));
+}
+
+}  // namespace pullback::detail::integration

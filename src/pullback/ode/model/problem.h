@@ -1,0 +1,79 @@
+// A model at fixed sizes, with its switches found.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "pullback/ode/model/model.h"
+#include "pullback/ode/switches/smooth_parts.h"
+#include "pullback/ode/switches/switches.h"
+
+namespace pullback::detail::integration {
+
+class System;
+
+class Problem {
+ public:
+  // `sizes` holds the value of each parameter that is a size.
+  Problem(const Model& model, Index size, TensorTypes parameter_types, Tensors sizes,
+          Sharpness sharpness);
+
+  // These apply the user's functions to traced arrays.
+  [[nodiscard]] Array slope(const Array& t, const Array& y, const Array& modes,
+                            const Arrays& parameters) const;
+  // The margins of the switches, and after them the conditions of the events.
+  [[nodiscard]] Array guards(const Array& t, const Array& y, const Array& modes,
+                             const Arrays& parameters) const;
+  // The same, with zero for each group that depends on the state.
+  [[nodiscard]] Array timed_guards(const Array& t, const Array& modes,
+                                   const Arrays& parameters) const;
+  // The values of f that can hold a pulse, on the way from t and perhaps from y, as one vector.
+  [[nodiscard]] Array pulses(const Array& t, const Array& y, const Array& modes,
+                             const Arrays& parameters, bool with_state) const;
+  [[nodiscard]] bool has_pulses(bool with_state) const {
+    return !pulse_values_[with_state].empty();
+  }
+  // The modes that are right at (t, y), except that those with a guard `held` stay as they are.
+  [[nodiscard]] Array decide(const Array& t, const Array& y, const Array& modes, const Array& held,
+                             const Arrays& parameters) const;
+  [[nodiscard]] Array act(int event, const Array& t, const Array& y, const Array& index,
+                          const Arrays& parameters) const;
+
+  [[nodiscard]] const GuardGroup& group_of(Index guard) const;
+  [[nodiscard]] SourceLine line_of(Index guard) const { return group_of(guard).line; }
+
+  const Model& model;
+  const Index size;
+  const TensorTypes parameter_types;
+
+  Index mode_count = 0;
+  Index switch_guard_count = 0;
+  Index guard_count = 0;
+  std::vector<GuardGroup> groups;
+  // For each guard after those of the switches, its event.
+  std::vector<int> watched_events;
+  bool is_autonomous = false;
+  bool has_loose_kinks = false;
+  bool is_arbitrary = false;       // Whether f has a callback or a root.
+  std::optional<Suspect> suspect;  // It may jump where no guard shows it.
+  std::optional<SourceLine> hidden_switch;
+
+  Recent<System> systems;
+
+ private:
+  [[nodiscard]] Arrays call(const Traced& function, Arrays arguments,
+                            const Arrays& parameters) const;
+  [[nodiscard]] Graph staged(const ArrayTypes& arguments, ArraysFunction f) const;
+  void find_switches();
+
+  Tensors sizes_;
+  Sharpness sharpness_;
+  // From (t, y, parameters...) to the slope and the conditions.
+  Graph plain_;
+  // From (t, y, modes, parameters...) to the slope, and to a vector for each group of guards.
+  Graph frozen_slope_;
+  Graph frozen_guards_;
+  ValueIds pulse_values_[2];  // Of the frozen slope: from t alone, and from y too.
+};
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,133 @@
+#include "pullback/ode/switches/smooth_parts.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+
+#include "pullback/ops/elementwise/elementwise_op.h"
+#include "pullback/ops/families.h"
+
+namespace pullback::detail::integration {
+namespace {
+
+enum class Reach : std::uint8_t { steady, bounded, lost };
+
+// A network's layers are smooth at the scale of its inputs, and bounds on them are loose.
+constexpr std::int64_t most_bounded_products = 64;
+
+bool is_one_of(const Op& op, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, op.name()) != names.end();
+}
+
+bool is_linear(const Op& op) {
+  return dynamic_cast<const LinearOp*>(&op) != nullptr ||
+         is_one_of(op, {"add", "subtract", "negative", "astype", "where", "matmul", "sum",
+                        "stop_gradient", "custom_rule"});
+}
+
+bool is_open(const Op& op) {
+  return dynamic_cast<const ElementwiseOp*>(&op) != nullptr || is_linear(op) ||
+         is_one_of(op, {"max", "min", "peak", "logsumexp", "euclidean_norm", "cumprod"});
+}
+
+bool is_arbitrary(const Op& op) { return is_one_of(op, {"callback", "iterate"}); }
+
+bool keeps_bounds(const Graph& graph, const Instruction& instruction) {
+  if (instruction.op->name() != "matmul") {
+    return is_open(*instruction.op);
+  }
+  std::int64_t products = graph.types[instruction.inputs[0]].shape.back().fixed;
+  for (const Extent& extent : graph.types[instruction.outputs[0]].shape) {
+    products *= extent.fixed;
+  }
+  return products <= most_bounded_products;
+}
+
+bool may_make_a_pulse(const Instruction& instruction, const std::vector<Reach>& reaches) {
+  const Op& op = *instruction.op;
+  if (op.name() == "divide") {
+    return reaches[instruction.inputs[1]] != Reach::steady;
+  }
+  return !is_linear(op) && !is_one_of(op, {"multiply", "square", "sin", "cos"});
+}
+
+}  // namespace
+
+ValueIds pulse_values(const Graph& slope, bool with_state, bool has_kinks) {
+  std::vector<Reach> reaches(slope.types.size());
+  reaches[slope.inputs[0]] = Reach::bounded;
+  reaches[slope.inputs[1]] = with_state ? Reach::bounded : Reach::lost;
+  Flags holds_pulse(slope.types.size());
+  Flags holds_wave(slope.types.size());
+  ValueIds values;
+  const auto keep = [&](const ValueIds& ids) {
+    for (const ValueId id : ids) {
+      if (holds_pulse[id] && std::ranges::find(values, id) == values.end()) {
+        values.push_back(id);
+      }
+    }
+  };
+  for (const Instruction& instruction : slope.instructions) {
+    Reach reach = Reach::steady;
+    bool pulse = false;
+    bool wave = is_one_of(*instruction.op, {"sin", "cos"});
+    for (const ValueId id : instruction.inputs) {
+      reach = std::max(reach, reaches[id]);
+      pulse = pulse || holds_pulse[id];
+      wave = wave || holds_wave[id];
+      holds_pulse[id] = holds_pulse[id] || (holds_wave[id] && is_arbitrary(*instruction.op));
+    }
+    if (reach == Reach::bounded && !keeps_bounds(slope, instruction)) {
+      reach = Reach::lost;
+    }
+    if (reach == Reach::lost) {
+      keep(instruction.inputs);
+    }
+    for (const ValueId id : instruction.outputs) {
+      reaches[id] = reach;
+      holds_wave[id] = reach == Reach::bounded && wave;
+      holds_pulse[id] =
+          reach == Reach::bounded && (pulse || has_kinks || may_make_a_pulse(instruction, reaches));
+    }
+  }
+  keep(slope.outputs);
+  return values;
+}
+
+bool has_arbitrary_part(const Graph& slope) {
+  return std::ranges::any_of(slope.instructions,
+                             [](const Instruction& each) { return is_arbitrary(*each.op); });
+}
+
+std::optional<Suspect> first_suspect(const Graph& slope) {
+  std::optional<Suspect> first;
+  Flags moves(slope.types.size());
+  Flags is_placed(slope.types.size());  // By y or by a parameter.
+  for (std::size_t i = 0; i < slope.inputs.size(); ++i) {
+    moves[slope.inputs[i]] = i < 2;
+    is_placed[slope.inputs[i]] = i == 1 || i > 2;
+  }
+  for (const Instruction& instruction : slope.instructions) {
+    const auto any = [&](const Flags& flags) {
+      return std::ranges::any_of(instruction.inputs, [&](ValueId id) { return flags[id]; });
+    };
+    const Op& op = *instruction.op;
+    const bool is_suspect =
+        !is_open(op) || is_one_of(op, {"sqrt", "hypot", "pow", "euclidean_norm"});
+    const auto is_number = [&](ValueId id) { return is_floating(slope.types[id].dtype); };
+    if (is_suspect && any(moves) && any(is_placed) &&
+        std::ranges::any_of(instruction.outputs, is_number)) {
+      if (is_arbitrary(op)) {
+        return Suspect{instruction.line, true};
+      }
+      first = first.value_or(Suspect{instruction.line});
+    }
+    for (const ValueId id : instruction.outputs) {
+      moves[id] = any(moves);
+      is_placed[id] = any(is_placed);
+    }
+  }
+  return first;
+}
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,154 @@
+// What a change in the time of a switch, an event, the start or an output does to the state.
+//
+// Every step keeps its recorded times under differentiation. If something that happened at t is to
+// happen at t + d instead, the state flows on for d under the old modes, the action applies, and it
+// flows back for d under the new ones. The value of d is zero, so the value of this map is the
+// action's, and a Runge-Kutta step of order k for each flow makes its first k derivatives exact.
+#include "pullback/ode/system/stepper_functions.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/transforms/derivatives.h"
+
+namespace pullback::detail::integration {
+namespace {
+
+constexpr int highest_order = 4;
+
+// Zero, with the derivatives of x.
+Array variation(const Array& x) { return x - stop_gradient(x); }
+
+class JumpMap {
+ public:
+  JumpMap(const Problem& problem, int order, const Arrays& fixed, const Arrays& parameters)
+      : problem_(problem),
+        order_(order),
+        details_(fixed[0]),
+        before_(fixed[1]),
+        after_(fixed[2]),
+        offset_(slice(fixed[3], 0, 0, problem.size)),
+        correction_(slice(fixed[3], 0, problem.size, problem.size)),
+        parameters_(parameters) {}
+
+  // y0 was given at t + d, so the state at t lies d before it.
+  [[nodiscard]] Arrays start(const Array& y, const Array& time) const {
+    const Array delay = variation(time);
+    return {y + flow(detail(time_after) + delay, y, -delay, after_), time};
+  }
+
+  // The state at a moved output time. If `selector` is set, `offset` is a better slope than f(t,
+  // y), which in a stiff system magnifies the error of y.
+  [[nodiscard]] Arrays shift(const Array& y, const Array& time) const {
+    const Array delay = variation(time);
+    const Array t = detail(time_after);
+    const Array error = offset_ - stop_gradient(problem_.slope(t, y, after_, parameters_));
+    const Array correction = chain(delay, where(detail(selector) != 0.0, error, 0.0));
+    return {y + flow(t, y, delay, after_) + correction, time};
+  }
+
+  // A switch has no events.
+  [[nodiscard]] Arrays cross(const std::vector<int>& events, const Array& y,
+                             const Array& time) const {
+    const bool scheduled = !events.empty() && !problem_.model.events[events[0]].condition;
+    // The old modes may give NaN past their guard, so their flow starts just short of it.
+    const Array near = y + offset_;
+    const Array delay = scheduled ? variation(time) : crossing_delay(near);
+    const Array t = detail(time_after) + delay;
+    const Array onward = flow(detail(time_before), near, delay, before_);
+    if (events.empty() && order_ == 1) {  // Rows that do not jump then get no rounding errors.
+      return {y + (onward + flow(t, y, -delay, after_)), t};
+    }
+    Array state = y + onward;
+    if (!events.empty() && order_ > 0) {  // At a switch, the two flows have the same error.
+      state = state + chain(delay, correction_);
+    }
+    for (const int event : events) {
+      if (!problem_.model.events[event].action) {
+        return {state, t};
+      }
+      state = problem_.act(event, t, state, astype(detail(selector), DType::int64), parameters_);
+    }
+    return {state + flow(t, state, -delay, after_), t};
+  }
+
+ private:
+  [[nodiscard]] Array detail(JumpDetail row) const {
+    return reshape(slice(details_, 0, static_cast<int>(row), 1), {});
+  }
+
+  // The change in y over `duration`, whose value is zero.
+  [[nodiscard]] Array flow(const Array& t, const Array& y, const Array& duration,
+                           const Array& modes) const {
+    const auto increment = [&](double fraction, const Array& previous) {
+      const Array slope =
+          problem_.slope(t + fraction * duration, y + fraction * previous, modes, parameters_);
+      return chain(duration, slope);
+    };
+    if (order_ == 0) {
+      return zeros_like(y);
+    }
+    Array k1 = chain(duration, problem_.slope(t, y, modes, parameters_));
+    if (order_ == 1) {
+      return k1;
+    }
+    Array k2 = increment(0.5, k1);
+    if (order_ == 2) {
+      return k2;
+    }
+    const Array k3 = increment(0.5, k2);
+    return (k1 + 2.0 * (k2 + k3) + increment(1.0, k3)) / 6.0;
+  }
+
+  // The d that keeps the guard at its value. Each step of Newton's method with the recorded rate
+  // makes one more derivative right.
+  [[nodiscard]] Array crossing_delay(const Array& y) const {
+    const Array t = detail(time_before);
+    const Array chosen = astype(arange(problem_.guard_count), DType::float64) == detail(selector);
+    Array delay = zeros({});
+    for (int i = 0; i < order_; ++i) {
+      const Array state = i == 0 ? y : y + flow(t, y, delay, before_) + chain(delay, correction_);
+      const Array guards = problem_.guards(t + delay, state, before_, parameters_);
+      delay = delay - chain(variation(sum(where(chosen, guards, 0.0))), detail(inverse_rate));
+    }
+    return delay;
+  }
+
+  const Problem& problem_;
+  int order_;
+  Array details_;
+  Array before_;
+  Array after_;
+  Array offset_;
+  Array correction_;  // To f before a crossing, which in a stiff system magnifies the error of y.
+  const Arrays& parameters_;
+};
+
+}  // namespace
+
+Form make_jump_form(const Problem& problem, int kind, int order, const std::vector<int>& joined) {
+  if (order > highest_order) {
+    throw ValueError("ode.solve: a derivative of order ", order, " was asked for, but those in a ",
+                     "time, a switch or an event go up to order ", highest_order, ".");
+  }
+  std::vector<int> events = joined;
+  if (const int event = kind - static_cast<int>(FormKind::event); event >= 0) {
+    events.insert(events.begin(), event);
+  }
+  const auto body = [&problem, kind, order, events](const Arrays& fixed, const Arrays& moving,
+                                                    const Arrays& parameters) {
+    const JumpMap map(problem, order, fixed, parameters);
+    switch (static_cast<FormKind>(kind)) {
+      case FormKind::start:
+        return map.start(moving[0], moving[1]);
+      case FormKind::shift:
+        return map.shift(moving[0], moving[1]);
+      default:
+        return map.cross(events, moving[0], moving[1]);
+    }
+  };
+  const Dims modes{problem.mode_count};
+  return {{{jump_details}, modes, modes, {2 * problem.size}}, {{problem.size}, {}}, body};
+}
+
+}  // namespace pullback::detail::integration

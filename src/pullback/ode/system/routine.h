@@ -1,0 +1,114 @@
+// A function that the stepper calls on its lanes. A small one is unrolled and compiled, and runs
+// all lanes at once. Any other runs as a plan, one lane after another.
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "pullback/codegen/kernel_cache.h"
+#include "pullback/graph/graph.h"
+#include "pullback/ir/scalar_program.h"
+#include "pullback/ode/model/cache.h"
+#include "pullback/ode/model/parameters.h"
+#include "pullback/runtime/plan.h"
+
+namespace pullback::detail::integration {
+
+// A cotangent that a routine adds to that of a parameter.
+struct Contribution {
+  int slot = 0;
+  // If it is not negative, the cotangent is slices along this axis: values, and then indices.
+  int axis = -1;
+};
+
+// A graph on vectors of float64. Its inputs are those of each input buffer, then the parameters.
+// Its outputs are those of each output buffer, then the contributions.
+struct Blueprint {
+  Graph graph;
+  // How many of the graph's values lie in each buffer, one after another.
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  std::vector<Contribution> contributions;
+  // Whether input buffer 1 holds the modes, and so seldom changes.
+  bool has_modes = false;
+  // Whether a check that fails in compiled code makes the outputs NaN.
+  bool heeds_checks = false;
+  // Whether it runs often enough to be compiled with plain products first. It has one output
+  // buffer.
+  bool is_hot = false;
+};
+
+// A blueprint as a scalar program. Its ports are the buffers, and then these.
+enum ExtraPort : std::uint8_t {
+  values_port,
+  cotangents_port,
+  hoisted_port,
+  slices_port,  // Gets the contributions that are slices.
+  constants_port,
+  extra_ports,
+};
+
+struct Lowered {
+  ScalarProgram program;
+  std::vector<double> constants;
+  // From the modes and the parameters to what the program reads from `hoisted_port`. It holds the
+  // work that does not unroll but changes only with the modes, such as look-ups in a long table.
+  std::optional<Plan> prelude;
+  Index hoisted_rows = 0;
+  Index slice_rows = 0;
+};
+
+// The most steps that a blueprint may unroll into.
+struct StepBudget {
+  Index whole = 0;
+  Index hoisted = 0;  // Without what a prelude can do.
+  Index bulk = 0;     // For its products and searches.
+};
+
+// Null if the blueprint does not unroll within the budget.
+std::unique_ptr<const Lowered> lower(const Blueprint& blueprint, const ParameterLayout& layout,
+                                     StepBudget budget);
+
+class Routine {
+ public:
+  using Buffers = std::initializer_list<const double*>;
+  static constexpr int max_ports = 16;
+
+  Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget budget);
+
+  // `buffers` are the inputs and then the outputs, which must not overlap them. The outputs of
+  // lanes outside `lanes` are arbitrary, but zero if their input cotangents are.
+  //
+  // An error in the user's function, such as an index out of range, gives NaN.
+  void run(Buffers buffers, Parameters& parameters, Mask lanes) const;
+
+  // Null for a routine that runs as a plan.
+  [[nodiscard]] const Lowered* lowered() const { return lowered_.get(); }
+  // Fills in what the lowered program's ports point at.
+  // Returns the lanes for which its prelude has failed.
+  Mask bind(Buffers buffers, Parameters& parameters, Mask lanes, void** ports) const;
+
+ private:
+  [[nodiscard]] const Kernel& kernel(int width, bool plain_products) const;
+  Hoisted& hoist(const double* modes, Parameters& parameters, Mask lanes) const;
+  void add_slices(const double* slices, Parameters& parameters, Mask lanes) const;
+  void run_plan(const double* const* buffers, Parameters& parameters, int lane) const;
+  void fill_outputs(const double* const* buffers, int width, int lane, double value) const;
+
+  Blueprint blueprint_;
+  TensorTypes input_types_;
+  TensorTypes output_types_;
+  std::unique_ptr<const Lowered> lowered_;
+  // For widths 1, 2, 4 and 8, with `chain` as it is and as a plain product.
+  Once<Kernel> kernels_[4][2];
+  bool tries_plain_products_ = false;
+  Index output_rows_ = 0;
+  Once<Plan> plan_;
+};
+
+// The types of values of a graph whose sizes are fixed.
+TensorTypes fixed_types(const Graph& graph, const ValueIds& ids);
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,58 @@
+// The functions that the stepper needs, written once on arrays. `System` differentiates them.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "pullback/ode/model/problem.h"
+
+namespace pullback::detail::integration {
+
+// Each is listed with its buffers: the fixed inputs; the moving inputs -> the outputs. Moving
+// inputs and outputs have a block for each block of the state. A form without moving inputs reads
+// the first block of y alone, and is never differentiated.
+enum class FormKind : std::uint8_t {
+  slope,        // t, modes; y -> f
+  linear,       // t, modes, dt; y, dy -> f_y dy + f_t dt
+  jacobian,     // t, modes, y -> f_y
+  decide,       // t, modes, y, held -> modes
+  guards,       // t, modes, y -> guards
+  guard_rates,  // t, modes, y, correction -> d guards / dt along f + correction
+  // These four are only ever bounded, so they may unroll into long programs: t, modes, y -> values.
+  long_guards,
+  timed_guards,
+  pulses,
+  timed_pulses,
+  // The rest are jumps: details, modes before, modes after, offset and correction;
+  // y, time -> y, time.
+  start,
+  shift,
+  cross,
+  event,  // Event i has the kind `event` + i.
+};
+
+// The rows of a jump's details.
+enum JumpDetail : std::uint8_t {
+  time_before,
+  time_after,
+  selector,  // The guard that was crossed, or the index into the times of a scheduled event.
+  inverse_rate,
+  jump_details,
+};
+
+struct Form {
+  using Body =
+      std::function<Arrays(const Arrays& fixed, const Arrays& moving, const Arrays& parameters)>;
+
+  std::vector<Dims> fixed;
+  std::vector<Dims> moving;
+  Body body;
+};
+
+// A jump is right up to the derivatives of `order`. The events that are `joined` to one follow it
+// at the same moving time.
+Form make_form(const Problem& problem, int kind, int order, const std::vector<int>& joined);
+Form make_jump_form(const Problem& problem, int kind, int order, const std::vector<int>& joined);
+
+}  // namespace pullback::detail::integration

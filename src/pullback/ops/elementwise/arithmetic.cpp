@@ -1,0 +1,177 @@
+// Sums, products and quotients.
+#include "pullback/ops/elementwise/arithmetic.h"
+
+#include "pullback/graph/node.h"
+#include "pullback/ops/elementwise/magnitude.h"
+#include "pullback/ops/elementwise/odd.h"
+#include "pullback/ops/elementwise_rule.h"
+
+namespace pullback {
+namespace elementwise {
+namespace {
+
+struct Add {
+  static constexpr auto name = "add";
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::numbers;
+  template <class T>
+  static T value(T a, T b) {
+    return a + b;
+  }
+  static Array partial_a(const Array& /*a*/, const Array& /*b*/, const Array& /*y*/) { return 1; }
+  static Array partial_b(const Array& /*a*/, const Array& /*b*/, const Array& /*y*/) { return 1; }
+};
+
+struct Subtract {
+  static constexpr auto name = "subtract";
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::numbers;
+  template <class T>
+  static T value(T a, T b) {
+    return a - b;
+  }
+  static Array partial_a(const Array& /*a*/, const Array& /*b*/, const Array& /*y*/) { return 1; }
+  static Array partial_b(const Array& /*a*/, const Array& /*b*/, const Array& /*y*/) { return -1; }
+};
+
+struct Negative {
+  static constexpr auto name = "negative";
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::numbers;
+  template <class T>
+  static T value(T x) {
+    return -x;
+  }
+  static Array partial(const Array& /*x*/, const Array& /*y*/) { return -1; }
+};
+
+struct Multiply {
+  static constexpr auto name = "multiply";
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::numbers;
+  template <class T>
+  static T value(T a, T b) {
+    return a * b;
+  }
+  static Array partial_a(const Array& /*a*/, const Array& b, const Array& /*y*/) { return b; }
+  static Array partial_b(const Array& a, const Array& /*b*/, const Array& /*y*/) { return a; }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool other_moves) {
+    return index == 0 ? zero_factor(a, b, other_moves) : zero_factor(b, a, other_moves);
+  }
+};
+
+// A product in all but its value at 0 * inf and 0 * NaN.
+struct Chain : Multiply {
+  static constexpr auto name = "chain";
+  static constexpr auto domain = Domain::floats;
+  template <class T>
+  static T value(T a, T b) {
+    return chain(a, b);
+  }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool /*other_moves*/) {
+    return (index == 0 ? b : a) == 0;
+  }
+};
+
+struct Square {
+  static constexpr auto name = "square";
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::numbers;
+  template <class T>
+  static T value(T x) {
+    return x * x;
+  }
+  static Array partial(const Array& x, const Array& /*y*/) { return 2 * x; }
+};
+
+// d (a / b) = da / b - (y db) / b, which stays in range where b^2 or y / b would not.
+struct Divide {
+  static constexpr auto name = "divide";
+  static constexpr Singularities singularities{.steep_operand = 1};
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::floats;
+  template <class T>
+  static T value(T a, T b) {
+    return a / b;
+  }
+  static Array partial_a(const Array& /*a*/, const Array& b, const Array& /*y*/) {
+    return like(b, 1) / b;
+  }
+  static Factors partial_b(const Array& /*a*/, const Array& b, const Array& y) {
+    return {y, like(b, -1) / b};
+  }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool other_moves) {
+    if (index == 1) {
+      return a == 0;
+    }
+    return other_moves ? Array() : ~isfinite(b);
+  }
+};
+
+}  // namespace
+}  // namespace elementwise
+
+namespace {
+
+using elementwise::apply_rule;
+
+bool is_sign(const Array& x) {
+  return x.node() != nullptr && x.node()->op != nullptr && x.node()->op->name() == "sign";
+}
+
+bool both_bool(const Array& a, const Array& b) {
+  return a.dtype() == DType::boolean && b.dtype() == DType::boolean;
+}
+
+}  // namespace
+
+Array add(const Array& a, const Array& b) {
+  return both_bool(a, b) ? a | b : apply_rule<elementwise::Add>({a, b});
+}
+
+Array multiply(const Array& a, const Array& b) {
+  if (both_bool(a, b)) {
+    return a & b;
+  }
+  if (a.is(b)) {
+    return square(a);
+  }
+  Array product = apply_rule<elementwise::Multiply>({a, b});
+  if (is_sign(a) || is_sign(b)) {
+    const Array& x = (is_sign(a) ? a : b).node()->inputs[0];
+    const Array& size = is_sign(a) ? b : a;
+    if (const Array smooth = detail::without_abs(size, x); smooth.defined()) {
+      return where((x == 0) & (size == 0), smooth, product);
+    }
+  }
+  return product;
+}
+
+Array subtract(const Array& a, const Array& b) { return apply_rule<elementwise::Subtract>({a, b}); }
+Array divide(const Array& a, const Array& b) { return apply_rule<elementwise::Divide>({a, b}); }
+Array chain(const Array& a, const Array& b) { return apply_rule<elementwise::Chain>({a, b}); }
+Array negative(const Array& x) { return apply_rule<elementwise::Negative>({x}); }
+
+Array square(const Array& x) {
+  if (const auto* magnitude = x.is_traced() ? detail::producer<detail::Magnitude>(x) : nullptr) {
+    return magnitude->squared(x.node()->inputs);
+  }
+  return apply_rule<elementwise::Square>({x});
+}
+
+Array detail::apply_operator(Array (*function)(const Array&, const Array&), const Array& a,
+                             const Array& b) {
+  if (!a.is_weak() || !b.is_weak()) {
+    return function(a, b);
+  }
+  // Python's own bools count as integers.
+  return function(both_bool(a, b) ? astype(a, DType::int64) : a, b).with_weak(true);
+}
+
+Array operator+(const Array& a, const Array& b) { return detail::apply_operator(add, a, b); }
+Array operator-(const Array& a, const Array& b) { return detail::apply_operator(subtract, a, b); }
+Array operator*(const Array& a, const Array& b) { return detail::apply_operator(multiply, a, b); }
+Array operator/(const Array& a, const Array& b) { return detail::apply_operator(divide, a, b); }
+Array operator-(const Array& x) { return negative(x).with_weak(x.is_weak()); }
+
+}  // namespace pullback

@@ -1,0 +1,176 @@
+// Each function is one `searchsorted`, then gathers and a smooth formula, so that an ODE solve
+// which freezes that operation sees a smooth function.
+#include "pullback/ops/indexing/interpolate.h"
+
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/indexing/search.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/products/tridiagonal.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/size.h"
+
+namespace pullback {
+namespace {
+
+// The points, knots and values, checked and in one floating dtype.
+struct Samples {
+  Samples(std::string_view caller, const Array& x, const Array& xp, const Array& fp, int fewest) {
+    const auto complaint = [&] {
+      return text(caller, ": the knots must be a vector with one entry of the values for each, ",
+                  "but the shapes are ", xp.shape(), " and ", fp.shape());
+    };
+    if (xp.rank() != 1 || fp.rank() == 0) {
+      throw ShapeError(complaint(), ".");
+    }
+    count = xp.shape(0);
+    detail::require(greater_equal(count, fewest), ErrorKind::value,
+                    text(caller, ": there are {} knots, but it needs at least ", fewest, "."),
+                    {count});
+    const DType dtype = result_type({x, xp, fp, 1.0});
+    points = astype(x, dtype);
+    knots = astype(xp, dtype);
+    values = conform(astype(fp, dtype), 0, count, complaint);
+  }
+
+  // `x`, with axes of size 1 for those of an entry of the values.
+  [[nodiscard]] Array for_entries(const Array& x) const {
+    return detail::regroup(x, x.rank(), 0, Shape(values.rank() - 1, 1));
+  }
+
+  // The differences of neighbours along the first axis.
+  [[nodiscard]] Array steps(const Array& x) const {
+    const Size intervals = count - 1;
+    return slice(x, 0, 1, intervals) - slice(x, 0, 0, intervals);
+  }
+
+  Array points;
+  Array knots;
+  Array values;
+  Size count;
+};
+
+// Brings everything into one period, and adds the neighbouring periods' nearest knots.
+void wrap(Samples& samples, const Array& period) {
+  detail::require(period != 0, ErrorKind::value, "interp: the period must not be zero.");
+  const Array length = abs(astype(period, samples.knots.dtype()));
+  const Array phases = remainder(samples.knots, length);
+  const Array order = argsort(phases);
+  const Size last = samples.count - 1;
+  const auto extended = [&](const Array& x, const Array& shift) {
+    const Array sorted = detail::gather(x, order, 0);
+    return concat({slice(sorted, 0, last, 1) - shift, sorted, slice(sorted, 0, 0, 1) + shift});
+  };
+  samples.points = remainder(samples.points, length);
+  samples.knots = extended(phases, length);
+  samples.count = samples.knots.shape(0);
+  samples.values = conform(extended(samples.values, 0), 0, samples.count, [] { return "interp"; });
+}
+
+// The equation own * s[end] + next * s[its neighbour] = right, for the slopes at one end.
+struct EndCondition {
+  Array own;
+  Array next;
+  Array right;
+};
+
+// The third derivative is continuous at the second knot from this end. With three knots it is zero,
+// and with two the second derivative is too. `outer` and `inner` number the two intervals there.
+EndCondition not_a_knot(const Samples& samples, const Array& widths, const Array& secants,
+                        const Size& outer, const Size& inner) {
+  const Array h0 = slice(widths, 0, outer, 1);
+  const Array h1 = slice(widths, 0, inner, 1);
+  const Array m0 = slice(secants, 0, outer, 1);
+  const Array m1 = slice(secants, 0, inner, 1);
+  const Array cubic = greater(samples.count, 3);
+  const Array parabola = astype(equal(samples.count, 3), widths.dtype());
+  return {
+      where(cubic, h1, 1), where(cubic, h0 + h1, parabola),
+      where(cubic, ((3 * h0 + 2 * h1) * h1 * m0 + h0 * h0 * m1) / (h0 + h1), (1 + parabola) * m0)};
+}
+
+// The slopes at the knots that make the second derivative continuous (de Boor, A Practical Guide to
+// Splines, chapter IV).
+Array spline_slopes(const Samples& samples, const Array& widths, const Array& secants) {
+  const Size inside = samples.count - 2;
+  const EndCondition first = not_a_knot(samples, widths, secants, 0, min_size(1, inside));
+  const EndCondition last = not_a_knot(samples, widths, secants, inside, max_size(inside - 1, 0));
+  const Array before = slice(widths, 0, 0, inside);
+  const Array after = slice(widths, 0, 1, inside);
+  const Array right =
+      3 * (after * slice(secants, 0, 0, inside) + before * slice(secants, 0, 1, inside));
+  const auto band = [&](const Array& head, const Array& middle, const Array& tail) {
+    return moveaxis(broadcast_to(concat({head, middle, tail}), samples.values.shape()), 0, -1);
+  };
+  const Array none = zeros_like(first.own);
+  return moveaxis(detail::solve_tridiagonal(
+                      band(none, after, last.next), band(first.own, 2 * (before + after), last.own),
+                      band(first.next, before, none), band(first.right, right, last.right)),
+                  -1, 0);
+}
+
+}  // namespace
+
+Array interp(const Array& x, const Array& knots, const Array& values,
+             const InterpOptions& options) {
+  Samples samples("interp", x, knots, values, 1);
+  for (const Array& option : {options.left, options.right, options.period}) {
+    if (option.defined() && option.rank() > 0) {
+      throw ShapeError("interp: `left`, `right` and `period` must be scalars.");
+    }
+  }
+  if (options.period.defined()) {
+    wrap(samples, options.period);
+  }
+  const Size intervals = samples.count - 1;
+  detail::require(
+      all(slice(samples.knots, 0, 1, intervals) >= slice(samples.knots, 0, 0, intervals)),
+      ErrorKind::value, "interp: the knots must not decrease, or be NaN.");
+  const Array place = searchsorted(samples.knots, samples.points, Side::right);
+  const Array low = where(place == 0, 0, place - 1);
+  const Array high = where(place == samples.count, low, place);
+  const auto at = [](const Array& table, const Array& i) {
+    return detail::take_checked(table, i, 0);
+  };
+  // A NaN point lands after the last knot, and gets the slope 0 / 0.
+  const Array outside = samples.for_entries((low == high) & ~isnan(samples.points));
+  const Array start = samples.for_entries(at(samples.knots, low));
+  const Array width = where(outside, 1, samples.for_entries(at(samples.knots, high)) - start);
+  const Array base = at(samples.values, low);
+  const Array next = at(samples.values, high);
+  const Array slope = where(outside, 0, (next - base) / width);
+  const Array points = samples.for_entries(samples.points);
+  // An infinite value holds up to the next knot, where the line through it would be inf - inf.
+  const Array holds = isinf(base) & (outside | (points == start) | isfinite(next) | (next == base));
+  Array result = base + chain(points - start, where(holds & ~isnan(points), 0, slope));
+  if (options.left.defined()) {
+    result = where(samples.for_entries(place == 0), astype(options.left, result.dtype()), result);
+  }
+  if (options.right.defined()) {
+    const Array end = squeeze(slice(samples.knots, 0, intervals, 1), {0});
+    result = where(points > end, astype(options.right, result.dtype()), result);
+  }
+  return result;
+}
+
+Array cubic_spline(const Array& t, const Array& knots, const Array& values) {
+  const Samples samples("cubic_spline", t, knots, values, 2);
+  const Array gaps = samples.steps(samples.knots);
+  detail::require(all((gaps > 0) & isfinite(gaps)), ErrorKind::value,
+                  "cubic_spline: the knots must increase, and be finite.");
+  const Array widths = samples.for_entries(gaps);
+  const Array secants = samples.steps(samples.values) / widths;
+  const Array slopes = spline_slopes(samples, widths, secants);
+  const Array starts = slice(slopes, 0, 0, widths.shape(0));
+  const Array excess = (starts + slice(slopes, 0, 1, widths.shape(0)) - 2 * secants) / widths;
+
+  const Array piece =
+      searchsorted(slice(samples.knots, 0, 1, samples.count - 2), samples.points, Side::right);
+  const auto at = [&piece](const Array& table) { return detail::take_checked(table, piece, 0); };
+  const Array offset = samples.for_entries(samples.points - at(samples.knots));
+  const Array curved = at((secants - starts) / widths - excess) + offset * at(excess / widths);
+  return at(samples.values) + offset * (at(slopes) + offset * curved);
+}
+
+}  // namespace pullback

@@ -1,0 +1,20 @@
+#include "pullback/ops/indexing/reindexing.h"
+
+#include "pullback/core/slices.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/shape.h"
+
+namespace pullback::detail {
+
+Arrays source_indices(const Op& op, const Arrays& inputs, int axis, const Array& indices) {
+  const auto* reindexing = dynamic_cast<const Reindexing*>(&op);
+  return reindexing != nullptr ? reindexing->source_indices(inputs, axis, indices) : Arrays();
+}
+
+Array zero_missing(const Array& slices, const Array& indices, int axis) {
+  Shape column(slices.rank() - axis, 1);
+  column[0] = indices.shape(0);
+  return where(reshape(indices != no_slice, column), slices, false);
+}
+
+}  // namespace pullback::detail

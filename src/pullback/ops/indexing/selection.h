@@ -1,0 +1,53 @@
+// An index expression, resolved against an array's shape. Reading and updating share it.
+#pragma once
+
+#include <vector>
+
+#include "pullback/ops/indexing/index.h"
+#include "pullback/ops/shape/shape.h"
+
+namespace pullback::detail {
+
+// Three steps lead from x to x[indices]: a slice for each of `cuts`; `arrange`, which makes a table
+// whose `axis` merges all that arrays index; and, if there are any arrays, a gather of `rows`.
+class Selection {
+ public:
+  struct Cut {
+    int axis = 0;
+    Size start;
+    Size count;
+    std::int64_t step = 1;
+  };
+
+  Selection(const Array& x, const Indices& indices);
+
+  [[nodiscard]] const std::vector<Cut>& cuts() const { return cuts_; }
+  [[nodiscard]] Array arrange(const Array& sliced) const;
+  // The inverse of `arrange`.
+  [[nodiscard]] Array restore(const Array& table) const;
+
+  [[nodiscard]] bool gathers() const { return !picks_.empty(); }
+  [[nodiscard]] int axis() const { return axis_; }
+  // Checked, and with the shape that the arrays broadcast to.
+  [[nodiscard]] Array rows() const;
+  // The only array, as a vector, if it is a mask. Otherwise undefined.
+  [[nodiscard]] Array lone_mask() const;
+
+ private:
+  struct Pick {
+    Array array;
+    Size length;
+  };
+
+  void add_cut(Cut cut, const Size& length);
+  void add_pick(const Array& array, const Array& x, int first_axis);
+
+  std::vector<Cut> cuts_;
+  std::vector<Pick> picks_;
+  int rank_ = 0;
+  int axis_ = 0;
+  Axes sources_;  // As `rearrange` takes them.
+  Shape merged_;  // The sizes that `axis_` merges.
+};
+
+}  // namespace pullback::detail
