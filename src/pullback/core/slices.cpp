@@ -131,6 +131,8 @@ sparse::Strict::~Strict() { --strict_scopes; }
 
 namespace detail {
 
+bool forbids_densifying() { return strict_scopes > 0; }
+
 void note_densifying(std::string_view reader, const Dims& dims) {
   if (strict_scopes > 0) {
     throw DenseError(reader, ": this makes slices dense, with shape ", dims,

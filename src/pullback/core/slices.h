@@ -22,6 +22,8 @@ class Strict {
 
 namespace detail {
 
+// Whether this thread is within a `sparse::Strict`.
+bool forbids_densifying();
 // Raises under `sparse::Strict`.
 void note_densifying(std::string_view reader, const Dims& dims);
 

@@ -130,6 +130,15 @@ Tensor Tensor::copy_of(const void* data, DType dtype, const Dims& dims, const Di
   return copy;
 }
 
+Tensor Tensor::borrow(void* data, DType dtype, Dims dims, Dims strides) {
+  thread_local const Tensor stand_in = empty(DType::boolean, {});
+  return Tensor(View{.base = stand_in.view_,
+                     .data = data,
+                     .dims = std::move(dims),
+                     .strides = std::move(strides),
+                     .dtype = dtype});
+}
+
 Tensor Tensor::from_slices(Dims dims, TensorSlices slices) {
   const DType dtype = slices.values.dtype();
   return Tensor(View{.slices = std::make_shared<const TensorSlices>(std::move(slices)),

@@ -39,6 +39,8 @@ class Tensor {
   static Tensor zeros(DType dtype, Dims dims);
   // Copies aligned memory that the caller keeps. Strides count elements.
   static Tensor copy_of(const void* data, DType dtype, const Dims& dims, const Dims& strides);
+  // A view of memory that the caller keeps alive. It is never unique.
+  static Tensor borrow(void* data, DType dtype, Dims dims, Dims strides);
   // Zero except at the stored slices.
   static Tensor from_slices(Dims dims, TensorSlices slices);
 

@@ -1,5 +1,6 @@
 #include "pullback/graph/op.h"
 
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/scalar_array.h"
 
 namespace pullback {
@@ -13,6 +14,9 @@ std::vector<std::string_view>& registry() {
 }  // namespace
 
 std::vector<int> Op::slicewise(const Arrays& /*inputs*/, int /*axis*/) const { return {}; }
+
+Algebra Op::algebra() const { return {}; }
+void Op::lower(Formula& /*formula*/) const {}
 
 ScalarArrays Op::unroll(ScalarProgram& /*program*/, const ScalarArrays& /*inputs*/,
                         const TensorTypes& /*types*/) const {

@@ -14,8 +14,10 @@
 
 namespace pullback {
 
+class Formula;
 class Op;
 class ScalarProgram;
+struct Algebra;
 struct ScalarArray;
 
 using OpPtr = std::shared_ptr<const Op>;
@@ -105,6 +107,12 @@ class Op : public std::enable_shared_from_this<Op> {
   // For an operation of one output that works slice by slice along its `axis`: what a slice needs
   // of each input. Gathers move upstream through it, and cotangents stay slices.
   [[nodiscard]] virtual std::vector<int> slicewise(const Arrays& inputs, int axis) const;
+
+  // What passes may rely on, such as the inputs in which it is linear. See `graph/algebra.h`.
+  [[nodiscard]] virtual Algebra algebra() const;
+
+  // The operation as loops over its elements, for any sizes. See `graph/formula.h`.
+  virtual void lower(Formula& formula) const;
 
   // The operation element by element, for small fixed sizes.
   [[nodiscard]] virtual ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,

@@ -45,6 +45,7 @@ constexpr auto signatures = std::to_array<Signature>({
     {"shift_left", 2, integers}, {"shift_right", 2, integers},
     {"select", 3, anything}, {"convert", 0}, {"bitcast", 0},
     {"pass", 0}, {"iterate", 0}, {"receive", 0},
+    {"variable", 0}, {"number", 0}, {"running", 0}, {"read", 0},
     {"exp"}, {"expm1"}, {"log"}, {"log1p"}, {"log2"}, {"log10"}, {"pow", 2},
     {"sin"}, {"cos"}, {"tan"}, {"asin"}, {"acos"}, {"atan"}, {"atan2", 2},
     {"sinh"}, {"cosh"}, {"tanh"}, {"asinh"}, {"acosh"}, {"atanh"}, {"hypot", 2},
@@ -233,6 +234,10 @@ Scalar ScalarProgram::emit_cast(Primitive convert_or_bitcast, Scalar a, DType to
   const Step step{convert_or_bitcast, to, {a.id, -1, -1}};
   const std::optional<Scalar> value = detail::fold_literals(*this, step);
   return value ? *value : intern(step);
+}
+
+Scalar ScalarProgram::emit_leaf(Primitive primitive, DType dtype, int which, Scalar offset) {
+  return intern({primitive, dtype, {offset.id, -1, -1}, static_cast<std::uint64_t>(which)});
 }
 
 std::vector<Scalar> ScalarProgram::iterate(std::shared_ptr<const ScalarProgram> body,

@@ -50,6 +50,10 @@ enum class Primitive : std::uint8_t {
   pass,         // (value, the pass before it or -1): the next element of a loop's state.
   iterate,      // (the last pass): runs the loop whose body is number `bits`.
   receive,      // (an iterate): element `bits` of the state that it ended with.
+  variable,     // In a nest: the index of loop number `bits`.
+  number,       // In a nest: its int64 argument number `bits`.
+  running,      // In a nest: the total so far of its write number `bits`.
+  read,         // In a nest: (an int64 offset), the element there of its buffer number `bits`.
   exp,          // From here on: the maths functions, for floats.
   expm1,
   log,
@@ -133,6 +137,9 @@ class ScalarProgram {
   // Both reuse an equal earlier step, and fold what is exact, such as x * 1 and chain(0, x).
   Scalar emit(Primitive primitive, Scalar a, Scalar b = {}, Scalar c = {});
   Scalar emit_cast(Primitive convert_or_bitcast, Scalar a, DType to);
+
+  // One of the steps that only a nest has: see `ir/nest.h`. Only `read` takes an `offset`.
+  Scalar emit_leaf(Primitive primitive, DType dtype, int which, Scalar offset = {});
 
   // A check that would raise where the bool `condition` holds. Machine code cannot raise, so the
   // owner of the program stores `failed()`, which is true where any check has failed, and acts on

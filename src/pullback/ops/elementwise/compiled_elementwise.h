@@ -1,4 +1,4 @@
-// The one thing that operations ask of a later layer. The runtime defines it.
+// An elementwise operation on a large array as machine code, without `jit`.
 #pragma once
 
 #include "pullback/ops/elementwise/elementwise_op.h"
