@@ -16,6 +16,7 @@ LAYERS = [
     ["ops"],
     ["analysis"],
     ["transforms"],
+    ["compiler"],
     ["runtime"],
     ["control"],
     ["linalg"],

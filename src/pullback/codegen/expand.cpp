@@ -6,6 +6,7 @@
 #include <span>
 
 #include "pullback/codegen/maths.h"
+#include "pullback/ir/nest.h"
 #include "pullback/ir/scalar.h"
 
 namespace pullback::detail {
@@ -15,23 +16,6 @@ using Step = ScalarProgram::Step;
 
 // An expanded maths function is about 30 steps, which take a millisecond to compile.
 constexpr int most_expansions = 48;
-
-std::vector<bool> needed_steps(const ScalarProgram& program, bool plain_products) {
-  std::vector<bool> needed(program.steps().size());
-  for (const ScalarProgram::Store& store : program.stores()) {
-    needed[store.value] = true;
-  }
-  for (std::size_t id = needed.size(); id-- > 0;) {
-    const Step& step = program.steps()[id];
-    const bool drops_last = plain_products && step.primitive == Primitive::chain;
-    for (const std::int32_t operand : std::span(step.operands).first(drops_last ? 2 : 3)) {
-      if (needed[id] && step.primitive != Primitive::load && operand >= 0) {
-        needed[operand] = true;
-      }
-    }
-  }
-  return needed;
-}
 
 // Clearing each factor where the other is zero is a compare and a mask, at one lane too.
 Scalar guarded_product(Scalar a, Scalar b, Scalar exception) {
@@ -89,6 +73,10 @@ class Lowering {
     const auto operand = [&](int i) {
       return step.operands[i] < 0 ? Scalar{} : values[step.operands[i]];
     };
+    if (step.primitive >= Primitive::variable && step.primitive <= Primitive::read) {
+      return lowered_.emit_leaf(step.primitive, step.dtype, static_cast<int>(step.bits),
+                                operand(0));
+    }
     if (step.primitive == Primitive::pass) {
       return operand(0);
     }
@@ -134,9 +122,10 @@ class Lowering {
 
 }  // namespace
 
-Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered) {
+Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered,
+              std::vector<Scalar>& roots) {
   const std::vector<Step>& steps = program.steps();
-  const std::vector<bool> needed = needed_steps(program, plain_products);
+  const std::vector<bool> needed = needed_steps(program, roots, plain_products);
   int calls = 0;
   for (std::size_t id = 0; id < steps.size(); ++id) {
     calls += needed[id] && is_call(steps[id]) ? 1 : 0;
@@ -158,8 +147,21 @@ Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& 
       values[id] = lowering.rewrite(steps[id], values);
     }
   }
+  for (Scalar& root : roots) {
+    root = values[root.id];
+  }
+  return callee;
+}
+
+Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered) {
+  std::vector<Scalar> stored;
   for (const ScalarProgram::Store& store : program.stores()) {
-    lowered.store(store.port, store.element, values[store.value]);
+    stored.push_back({.id = store.value});
+  }
+  const Callee callee = expand(program, plain_products, lowered, stored);
+  auto value = stored.begin();
+  for (const ScalarProgram::Store& store : program.stores()) {
+    lowered.store(store.port, store.element, *value++);
   }
   return callee;
 }

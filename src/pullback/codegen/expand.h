@@ -23,5 +23,8 @@ enum class Callee : std::uint8_t {
 // `chain` and conversions to bool are gone, and integer division and shifts are guarded against the
 // operands for which LLVM leaves them undefined.
 Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered);
+// The same for the steps that `roots` need, which it replaces with their values in `lowered`.
+Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered,
+              std::vector<Scalar>& roots);
 
 }  // namespace pullback::detail

@@ -112,6 +112,14 @@ std::string constant(const ScalarProgram::Step& literal, int lanes) {
   return lanes == 1 ? number : text("splat (", type(literal.dtype, 1), " ", number, ")");
 }
 
+std::string counting(DType dtype, int first, int lanes) {
+  std::string listed;
+  for (int lane = 0; lane < lanes; ++lane) {
+    listed += text(lane == 0 ? "<" : ", ", type(dtype, 1), " ", first + lane);
+  }
+  return listed + ">";
+}
+
 std::string_view instruction(Primitive primitive, DType operands, DType result) {
   switch (primitive) {
     case Primitive::select:

@@ -24,6 +24,9 @@ std::string stored_type(DType dtype, int lanes);
 
 std::string constant(const ScalarProgram::Step& literal, int lanes);
 
+// The constant `first`, `first` + 1, and so on, of several lanes.
+std::string counting(DType dtype, int first, int lanes);
+
 // The pattern of a lowered step that is no literal, load or call. `$a`, `$b` and `$c` are its
 // operands, `$T` is the type of the last of them, `$R` that of the result, and `$M` a mask's.
 // `$1` has every bit set.

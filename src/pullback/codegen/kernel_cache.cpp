@@ -9,7 +9,8 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "pullback/codegen/module.h"
+#include "pullback/codegen/kernel_writer.h"
+#include "pullback/codegen/procedure_writer.h"
 #include "pullback/core/compiler.h"
 #include "pullback/core/error.h"
 #include "pullback/core/fork_safe_mutex.h"
@@ -77,6 +78,19 @@ Cache& cache() {
   return *kernels;
 }
 
+template <class Write>
+Kernel find_or_compile(std::string key, int lanes, const Write& write) {
+  if (std::optional<Kernel> known = cache().find(key)) {
+    return *std::move(known);
+  }
+  const IrModule module = write();
+  host::MachineCode code = host::compile_module(module.text, kernel_symbol, module.optimization);
+  ++compile_count;
+  Kernel kernel{reinterpret_cast<Kernel::Entry>(code.entry), lanes, std::move(code.owner)};
+  cache().insert(std::move(key), kernel);
+  return kernel;
+}
+
 bool is_lane_count(int lanes) {
   return lanes > 0 && lanes <= most_lanes && std::has_single_bit(static_cast<unsigned>(lanes));
 }
@@ -110,15 +124,22 @@ Kernel compile_kernel(const ScalarProgram& program, KernelOptions options) {
   }
   std::string key = program.structure();
   key += {static_cast<char>(options.lanes), static_cast<char>(options.plain_products)};
-  if (std::optional<Kernel> known = cache().find(key)) {
-    return *std::move(known);
-  }
-  const IrModule module = write_module(program, options.lanes, options.plain_products);
-  host::MachineCode code = host::compile_module(module.text, kernel_symbol, module.optimization);
-  ++compile_count;
-  Kernel kernel{reinterpret_cast<Kernel::Entry>(code.entry), options.lanes, std::move(code.owner)};
-  cache().insert(std::move(key), kernel);
-  return kernel;
+  return find_or_compile(std::move(key), options.lanes, [&] {
+    return write_module(program, options.lanes, options.plain_products);
+  });
+}
+
+// The key of a program ends in 0 or 1.
+Kernel compile_kernel(const Procedure& procedure) {
+  return find_or_compile(structure_of(procedure) + "p", 1, [&] { return write_module(procedure); });
+}
+
+bool has_fma() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("fma");
+#else
+  return true;
+#endif
 }
 
 int native_lanes(DType dtype) {

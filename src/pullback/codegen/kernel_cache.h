@@ -8,6 +8,8 @@
 
 namespace pullback::detail {
 
+struct Action;
+
 struct Kernel {
   using Entry = void (*)(void* const* ports, std::int64_t packs);
 
@@ -25,6 +27,12 @@ struct KernelOptions {
 
 // Safe from any thread.
 Kernel compile_kernel(const ScalarProgram& program, KernelOptions options);
+
+// Its entry takes the frame in place of ports.
+Kernel compile_kernel(const std::vector<Action>& procedure);
+
+// Whether this CPU has an instruction for `fma`.
+bool has_fma();
 
 // How many elements of `dtype` fill a SIMD register of this CPU. PULLBACK_LANES, a count of
 // doubles, overrides it.

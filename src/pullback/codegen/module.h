@@ -1,10 +1,11 @@
-// A scalar program as a module of LLVM text IR.
+// A module of LLVM text IR: one kernel, and the functions that it calls.
 #pragma once
 
+#include <set>
 #include <string>
 
+#include "pullback/codegen/expand.h"
 #include "pullback/core/compiler.h"
-#include "pullback/ir/scalar_program.h"
 
 namespace pullback::detail {
 
@@ -16,7 +17,37 @@ struct IrModule {
   host::Optimization optimization = host::Optimization::full;  // What its size affords.
 };
 
-// With `plain_products`, `chain` is an ordinary product.
-IrModule write_module(const ScalarProgram& program, int lanes, bool plain_products);
+// A maths function of one dtype, for all lanes at once.
+struct MathsFunction {
+  Callee callee = Callee::module;
+  Primitive function = Primitive::exp;
+  DType dtype = DType::float64;
+  int arity = 1;
+  int lanes = 1;
+
+  [[nodiscard]] std::string symbol() const;
+  auto operator<=>(const MathsFunction&) const = default;
+};
+
+class Module {
+ public:
+  void add(const std::string& definition) { text_ += definition; }
+  // A name for a further function.
+  std::string new_symbol(std::string_view stem);
+  // The instruction that calls a function, which the module then defines.
+  std::string call_text(const MathsFunction& function, const std::string& x, const std::string& y);
+  // `steps` counts those that were written.
+  IrModule finish(std::int64_t steps) &&;
+
+ private:
+  void define(const MathsFunction& function, std::string_view body, std::string_view result);
+  void write_expansion(const MathsFunction& function);
+  void write_by_lane(const MathsFunction& function);
+
+  std::string text_;
+  std::set<MathsFunction> functions_;
+  std::set<std::string> declared_;
+  int symbols_ = 0;
+};
 
 }  // namespace pullback::detail

@@ -1,12 +1,14 @@
 #include "pullback/control/checkpoint.h"
 
 #include <cstdint>
+#include <numeric>
 #include <utility>
 
 #include "pullback/control/body.h"
 #include "pullback/control/custom/degrees.h"
 #include "pullback/control/packing.h"
 #include "pullback/core/lists.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/graph/trace.h"
@@ -69,6 +71,12 @@ class Checkpoint final : public Named<"checkpoint", GraphOp>,
   // A reverse pass stays closed, or what it computes again would be merged with the original.
   Arrays simplify(const Arrays& inputs) const override {
     return pass_ == Pass::forward ? replay(body_.graph(), inputs) : Arrays();
+  }
+
+  void lower(Formula& formula) const override {
+    HeldGraph held{&body_.graph(), std::vector<std::size_t>(formula.inputs.size())};
+    std::iota(held.inputs.begin(), held.inputs.end(), 0);
+    formula.call(std::move(held));
   }
 
   Arrays expand(const Arrays& inputs) const override {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pullback/graph/formula.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/linalg/kernels/symmetry.h"
 
@@ -55,6 +56,11 @@ class RaiseIfAny final : public Named<"linalg_check", FlatOp> {
     Arrays masked = inputs;
     masked[0] = inputs[0] & active;
     return apply_op(shared_from_this(), std::move(masked));
+  }
+
+  void lower(Formula& formula) const override {
+    formula.view(same_place);
+    formula.fails = [](Elements& in, const Place& index) { return in.at(0, index); };
   }
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,

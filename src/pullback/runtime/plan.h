@@ -8,9 +8,11 @@
 
 namespace pullback::detail {
 
+class Steps;
+
 class Plan {
  public:
-  // Simplifies the graph, fuses its elementwise regions and compiles them.
+  // Simplifies the graph and sorts it into steps. Each is compiled when it first runs.
   explicit Plan(const Graph& graph);
 
   // The inputs must have the graph's types. Safe from several threads at once.
@@ -22,8 +24,6 @@ class Plan {
   [[nodiscard]] std::string describe() const;
 
  private:
-  struct Steps;
-
   std::shared_ptr<const Steps> steps_;
 };
 

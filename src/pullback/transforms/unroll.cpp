@@ -141,10 +141,6 @@ class Unroller {
 
 }  // namespace
 
-bool stays_literal(double value) {
-  return !std::isfinite(value) || (std::abs(value) <= 4 && 2 * value == std::trunc(2 * value));
-}
-
 ConstantPool::ConstantPool(ScalarProgram& program)
     : program_(program), port_(program.add_port({DType::float64, 0, true})) {}
 

@@ -7,12 +7,9 @@
 
 #include "pullback/graph/graph.h"
 #include "pullback/graph/scalar_array.h"
+#include "pullback/ir/literals.h"
 
 namespace pullback::detail {
-
-// Whether a constant is written into machine code. Small integers and halves are, so that `x ** 2`
-// folds; other numbers are arguments, so that a closure with new numbers compiles nothing.
-bool stays_literal(double value);
 
 // The floating constants of unrolled graphs, behind one uniform float64 port of a program.
 class ConstantPool {

@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "codegen/run_program.h"
-#include "pullback/codegen/module.h"
+#include "pullback/codegen/kernel_writer.h"
 #include "pullback/core/error.h"
 
 namespace pullback::testing {

@@ -11,6 +11,7 @@
 #include "pullback/control/custom/degrees.h"
 #include "pullback/control/packing.h"
 #include "pullback/core/lists.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -36,6 +37,8 @@ class Side {
 
   [[nodiscard]] const Body& body() const { return body_; }
   [[nodiscard]] const Graph& graph() const { return body_.graph(); }
+
+  [[nodiscard]] HeldGraph held() const { return {&graph(), places_}; }
 
   // Of an entry for each input of the operation, those for the inputs of this side's graph.
   template <class List>
@@ -150,6 +153,8 @@ class Cond final : public Named<"cond", GraphOp>, public Rewritable, public Pass
     const Side& taken = side(inputs[0].item<bool>());
     return replay(taken.graph(), taken.own(inputs));
   }
+
+  void lower(Formula& formula) const override { formula.branch(if_true_.held(), if_false_.held()); }
 
   Arrays expand(const Arrays& inputs) const override {
     const auto masked = [&](const Array& active, const Side& one) {

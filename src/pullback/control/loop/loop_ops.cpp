@@ -9,6 +9,7 @@
 #include "pullback/control/loop/loop.h"
 #include "pullback/control/loop/loop_runner.h"
 #include "pullback/core/lists.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/ops/families.h"
@@ -21,8 +22,8 @@ namespace {
 // Inputs: some that control the loop, then its operands.
 class LoopOp : public GraphOp, public Rewritable, public HoldsLoop, public PassesDegrees {
  public:
-  LoopOp(std::size_t controls, Graph graph, const LoopLayout& layout)
-      : controls_(controls), runner_(std::move(graph), layout) {}
+  LoopOp(std::size_t controls, Graph graph, const LoopLayout& layout, bool reverse = false)
+      : controls_(controls), runner_(std::move(graph), layout, reverse) {}
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const final {
     Arrays slopes = push_through_loop(loop(primal.inputs), trip(primal), part(tangents, controls_));
@@ -61,6 +62,8 @@ class LoopOp : public GraphOp, public Rewritable, public HoldsLoop, public Passe
                                                           : Degrees(outputs.size(), Degree::higher);
   }
 
+  void lower(Formula& formula) const final { formula.repeat(runner_.formula()); }
+
   std::vector<const Graph*> graphs() const final { return {&runner_.body().graph()}; }
   bool repeats() const final { return true; }
   std::string describe() const final { return runner_.describe(); }
@@ -84,7 +87,7 @@ class LoopOp : public GraphOp, public Rewritable, public HoldsLoop, public Passe
 class Scan final : public Named<"scan", LoopOp> {
  public:
   Scan(Graph graph, const LoopLayout& layout, bool reverse)
-      : Named(2, std::move(graph), layout), reverse_(reverse) {}
+      : Named(2, std::move(graph), layout, reverse), reverse_(reverse) {}
 
   std::string attributes() const override { return reverse_ ? "reverse" : ""; }
   OpTraits traits() const override { return runner().body().traits(); }
@@ -101,7 +104,7 @@ class Scan final : public Named<"scan", LoopOp> {
   }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
-    return runner().run(inputs[1].item<std::int64_t>(), reverse_, part(inputs, 2), types);
+    return runner().run(inputs[1].item<std::int64_t>(), part(inputs, 2), types);
   }
 
   Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
@@ -181,7 +184,7 @@ class While final : public Named<"while_loop", LoopOp> {
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
     const std::int64_t most = inputs[0].item<bool>() ? std::numeric_limits<std::int64_t>::max() : 0;
-    return runner().run(most, false, part(inputs, 1), types);
+    return runner().run(most, part(inputs, 1), types);
   }
 
   Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {

@@ -7,6 +7,7 @@
 #include "pullback/core/host.h"
 #include "pullback/core/lists.h"
 #include "pullback/graph/debug_nans.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/graph_op.h"
 
 namespace pullback::detail {
@@ -18,14 +19,19 @@ Tensor row_of(const Tensor& x, std::int64_t number) {
 
 }  // namespace
 
-const std::optional<NativeLoop>& LoopRunner::native() const {
-  return native_.get([this] { return NativeLoop::compile(body_.graph(), layout_); });
+LoopFormula LoopRunner::formula() const {
+  const auto [carries, xs, ys, sums] = layout_;
+  const bool is_while = body_.graph().outputs.size() > carries + ys + sums;
+  return {&body_.graph(), carries, xs, ys, sums, reverse_, is_while};
 }
 
-Tensors LoopRunner::run(std::int64_t steps, bool reverse, Tensors operands,
-                        const TensorTypes& types) const {
+const std::optional<NativeLoop>& LoopRunner::native() const {
+  return native_.get([this] { return compile(formula()); });
+}
+
+Tensors LoopRunner::run(std::int64_t steps, Tensors operands, const TensorTypes& types) const {
   const auto [carries, xs, ys, sums] = layout_;
-  LoopState state{.steps = steps, .reverse = reverse, .operands = std::move(operands)};
+  LoopState state{.steps = steps, .reverse = reverse_, .operands = std::move(operands)};
   for (std::size_t i = carries; i < carries + xs; ++i) {
     state.operands[i] = state.operands[i].dense("scan");
   }
@@ -36,9 +42,7 @@ Tensors LoopRunner::run(std::int64_t steps, bool reverse, Tensors operands,
   for (const TensorType& type : part(types, carries + ys, sums)) {
     state.sums.push_back(Tensor::zeros(type.dtype, {}).view(type.dims, Dims(type.dims.size())));
   }
-  const bool all_dense = std::none_of(state.operands.begin(), state.operands.end(),
-                                      [](const Tensor& x) { return x.slices() != nullptr; });
-  if (steps > 0 && all_dense && !is_debugging_nans() && native()) {
+  if (steps > 0 && !is_debugging_nans() && native()) {
     native()->advance(state);
   }
   if (state.taken < state.steps) {
@@ -87,8 +91,16 @@ void LoopRunner::advance_by_plan(LoopState& state) const {
 }
 
 std::string LoopRunner::describe() const {
-  return native() ? text("native loop:\n", indented(native()->describe()))
-                  : text("each step:\n", indented(body_.plan().describe()));
+  if (!native() || !native()->has_short_steps()) {
+    return text("each step:\n", indented(body_.plan().describe()));
+  }
+  const Graph& step = body_.plan().graph();
+  std::string lines = text("inputs ", declarations_text(step, step.inputs), "\n");
+  for (const Instruction& instruction : step.instructions) {
+    lines += text(to_text(step, instruction), "\n");
+  }
+  lines += text("outputs ", values_text(step, step.outputs), "\n", native()->describe());
+  return text("native loop:\n", indented(lines));
 }
 
 }  // namespace pullback::detail

@@ -1,24 +1,26 @@
-// Running a loop on tensors: as machine code if its step unrolls, and otherwise as a plan.
+// Running a loop on tensors: as machine code if it can be, and otherwise as a plan.
 #pragma once
 
 #include <optional>
 #include <string>
 
+#include "pullback/compiler/compile.h"
 #include "pullback/control/body.h"
-#include "pullback/control/loop/native_loop.h"
+#include "pullback/control/loop/loop.h"
 
 namespace pullback::detail {
 
 class LoopRunner {
  public:
-  LoopRunner(Graph graph, const LoopLayout& layout) : body_(std::move(graph)), layout_(layout) {}
+  LoopRunner(Graph graph, const LoopLayout& layout, bool reverse)
+      : body_(std::move(graph)), layout_(layout), reverse_(reverse) {}
 
   [[nodiscard]] const Body& body() const { return body_; }
   [[nodiscard]] const LoopLayout& layout() const { return layout_; }
+  [[nodiscard]] LoopFormula formula() const;
 
   // Gives `LoopValues::flat`, of the given types. A while loop may stop before `steps`.
-  [[nodiscard]] Tensors run(std::int64_t steps, bool reverse, Tensors operands,
-                            const TensorTypes& types) const;
+  [[nodiscard]] Tensors run(std::int64_t steps, Tensors operands, const TensorTypes& types) const;
 
   [[nodiscard]] std::string describe() const;
 
@@ -28,6 +30,7 @@ class LoopRunner {
 
   Body body_;
   LoopLayout layout_;
+  bool reverse_;
   Lazy<std::optional<NativeLoop>> native_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "pullback/core/float_mode.h"
 #include "pullback/core/stored_slices.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -180,6 +181,19 @@ std::vector<int> ElementwiseOp::slicewise(const Arrays& inputs, int axis) const 
     needs.push_back(input.rank() > 0 ? axis : whole_input);
   }
   return needs;
+}
+
+void ElementwiseOp::lower(Formula& formula) const {
+  std::array<bool, max_operands> is_scalar{};
+  std::ranges::transform(formula.inputs, is_scalar.begin(),
+                         [](auto& x) { return x.shape.empty(); });
+  formula.map([this, is_scalar, count = formula.inputs.size()](Elements& in, const Place& index) {
+    std::array<Scalar, max_operands> operands;
+    for (std::size_t i = 0; i < count; ++i) {
+      operands[i] = in.at(i, is_scalar[i] ? Place() : index);
+    }
+    return emit({operands.data(), count});
+  });
 }
 
 ScalarArrays ElementwiseOp::unroll(ScalarProgram& /*program*/, const ScalarArrays& inputs,

@@ -69,6 +69,7 @@ class ElementwiseOp : public Op {
   [[nodiscard]] Arrays batch(const Arrays& inputs, const Flags& batched,
                              const Size& members) const final;
   [[nodiscard]] std::vector<int> slicewise(const Arrays& inputs, int axis) const final;
+  void lower(Formula& formula) const final;
   [[nodiscard]] ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
                                     const TensorTypes& types) const final;
   [[nodiscard]] Arrays simplify(const Arrays& inputs) const override;

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "pullback/core/slices.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
@@ -58,6 +59,24 @@ class ScatterAdd final : public Named<"scatter_add", LinearOp> {
          shared_indices ? inputs[1] : detail::with_members(inputs[1], batched[1], members),
          inputs[2]},
         axis_, false, as_slices_ ? "vmap" : reader_)};
+  }
+
+  void lower(Formula& formula) const override {
+    if (as_slices_) {
+      formula.gives_slices();
+      return;
+    }
+    formula.densifies = !reader_.empty();
+    const Extents& shape = formula.outputs[0].shape;
+    const std::size_t axis = shape.size() + axis_;
+    const auto term = [axis, length = shape[axis], rank = formula.inputs[1].shape.size()](
+                          Elements& in, const Place& index) {
+      const detail::Pick pick(in, 1, rank, index, axis, length);
+      return Term{pick.place, select(pick.is_valid, in.at(0, index), -0.0)};
+    };
+    if (formula.outputs[0].dtype != DType::boolean) {
+      formula.scatter({formula.inputs[0].shape, term, Fold::add});
+    }
   }
 
   // Each output element adds the values whose index selects it. Constant indices fold away.

@@ -1,6 +1,7 @@
 #include "pullback/ops/indexing/scatter_into.h"
 
 #include "pullback/core/slices.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/numbers.h"
@@ -10,6 +11,9 @@
 
 namespace pullback::detail {
 namespace {
+
+// As many as `add_slices` adds in float32.
+constexpr std::int64_t most_narrow_terms = 16;
 
 template <Combine How, class T>
 T combined(T old, T value) {
@@ -62,6 +66,32 @@ class ScatterInto : public Family {
       return {};
     }
     return {along, along, along < inputs[2].rank() - 1 ? along : whole_input};
+  }
+
+  void lower(Formula& formula) const override {
+    constexpr Fold fold = How == Combine::add       ? Fold::add
+                          : How == Combine::minimum ? Fold::minimum
+                          : How == Combine::maximum ? Fold::maximum
+                                                    : Fold::none;
+    const Extents& shape = formula.outputs[0].shape;
+    const std::size_t axis = shape.size() + axis_;
+    const auto term = [axis, length = shape[axis], rank = formula.inputs[2].shape.size()](
+                          Elements& in, const Place& index) {
+      const Pick pick(in, 2, rank, index, axis, length);
+      if constexpr (How == Combine::add) {
+        return Term{pick.place, select(pick.is_valid, in.at(1, index), -0.0)};
+      }
+      in.program().fail_if(~pick.is_valid);
+      return Term{pick.place, in.at(1, index)};
+    };
+    // Many float32 terms are added in float64, which `evaluate` does.
+    const Extent count = formula.inputs[2].shape.back();
+    const DType dtype = formula.outputs[0].dtype;
+    const bool widens = How == Combine::add && dtype == DType::float32 &&
+                        (!count.is_fixed() || count.fixed > most_narrow_terms);
+    if (!widens && (fold == Fold::none || dtype != DType::boolean)) {
+      formula.update({formula.inputs[1].shape, term, fold});
+    }
   }
 
   // A value goes to every place that its index may select. A constant index selects one.

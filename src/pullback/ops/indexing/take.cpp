@@ -7,6 +7,7 @@
 
 #include "pullback/core/slices.h"
 #include "pullback/core/stored_slices.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
@@ -47,6 +48,17 @@ class CheckIndices final : public Named<"check_indices", FlatOp> {
 
   Arrays when(const Array& active, const Arrays& inputs) const override {
     return apply_op(shared_from_this(), {where(active, inputs[0], 0), inputs[1]});
+  }
+
+  void lower(Formula& formula) const override {
+    formula.map([](Elements& in, const Place& index) {
+      const Scalar given = in.at(0, index);
+      return select(given < 0, given + in.at(1, {}), given);
+    });
+    formula.fails = [](Elements& in, const Place& index) {
+      const Scalar given = in.at(0, index);
+      return (given < -in.at(1, {})) | (given >= in.at(1, {}));
+    };
   }
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
@@ -122,6 +134,17 @@ class Gather final : public Named<"gather", MovingOp> {
       return {whole_input, members};
     }
     return {along, along < members ? along : whole_input};
+  }
+
+  void lower(Formula& formula) const override {
+    const Extents& table = formula.inputs[0].shape;
+    const int along = axis(static_cast<int>(table.size()));
+    formula.look_up(
+        [along, length = table[along], rank = formula.inputs[1].shape.size()](Elements& in,
+                                                                              const Place& index) {
+          return in.at(0, detail::Pick(in, 1, rank, index, along, length).place);
+        },
+        {table.begin() + along + 1, table.end()});
   }
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,

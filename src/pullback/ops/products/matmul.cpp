@@ -4,7 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/core/chain_product.h"
 #include "pullback/core/gemm.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -19,37 +21,12 @@ namespace {
 Array product(const Array& a, const Array& b, bool zero_wins);
 
 template <class T>
-bool has_nan(const T* values, std::int64_t count) {
-  T found = 0;
-#pragma omp simd reduction(+ : found)
-  for (std::int64_t i = 0; i < count; ++i) {
-    found += values[i] != values[i] ? T{1} : T{0};
-  }
-  return found != 0;
-}
-
-// A plain product makes NaN of 0 * inf and 0 * NaN, so the elements that came out NaN are summed
-// again.
-template <class T>
 void redo_nans(const Tensor& left, const Tensor& right, const Tensor& out) {
-  T* result = out.mutable_data<T>();
-  if (!has_nan(result, out.size())) {
-    return;
-  }
-  const Tensor a = left.contiguous();
-  const Tensor b = right.contiguous();
-  const std::int64_t depth = a.dim(-1);
-  const std::int64_t columns = out.dim(-1);
-  for (std::int64_t i = 0; i < out.size(); ++i) {
-    if (std::isnan(result[i])) {
-      const std::int64_t row = i / columns;
-      const T* b_column = b.data<T>() + row / out.dim(-2) * depth * columns + i % columns;
-      double total = 0;
-      for (std::int64_t k = 0; k < depth && !std::isnan(total); ++k) {
-        total += elementwise::chain(a.data<T>()[row * depth + k], b_column[k * columns]);
-      }
-      result[i] = static_cast<T>(total);
-    }
+  const detail::Batch<T> a(left);
+  const detail::Batch<T> b(right);
+  const detail::Batch<T> c(out);
+  for (std::int64_t member = 0; member < c.members(); ++member) {
+    detail::let_zeros_win(a[member], b[member], c[member]);
   }
 }
 
@@ -126,6 +103,21 @@ class Matmul final : public Named<"matmul"> {
       return {whole_input, inputs[1].rank() - 1};
     }
     return {axis, axis < rank - 2 && inputs[1].rank() == rank ? axis : whole_input};
+  }
+
+  void lower(Formula& formula) const override {
+    if (formula.inputs[0].shape.back() != Extent{1}) {
+      formula.product(zero_wins_);
+      return;
+    }
+    formula.map([this, rank = formula.inputs[1].shape.size()](Elements& in, const Place& index) {
+      Place left = index;
+      Place right(index.end() - static_cast<std::ptrdiff_t>(rank), index.end());
+      left.back() = right.end()[-2] = in.program().integer_literal(DType::int64, 0);
+      const Scalar a = in.at(0, left);
+      const Scalar b = in.at(1, right);
+      return zero_wins_ ? chain(a, b) : a * b;
+    });
   }
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,

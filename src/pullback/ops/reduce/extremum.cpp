@@ -88,6 +88,10 @@ class Extremum : public detail::Reduction<TrailingOp> {
     return result.defined() ? Arrays{std::move(result)} : Arrays();
   }
 
+  void lower(Formula& formula) const override {
+    lower_reduction(formula, run(), Largest ? Fold::maximum : Fold::minimum);
+  }
+
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
                       const TensorTypes& types) const override {
     return {unroll_reduction(inputs[0], run(), types[0], program.literal(types[0].dtype, 0),

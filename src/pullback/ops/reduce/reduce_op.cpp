@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "pullback/core/stored_slices.h"
+#include "pullback/graph/formula.h"
 
 namespace pullback::detail {
 
@@ -80,6 +81,17 @@ Tensor reduce_slices(const Op& reduction, AxisRun run, const Tensor& stored,
   const Tensor padded = Tensor::zeros(values.dtype(), padded_dims);
   padded.view(values.dims(), padded.strides()).assign(values);
   return reduction.evaluate({padded}, {type})[0];
+}
+
+void lower_reduction(Formula& formula, AxisRun run, Fold fold) {
+  const auto term = [run](Elements& in, const Place& index) {
+    Place place = index;
+    place.erase(place.end() - run.trailing - run.count, place.end() - run.trailing);
+    return Term{place, in.at(0, index)};
+  };
+  if (formula.inputs[0].dtype != DType::boolean) {
+    formula.reduce({formula.inputs[0].shape, term, fold});
+  }
 }
 
 ScalarArray unroll_reduction(const ScalarArray& input, AxisRun run, const TensorType& type,

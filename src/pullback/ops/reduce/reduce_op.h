@@ -1,8 +1,9 @@
-// What reductions share. The planner also reads this, to fold sums into fused kernels.
+// What reductions share.
 #pragma once
 
 #include "pullback/core/function_ref.h"
 #include "pullback/graph/scalar_array.h"
+#include "pullback/ir/fold.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce/reduce.h"
 
@@ -58,6 +59,7 @@ class Sum final : public Named<"sum", Reduction<LinearOp>> {
   [[nodiscard]] Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override;
   [[nodiscard]] Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                                const Flags& wanted) const override;
+  void lower(Formula& formula) const override;
   [[nodiscard]] ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
                                     const TensorTypes& types) const override;
 };
@@ -73,6 +75,8 @@ Tensor reduce_slices(const Op& reduction, AxisRun run, const Tensor& stored,
 // `max` as a shift that cancels from a formula: no derivative passes through it, an ODE solve finds
 // no switch in it, and it is 0 over no elements.
 Array peak(const Array& x, const Axes& axes, bool keepdims);
+
+void lower_reduction(Formula& formula, AxisRun run, Fold fold);
 
 // A reduction element by element. `empty` is its value over no elements.
 ScalarArray unroll_reduction(const ScalarArray& input, AxisRun run, const TensorType& type,

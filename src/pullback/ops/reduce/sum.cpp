@@ -110,6 +110,8 @@ Cotangents Sum::vjp(const Primal& primal, const Arrays& cotangents, const Flags&
   return {run().spread(cotangents[0], primal.inputs[0])};
 }
 
+void Sum::lower(Formula& formula) const { lower_reduction(formula, run(), Fold::add); }
+
 ScalarArrays Sum::unroll(ScalarProgram& program, const ScalarArrays& inputs,
                          const TensorTypes& types) const {
   return {unroll_reduction(inputs[0], run(), types[0], program.literal(types[0].dtype, 0),

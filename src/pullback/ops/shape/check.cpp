@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/graph/formula.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
@@ -36,6 +37,11 @@ class Require final : public Named<"require", FlatOp> {
     }
     detail::throw_error(kind_,
                         ok.rank() > 0 ? text(message, " This is member ", member, ".") : message);
+  }
+
+  void lower(Formula& formula) const override {
+    formula.view(detail::same_place);
+    formula.fails = [](Elements& in, const Place& index) { return ~in.at(0, index); };
   }
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,

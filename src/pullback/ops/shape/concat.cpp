@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "pullback/core/slices.h"
+#include "pullback/graph/formula.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/reindexing.h"
@@ -54,6 +55,25 @@ class Concat final : public Named<"concat", MovingOp>, public detail::Reindexing
 
   std::vector<int> slicewise(const Arrays& inputs, int axis) const override {
     return axis == inputs[0].rank() + axis_ ? std::vector<int>() : operands_along(inputs, axis);
+  }
+
+  void lower(Formula& formula) const override {
+    std::vector<Sweep> sweeps;
+    const std::size_t axis = formula.outputs[0].shape.size() + axis_;
+    std::int64_t start = 0;
+    for (std::size_t i = 0; i + 1 < formula.inputs.size(); ++i) {
+      const Extents& shape = formula.inputs[i].shape;
+      if (!shape[axis].is_fixed()) {
+        return;
+      }
+      sweeps.push_back({shape, [=](Elements& in, const Place& index) {
+                          Place place = index;
+                          place[axis] = index[axis] + start;
+                          return Term{place, in.at(i, index)};
+                        }});
+      start += shape[axis].fixed;
+    }
+    formula.pieces(std::move(sweeps));
   }
 
   Arrays source_indices(const Arrays& inputs, int axis, const Array& indices) const override {

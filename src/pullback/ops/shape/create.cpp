@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "pullback/core/slices.h"
+#include "pullback/graph/formula.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/shape.h"
@@ -18,6 +19,10 @@ class Arange final : public Named<"arange", FlatOp> {
   OpTraits traits() const override { return {.mergeable = true}; }
   ArrayTypes infer(const Arrays& inputs) const override {
     return {{DType::int64, {Size(inputs[0])}}};
+  }
+
+  void lower(Formula& formula) const override {
+    formula.map([](Elements& /*in*/, const Place& index) { return index[0]; });
   }
 
   Tensors evaluate(const Tensors& /*inputs*/, const TensorTypes& types) const override {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/core/stored_slices.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/node.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce/reduce.h"
@@ -87,6 +88,18 @@ class Rearrange final : public Named<"rearrange", MovingOp> {
       needs[0] = sources_[axis];
     }
     return needs;
+  }
+
+  void lower(Formula& formula) const override {
+    formula.view([this, rank = formula.inputs[0].shape.size()](Elements& in, const Place& index) {
+      Place place(rank, in.program().integer_literal(DType::int64, 0));
+      for (std::size_t j = 0; j < sources_.size(); ++j) {
+        if (sources_[j] != new_axis) {
+          place[sources_[j]] = index[j];
+        }
+      }
+      return place;
+    });
   }
 
   // Two in a row are one.

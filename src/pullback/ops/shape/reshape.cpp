@@ -3,7 +3,9 @@
 #include <numeric>
 #include <utility>
 
+#include "pullback/core/lists.h"
 #include "pullback/core/stored_slices.h"
+#include "pullback/graph/formula.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/shape.h"
@@ -59,6 +61,25 @@ class Regroup final : public Named<"reshape", MovingOp> {
       return {};
     }
     return operands_along(inputs, axis < first ? axis : axis - made + count_);
+  }
+
+  void lower(Formula& formula) const override {
+    const Extents& old = formula.inputs[0].shape;
+    const Extents& made = formula.outputs[0].shape;
+    const auto first = std::ssize(old) - trailing_ - count_;
+    const Extents from(made.begin() + first, made.end() - trailing_);
+    const Extents to(old.begin() + first, old.end() - trailing_);
+    if (!std::ranges::all_of(detail::joined(from, to), &Extent::is_fixed)) {
+      return;
+    }
+    const auto place = [=, this](Elements& in, const Place& index) {
+      const auto last = index.end() - trailing_;
+      return detail::joined(Place(index.begin(), index.begin() + first),
+                            in.reshaped({index.begin() + first, last}, from, to),
+                            Place(last, index.end()));
+    };
+    const bool merges = std::ranges::count(to, Extent{1}) + 1 < std::ssize(to);
+    merges ? formula.regroup(place) : formula.view(place);
   }
 
  private:

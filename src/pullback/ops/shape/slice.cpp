@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "pullback/core/slices.h"
+#include "pullback/graph/formula.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/reindexing.h"
@@ -40,12 +41,29 @@ class AlongAxis : public MovingOp, public detail::Reindexing {
  protected:
   virtual Array source_of(const Array& indices, const Arrays& inputs) const = 0;
 
+  // The place in `whole` of each element of `part`. Empty unless they are known to fit.
+  PlaceFunction places_in(const Extents& whole, const Extents& part, const Formula& formula) const {
+    const std::size_t axis = whole.size() + axis_;
+    if (!formula.integers[1] || !whole[axis].is_fixed() || !part[axis].is_fixed() ||
+        !fits(*formula.integers[1], part[axis].fixed, whole[axis].fixed)) {
+      return {};
+    }
+    return [this, axis, start = *formula.integers[1]](Elements& /*in*/, Place place) {
+      place[axis] = place[axis] * step_ + start;
+      return place;
+    };
+  }
+
+  bool fits(std::int64_t start, std::int64_t count, std::int64_t length) const {
+    const std::int64_t room = step_ > 0 ? (length - 1 - start) / step_ : start / -step_;
+    return count <= 0 || (start >= 0 && start < length && count - 1 <= room);
+  }
+
   Tensor part_of(const Tensor& whole, const Tensor& first, const Dims& dims) const {
     const std::int64_t count = dims.end()[axis_];
     const std::int64_t start = count > 0 ? first.item<std::int64_t>() : 0;
     const std::int64_t length = whole.dim(axis_);
-    const std::int64_t room = step_ > 0 ? (length - 1 - start) / step_ : start / -step_;
-    if (count > 0 && (start < 0 || start >= length || count - 1 > room)) {
+    if (!fits(start, count, length)) {
       throw IndexError(name(), ": ", count, " elements from ", start, " in steps of ", step_,
                        " do not fit an axis of size ", length, ".");
     }
@@ -72,6 +90,12 @@ class Slice final : public Named<"slice", AlongAxis> {
     return {unslice(cotangents[0], axis_, Size(x[1]), x[0].shape(axis_), step_), {}, {}};
   }
 
+  void lower(Formula& formula) const override {
+    if (auto place = places_in(formula.inputs[0].shape, formula.outputs[0].shape, formula)) {
+      formula.view(std::move(place));
+    }
+  }
+
   Array source_of(const Array& indices, const Arrays& inputs) const override {
     return inputs[1] + indices * step_;
   }
@@ -91,6 +115,34 @@ class Unslice final : public Named<"unslice", AlongAxis> {
                  const Flags& /*wanted*/) const override {
     const Arrays& x = primal.inputs;
     return {slice(cotangents[0], axis_, Size(x[1]), x[0].shape(axis_), step_), {}, {}};
+  }
+
+  void lower(Formula& formula) const override {
+    const ValueType& whole = formula.outputs[0];
+    const Extents& part = formula.inputs[0].shape;
+    const PlaceFunction place = places_in(whole.shape, part, formula);
+    if (!place) {
+      return;
+    }
+    std::vector<Sweep> sweeps;
+    const std::size_t axis = part.size() + axis_;
+    const auto clear = [&](std::int64_t first, std::int64_t end) {
+      ValueType margin = whole;
+      margin.shape[axis].fixed = end - first;
+      if (end > first) {
+        sweeps.push_back({margin.shape, [=, dtype = whole.dtype](Elements& in, Place index) {
+                            index[axis] = index[axis] + first;
+                            return Term{index, in.program().literal(dtype, 0)};
+                          }});
+      }
+    };
+    const std::int64_t start = step_ == 1 ? formula.integers[1].value_or(0) : 0;
+    clear(0, start);
+    clear(step_ == 1 ? start + part[axis].fixed : 0, whole.shape[axis].fixed);
+    sweeps.push_back({part, [place](Elements& in, const Place& index) {
+                        return Term{place(in, index), in.at(0, index)};
+                      }});
+    formula.pieces(std::move(sweeps));
   }
 
   Array source_of(const Array& indices, const Arrays& inputs) const override {
@@ -125,6 +177,13 @@ class Diagonal final : public Named<"diagonal", MovingOp> {
     return {diagonal_matrix(cotangents[0])};
   }
 
+  void lower(Formula& formula) const override {
+    formula.view([](Elements& /*in*/, Place place) {
+      place.push_back(place.back());
+      return place;
+    });
+  }
+
   std::vector<int> slicewise(const Arrays& inputs, int axis) const override {
     return axis < inputs[0].rank() - 2 ? operands_along(inputs, axis) : std::vector<int>();
   }
@@ -147,6 +206,12 @@ class DiagonalMatrix final : public Named<"diagonal_matrix", MovingOp> {
   Cotangents vjp(const Primal& /*primal*/, const Arrays& cotangents,
                  const Flags& /*wanted*/) const override {
     return {diagonal(cotangents[0])};
+  }
+
+  void lower(Formula& formula) const override {
+    formula.map([](Elements& in, const Place& index) {
+      return select(index.end()[-2] == index.back(), in.at(0, {index.begin(), index.end() - 1}), 0);
+    });
   }
 
   std::vector<int> slicewise(const Arrays& inputs, int axis) const override {

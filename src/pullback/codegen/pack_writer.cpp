@@ -1,0 +1,219 @@
+#include "pullback/codegen/pack_writer.h"
+
+#include <algorithm>
+
+#include "pullback/codegen/kernel_writer.h"
+#include "pullback/core/text.h"
+
+namespace pullback::detail {
+namespace {
+
+bool is_address_arithmetic(const ScalarProgram::Step& step) {
+  return step.dtype == DType::int64 && step.primitive >= Primitive::add &&
+         step.primitive <= Primitive::multiply;
+}
+
+}  // namespace
+
+PackWriter::PackWriter(const Nest& nest, const ScalarProgram& program, Callee callee,
+                       const NestNames& names, Module& module)
+    : nest_(nest),
+      program_(program),
+      callee_(callee),
+      names_(names),
+      module_(module),
+      lanes_(nest.lane_loop < 0 ? 1 : nest.loops[nest.lane_loop].step),
+      paces_(lanes_ == 1 ? std::vector<Pace>(program.steps().size())
+                         : paces(program, nest.loops[nest.lane_loop].variable)),
+      code_(nest.loops.size() + 1, new_code()) {
+  for (const Variables variables : variables_of(program)) {
+    auto depth = static_cast<int>(nest.loops.size());
+    while (depth > 0 && (variables & only_variable(nest.loops[depth - 1].variable)) == 0) {
+      --depth;
+    }
+    depths_.push_back(depth);
+  }
+}
+
+bool PackWriter::is_fallback(const Step& select) const {
+  return callee_ == Callee::c_library && select.primitive == Primitive::select &&
+         is_call(step(select.operands[1]));
+}
+
+void PackWriter::prepare(const std::vector<Scalar>& values) {
+  const std::vector<bool> needed = needed_steps(program_, values, false);
+  for (std::int32_t id = 0; id < std::ssize(needed); ++id) {
+    const Step& own = step(id);
+    // Reads are made where they are first used, and integers may serve only as addresses.
+    const bool waits = own.primitive == Primitive::read || (lanes_ > 1 && is_integer(own.dtype)) ||
+                       (callee_ == Callee::c_library && is_call(own));
+    if (needed[id] && !waits) {
+      operand(id, varies(id) ? lanes_ : 1);
+    }
+  }
+}
+
+std::string PackWriter::pack(std::int32_t id) {
+  if (lanes_ == 1) {
+    return lane(id, 0);
+  }
+  if (step(id).primitive == Primitive::literal) {
+    return ir::constant(step(id), lanes_);
+  }
+  std::string& value = values_[{id, all_lanes}];
+  if (value.empty()) {
+    value = varies(id) ? compute(id) : code(depth(id)).splat(lane(id, 0), step(id).dtype, lanes_);
+  }
+  return value;
+}
+
+std::string PackWriter::lane(std::int32_t id, int lane) {
+  std::string& value = values_[{id, varies(id) ? lane : 0}];
+  if (value.empty()) {
+    value = varies(id) ? lane_of_varying(id, lane) : compute(id);
+  }
+  return value;
+}
+
+std::string PackWriter::lane_of_varying(std::int32_t id, int which) {
+  const Step& own = step(id);
+  Code& place = code(depth(id));
+  if (own.primitive == Primitive::variable) {
+    return place.define("add i64 $i, $l", {{'i', index(own, 1, place)}, {'l', text(which)}});
+  }
+  if (is_address_arithmetic(own)) {
+    return place.apply(own, own.dtype, 1,
+                       {lane(own.operands[0], which), lane(own.operands[1], which)});
+  }
+  if (own.primitive == Primitive::read) {
+    return place.load(address(static_cast<int>(own.bits), own.dtype, own.operands[0], which),
+                      own.dtype, 1);
+  }
+  return place.extract(pack(id), own.dtype, lanes_, which);
+}
+
+std::string PackWriter::compute(std::int32_t id) {
+  const Step& own = step(id);
+  const int lanes = varies(id) ? lanes_ : 1;
+  const auto [a, b, c] = own.operands;
+  Code& place = code(depth(id));
+  switch (own.primitive) {
+    case Primitive::literal:
+      return ir::constant(own, 1);
+    case Primitive::variable:
+      return index(own, lanes, place);
+    case Primitive::number:
+      return names_.numbers[own.bits];
+    case Primitive::running:
+      return text("%", names_.prefix, "total", own.bits);
+    case Primitive::read:
+      return read(own, lanes, place);
+    case Primitive::pass:
+      return lane(a, 0);
+    case Primitive::iterate:
+      return iterate(id, place);
+    case Primitive::receive:
+      return place.load(place.define("getelementptr double, ptr $s, i64 $n",
+                                     {{'s', lane(a, 0)}, {'n', text(own.bits)}}),
+                        own.dtype, 1);
+    default:
+      break;
+  }
+  if (is_call(own)) {
+    return place.define(call_text(own, lanes), {});
+  }
+  if (is_fallback(own)) {
+    return place.replace_rare(operand(c, lanes), operand(a, lanes), call_text(step(b), lanes),
+                              own.dtype, lanes);
+  }
+  const auto given = [&](std::int32_t k) { return k < 0 ? std::string() : operand(k, lanes); };
+  return place.apply(own, step(b >= 0 ? b : a).dtype, lanes, {given(a), given(b), given(c)});
+}
+
+std::string PackWriter::index(const Step& variable, int lanes, Code& code) {
+  const auto loop = std::ranges::find(nest_.loops, variable.bits, [](const Nest::Loop& each) {
+    return static_cast<std::uint64_t>(each.variable);
+  });
+  std::string first = text("%", names_.prefix, "i", loop - nest_.loops.begin());
+  if (lanes == 1) {
+    return first;
+  }
+  return code.define("add $T $a, $b", {{'T', ir::type(DType::int64, lanes)},
+                                       {'a', code.splat(first, DType::int64, lanes)},
+                                       {'b', ir::counting(DType::int64, 0, lanes)}});
+}
+
+std::string PackWriter::read(const Step& element, int lanes, Code& code) {
+  const std::int32_t offset = element.operands[0];
+  const auto at = [&](int lane) {
+    return address(static_cast<int>(element.bits), element.dtype, offset, lane);
+  };
+  if (lanes == 1 || pace(offset).is_unit()) {
+    return code.load(at(0), element.dtype, lanes);
+  }
+  std::string filled = "poison";
+  for (int lane = 0; lane < lanes; ++lane) {
+    filled = code.insert(filled, code.load(at(lane), element.dtype, 1), element.dtype, lanes, lane);
+  }
+  return filled;
+}
+
+// The terms of the offset are added to the pointer from the outermost loop inward, and the literal
+// last, so that an inner loop is left with a base, an index and a displacement.
+std::string PackWriter::address(int buffer, DType dtype, std::int32_t offset, int which) {
+  std::vector<std::int32_t> terms;
+  std::int64_t displacement = 0;
+  for (std::vector pending{offset}; !pending.empty();) {
+    const std::int32_t id = pending.back();
+    pending.pop_back();
+    if (step(id).primitive == Primitive::add) {
+      pending.insert(pending.end(), {step(id).operands[0], step(id).operands[1]});
+    } else if (step(id).primitive == Primitive::literal) {
+      displacement += static_cast<std::int64_t>(step(id).bits);
+    } else {
+      terms.push_back(id);
+    }
+  }
+  std::ranges::sort(terms, {}, [this](std::int32_t id) { return std::pair(depth(id), id); });
+  std::string pointer = names_.buffers[buffer];
+  int reached = 0;
+  const auto advance = [&](const std::string& by) {
+    const std::string instruction =
+        text("getelementptr ", ir::stored_type(dtype, 1), ", ptr ", pointer, ", i64 ", by);
+    std::string& known = pointers_[instruction];
+    pointer = known = known.empty() ? code(reached).define(instruction, {}) : known;
+  };
+  for (const std::int32_t id : terms) {
+    const bool is_even = pace(id).kind == Pace::Kind::literal;
+    displacement += is_even ? which * pace(id).by : 0;
+    reached = depth(id);
+    advance(lane(id, is_even ? 0 : which));
+  }
+  if (displacement != 0) {
+    advance(text(displacement));
+  }
+  return pointer;
+}
+
+std::string PackWriter::call_text(const Step& call, int lanes) {
+  const auto [a, b, c] = call.operands;
+  return module_.call_text({callee_, call.primitive, call.dtype, b < 0 ? 1 : 2, lanes},
+                           operand(a, lanes), b < 0 ? "" : operand(b, lanes));
+}
+
+// Its value is the address of its state.
+std::string PackWriter::iterate(std::int32_t id, Code& code) {
+  const ScalarProgram& body = *program_.body(step(id));
+  const std::int32_t count = body.ports()[0].count;
+  const auto [symbol, more_bytes] = write_iteration(body, 1, std::int64_t{8} * count, module_);
+  std::string state = "%" + code.fresh_name();
+  allocas_ += text("  ", state, " = alloca [", 8 * count + more_bytes, " x i8], align 64\n");
+  for (std::int32_t k = 0; k < count; ++k) {
+    code.store(code.define("getelementptr double, ptr $s, i64 $n", {{'s', state}, {'n', text(k)}}),
+               lane(id - count + k, 0), DType::float64, 1);
+  }
+  code.line("call void $f(ptr $s)", {{'f', symbol}, {'s', state}});
+  return state;
+}
+
+}  // namespace pullback::detail

@@ -1,0 +1,242 @@
+#include "pullback/compiler/fuse/rows.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <queue>
+
+namespace pullback::detail::compiler {
+namespace {
+
+constexpr double least_large_volume = 4096;
+constexpr double least_large_cycles = 3e4;
+// What a product reads again for each tile must stay in the second-level cache.
+constexpr double most_shared_bytes = 256 << 10;
+// With longer rows a tile has too few of them to fill cache lines across, or outgrows that cache.
+constexpr double longest_crossed_row = 512;
+constexpr double longest_cached_row = 32768;
+constexpr double fewest_rows = 8;
+
+bool has_axis(const Use& use, int axis) {
+  return std::ranges::any_of(use.dims,
+                             [axis](auto& dim) { return (dim.axes & only_variable(axis)) != 0; });
+}
+
+bool suits_tiles(const Statement& statement, int axis) {
+  const auto is_shared = [&](const Use& use) {
+    return has_axis(use, axis) ||
+           (is_fixed(use.buffer->type.shape) && bytes_of(use.buffer->type) <= most_shared_bytes);
+  };
+  return statement.kind == Statement::Kind::sweep ||
+         (std::ranges::all_of(statement.reads, is_shared) && is_shared(statement.writes[0]));
+}
+
+std::vector<Rows> options_of(const Task& task) {
+  std::vector<Rows> options;
+  const Statements& statements = task.statements;
+  if (task.is_plain() || statements[0].kind == Statement::Kind::unrolled) {
+    return options;
+  }
+  const Statement& main = statements[std::max(task.total, 0)];
+  for (int axis = 0; axis < std::ssize(main.axes); ++axis) {
+    Rows rows{main.axes[axis], std::vector(statements.size(), -1)};
+    rows.axes[std::max(task.total, 0)] = axis;
+    if (!main.writes.empty()) {
+      const std::vector<AxisUse>& dims = main.writes[0].dims;
+      const auto dim = std::ranges::find(dims, axis, &AxisUse::same);
+      rows.dim = dim != dims.end() ? static_cast<int>(dim - dims.begin()) : -1;
+    }
+    for (std::size_t k = 0; k < statements.size() && rows.dim >= 0; ++k) {
+      rows.axes[k] = statements[k].writes[0].dims[rows.dim].same;
+    }
+    rows.has_own_totals = rows.dim < 0 && task.total >= 0;
+    if ((rows.has_own_totals || std::ranges::count(rows.axes, -1) == 0) &&
+        suits_tiles(main, axis)) {
+      options.push_back(std::move(rows));
+    }
+  }
+  return options;
+}
+
+double volume_of(const Task& task) {
+  double volume = 0;
+  for (const Statement& statement : task.statements) {
+    volume = std::max(volume, compiler::volume_of(statement.axes));
+  }
+  return volume;
+}
+
+// The bytes that a choice wastes: on rows that cross the cache lines of a large array, and on
+// totals.
+double waste_of(const Task& task, const Rows& rows, const std::vector<int>& makers) {
+  double waste = rows.has_own_totals ? 4 * bytes_of(task.makes.front()->type) : 0;
+  const double row = volume_of(task) / length_of(rows.extent);
+  for (std::size_t k = 0; k < task.statements.size(); ++k) {
+    const Statement& statement = task.statements[k];
+    for (const Use& use : statement.reads) {
+      const bool is_given = makers[use.buffer->id] < 0 && use.dims.size() > 1;
+      const bool crosses = is_given && use.dims.back().same == rows.axes[k] && rows.axes[k] >= 0 &&
+                           (row > longest_crossed_row || length_of(rows.extent) < 64);
+      waste +=
+          crosses && statement.kind == Statement::Kind::sweep ? 2 * bytes_of(use.buffer->type) : 0;
+    }
+  }
+  return waste + (length_of(rows.extent) < fewest_rows ? 8 * volume_of(task) : 0);
+}
+
+class Chooser {
+ public:
+  Chooser(const std::vector<Task>& tasks, const std::vector<int>& makers)
+      : tasks_(tasks), makers_(makers), links_(tasks.size()), chosen_(tasks.size(), -1) {
+    for (int to = 0; to < std::ssize(tasks); ++to) {
+      options_.push_back(options_of(tasks[to]));
+      for (const Buffer* buffer : tasks[to].needs) {
+        const int from = makers[buffer->id];
+        if (from >= 0 && !options_[from].empty() && !options_[to].empty() &&
+            reads(tasks[to], buffer)) {
+          links_[from].push_back({bytes_of(buffer->type), from, to, buffer});
+          links_[to].push_back(links_[from].back());
+        }
+      }
+    }
+  }
+
+  std::vector<std::optional<Rows>> choose() {
+    std::vector<std::pair<double, int>> seeds;
+    for (int task = 0; task < std::ssize(tasks_); ++task) {
+      if (!options_[task].empty() && is_large(tasks_[task])) {
+        seeds.emplace_back(-volume_of(tasks_[task]), task);
+      }
+    }
+    std::ranges::sort(seeds);
+    for (const auto& [volume, seed] : seeds) {
+      if (chosen_[seed] < 0) {
+        settle(seed);
+      }
+    }
+    std::vector<std::optional<Rows>> rows(tasks_.size());
+    for (int task = 0; task < std::ssize(tasks_); ++task) {
+      // A small task that no rows lead to is done beforehand, at once.
+      const auto is_fed = [&](const Link& link) {
+        return link.to == task && rows[link.from] && fits(link, chosen_[link.from], chosen_[task]);
+      };
+      if (chosen_[task] >= 0 &&
+          (is_large(tasks_[task]) || std::ranges::any_of(links_[task], is_fed))) {
+        rows[task] = options_[task][chosen_[task]];
+      }
+    }
+    return rows;
+  }
+
+ private:
+  struct Link {
+    double bytes = 0;
+    int from = 0;
+    int to = 0;
+    const Buffer* buffer = nullptr;
+
+    bool operator<(const Link& other) const {
+      return std::tie(bytes, other.from, other.to) < std::tie(other.bytes, from, to);
+    }
+  };
+
+  struct Trial {
+    std::map<int, int> options;  // By task.
+    double gain = 0;
+  };
+
+  [[nodiscard]] bool fits(const Link& link, int maker, int reader) const {
+    return reads_by_row(tasks_[link.to], options_[link.to][reader], link.buffer,
+                        options_[link.from][maker]);
+  }
+
+  void settle(int seed) {
+    Trial best = grow(seed, 0);
+    for (int option = 1; option < std::ssize(options_[seed]); ++option) {
+      if (Trial other = grow(seed, option); other.gain > best.gain) {
+        best = std::move(other);
+      }
+    }
+    for (const auto& [task, option] : best.options) {
+      chosen_[task] = option;
+    }
+  }
+
+  // Spreads a choice along the values that pass between tasks, the largest first.
+  [[nodiscard]] Trial grow(int seed, int first) const {
+    Trial trial;
+    std::priority_queue<Link> pending;
+    const auto adopt = [&](int task, int option) {
+      trial.options[task] = option;
+      trial.gain -= waste_of(tasks_[task], options_[task][option], makers_);
+      for (const Link& link : links_[task]) {
+        const int other = link.from + link.to - task;
+        const auto known = trial.options.find(other);
+        if (known == trial.options.end() && chosen_[other] < 0) {
+          pending.push(link);
+          continue;
+        }
+        const int its = known != trial.options.end() ? known->second : chosen_[other];
+        if (task == link.to ? fits(link, its, option) : fits(link, option, its)) {
+          const double row = link.bytes / 8 / length_of(options_[task][option].extent);
+          trial.gain += link.bytes / (row > longest_cached_row ? 4 : 1);
+        }
+      }
+    };
+    adopt(seed, first);
+    for (; !pending.empty();) {
+      const Link link = pending.top();
+      pending.pop();
+      const bool is_forward = trial.options.contains(link.from);
+      const int task = is_forward ? link.to : link.from;
+      const int known = trial.options[link.from + link.to - task];
+      for (int option = 0; option < std::ssize(options_[task]) && !trial.options.contains(task);
+           ++option) {
+        if (is_forward ? fits(link, known, option) : fits(link, option, known)) {
+          adopt(task, option);
+        }
+      }
+    }
+    return trial;
+  }
+
+  const std::vector<Task>& tasks_;
+  const std::vector<int>& makers_;
+  std::vector<std::vector<Rows>> options_;
+  std::vector<std::vector<Link>> links_;
+  std::vector<int> chosen_;
+};
+
+}  // namespace
+
+bool is_large(const Task& task) {
+  return volume_of(task) >= least_large_volume * (task.statements[0].has_products ? 16 : 1) ||
+         std::ranges::any_of(task.statements, [](const Statement& statement) {
+           return cycles_of(statement) >= least_large_cycles;
+         });
+}
+
+bool reads(const Task& task, const Buffer* buffer) {
+  return std::ranges::any_of(task.statements, [buffer](const Statement& statement) {
+    return std::ranges::find(statement.reads, buffer, &Use::buffer) != statement.reads.end();
+  });
+}
+
+bool reads_by_row(const Task& reader, const Rows& own, const Buffer* buffer, const Rows& maker) {
+  for (std::size_t k = 0; k < reader.statements.size(); ++k) {
+    for (const Use& use : reader.statements[k].reads) {
+      if (use.buffer == buffer &&
+          (maker.dim < 0 || own.axes[k] < 0 || use.dims[maker.dim].same != own.axes[k])) {
+        return false;
+      }
+    }
+  }
+  return own.extent == maker.extent;
+}
+
+std::vector<std::optional<Rows>> choose_rows(const std::vector<Task>& tasks,
+                                             const std::vector<int>& makers) {
+  return Chooser(tasks, makers).choose();
+}
+
+}  // namespace pullback::detail::compiler
