@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "pullback/control/body.h"
-#include "pullback/control/custom/degrees.h"
 #include "pullback/control/packing.h"
+#include "pullback/control/proven_degrees.h"
 #include "pullback/core/lists.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"

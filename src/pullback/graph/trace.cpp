@@ -5,6 +5,8 @@
 #include <queue>
 #include <utility>
 
+#include "pullback/graph/algebra.h"
+
 namespace pullback::detail {
 namespace {
 
@@ -22,6 +24,7 @@ thread_local ThreadTraces traces;
 class Watch final : public Op {
  public:
   std::string_view name() const override { return "watch"; }
+  Algebra algebra() const override { return {.origin = Origin::passed_on}; }
   ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
   Tensors evaluate(const Tensors& inputs, const TensorTypes&) const override { return inputs; }
   Arrays jvp(const Primal&, const Arrays& tangents) const override { return tangents; }

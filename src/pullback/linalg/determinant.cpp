@@ -159,6 +159,8 @@ class ScalarOfMatrix : public TrailingOp {
 
 class Determinant final : public Named<"det", ScalarOfMatrix> {
  public:
+  Algebra algebra() const override { return {.slopes = SlopeForm::cofactors}; }
+
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
     const Tensor result = Tensor::empty(types[0]);
     dispatch_floating(result.dtype(), [&]<class T>(T) {

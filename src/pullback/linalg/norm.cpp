@@ -53,6 +53,7 @@ class EuclideanNorm final : public Named<"euclidean_norm", Reduction<TrailingOp>
   }
 
   OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+  Algebra algebra() const override { return {.curve = Curve::norm}; }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
     if (inputs[0].slices() != nullptr) {

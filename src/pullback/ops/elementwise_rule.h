@@ -17,7 +17,8 @@
 // constant piece by piece says `static constexpr bool flat = true` instead.
 //
 // A partial may be two `Factors`. A rule with an infinite slope or a kink states its
-// `singularities`, and one in which an operand can silence the other has a `pinned`.
+// `singularities`, and one in which an operand can silence the other has a `pinned`. What else
+// the passes may rely on goes in a `static constexpr Algebra algebra`: see `graph/algebra.h`.
 #pragma once
 
 #include <cstddef>
@@ -103,6 +104,14 @@ class RuleOp : public ElementwiseOp {
       return index == 0   ? Factors(Rule::partial_a(x[0], x[1], x[2], y))
              : index == 1 ? Factors(Rule::partial_b(x[0], x[1], x[2], y))
                           : Factors(Rule::partial_c(x[0], x[1], x[2], y));
+    }
+  }
+
+  [[nodiscard]] Algebra algebra() const override {
+    if constexpr (requires { Rule::algebra; }) {
+      return Rule::algebra;
+    } else {
+      return {};
     }
   }
 

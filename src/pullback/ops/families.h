@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/op.h"
 
 namespace pullback {
@@ -34,6 +35,7 @@ class LinearOp : public TrailingOp {
  public:
   using TrailingOp::TrailingOp;
 
+  [[nodiscard]] Algebra algebra() const override { return {.linearity = Linearity::additive}; }
   [[nodiscard]] Arrays jvp(const Primal& primal, const Arrays& tangents) const override;
 };
 

@@ -50,6 +50,7 @@ class Iterate final : public Named<"iterate", FlatOp> {
   OpTraits traits() const override {
     return {.mergeable = true, .fallible = is_fallible(graph_), .long_running = true};
   }
+  Algebra algebra() const override { return {.arbitrary = true}; }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     return types_of({inputs.begin(), inputs.begin() + std::ssize(graph_.outputs)});

@@ -30,7 +30,7 @@ bool is(const Op& op) {
 }
 
 // Its terms can cancel, so its error follows their sizes and not that of its result.
-bool adds_terms(const Op& op) { return is<LinearOp>(op) || op.name() == "matmul"; }
+bool adds_terms(const Op& op) { return is<LinearOp>(op) || op.algebra().contracts(); }
 
 // Whether the sweep passes through it. Of the others only the results are seen.
 bool is_transparent(const Op& op) {

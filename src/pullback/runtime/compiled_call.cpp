@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pullback/core/host.h"
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/leaks.h"
 #include "pullback/graph/trace.h"
@@ -62,7 +63,8 @@ std::string flags_text(const Flags& flags) { return {flags.begin(), flags.end()}
 // must see the program around them, and a user's rule may need numbers.
 bool needs_inlining(const Instruction& instruction) {
   const Op& op = *instruction.op;
-  return op.traits().long_running || op.traits().never_folds || op.name() == "custom_rule" ||
+  return op.traits().long_running || op.traits().never_folds ||
+         op.algebra().rule_arguments.has_value() ||
          dynamic_cast<const ReadSensitiveOp*>(&op) != nullptr;
 }
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/check.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
@@ -24,7 +26,7 @@ bool loops_read_marks(const Graph& graph, bool in_loop) {
   return std::ranges::any_of(graph.instructions, [&](const Instruction& step) {
     const auto* holder = dynamic_cast<const GraphOp*>(step.op.get());
     if (holder == nullptr) {
-      return in_loop && step.op->name() == "is_marked_live";
+      return in_loop && step.op->algebra().mask_role == MaskRole::reads;
     }
     return std::ranges::any_of(holder->graphs(), [&](const Graph* inner) {
       return loops_read_marks(*inner, in_loop || holder->repeats());
@@ -43,8 +45,9 @@ Arrays replay_unmasked(const Graph& graph, const Arrays& inputs, bool is_outermo
   Flags doubtful(graph.types.size(), !is_outermost);
   return replay(graph, inputs, [&](const Instruction& step, Arrays operands) -> Arrays {
     const Op& op = *step.op;
+    const MaskRole role = op.algebra().mask_role;
     const auto* holder = dynamic_cast<const Rewritable*>(&op);
-    const bool doubts = holder != nullptr || op.name() == "is_marked_live" ||
+    const bool doubts = holder != nullptr || role == MaskRole::reads ||
                         std::ranges::any_of(step.inputs, [&](ValueId id) { return doubtful[id]; });
     for (const ValueId id : step.outputs) {
       doubtful[id] = doubts || !is_outermost;
@@ -54,23 +57,24 @@ Arrays replay_unmasked(const Graph& graph, const Arrays& inputs, bool is_outermo
         return replay_unmasked(inner, own, /*is_outermost=*/false);
       });
     }
-    if (op.name() == "is_marked_live") {
+    if (role == MaskRole::reads) {
       return {full(operands[0].shape(), true)};
     }
-    if (op.name() == "doubt") {
+    if (role == MaskRole::doubts) {
       give_up_unless(operands[1]);
       return {full(op.infer(operands)[0].shape, false)};
     }
-    if (op.name() == "where" && is_everywhere(compact(operands[0]), false)) {
+    if (op.algebra().origin == Origin::chosen && is_everywhere(compact(operands[0]), false)) {
       return {broadcast_to(operands[2], op.infer(operands)[0].shape)};
     }
-    if (op.name() == "mark_live") {
+    if (role == MaskRole::writes) {
       return {broadcast_to(operands[0], op.infer(operands)[0].shape)};
     }
-    if (op.name() != "chain" || operands.size() < 3 || !doubtful[step.inputs[2]]) {
+    const bool exposes = role == MaskRole::exposes || role == MaskRole::exposes_latently;
+    if (!exposes || !doubtful[step.inputs[2]]) {
       return apply_op(step.op, std::move(operands));
     }
-    if (op.attributes() == "latent") {
+    if (role == MaskRole::exposes_latently) {
       return op.simplify(operands);
     }
     const Array product = multiply(operands[0], operands[1]);
@@ -83,7 +87,7 @@ Arrays replay_unmasked(const Graph& graph, const Arrays& inputs, bool is_outermo
 
 bool may_give_up(const Graph& graph) {
   return std::ranges::any_of(graph.instructions, [](const Instruction& step) {
-    return step.op->name() == "require" && step.op->attributes() == giving_up;
+    return is_check_with(*step.op, giving_up);
   });
 }
 

@@ -17,22 +17,22 @@ Array CarefulPass::vanishing(const Edge& edge, const Primal& primal, const Facto
                              const Array& passing) const {
   const TapeRecord::Entry& entry = record_.entries[edge.entry];
   const Array& x = primal.inputs[edge.operand];
-  const std::string_view name = entry.node->op->name();
-  const bool is_scaling = name == "multiply" && entry.input_slots[1 - edge.operand] < 0;
-  const bool is_sheltered =
-      !edge.forward && name == "square" && hazards_.under_root[entry.first_output_slot];
+  const Algebra algebra = entry.node->op->algebra();
+  const bool is_scaling = algebra.multiplies() && entry.input_slots[1 - edge.operand] < 0;
+  const bool is_sheltered = !edge.forward && algebra.curve == Curve::square &&
+                            hazards_.under_root[entry.first_output_slot];
   // These partials vanish only at an infinity, and the pole that made it sees the zero arrive.
   const bool is_reciprocal =
-      name == "sqrt" || name == "log" || (name == "divide" && edge.operand == 0);
+      algebra.flat_only_at_infinity || (algebra.divides() && edge.operand == 0);
   const bool selects =
-      partial.first.dtype() == DType::boolean || name == "maximum" || name == "minimum";
+      partial.first.dtype() == DType::boolean || algebra.pieces == Pieces::larger_operand;
   if (selects || is_scaling || is_sheltered || (is_reciprocal && !edge.forward)) {
     return false;
   }
-  if (name == "divide" && !edge.forward) {
+  if (algebra.divides() && !edge.forward) {
     return both(edge.live, partial.second == 0);
   }
-  if (name == "multiply" && !edge.forward) {
+  if (algebra.multiplies() && !edge.forward) {
     return both(edge.live, (x == 0) & (partial.first == 0));
   }
   Array zero = both(passing, partial.first == 0);
@@ -60,10 +60,10 @@ Marked CarefulPass::cross(const Edge& edge, const Primal& primal) const {
       return both(edge.live, partial.first);
     }
     // An infinity that no hazard has made is a constant, such as the score of a masked class.
-    const Array pinned =
-        op.name() == "exp" && hazards_.offset[slot] && hazards_.after[slot] == Concern::none
-            ? isinf(x)
-            : op.pinned(primal.inputs, edge.operand, other_moves);
+    const Array pinned = op.algebra().curve == Curve::exponential && hazards_.offset[slot] &&
+                                 hazards_.after[slot] == Concern::none
+                             ? isinf(x)
+                             : op.pinned(primal.inputs, edge.operand, other_moves);
     return pinned.defined() ? both(edge.live, compact(~pinned)) : edge.live;
   };
   // A zero factor that leaves zero at a finite rate, as in x sqrt(x), still silences an infinite

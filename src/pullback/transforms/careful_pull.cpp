@@ -176,12 +176,13 @@ Array CarefulPull::unabsorbed(std::size_t entry, const Primal& primal, const Arr
   }
   const auto steep = [&] { return (y == 0) & ~isfinite(cotangent); };
   Array doubtful;
-  if (op.name() == "cumprod") {
+  const Algebra algebra = op.algebra();
+  if (algebra.slopes == SlopeForm::running_products) {
     const Arrays ones{ones_like(x)};
     doubtful = (op.vjp({ones, ones}, {as_weights(steep(), x)}, {true})[0].values != 0) & (x == 0);
-  } else if (op.name() == "euclidean_norm") {
+  } else if (algebra.curve == Curve::norm) {
     doubtful = static_cast<const Reduction<TrailingOp>&>(op).run().spread(steep(), x);
-  } else if (op.name() == "det") {
+  } else if (algebra.slopes == SlopeForm::cofactors) {
     doubtful = across(steep(), y, x, y.rank()) & (x == 0);
   } else {
     return result;

@@ -101,14 +101,16 @@ Array CarefulPush::unabsorbed(std::size_t entry, const Primal& primal, const Arr
     return ((x == 0) & ~isfinite(tangents[i])) | (isinf(x) & isnan(tangents[i]));
   };
   Array doubtful = false;
-  if (op.name() == "matmul") {
+  const Algebra algebra = op.algebra();
+  if (algebra.contracts()) {
     if (leaps(0) && leaps(1)) {
       const auto count = [&](const Array& a, const Array& b) {
         return chain_matmul(astype(a, result.dtype()), astype(b, result.dtype()));
       };
       doubtful = count(lost(0), primal.inputs[1] == 0) + count(primal.inputs[0] == 0, lost(1)) != 0;
     }
-  } else if (op.name() == "cumprod" || op.name() == "correlate") {
+  } else if (algebra.slopes == SlopeForm::running_products ||
+             algebra.slopes == SlopeForm::elements) {
     Arrays sources(tangents.size());
     for (std::size_t i = 0; i < tangents.size(); ++i) {
       sources[i] = leaps(i) ? lost(i) : tangents[i].defined() ? Array(false) : Array();
@@ -118,8 +120,8 @@ Array CarefulPush::unabsorbed(std::size_t entry, const Primal& primal, const Arr
     if (leaps(0) && !is_extremum(op)) {
       doubtful = any(lost(0), reduction->run().axes(tangents[0].rank()));
     }
-  } else if (dynamic_cast<const LinearOp*>(&op) == nullptr && !is_watch(*own.node) &&
-             op.name() != "max_at" && op.name() != "min_at") {
+  } else if (algebra.linearity != Linearity::additive && !is_watch(*own.node) &&
+             algebra.slopes != SlopeForm::shares) {
     for (std::size_t i = 0; i < tangents.size(); ++i) {
       if (const Array& x = primal.inputs[i]; leaps(i)) {
         doubtful = either(doubtful, across(lost(i), x, result, member_axes(op, primal, x)));

@@ -20,6 +20,7 @@ class StopGradient final : public Named<"stop_gradient", FlatOp> {
   OpTraits traits() const override {
     return {.mergeable = true, .reads_slices = true, .blocks_derivatives = true};
   }
+  Algebra algebra() const override { return {.origin = Origin::passed_on}; }
   ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
   Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
     return inputs;

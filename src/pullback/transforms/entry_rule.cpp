@@ -58,7 +58,7 @@ LiveCotangents pull_back_slices(const ReverseRule& rule, const Primal& primal,
     return apply_to_slices(rule, primal, slices, live, needs);
   }
   // Its rule is a gather, which reads stored slices.
-  if (op.name() == "scatter_add" && primal.inputs[1].rank() == 1) {
+  if (op.algebra().origin == Origin::scattered && primal.inputs[1].rank() == 1) {
     LiveCotangents results = ReverseRule{rule.entry, rule.place, nullptr, rule.wanted}(
         primal, {materialize(slices, primal.outputs[0])}, {});
     if (live.defined()) {

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
+#include "pullback/graph/algebra.h"
+
 namespace pullback::detail {
 namespace {
-
-bool keeps_elements(std::string_view name) {
-  return name == "sum" || name == "rearrange" || name == "reshape" || name == "conform" ||
-         name == "gather" || name == "slice";
-}
 
 ValueForm form_of_constant(const Array& x) {
   const double number = number_of(x).value_or(-1);
@@ -26,27 +23,29 @@ ValueForm form_of(const TapeRecord::Entry& entry, const std::vector<ValueForm>& 
   const auto operand = [&](std::size_t i) {
     return moves(i) ? forms[entry.input_slots[i]] : form_of_constant(entry.node->inputs[i]);
   };
-  const std::string_view name = entry.node->op->name();
-  if (name == "exp" || name == "softplus" || name == "sigmoid") {
+  const Algebra algebra = entry.node->op->algebra();
+  if (algebra.sign == ResultSign::positive) {
     return {Sign::positive};
   }
   const ValueForm a = operand(0);
-  if (name == "square" || name == "abs") {
-    return {std::clamp(a.sign, Sign::not_negative, Sign::positive), name == "square" && !a.squares};
+  if (algebra.sign == ResultSign::magnitude) {
+    return {std::clamp(a.sign, Sign::not_negative, Sign::positive),
+            algebra.curve == Curve::square && !a.squares};
   }
-  if (keeps_elements(name) || name == "sqrt") {
-    return {a.sign, a.squares && name != "sqrt"};
+  if (algebra.sign == ResultSign::kept) {
+    return {a.sign, a.squares && algebra.linearity == Linearity::additive};
   }
-  if (name != "add" && name != "multiply" && name != "divide") {
+  const bool adds = algebra.offsets() && algebra.commutes;
+  if (!adds && !algebra.multiplies() && !algebra.divides()) {
     return {};
   }
   const ValueForm b = operand(1);
   const Sign least = std::min(a.sign, b.sign);
-  if (name == "add") {
+  if (adds) {
     return {least == Sign::unknown ? least : std::max(a.sign, b.sign), a.squares && b.squares};
   }
   return {std::min(least, Sign::positive),
-          (moves(0) && a.squares) || (name == "multiply" && moves(1) && b.squares)};
+          (moves(0) && a.squares) || (algebra.multiplies() && moves(1) && b.squares)};
 }
 
 }  // namespace pullback::detail

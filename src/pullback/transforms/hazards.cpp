@@ -56,7 +56,7 @@ bool may_be_steep(const Entry& entry, const Singularities& points) {
   if (x.has_value() && (is_stored(x) || !touches(output_of(x).value, points))) {
     return false;
   }
-  if (entry.node->op->name() == "pow" && entry.input_slots[1] < 0) {
+  if (entry.node->op->algebra().curve == Curve::power && entry.input_slots[1] < 0) {
     const double exponent = number_of(inputs[1]).value_or(-1);
     return exponent < 0 || exponent != std::floor(exponent);
   }
@@ -68,7 +68,7 @@ bool may_be_steep(const Entry& entry, const Singularities& points) {
 bool is_kinked(const Op& op) {
   const ElementwiseOp* elementwise = as_elementwise(op);
   return elementwise != nullptr ? elementwise->singularities().kinked
-                                : op.name() == "euclidean_norm";
+                                : op.algebra().curve == Curve::norm;
 }
 
 bool may_be_at_kink(const Entry& entry) {
@@ -142,11 +142,12 @@ std::vector<ValueForm> refine(const TapeRecord& record, std::vector<Hazard>& kin
     if (kinds[e] == Hazard::steep) {
       const Singularities points = as_elementwise(*entry.node->op)->singularities();
       const ValueForm operand = forms[entry.input_slots[points.steep_operand]];
+      const Curve curve = entry.node->op->algebra().curve;
       // A logarithm would make a finite slope of what has only underflowed.
-      const bool is_logarithm = entry.node->op->name().find("log") != std::string_view::npos;
-      if (points.high <= 0 && operand.sign >= (is_logarithm ? Sign::bounded : Sign::positive)) {
+      const Sign clear = curve == Curve::logarithm ? Sign::bounded : Sign::positive;
+      if (points.high <= 0 && operand.sign >= clear) {
         kinds[e] = Hazard::none;
-      } else if (operand.squares && entry.node->op->name() == "sqrt") {
+      } else if (operand.squares && curve == Curve::square_root) {
         kinds[e] = Hazard::distance;
       }
     }
@@ -177,11 +178,11 @@ Flags readers_of_slices(const TapeRecord& record) {
 Flags offset_slots(const TapeRecord& record) {
   Flags offset(record.slot_count);
   for (const Entry& entry : record.entries) {
-    const std::string_view name = entry.node->op->name();
-    const bool adds = name == "add" || name == "subtract";
-    for (std::size_t i = 0; i < entry.input_slots.size() && name != "exp"; ++i) {
+    const Algebra algebra = entry.node->op->algebra();
+    for (std::size_t i = 0; i < entry.input_slots.size() && algebra.curve != Curve::exponential;
+         ++i) {
       const int slot = entry.input_slots[i];
-      if (slot >= 0 ? offset[slot] : adds && entry.node->inputs[i].rank() > 0) {
+      if (slot >= 0 ? offset[slot] : algebra.offsets() && entry.node->inputs[i].rank() > 0) {
         offset[entry.first_output_slot] = true;
       }
     }
@@ -190,11 +191,11 @@ Flags offset_slots(const TapeRecord& record) {
 }
 
 bool only_adds(const Entry& entry) {
-  const std::string_view name = entry.node->op->name();
-  const bool scales = (name == "multiply" && entry.input_slots[0] < 0) ||
-                      ((name == "multiply" || name == "divide") && entry.input_slots[1] < 0);
-  return scales || name == "add" || name == "subtract" || name == "negative" || name == "where" ||
-         name == "astype" || dynamic_cast<const LinearOp*>(entry.node->op.get()) != nullptr;
+  const Algebra algebra = entry.node->op->algebra();
+  const bool scales = (algebra.multiplies() && entry.input_slots[0] < 0) ||
+                      ((algebra.multiplies() || algebra.divides()) && entry.input_slots[1] < 0);
+  return scales ||
+         (algebra.linearity == Linearity::additive && algebra.mask_role == MaskRole::none);
 }
 
 template <class List, class Value>
@@ -279,7 +280,8 @@ Hazards::Hazards(const TapeRecord& record, const Surroundings& surroundings) {
     raise(feeds_curve, entry.input_slots, feeds_curve[first] || !only_adds(entry));
     const bool is_term = under_root[first] && forms[first].squares;
     raise(under_root, entry.input_slots,
-          kinds[e] == Hazard::distance || (is_term && entry.node->op->name() != "square"));
+          kinds[e] == Hazard::distance ||
+              (is_term && entry.node->op->algebra().curve != Curve::square));
   }
 }
 
@@ -308,7 +310,7 @@ bool has_ties(const Graph& graph) {
   });
 }
 
-bool is_extremum(const Op& op) { return op.name() == "max" || op.name() == "min"; }
+bool is_extremum(const Op& op) { return op.algebra().pieces == Pieces::largest_element; }
 
 bool is_under_derivative() {
   return innermost_trace() != nullptr && innermost_trace()->derivatives != 0;

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/indexing/take.h"
 
@@ -148,7 +149,9 @@ class Hoister {
 }  // namespace
 
 std::optional<Graph> hoist_gathers(const Graph& graph, bool past_gathers) {
-  const auto is_gather = [](const Instruction& step) { return step.op->name() == "gather"; };
+  const auto is_gather = [](const Instruction& step) {
+    return step.op->algebra().origin == Origin::gathered;
+  };
   Hoister hoister(graph, past_gathers);
   if (std::none_of(graph.instructions.begin(), graph.instructions.end(), is_gather) ||
       !hoister.plan()) {

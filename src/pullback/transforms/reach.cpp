@@ -44,7 +44,16 @@ Array transposed(const Array& mask) { return mask.rank() == 0 ? mask : matrix_tr
 
 // Whether it and its transpose use every element, and write no zeros. Such rules take bools.
 bool copies(const Op& op) {
-  return op.name() == "sum" || op.name() == "rearrange" || op.name() == "reshape";
+  const Algebra algebra = op.algebra();
+  return algebra.origin == Origin::summed || algebra.reshapes();
+}
+
+// Whether the mask of its operand is also that of its result.
+bool keeps_mask(const Op& op, const Array& live) {
+  const Algebra algebra = op.algebra();
+  const bool is_identity = algebra.origin == Origin::passed_on && !algebra.rule_arguments &&
+                           !op.traits().blocks_derivatives;
+  return is_identity || (copies(op) && live.rank() == 0);
 }
 
 Array as_operand(const Op& op, const Array& mask, const Array& like) {
@@ -82,11 +91,11 @@ Array product_backward(const Primal& primal, const Array& live, std::size_t inde
 // Inputs at which the operation's own rules take weights that are not negative to the pattern of
 // the true derivative. Empty if there are none. An input moves if its entry in `moving` is defined.
 Arrays pattern_inputs(const Op& op, const Primal& primal, const Arrays& moving) {
-  if (dynamic_cast<const LinearOp*>(&op) != nullptr || op.name() == "max_at" ||
-      op.name() == "min_at") {
+  const Algebra algebra = op.algebra();
+  if (algebra.linearity == Linearity::additive || algebra.slopes == SlopeForm::shares) {
     return primal.inputs;
   }
-  if (op.name() != "cumprod" && op.name() != "correlate") {
+  if (algebra.slopes != SlopeForm::running_products && algebra.slopes != SlopeForm::elements) {
     return {};
   }
   Arrays inputs = primal.inputs;
@@ -98,6 +107,11 @@ Arrays pattern_inputs(const Op& op, const Primal& primal, const Arrays& moving) 
   return inputs;
 }
 
+// The outputs that go with those `inputs`, as far as the rules read them.
+const Arrays& pattern_outputs(const Op& op, const Primal& primal, const Arrays& inputs) {
+  return op.algebra().slopes == SlopeForm::running_products ? inputs : primal.outputs;
+}
+
 // That a solve leaves its initial state alone, say, shows only in the zeros that it gives. So they
 // count as structure, unless the member was given a live zero.
 Array assumed_forward(const Op& op, const Primal& primal, const Arrays& live, const Arrays& given,
@@ -105,7 +119,8 @@ Array assumed_forward(const Op& op, const Primal& primal, const Arrays& live, co
   Array mask = tangent != 0;
   for (std::size_t i = 0; i < live.size(); ++i) {
     if (const Array& x = primal.inputs[i]; live[i].defined()) {
-      const Array source = op.name() == "det" ? live[i] : both(live[i], given[i] == 0);
+      const Array source =
+          op.algebra().slopes == SlopeForm::cofactors ? live[i] : both(live[i], given[i] == 0);
       mask = either(mask, across(source, x, primal.outputs[output], member_axes(op, primal, x)));
     }
   }
@@ -185,13 +200,13 @@ int member_axes(const Op& op, const Primal& primal, const Array& input) {
 
 Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live, const Arrays& given,
                      const Arrays& tangents) {
-  if (op.name() == "watch" || (copies(op) && live[0].rank() == 0)) {
+  if (keeps_mask(op, live[0])) {
     return {live[0]};
   }
-  if (op.name() == "matmul") {
+  if (op.algebra().contracts()) {
     return {product_forward(primal, live)};
   }
-  if (op.name() == "sum" && live[0].rank() > 0) {
+  if (op.algebra().origin == Origin::summed && live[0].rank() > 0) {
     return {any(live[0], static_cast<const Sum&>(op).run().axes(live[0].rank()))};
   }
   if (const auto* reduction = dynamic_cast<const AnyReduction*>(&op)) {
@@ -204,7 +219,7 @@ Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live, con
     for (std::size_t i = 0; i < live.size(); ++i) {
       weights[i] = live[i].defined() ? as_operand(op, live[i], primal.inputs[i]) : Array();
     }
-    masks = op.jvp({inputs, op.name() == "cumprod" ? inputs : primal.outputs}, weights);
+    masks = op.jvp({inputs, pattern_outputs(op, primal, inputs)}, weights);
     return {masks[0].defined() ? compact(astype(masks[0], DType::boolean)) : Array()};
   }
   for (std::size_t k = 0; k < masks.size(); ++k) {
@@ -215,7 +230,7 @@ Arrays reach_forward(const Op& op, const Primal& primal, const Arrays& live, con
 
 Arrays reach_backward(const Op& op, const Primal& primal, const Arrays& live,
                       const Cotangents& cotangents, const Flags& wanted) {
-  if (op.name() == "watch" || (copies(op) && live[0].rank() == 0)) {
+  if (keeps_mask(op, live[0])) {
     return live;
   }
   if (const auto* reduction = dynamic_cast<const AnyReduction*>(&op)) {
@@ -229,7 +244,7 @@ Arrays reach_backward(const Op& op, const Primal& primal, const Arrays& live,
     moving.push_back(cotangent.values);
   }
   if (const Arrays inputs = pattern_inputs(op, primal, moving); !inputs.empty()) {
-    weights = op.vjp({inputs, op.name() == "cumprod" ? inputs : primal.outputs},
+    weights = op.vjp({inputs, pattern_outputs(op, primal, inputs)},
                      {as_operand(op, live[0], primal.outputs[0])}, wanted);
   }
   Arrays masks(wanted.size());
@@ -240,7 +255,7 @@ Arrays reach_backward(const Op& op, const Primal& primal, const Arrays& live,
     }
     if (!weights.empty()) {
       masks[i] = compact(astype(weights[i].values, DType::boolean));
-    } else if (op.name() == "matmul") {
+    } else if (op.algebra().contracts()) {
       masks[i] = product_backward(primal, live[0], i, cotangents[1 - i].values.defined());
     } else if (cotangents[i].indices.defined()) {
       masks[i] = values != 0;

@@ -1,6 +1,7 @@
 // Operations whose derivative is a user's rule, and so may be infinite anywhere.
 #pragma once
 
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/op.h"
 
 namespace pullback::detail {
@@ -10,7 +11,7 @@ class StatedSlopes {
   // Null for any other operation.
   static const StatedSlopes* of(const Op& op) {
     const auto* stated =
-        op.name() == "custom_rule" ? dynamic_cast<const StatedSlopes*>(&op) : nullptr;
+        op.algebra().rule_arguments ? dynamic_cast<const StatedSlopes*>(&op) : nullptr;
     return stated != nullptr && stated->is_users() ? stated : nullptr;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -16,7 +17,7 @@ namespace {
 bool can_be_tried(const Op& op) {
   const auto* holder = dynamic_cast<const GraphOp*>(&op);
   if (holder == nullptr) {
-    return !op.traits().long_running && op.name() != "callback";
+    return !op.traits().long_running && !op.algebra().calls_back;
   }
   return dynamic_cast<const Rewritable*>(&op) != nullptr &&
          std::ranges::all_of(holder->graphs(), [](const Graph* graph) {

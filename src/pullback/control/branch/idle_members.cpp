@@ -25,6 +25,7 @@ namespace {
 class LargestOfMembers final : public Named<"largest_of_members", FlatOp> {
  public:
   OpTraits traits() const override { return {.mergeable = true}; }
+  Algebra algebra() const override { return {.joins_members = true}; }
   ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
@@ -86,6 +87,11 @@ class Muted final : public Op {
 
   std::string_view name() const override { return op_->name(); }
   OpTraits traits() const override { return also_running({}, op_->traits()); }
+  Algebra algebra() const override {
+    // What else the operation states is of inputs that have moved by one place.
+    const Algebra own = op_->algebra();
+    return {.calls_back = own.calls_back, .arbitrary = own.arbitrary};
+  }
   ArrayTypes infer(const Arrays& inputs) const override { return op_->infer(part(inputs, 1)); }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
@@ -146,7 +152,7 @@ Arrays replay_muted(const Array& active, const Graph& graph, const Arrays& input
       });
     }
     // These name no member when they run, and are cheaper to repeat than to borrow from.
-    if (op->name() == "check_indices" || dynamic_cast<const ReadSensitiveOp*>(op) != nullptr) {
+    if (op->algebra().names_no_member || dynamic_cast<const ReadSensitiveOp*>(op) != nullptr) {
       return apply_op(instruction.op, std::move(operands));
     }
     return apply_op(std::make_shared<Muted>(instruction.op), joined(Arrays{active}, operands));

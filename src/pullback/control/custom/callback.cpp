@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
@@ -44,6 +45,7 @@ class Callback final : public Named<"callback"> {
   OpTraits traits() const override {
     return {.fallible = true, .never_folds = settings_.may_not_run};
   }
+  Algebra algebra() const override { return {.calls_back = true, .arbitrary = true}; }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayTypes types;

@@ -66,24 +66,23 @@ Derivative for_each_member(const Derivative& derive, bool forward, const Flags& 
 Arrays if_cheap_or(const Array& needed, FunctionRef<Arrays()> f) {
   const Staged staged = defer("cond", f);
   const bool is_cheap = std::ranges::all_of(staged.graph.instructions, [](const Instruction& step) {
-    return as_elementwise(*step.op) != nullptr || step.op->name() == "rearrange" ||
+    return as_elementwise(*step.op) != nullptr || step.op->algebra().origin == Origin::rearranged ||
            step.op->traits().blocks_derivatives;
   });
   return is_cheap ? resume(staged) : apply_if(needed, [&] { return resume(staged); });
 }
 
 // Inputs: the arguments, the values, and what is kept. Passes on the values, or their equals.
-class CustomRule final : public Named<"custom_rule">,
-                         public TakesSlices,
-                         public RuleBoundary,
-                         public StatedSlopes {
+class CustomRule final : public Named<"custom_rule">, public TakesSlices, public StatedSlopes {
  public:
   CustomRule(Rule rule, std::size_t arguments, std::size_t results)
       : rule_(std::move(rule)), arguments_(arguments), results_(results) {}
 
   std::string attributes() const override { return rule_.name; }
   OpTraits traits() const override { return {.reads_slices = true}; }
-  std::size_t argument_count() const override { return arguments_; }
+  Algebra algebra() const override {
+    return {.origin = Origin::passed_on, .rule_arguments = static_cast<std::uint32_t>(arguments_)};
+  }
 
   ArrayTypes infer(const Arrays& inputs) const override { return types_of(passed_on(inputs)); }
   Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "pullback/control/custom/custom.h"
-#include "pullback/control/custom/degrees.h"
 #include "pullback/control/custom/linearity.h"
+#include "pullback/control/proven_degrees.h"
 #include "pullback/core/lists.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/node.h"
@@ -37,18 +37,16 @@ class LinearRule {
   }
 
   // Raises unless it is linear. The call operator needs this first.
-  void examine(bool transposing) { dependences_ = require_linear(subject_, staged_, transposing); }
+  void examine(bool transposing) { degrees_ = require_linear(subject_, staged_, transposing); }
 
   [[nodiscard]] bool is_surely_linear() const { return detail::is_surely_linear(staged_); }
 
   // `examine` and a transpose take every output of a branch or a loop to depend on all its inputs.
   // This looks inside, for a rule that they refuse: one whose loop also gives indices, say.
   [[nodiscard]] bool is_affine_within() const {
-    const Graph& graph = staged_.graph;
-    Degrees inputs(graph.inputs.size() - staged_.captures.size(), Degree::affine);
-    inputs.resize(graph.inputs.size(), Degree::constant);
-    return holds_graphs(graph) &&
-           std::ranges::count(degrees_of(graph, inputs), Degree::higher) == 0;
+    const auto is_affine = [](Degree degree) { return degree <= Degree::affine; };
+    return holds_graphs(staged_.graph) &&
+           std::ranges::all_of(degrees_of(staged_.graph, seed_degrees(staged_)), is_affine);
   }
 
   // An affine rule has one derivative everywhere, and is that derivative if it takes zero to zero.
@@ -80,7 +78,7 @@ class LinearRule {
           return apply(instruction, std::move(operands));
         });
     for (std::size_t k = 0; k < outputs.size(); ++k) {
-      if (!dependences_[staged_.graph.outputs[k]].varies) {
+      if (degrees_[staged_.graph.outputs[k]] == Degree::constant) {
         require_zero(outputs[k]);
       }
     }
@@ -94,19 +92,19 @@ class LinearRule {
   }
 
   [[nodiscard]] Arrays apply(const Instruction& instruction, Arrays operands) const {
-    const Op& op = *instruction.op;
-    const SeedDependence& own = dependences_[instruction.outputs[0]];
-    if (!own.varies || own.nonlinear_at != nullptr) {
+    const Degree own = degrees_[instruction.outputs[0]];
+    if (own == Degree::constant || own == Degree::higher) {
       return apply_op(instruction.op, std::move(operands));
     }
-    if (op.name() == "multiply") {
+    const Algebra algebra = instruction.op->algebra();
+    if (algebra.multiplies()) {
       return {chain(operands[0], operands[1])};
     }
-    if (op.name() == "divide") {
+    if (algebra.divides()) {
       return {chain(operands[0], 1 / operands[1])};
     }
-    for (std::size_t i = 0; is_additive(op) && i < operands.size(); ++i) {
-      if (is_floating(operands[i].dtype()) && !dependences_[instruction.inputs[i]].varies) {
+    for (std::size_t i = 0; algebra.linearity == Linearity::additive && i < operands.size(); ++i) {
+      if (is_floating(operands[i].dtype()) && degrees_[instruction.inputs[i]] == Degree::constant) {
         require_zero(operands[i]);
       }
     }
@@ -125,7 +123,7 @@ class LinearRule {
   const std::string& subject_;
   Flags defined_;
   Staged staged_;
-  std::vector<SeedDependence> dependences_;  // By value.
+  Degrees degrees_;  // By value.
 };
 
 bool all_known(const Arrays& arrays) {

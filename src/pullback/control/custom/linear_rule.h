@@ -2,22 +2,12 @@
 // constant term without a word, so the rule is traced and examined first.
 #pragma once
 
-#include <cstddef>
 #include <optional>
 #include <string>
 
 #include "pullback/graph/stage.h"
 
 namespace pullback::detail {
-
-// An operation that is as linear as its rule says in its first inputs, whatever made the others.
-class RuleBoundary {
- public:
-  [[nodiscard]] virtual std::size_t argument_count() const = 0;
-
- protected:
-  ~RuleBoundary() = default;
-};
 
 // `rule(seeds)`, in which a zero seed wins over inf and NaN. Raises TraceError, beginning with
 // `subject`, if the rule is plainly not linear in the floating seeds.

@@ -1,30 +1,21 @@
-// Whether a traced rule is linear in its arguments, which are seeds: tangents or cotangents.
+// What the degrees of a traced rule say of it. Its arguments are seeds: tangents or cotangents.
 #pragma once
 
 #include <string>
-#include <vector>
 
+#include "pullback/analysis/degrees.h"
 #include "pullback/graph/stage.h"
 
 namespace pullback::detail {
 
-struct SeedDependence {
-  bool varies = false;
-  const Instruction* nonlinear_at = nullptr;
-};
+// Those of the graph's inputs: the seeds vary, and what the rule captures does not.
+Degrees seed_degrees(const Staged& staged);
 
-// Whether it is linear in its floating inputs together, so that a constant one must be zero.
-bool is_additive(const Op& op);
+// The degrees of all values. Raises TraceError, which speaks of the rule as `subject`, if that of a
+// result is higher. An unknown one is taken on trust.
+Degrees require_linear(const std::string& subject, const Staged& staged, bool transposing);
 
-// False if it plainly is not linear in the `varying` inputs: certain for an elementwise operation.
-bool may_be_linear(const Op& op, const Flags& varying);
-
-// How each value depends on the seeds. Raises TraceError, which speaks of the rule as `subject`, if
-// a result is not linear. Operations that hold a graph, and callbacks, are taken on trust.
-std::vector<SeedDependence> require_linear(const std::string& subject, const Staged& staged,
-                                           bool transposing);
-
-// Unlike `require_linear`, this takes nothing on trust.
+// Whether no degree is unknown or higher, and every constant term is known to be zero.
 bool is_surely_linear(const Staged& staged);
 
 }  // namespace pullback::detail

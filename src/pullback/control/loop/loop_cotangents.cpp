@@ -1,6 +1,7 @@
 #include "pullback/control/loop/loop_cotangents.h"
 
 #include "pullback/core/lists.h"
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/chain.h"
@@ -18,7 +19,7 @@ using Form = Packing::Form;
 // the cotangent of the weights of a recurrence.
 bool is_thin_product(const Array& x) {
   const Node& node = *x.node();
-  if (node.op == nullptr || node.op->name() != "matmul" || x.rank() != 2 ||
+  if (node.op == nullptr || !node.op->algebra().contracts() || x.rank() != 2 ||
       !innermost_trace()->tracks(x)) {
     return false;
   }

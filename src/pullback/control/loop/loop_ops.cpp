@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "pullback/analysis/dependence.h"
-#include "pullback/control/custom/degrees.h"
 #include "pullback/control/loop/loop.h"
 #include "pullback/control/loop/loop_runner.h"
+#include "pullback/control/proven_degrees.h"
 #include "pullback/core/lists.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"

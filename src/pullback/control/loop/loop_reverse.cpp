@@ -21,12 +21,12 @@ namespace {
 // Whether computing an output again is cheaper than keeping it. A part of an array is kept, since
 // the whole may be far larger. A size that a batch shares would not stay shared in a stack.
 bool is_cheap(const Op& op) {
-  if (op.name() == "scatter_add" || op.name() == "largest_of_members") {
+  const Algebra algebra = op.algebra();
+  if (algebra.origin == Origin::scattered || algebra.joins_members) {
     return true;
   }
-  const bool takes_part = op.name() == "gather" || op.name() == "slice" || op.name() == "diagonal";
   return dynamic_cast<const ElementwiseOp*>(&op) != nullptr ||
-         (dynamic_cast<const MovingOp*>(&op) != nullptr && !takes_part);
+         (dynamic_cast<const MovingOp*>(&op) != nullptr && !algebra.takes_part());
 }
 
 // A step and its reverse pass. The carry is the loop's and then cotangents, and so are the rows.

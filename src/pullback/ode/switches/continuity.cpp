@@ -5,7 +5,7 @@
 #include <limits>
 #include <map>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <utility>
 
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -16,8 +16,13 @@ namespace {
 
 constexpr int deepest_formula = 8;
 
-bool is_one_of(const Instruction& step, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, step.op->name()) != names.end();
+// Whether the result is away from zero where its operand is at zero. `has_generic`: whether it has
+// another operand, which is not zero.
+bool lifts(const Op& op, bool has_generic) {
+  const Algebra algebra = op.algebra();
+  const bool takes_larger = algebra.pieces == Pieces::larger_operand && !algebra.reversed;
+  return algebra.sign == ResultSign::positive || algebra.nonzero_at_zero ||
+         (has_generic && (algebra.offsets() || takes_larger || algebra.curve == Curve::norm));
 }
 
 }  // namespace
@@ -30,7 +35,7 @@ class Continuity::Boundary {
     equate(comparison.inputs[0], comparison.inputs[1]);
     for (const ValueId side : comparison.inputs) {
       const Instruction* maker = owner.makers_[side];
-      if (maker != nullptr && maker->op->name() == "subtract" && number(given_.at(side)) == 0.0) {
+      if (maker != nullptr && maker->op->algebra().cancels && number(given_.at(side)) == 0.0) {
         equate(maker->inputs[0], maker->inputs[1]);
       }
     }
@@ -75,7 +80,6 @@ class Continuity::Boundary {
   }
 
   int simplified(const Instruction& maker, std::vector<int> operands) {
-    const std::string_view name = maker.op->name();
     if (std::ranges::all_of(operands, [&](int operand) { return number(operand).has_value(); })) {
       Arrays values;
       for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -86,31 +90,34 @@ class Continuity::Boundary {
       return std::isfinite(value) ? of_number(value) : named("value", {maker.outputs[0]});
     }
     const auto is = [&](int i, double value) { return number(operands[i]) == value; };
-    if (name == "add" || name == "multiply") {
-      const double neutral = name == "add" ? 0 : 1;
-      if (is(0, neutral) || is(1, neutral)) {
-        return operands[is(0, neutral) ? 1 : 0];
-      }
+    const Algebra algebra = maker.op->algebra();
+    if (algebra.neutral && is(0, *algebra.neutral) && algebra.commutes) {
+      return operands[1];
+    }
+    if (algebra.neutral && is(1, *algebra.neutral)) {
+      return operands[0];
+    }
+    if (algebra.commutes) {
       std::ranges::sort(operands);
     }
-    const bool vanishes = (name == "multiply" && (is(0, 0) || is(1, 0))) ||
-                          (name == "divide" && is(0, 0)) ||
-                          (name == "subtract" && operands[0] == operands[1]);
-    return vanishes                         ? of_number(0)
-           : name == "subtract" && is(1, 0) ? operands[0]
-                                            : named(name, std::move(operands));
+    const bool vanishes = (algebra.multiplies() && (is(0, 0) || is(1, 0))) ||
+                          (algebra.divides() && is(0, 0)) ||
+                          (algebra.cancels && operands[0] == operands[1]);
+    return vanishes ? of_number(0)
+                    : named(text(maker.op->name(), "[", maker.op->attributes(), "]"),
+                            std::move(operands));
   }
 
   [[nodiscard]] bool is_smooth(const Instruction& step) const {
-    const auto* op = dynamic_cast<const ElementwiseOp*>(step.op.get());
+    const ElementwiseOp* op = as_elementwise(*step.op);
     const auto floating = [&](ValueId id) { return is_floating(owner_.graph_.types[id].dtype); };
     return op != nullptr && op->smoothness() == Smoothness::smooth && floating(step.outputs[0]) &&
-           step.op->attributes().empty() && std::ranges::all_of(step.inputs, floating);
+           op->algebra().origin != Origin::converted && std::ranges::all_of(step.inputs, floating);
   }
 
-  int named(std::string_view name, std::vector<int> operands) {
+  int named(std::string name, std::vector<int> operands) {
     const int next = static_cast<int>(formulas_.size() + numbers_.size());
-    return formulas_.try_emplace({name, std::move(operands)}, next).first->second;
+    return formulas_.try_emplace({std::move(name), std::move(operands)}, next).first->second;
   }
   int of_number(double value) {
     for (const auto& [formula, known] : numbers_) {
@@ -126,7 +133,7 @@ class Continuity::Boundary {
 
   const Continuity& owner_;
   std::map<ValueId, int> given_;
-  std::map<std::pair<std::string_view, std::vector<int>>, int> formulas_;
+  std::map<std::pair<std::string, std::vector<int>>, int> formulas_;
   std::map<int, double> numbers_;
 };
 
@@ -165,15 +172,16 @@ bool Continuity::pieces_meet(const Instruction& comparison,
     const ValueId id = results.back();
     results.pop_back();
     for (const Instruction* reader : readers_[id]) {
-      const std::string_view name = reader->op->name();
+      const Algebra algebra = reader->op->algebra();
       const ValueIds& operands = reader->inputs;
-      if (name == "astype") {
+      if (algebra.origin == Origin::converted) {
         results.push_back(reader->outputs[0]);
         continue;
       }
-      const bool meets = name == "multiply"
+      const bool meets = algebra.multiplies()
                              ? boundary.is_zero(operands[0] == id ? operands[1] : operands[0])
-                             : name == "where" && is_floating(graph_.types[operands[1]].dtype) &&
+                             : algebra.origin == Origin::chosen &&
+                                   is_floating(graph_.types[operands[1]].dtype) &&
                                    boundary.are_equal(operands[1], operands[2]);
       if (!meets || std::ranges::count(operands, id) != 1) {
         return false;
@@ -200,28 +208,28 @@ bool Continuity::stays_a_kink(const Instruction& kink) const {
   };
   // The values that the kink reaches, each with whether it may vanish with it.
   std::map<ValueId, bool> reached{
-      {kink.outputs[0], !(is_one_of(kink, {"maximum", "minimum"}) && has_generic(kink))}};
+      {kink.outputs[0],
+       !(kink.op->algebra().pieces == Pieces::larger_operand && has_generic(kink))}};
   // Later values have higher numbers, so the loop visits those that it adds.
   for (const auto& [id, vanishes] : reached) {
     for (const Instruction* reader : readers_[id]) {
-      if (is_one_of(*reader, {"matmul", "isnan", "isinf", "isfinite"})) {
+      const Algebra algebra = reader->op->algebra();
+      if (algebra.contracts() || algebra.classifies) {
         continue;
       }
       if (std::vector<const Instruction*> kinks;
-          is_one_of(*reader, {"less", "less_equal"}) && pieces_meet(*reader, kinks)) {
+          algebra.pieces == Pieces::order && pieces_meet(*reader, kinks)) {
         continue;
       }
-      const auto* op = dynamic_cast<const ElementwiseOp*>(reader->op.get());
-      const Array* exponent = reader->op->name() == "pow" ? constant(reader->inputs[1]) : nullptr;
-      const bool divides = (reader->op->name() == "divide" && reader->inputs[1] == id) ||
+      const ElementwiseOp* op = as_elementwise(*reader->op);
+      const Array* exponent = algebra.curve == Curve::power ? constant(reader->inputs[1]) : nullptr;
+      const bool divides = (algebra.divides() && reader->inputs[1] == id) ||
                            (exponent != nullptr && exponent->item() < 0);
       if (!is_floating(graph_.types[reader->outputs[0]].dtype) || (divides && vanishes) ||
           (op != nullptr && op->smoothness() == Smoothness::jumping)) {
         return false;
       }
-      const bool is_lifted =
-          is_one_of(*reader, {"exp", "cos", "cosh", "sigmoid", "softplus"}) ||
-          (is_one_of(*reader, {"add", "subtract", "maximum", "hypot"}) && has_generic(*reader));
+      const bool is_lifted = lifts(*reader->op, has_generic(*reader));
       for (const ValueId output : reader->outputs) {
         reached[output] = reached[output] || (vanishes && !is_lifted);
       }

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <string_view>
 
 #include "pullback/ops/elementwise/elementwise_op.h"
-#include "pullback/ops/families.h"
+#include "pullback/ops/reduce/reduce_op.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -15,25 +14,28 @@ enum class Reach : std::uint8_t { steady, bounded, lost };
 // A network's layers are smooth at the scale of its inputs, and bounds on them are loose.
 constexpr std::int64_t most_bounded_products = 64;
 
-bool is_one_of(const Op& op, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, op.name()) != names.end();
-}
-
+// In each of its operands.
 bool is_linear(const Op& op) {
-  return dynamic_cast<const LinearOp*>(&op) != nullptr ||
-         is_one_of(op, {"add", "subtract", "negative", "astype", "where", "matmul", "sum",
-                        "stop_gradient", "custom_rule"});
+  const Algebra algebra = op.algebra();
+  return (algebra.linearity == Linearity::additive && algebra.mask_role == MaskRole::none) ||
+         algebra.origin == Origin::passed_on || algebra.contracts();
 }
 
 bool is_open(const Op& op) {
-  return dynamic_cast<const ElementwiseOp*>(&op) != nullptr || is_linear(op) ||
-         is_one_of(op, {"max", "min", "peak", "logsumexp", "euclidean_norm", "cumprod"});
+  return as_elementwise(op) != nullptr || is_linear(op) ||
+         dynamic_cast<const Reduction<TrailingOp>*>(&op) != nullptr ||
+         op.algebra().slopes == SlopeForm::running_products;
 }
 
-bool is_arbitrary(const Op& op) { return is_one_of(op, {"callback", "iterate"}); }
+bool is_arbitrary(const Op& op) { return op.algebra().arbitrary; }
+
+bool may_take_a_root(const Op& op) {
+  const Curve curve = op.algebra().curve;
+  return curve == Curve::square_root || curve == Curve::power || curve == Curve::norm;
+}
 
 bool keeps_bounds(const Graph& graph, const Instruction& instruction) {
-  if (instruction.op->name() != "matmul") {
+  if (!instruction.op->algebra().contracts()) {
     return is_open(*instruction.op);
   }
   std::int64_t products = graph.types[instruction.inputs[0]].shape.back().fixed;
@@ -45,10 +47,12 @@ bool keeps_bounds(const Graph& graph, const Instruction& instruction) {
 
 bool may_make_a_pulse(const Instruction& instruction, const std::vector<Reach>& reaches) {
   const Op& op = *instruction.op;
-  if (op.name() == "divide") {
+  const Algebra algebra = op.algebra();
+  if (algebra.divides()) {
     return reaches[instruction.inputs[1]] != Reach::steady;
   }
-  return !is_linear(op) && !is_one_of(op, {"multiply", "square", "sin", "cos"});
+  return !is_linear(op) && !algebra.multiplies() && algebra.curve != Curve::square &&
+         algebra.curve != Curve::wave;
 }
 
 }  // namespace
@@ -70,7 +74,7 @@ ValueIds pulse_values(const Graph& slope, bool with_state, bool has_kinks) {
   for (const Instruction& instruction : slope.instructions) {
     Reach reach = Reach::steady;
     bool pulse = false;
-    bool wave = is_one_of(*instruction.op, {"sin", "cos"});
+    bool wave = instruction.op->algebra().curve == Curve::wave;
     for (const ValueId id : instruction.inputs) {
       reach = std::max(reach, reaches[id]);
       pulse = pulse || holds_pulse[id];
@@ -112,8 +116,7 @@ std::optional<Suspect> first_suspect(const Graph& slope) {
       return std::ranges::any_of(instruction.inputs, [&](ValueId id) { return flags[id]; });
     };
     const Op& op = *instruction.op;
-    const bool is_suspect =
-        !is_open(op) || is_one_of(op, {"sqrt", "hypot", "pow", "euclidean_norm"});
+    const bool is_suspect = !is_open(op) || may_take_a_root(op);
     const auto is_number = [&](ValueId id) { return is_floating(slope.types[id].dtype); };
     if (is_suspect && any(moves) && any(is_placed) &&
         std::ranges::any_of(instruction.outputs, is_number)) {

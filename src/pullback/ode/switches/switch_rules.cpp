@@ -1,7 +1,6 @@
-// Each piecewise operation as modes, margins and a smooth formula.
+// Each kind of `Pieces` as modes, margins and a smooth formula.
 #include <limits>
 #include <numbers>
-#include <string_view>
 
 #include "pullback/ode/switches/switches.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -25,6 +24,7 @@ struct Site {
   Freezer& freezer;
   const OpPtr& op;
   const Arrays& operands;
+  Algebra algebra;
   ArrayType type;  // Of the first output.
   Crossing crossing = Crossing::may_jump;
 };
@@ -64,21 +64,13 @@ Piece constant(const Site& site, const Array& value) {
   return {{astype(value, site.type.dtype)}, true};
 }
 
-Piece rounded(const Site& site, FunctionRef<Arrays(const Array& x, const Array& k)> margins) {
-  return constant(site, whole(
-                            site, [&] { return site.unfrozen(); },
-                            [&](const Array& k) { return margins(wide(site.a()), k); }));
-}
-
-template <bool OrEqual>
 Piece freeze_less(const Site& site) {
-  return constant(site, below(site, site.a(), site.b(), OrEqual));
+  return constant(site, below(site, site.a(), site.b(), site.algebra.holds_at_tie));
 }
 
 // Smooth values are equal only at instants, which move no solution. Piecewise ones may be equal for
 // a whole piece, so the answer is decided with the other modes. It needs a guard only while it is
 // yes.
-template <bool Equal>
 Piece freeze_equal(const Site& site) {
   if (!site.freezer.reads_piecewise()) {
     return {};
@@ -88,7 +80,7 @@ Piece freeze_equal(const Site& site) {
       site.freezer.mode(shape, with_first(1, shape), [&] { return site.a() == site.b(); }) != 0.0;
   const Array apart = where(site.a() == site.b(), 0.0, abs(wide(site.a()) - wide(site.b())));
   site.freezer.guard(where(holds, -apart, 1.0), Crossing::instant);
-  return constant(site, Equal ? holds : ~holds);
+  return constant(site, site.algebra.holds_at_tie ? holds : ~holds);
 }
 
 Piece freeze_signbit(const Site& site) { return constant(site, below(site, site.a(), 0.0)); }
@@ -98,30 +90,25 @@ Piece freeze_sign(const Site& site) {
   return constant(site, wide(positive) - wide(below(site, site.a(), 0.0)));
 }
 
-Piece freeze_floor(const Site& site) {
-  return rounded(
-      site, [](const Array& x, const Array& k) { return Arrays{x - k, k + 1.0 - x - strictness}; });
+// The margins of the interval that rounds to k.
+Arrays rounding_margins(Rounding rounding, const Array& x, const Array& k) {
+  switch (rounding) {
+    case Rounding::down:
+      return {x - k, k + 1.0 - x - strictness};
+    case Rounding::up:
+      return {x - (k - 1.0) - strictness, k - x};
+    case Rounding::toward_zero:
+      return {x - truncated_from(k), truncated_to(k) - x};
+    default:
+      return {x - (k - 0.5), k + 0.5 - x};
+  }
 }
 
-Piece freeze_ceil(const Site& site) {
-  return rounded(site, [](const Array& x, const Array& k) {
-    return Arrays{x - (k - 1.0) - strictness, k - x};
-  });
-}
-
-Piece freeze_trunc(const Site& site) {
-  return rounded(site, [](const Array& x, const Array& k) {
-    return Arrays{x - truncated_from(k), truncated_to(k) - x};
-  });
-}
-
-Piece freeze_rint(const Site& site) {
-  return rounded(site,
-                 [](const Array& x, const Array& k) { return Arrays{x - (k - 0.5), k + 0.5 - x}; });
-}
-
-Piece freeze_astype(const Site& site) {
-  return is_integer(site.type.dtype) ? freeze_trunc(site) : Piece{};
+Piece freeze_whole_number(const Site& site) {
+  const auto margins = [&](const Array& k) {
+    return rounding_margins(site.algebra.rounding, wide(site.a()), k);
+  };
+  return constant(site, whole(site, [&] { return site.unfrozen(); }, margins));
 }
 
 // The margins compare a with multiples of b, as the exact quotient does. Those of a / b would round
@@ -136,10 +123,6 @@ Array frozen_quotient(const Site& site) {
 
 Piece freeze_floor_divide(const Site& site) { return constant(site, frozen_quotient(site)); }
 
-Piece freeze_remainder(const Site& site) {
-  return {{astype(wide(site.a()) - frozen_quotient(site) * wide(site.b()), site.type.dtype)}};
-}
-
 Piece freeze_fmod(const Site& site) {
   const Array a = wide(site.a());
   const Array b = wide(site.b());
@@ -149,6 +132,13 @@ Piece freeze_fmod(const Site& site) {
         return Arrays{(a - truncated_from(k) * b) / b, (truncated_to(k) * b - a) / b};
       });
   return {{astype(a - k * b, site.type.dtype)}};
+}
+
+Piece freeze_remainder(const Site& site) {
+  if (site.algebra.rounding == Rounding::toward_zero) {
+    return freeze_fmod(site);
+  }
+  return {{astype(wide(site.a()) - frozen_quotient(site) * wide(site.b()), site.type.dtype)}};
 }
 
 // Carries the angle smoothly past the cut, for as long as the mode stays.
@@ -173,16 +163,12 @@ Piece kinked(const Site& site, const Array& a, const Array& b, const Array& if_b
 
 Piece freeze_abs(const Site& site) { return kinked(site, site.a(), 0.0, -site.a(), site.a()); }
 
-Piece freeze_maximum(const Site& site) {
-  return kinked(site, site.a(), site.b(), site.b(), site.a());
-}
-
-Piece freeze_minimum(const Site& site) {
-  return kinked(site, site.a(), site.b(), site.a(), site.b());
+Piece freeze_larger(const Site& site) {
+  return site.algebra.reversed ? kinked(site, site.a(), site.b(), site.a(), site.b())
+                               : kinked(site, site.a(), site.b(), site.b(), site.a());
 }
 
 // The modes say which elements win. The others must stay behind them, and they must stay level.
-template <bool Largest>
 Piece freeze_extremum(const Site& site) {
   const Shape& shape = site.type.shape;
   const AxisRun& run = static_cast<const Reduction<TrailingOp>&>(*site.op).run();
@@ -197,7 +183,7 @@ Piece freeze_extremum(const Site& site) {
   const Array rivals = reshape(arange(count), with_first(count, Shape(shape.size(), 1)));
   const Array best =
       sum(where(rivals == min(where(wins, rivals, count), Axes{0}), x, 0.0), Axes{0});
-  const Array lead = Largest ? wide(best) - wide(x) : wide(x) - wide(best);
+  const Array lead = site.algebra.reversed ? wide(x) - wide(best) : wide(best) - wide(x);
   site.freezer.guard(stack({where(wins, lead, lead - strictness), where(wins, -lead, 1.0)}),
                      site.crossing);
   return {.outputs = {best},
@@ -212,7 +198,7 @@ Piece freeze_searchsorted(const Site& site) {
   if (length == 0) {
     return {};
   }
-  const bool is_left = site.op->attributes() == "left";
+  const bool is_left = !site.algebra.holds_at_tie;
   const Array x = wide(site.b());
   const auto entry = [&](const Array& k, double beyond) {
     const Array exists = (k >= 0.0) & (k < wide(length));
@@ -241,59 +227,51 @@ Piece freeze_argsort(const Site& site) {
   const Array order = astype(moveaxis(mode, 0, -1), DType::int64);
   const Array sorted = by_place(wide(gather(site.a(), order, -1)));
   const Array rises = slice(sorted, 0, 1, gaps) - slice(sorted, 0, 0, gaps);
-  site.freezer.guard(site.op->attributes() == "descending" ? -rises : rises);
+  site.freezer.guard(site.algebra.reversed ? -rises : rises);
   return constant(site, order);
 }
 
 enum class Kind : std::uint8_t { jumps, compares, kinks };
 
 struct Rule {
-  std::string_view name;
+  Pieces pieces;
   Piece (*freeze)(const Site&);
   Kind kind = Kind::jumps;
 };
 
 constexpr Rule rules[] = {
-    {"less", freeze_less<false>, Kind::compares},
-    {"less_equal", freeze_less<true>, Kind::compares},
-    {"equal", freeze_equal<true>},
-    {"not_equal", freeze_equal<false>},
-    {"signbit", freeze_signbit},
-    {"sign", freeze_sign},
-    {"floor", freeze_floor},
-    {"ceil", freeze_ceil},
-    {"trunc", freeze_trunc},
-    {"rint", freeze_rint},
-    {"astype", freeze_astype},
-    {"floor_divide", freeze_floor_divide},
-    {"remainder", freeze_remainder},
-    {"fmod", freeze_fmod},
-    {"atan2", freeze_atan2},
-    {"abs", freeze_abs, Kind::kinks},
-    {"maximum", freeze_maximum, Kind::kinks},
-    {"minimum", freeze_minimum, Kind::kinks},
-    {"max", freeze_extremum<true>, Kind::kinks},
-    {"min", freeze_extremum<false>, Kind::kinks},
-    {"searchsorted", freeze_searchsorted},
-    {"argsort", freeze_argsort},
+    {Pieces::order, freeze_less, Kind::compares},
+    {Pieces::equality, freeze_equal},
+    {Pieces::sign_bit, freeze_signbit},
+    {Pieces::sign, freeze_sign},
+    {Pieces::whole_number, freeze_whole_number},
+    {Pieces::whole_quotient, freeze_floor_divide},
+    {Pieces::remainder, freeze_remainder},
+    {Pieces::angle, freeze_atan2},
+    {Pieces::magnitude, freeze_abs, Kind::kinks},
+    {Pieces::larger_operand, freeze_larger, Kind::kinks},
+    {Pieces::largest_element, freeze_extremum, Kind::kinks},
+    {Pieces::place_in_table, freeze_searchsorted},
+    {Pieces::sorting_order, freeze_argsort},
 };
 
 }  // namespace
 
 Piece freeze(Freezer& freezer, const OpPtr& op, const Arrays& operands) {
+  const Algebra algebra = op->algebra();
   for (const Rule& rule : rules) {
-    if (rule.name != op->name()) {
+    if (rule.pieces != algebra.pieces) {
       continue;
     }
     const Crossing crossing = rule.kind == Kind::jumps
                                   ? Crossing::may_jump
                                   : freezer.crossing(rule.kind == Kind::compares);
-    const Site site{freezer, op, operands, op->infer(operands)[0], crossing};
+    const Site site{freezer, op, operands, algebra, op->infer(operands)[0], crossing};
     const bool wanted =
         element_count(site.type.shape) != 0 && freezer.wants_switch(crossing, site.type.shape);
     return wanted ? rule.freeze(site) : Piece{};
   }
-  const auto* elementwise = dynamic_cast<const ElementwiseOp*>(op.get());
+  const ElementwiseOp* elementwise = as_elementwise(*op);
   if (elementwise != nullptr && elementwise->smoothness() == Smoothness::jumping &&
       is_floating(elementwise->result_dtype(operands))) {
     throw ValueError(

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "pullback/control/custom/linear_rule.h"
 #include "pullback/control/loop/loop.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -30,20 +29,19 @@ Array part(const Array& flat, Index first, const Shape& shape) {
 // might have no derivative, which the rule itself is at the latest.
 bool is_rule_entrance(const Graph& graph, const Instruction& instruction) {
   const auto takes_it = [&](const Instruction& step) {
-    const auto* rule = dynamic_cast<const RuleBoundary*>(step.op.get());
-    return rule != nullptr &&
-           std::count(step.inputs.begin(), step.inputs.begin() + rule->argument_count(),
-                      instruction.inputs[0]) > 0;
+    const auto arguments = step.inputs.begin() + step.op->algebra().rule_arguments.value_or(0);
+    return std::count(step.inputs.begin(), arguments, instruction.inputs[0]) > 0;
   };
-  return instruction.op->name() == "stop_gradient" &&
+  const Op& op = *instruction.op;
+  return op.traits().blocks_derivatives && op.algebra().origin == Origin::passed_on &&
          std::any_of(graph.instructions.begin(), graph.instructions.end(), takes_it);
 }
 
 bool lets_guards_see_through(const Op& op) {
-  constexpr std::string_view others[] = {"sum", "matmul", "max", "min", "searchsorted", "argsort"};
-  return dynamic_cast<const ElementwiseOp*>(&op) != nullptr ||
-         dynamic_cast<const MovingOp*>(&op) != nullptr ||
-         std::find(std::begin(others), std::end(others), op.name()) != std::end(others);
+  const Algebra algebra = op.algebra();
+  return as_elementwise(op) != nullptr || dynamic_cast<const MovingOp*>(&op) != nullptr ||
+         algebra.origin == Origin::summed || algebra.contracts() ||
+         algebra.pieces != Pieces::unknown;
 }
 
 }  // namespace
@@ -106,7 +104,7 @@ Arrays Freezer::apply(const Instruction& instruction, Arrays operands,
     all &= on_time | on_state | piecewise | mixed;
   }
   all |= piece.outputs.empty() ? 0 : piecewise;
-  all |= (all & on_state) != 0 && instruction.op->name() == "matmul" ? mixed : 0;
+  all |= (all & on_state) != 0 && instruction.op->algebra().contracts() ? mixed : 0;
   for (const ValueId id : instruction.outputs) {
     varies[id] = piece.is_constant ? piecewise : all;
   }
@@ -115,10 +113,10 @@ Arrays Freezer::apply(const Instruction& instruction, Arrays operands,
 
 // x == max(x), of which `argmax` is made, changes when the winner does and so is frozen with it.
 Piece Freezer::follow_extrema(const Instruction& instruction, const Arrays& operands) {
-  const std::string_view name = instruction.op->name();
+  const Algebra algebra = instruction.op->algebra();
   const ValueIds& inputs = instruction.inputs;
   for (const Extremum& extremum : extrema_) {
-    if ((name == "rearrange" || name == "reshape") && inputs[0] == extremum.value) {
+    if (algebra.reshapes() && inputs[0] == extremum.value) {
       Arrays moved = operands;
       moved[0] = extremum.places;
       extrema_.push_back({instruction.outputs[0], extremum.operand, extremum.piece,
@@ -127,9 +125,9 @@ Piece Freezer::follow_extrema(const Instruction& instruction, const Arrays& oper
     }
     const bool compares = inputs == ValueIds{extremum.value, extremum.operand} ||
                           inputs == ValueIds{extremum.operand, extremum.value};
-    if ((name == "equal" || name == "not_equal") && compares &&
+    if (algebra.pieces == Pieces::equality && compares &&
         all(extremum.places == extremum.piece.places).item<bool>()) {
-      return {{name == "equal" ? extremum.piece.winners : ~extremum.piece.winners}, true};
+      return {{algebra.holds_at_tie ? extremum.piece.winners : ~extremum.piece.winners}, true};
     }
   }
   return {};

@@ -12,6 +12,8 @@ namespace {
 
 struct Add {
   static constexpr auto name = "add";
+  static constexpr Algebra algebra{
+      .linearity = Linearity::additive, .neutral = 0, .commutes = true};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::numbers;
   template <class T>
@@ -24,6 +26,7 @@ struct Add {
 
 struct Subtract {
   static constexpr auto name = "subtract";
+  static constexpr Algebra algebra{.linearity = Linearity::additive, .neutral = 0, .cancels = true};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::numbers;
   template <class T>
@@ -36,6 +39,7 @@ struct Subtract {
 
 struct Negative {
   static constexpr auto name = "negative";
+  static constexpr Algebra algebra{.linearity = Linearity::additive};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::numbers;
   template <class T>
@@ -47,6 +51,8 @@ struct Negative {
 
 struct Multiply {
   static constexpr auto name = "multiply";
+  static constexpr Algebra algebra{
+      .linearity = Linearity::bilinear, .neutral = 1, .commutes = true};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::numbers;
   template <class T>
@@ -63,6 +69,7 @@ struct Multiply {
 // A product in all but its value at 0 * inf and 0 * NaN.
 struct Chain : Multiply {
   static constexpr auto name = "chain";
+  static constexpr Algebra algebra{.linearity = Linearity::bilinear, .zero_wins = true};
   static constexpr auto domain = Domain::floats;
   template <class T>
   static T value(T a, T b) {
@@ -75,6 +82,7 @@ struct Chain : Multiply {
 
 struct Square {
   static constexpr auto name = "square";
+  static constexpr Algebra algebra{.curve = Curve::square, .sign = ResultSign::magnitude};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::numbers;
   template <class T>
@@ -87,6 +95,7 @@ struct Square {
 // d (a / b) = da / b - (y db) / b, which stays in range where b^2 or y / b would not.
 struct Divide {
   static constexpr auto name = "divide";
+  static constexpr Algebra algebra{.linearity = Linearity::quotient};
   static constexpr Singularities singularities{.steep_operand = 1};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::floats;
@@ -116,7 +125,8 @@ namespace {
 using elementwise::apply_rule;
 
 bool is_sign(const Array& x) {
-  return x.node() != nullptr && x.node()->op != nullptr && x.node()->op->name() == "sign";
+  return x.node() != nullptr && x.node()->op != nullptr &&
+         x.node()->op->algebra().pieces == Pieces::sign;
 }
 
 bool both_bool(const Array& a, const Array& b) {

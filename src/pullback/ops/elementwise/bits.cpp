@@ -58,6 +58,7 @@ struct NextAfter : OnFloats {
 
 struct SignBit : OnFloats {
   static constexpr auto name = "signbit";
+  static constexpr Algebra algebra{.pieces = Pieces::sign_bit};
   static constexpr auto smoothness = Smoothness::jumping;
   template <class T>
   static auto value(T x) {
@@ -67,6 +68,7 @@ struct SignBit : OnFloats {
 
 struct IsInf : OnFloats {
   static constexpr auto name = "isinf";
+  static constexpr Algebra algebra{.classifies = true};
   template <class T>
   static auto value(T x) {
     return abs(x) == infinity;

@@ -17,6 +17,11 @@ class ExposedChain final : public Named<"chain", ElementwiseOp> {
   explicit ExposedChain(bool latent) : latent_(latent) {}
 
   std::string attributes() const override { return latent_ ? "latent" : "exposed"; }
+  Algebra algebra() const override {
+    return {.linearity = Linearity::bilinear,
+            .mask_role = latent_ ? MaskRole::exposes_latently : MaskRole::exposes,
+            .zero_wins = true};
+  }
   Smoothness smoothness() const override { return Smoothness::smooth; }
   DType result_dtype(Operands inputs) const override { return inputs[0].dtype(); }
 
@@ -87,6 +92,7 @@ class JumpingSlopeOp final : public RuleOp<JumpingSlope> {
 
 struct MarkLive : OnDerivatives {
   static constexpr auto name = "mark_live";
+  static constexpr Algebra algebra{.linearity = Linearity::additive, .mask_role = MaskRole::writes};
   template <class T>
   static T value(T x, T live) {
     return select(x == 0, select(live == 0, constant_like(x, 0.0), constant_like(x, -0.0)), x);
@@ -97,6 +103,7 @@ struct MarkLive : OnDerivatives {
 
 struct IsMarkedLive : OnDerivatives {
   static constexpr auto name = "is_marked_live";
+  static constexpr Algebra algebra{.mask_role = MaskRole::reads};
   template <class T>
   static auto value(T x) {
     return select(x == 0, copysign(constant_like(x, 1), x), -1) < 0;
@@ -105,6 +112,7 @@ struct IsMarkedLive : OnDerivatives {
 
 struct Doubt {
   static constexpr auto name = "doubt";
+  static constexpr Algebra algebra{.mask_role = MaskRole::doubts};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::integers;
   template <class T>

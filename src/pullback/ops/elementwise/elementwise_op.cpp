@@ -198,7 +198,7 @@ ScalarArrays ElementwiseOp::unroll(ScalarProgram& /*program*/, const ScalarArray
 // A repeated scalar is read as the scalar, so that a kernel keeps it in a register.
 Arrays ElementwiseOp::simplify(const Arrays& inputs) const {
   // Every gradient begins with a product by 1, which would write out a broadcast operand.
-  if (name() == "chain") {
+  if (algebra().zero_wins) {
     for (std::size_t i = 0; i < 2; ++i) {
       if (inputs[i].rank() == 0 && inputs[i].has_value() && inputs[i].peek().item<double>() == 1) {
         return {broadcast_to(inputs[1 - i], infer(inputs)[0].shape)};

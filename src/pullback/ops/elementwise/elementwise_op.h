@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "pullback/core/blocks.h"
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/op.h"
 #include "pullback/ir/scalar_program.h"
 

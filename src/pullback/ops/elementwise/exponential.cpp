@@ -19,6 +19,7 @@ struct PositiveReciprocal : MathsFunction {
 
 struct Exp : MathsFunction {
   static constexpr auto name = "exp";
+  static constexpr Algebra algebra{.curve = Curve::exponential, .sign = ResultSign::positive};
   template <class T>
   static T value(T x) {
     return exp(x);
@@ -47,6 +48,7 @@ struct Expm1 : MathsFunction {
 
 struct Log : MathsFunction {
   static constexpr auto name = "log";
+  static constexpr Algebra algebra{.curve = Curve::logarithm, .flat_only_at_infinity = true};
   static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
   static T value(T x) {
@@ -57,6 +59,7 @@ struct Log : MathsFunction {
 
 struct Log2 : MathsFunction {
   static constexpr auto name = "log2";
+  static constexpr Algebra algebra{.curve = Curve::logarithm};
   static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
   static T value(T x) {
@@ -69,6 +72,7 @@ struct Log2 : MathsFunction {
 
 struct Log10 : MathsFunction {
   static constexpr auto name = "log10";
+  static constexpr Algebra algebra{.curve = Curve::logarithm};
   static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
   static T value(T x) {
@@ -81,6 +85,7 @@ struct Log10 : MathsFunction {
 
 struct Log1p : MathsFunction {
   static constexpr auto name = "log1p";
+  static constexpr Algebra algebra{.curve = Curve::logarithm};
   static constexpr Singularities singularities{.steep_operand = 0, .low = -1};
   template <class T>
   static T value(T x) {
@@ -92,6 +97,8 @@ struct Log1p : MathsFunction {
 // d sqrt(x) = dx / (2 sqrt(x)). The slope is +inf at either zero and NaN below.
 struct Sqrt : MathsFunction {
   static constexpr auto name = "sqrt";
+  static constexpr Algebra algebra{
+      .curve = Curve::square_root, .sign = ResultSign::kept, .flat_only_at_infinity = true};
   static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
   static T value(T x) {
@@ -121,6 +128,7 @@ Array direction(const Array& a, const Array& length) { return where(length == 0,
 // Its one kink is a point, which a path does not cross by chance, so it counts as smooth.
 struct Hypot : MathsFunction {
   static constexpr auto name = "hypot";
+  static constexpr Algebra algebra{.curve = Curve::norm};
   static constexpr Singularities singularities{.kinked = true};
   template <class T>
   static T value(T a, T b) {

@@ -16,6 +16,7 @@ struct Sinh : MathsFunction {
 
 struct Cosh : MathsFunction {
   static constexpr auto name = "cosh";
+  static constexpr Algebra algebra{.nonzero_at_zero = true};
   template <class T>
   static T value(T x) {
     return cosh(x);

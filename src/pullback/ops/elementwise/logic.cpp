@@ -18,6 +18,7 @@ struct Comparison {
 
 struct Equal : Comparison {
   static constexpr auto name = "equal";
+  static constexpr Algebra algebra{.pieces = Pieces::equality, .holds_at_tie = true};
   template <class T>
   static auto value(T a, T b) {
     return a == b;
@@ -26,6 +27,7 @@ struct Equal : Comparison {
 
 struct NotEqual : Comparison {
   static constexpr auto name = "not_equal";
+  static constexpr Algebra algebra{.pieces = Pieces::equality};
   template <class T>
   static auto value(T a, T b) {
     return a != b;
@@ -34,6 +36,7 @@ struct NotEqual : Comparison {
 
 struct Less : Comparison {
   static constexpr auto name = "less";
+  static constexpr Algebra algebra{.pieces = Pieces::order};
   template <class T>
   static auto value(T a, T b) {
     return a < b;
@@ -42,6 +45,7 @@ struct Less : Comparison {
 
 struct LessEqual : Comparison {
   static constexpr auto name = "less_equal";
+  static constexpr Algebra algebra{.pieces = Pieces::order, .holds_at_tie = true};
   template <class T>
   static auto value(T a, T b) {
     return a <= b;
@@ -56,6 +60,7 @@ struct Classification {
 
 struct IsNan : Classification {
   static constexpr auto name = "isnan";
+  static constexpr Algebra algebra{.classifies = true};
   template <class T>
   static auto value(T x) {
     return x != x;  // NOLINT(misc-redundant-expression)
@@ -64,6 +69,7 @@ struct IsNan : Classification {
 
 struct IsFinite : Classification {
   static constexpr auto name = "isfinite";
+  static constexpr Algebra algebra{.classifies = true};
   template <class T>
   static auto value(T x) {
     return abs(x) < infinity;
@@ -102,6 +108,9 @@ struct Xor : Bitwise {
 // Smooth in its branches. Any jump belongs to the comparison that made the condition.
 class Where : public Named<"where", ElementwiseOp> {
  public:
+  Algebra algebra() const override {
+    return {.linearity = Linearity::additive, .origin = Origin::chosen};
+  }
   Smoothness smoothness() const override { return Smoothness::smooth; }
   DType result_dtype(Operands inputs) const override { return inputs[1].dtype(); }
 
@@ -240,8 +249,8 @@ Array detail::at_tie(const Array& tie, const Array& sided, const Array& plain) {
 
 Array detail::without_sides(const Array& x) {
   const OpPtr& op = x.node()->op;
-  const bool is_sided =
-      op != nullptr && op->name() == "where" && producer<elementwise::AtTie>(x) != nullptr;
+  const bool is_sided = op != nullptr && op->algebra().origin == Origin::chosen &&
+                        producer<elementwise::AtTie>(x) != nullptr;
   return is_sided ? x.node()->inputs[2] : x;
 }
 

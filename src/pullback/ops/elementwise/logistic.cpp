@@ -21,6 +21,7 @@ struct SigmoidSlope : MathsFunction {
 // The slope y (1 - y) would lose its digits as y nears 1.
 struct Sigmoid : MathsFunction {
   static constexpr auto name = "sigmoid";
+  static constexpr Algebra algebra{.sign = ResultSign::positive};
   template <class T>
   static T value(T x) {
     const T decay = exp(-abs(x));
@@ -32,6 +33,7 @@ struct Sigmoid : MathsFunction {
 // log(p / (1 - p)) loses its digits near p = 1/2, where 2 p - 1 is exact.
 struct Logit : MathsFunction {
   static constexpr auto name = "logit";
+  static constexpr Algebra algebra{.curve = Curve::logarithm};
   static constexpr Singularities singularities{.steep_operand = 0, .low = 0, .high = 1};
   template <class T>
   static T value(T p) {
@@ -44,6 +46,7 @@ struct Logit : MathsFunction {
 
 struct Softplus : MathsFunction {
   static constexpr auto name = "softplus";
+  static constexpr Algebra algebra{.sign = ResultSign::positive};
   template <class T>
   static T value(T x) {
     return select(x < 0, 0, x) + log1p(exp(-abs(x)));
@@ -94,6 +97,7 @@ struct LogAddExp2 : MathsFunction {
 // At x = 0 it is flat in y, even at y = 0, and its slope in x is still log(y).
 struct XLogY : MathsFunction {
   static constexpr auto name = "xlogy";
+  static constexpr Algebra algebra{.curve = Curve::logarithm};
   static constexpr Singularities singularities{.steep_operand = 1};
   template <class T>
   static T value(T x, T y) {
@@ -112,6 +116,7 @@ struct XLogY : MathsFunction {
 
 struct XLog1pY : MathsFunction {
   static constexpr auto name = "xlog1py";
+  static constexpr Algebra algebra{.curve = Curve::logarithm};
   static constexpr Singularities singularities{.steep_operand = 1, .low = -1};
   template <class T>
   static T value(T x, T y) {

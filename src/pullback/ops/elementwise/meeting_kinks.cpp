@@ -31,7 +31,8 @@ const ElementwiseOp* maker_of(const Array& x) {
 }
 
 bool is_kink(const Op& op) {
-  return op.name() == "abs" || op.name() == "maximum" || op.name() == "minimum";
+  const Pieces pieces = op.algebra().pieces;
+  return pieces == Pieces::magnitude || pieces == Pieces::larger_operand;
 }
 
 // The operands of a kink or a comparison.
@@ -144,7 +145,7 @@ class OneSide {
     const Array& a = values[0];
     const Array a_rate = or_zeros(rates[0], a);
     const Array b_rate = is_abs ? -a_rate : or_zeros(rates[1], values[1]);
-    const Array takes_a = op->name() == "minimum" ? a_rate < b_rate : a_rate > b_rate;
+    const Array takes_a = op->algebra().reversed ? a_rate < b_rate : a_rate > b_rate;
     const Array parts = tie_of(values) & (a_rate != b_rate);
     const Array side = is_abs ? where(takes_a, a + 0.0, 0.0 - a) : where(takes_a, a, values[1]);
     return {where(parts, side, plain), where(parts, where(takes_a, a_rate, b_rate), rate)};
@@ -260,12 +261,11 @@ Array kink_after_kinks(const OpPtr& op, const Arrays& operands) {
 Array choice_of_kinks(const OpPtr& op, const Arrays& operands) {
   const Array& condition = operands[0];
   const Node& comparison = *condition.node();
-  const bool is_strict = comparison.op != nullptr && comparison.op->name() == "less";
   if (!heeded_here || comparison.op == nullptr ||
-      !(is_strict || comparison.op->name() == "less_equal") ||
-      are_few_and_untied(comparison.inputs)) {
+      comparison.op->algebra().pieces != Pieces::order || are_few_and_untied(comparison.inputs)) {
     return {};
   }
+  const bool is_strict = !comparison.op->algebra().holds_at_tie;
   constexpr unsigned compared = 1;
   constexpr unsigned chosen = 2;
   Walk walk;

@@ -12,12 +12,10 @@ namespace {
 // The search comes with every product by a sign, so it must not follow a long history.
 constexpr int most_operations = 256;
 
-bool is_made_by(const Array& value, std::string_view name) {
-  return value.node()->op != nullptr && value.node()->op->name() == name;
-}
-
 bool is_abs_of(const Array& value, const Array& x) {
-  return is_made_by(value, "abs") && value.node()->inputs[0].is(x);
+  const Node& node = *value.node();
+  return node.op != nullptr && node.op->algebra().pieces == Pieces::magnitude &&
+         node.inputs[0].is(x);
 }
 
 Array substituted(const Array& value, const Array& x, int& budget) {

@@ -42,6 +42,7 @@ Array apply_kinked(std::initializer_list<Array> operands, Domain domain) {
 
 struct Abs {
   static constexpr auto name = "abs";
+  static constexpr Algebra algebra{.sign = ResultSign::magnitude, .pieces = Pieces::magnitude};
   static constexpr Singularities singularities{.kinked = true};
   static constexpr auto smoothness = Smoothness::kinked;
   static constexpr auto domain = Domain::numbers;
@@ -64,6 +65,7 @@ class AbsOp final : public KinkedOp<Abs>, public pullback::detail::Magnitude {
 // NaN stays NaN.
 struct Sign {
   static constexpr auto name = "sign";
+  static constexpr Algebra algebra{.pieces = Pieces::sign};
   static constexpr auto smoothness = Smoothness::jumping;
   static constexpr auto domain = Domain::numbers;
   static constexpr bool flat = true;
@@ -75,6 +77,7 @@ struct Sign {
 
 struct Floor {
   static constexpr auto name = "floor";
+  static constexpr Algebra algebra{.pieces = Pieces::whole_number, .rounding = Rounding::down};
   static constexpr auto smoothness = Smoothness::jumping;
   static constexpr auto domain = Domain::floats;
   static constexpr bool flat = true;
@@ -91,6 +94,7 @@ Array share_of_larger(const Array& a, const Array& b) {
 
 struct Maximum {
   static constexpr auto name = "maximum";
+  static constexpr Algebra algebra{.pieces = Pieces::larger_operand};
   static constexpr Singularities singularities{.kinked = true};
   static constexpr auto smoothness = Smoothness::kinked;
   static constexpr auto domain = Domain::all;
@@ -111,6 +115,7 @@ struct Maximum {
 
 struct Minimum {
   static constexpr auto name = "minimum";
+  static constexpr Algebra algebra{.pieces = Pieces::larger_operand, .reversed = true};
   static constexpr Singularities singularities{.kinked = true};
   static constexpr auto smoothness = Smoothness::kinked;
   static constexpr auto domain = Domain::all;
@@ -138,6 +143,7 @@ auto overshoots(T r, T b) {
 // a = floor_divide(a, b) b + remainder(a, b). An integer divisor of 0 gives 0, as in NumPy.
 struct Remainder {
   static constexpr auto name = "remainder";
+  static constexpr Algebra algebra{.pieces = Pieces::remainder, .rounding = Rounding::down};
   static constexpr auto smoothness = Smoothness::jumping;
   static constexpr auto domain = Domain::numbers;
   template <class T>
@@ -159,6 +165,7 @@ struct Remainder {
 // From the exact remainder, since floor(a / b) is one too large where the quotient rounds up.
 struct FloorDivide {
   static constexpr auto name = "floor_divide";
+  static constexpr Algebra algebra{.pieces = Pieces::whole_quotient};
   static constexpr auto smoothness = Smoothness::jumping;
   static constexpr auto domain = Domain::numbers;
   static constexpr bool flat = true;

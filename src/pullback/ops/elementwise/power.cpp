@@ -14,6 +14,7 @@ Array is_in_range(const Array& x) { return isfinite(x) & isfinite(1 / x); }
 // flat in b > 0.
 struct Power {
   static constexpr auto name = "pow";
+  static constexpr Algebra algebra{.curve = Curve::power};
   static constexpr Singularities singularities{.steep_operand = 0};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::numbers;

@@ -30,6 +30,14 @@ class Convert final : public Named<"astype", ElementwiseOp> {
   explicit Convert(DType to) : to_(to) {}
 
   std::string attributes() const override { return text(to_); }
+  Algebra algebra() const override {
+    Algebra own{.linearity = Linearity::additive, .origin = Origin::converted};
+    if (is_integer(to_)) {
+      own.pieces = Pieces::whole_number;
+      own.rounding = Rounding::toward_zero;
+    }
+    return own;
+  }
   Smoothness smoothness() const override {
     return is_floating(to_) ? Smoothness::smooth : Smoothness::jumping;
   }

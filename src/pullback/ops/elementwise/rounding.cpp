@@ -12,6 +12,7 @@ struct Step : MathsFunction {
 
 struct Ceil : Step {
   static constexpr auto name = "ceil";
+  static constexpr Algebra algebra{.pieces = Pieces::whole_number, .rounding = Rounding::up};
   template <class T>
   static T value(T x) {
     return ceil(x);
@@ -20,6 +21,8 @@ struct Ceil : Step {
 
 struct Trunc : Step {
   static constexpr auto name = "trunc";
+  static constexpr Algebra algebra{.pieces = Pieces::whole_number,
+                                   .rounding = Rounding::toward_zero};
   template <class T>
   static T value(T x) {
     return trunc(x);
@@ -28,6 +31,7 @@ struct Trunc : Step {
 
 struct Rint : Step {
   static constexpr auto name = "rint";
+  static constexpr Algebra algebra{.pieces = Pieces::whole_number, .rounding = Rounding::nearest};
   template <class T>
   static T value(T x) {
     return rint(x);
@@ -37,6 +41,7 @@ struct Rint : Step {
 // a = q b + fmod(a, b) for an integer q. An integer divisor of 0 gives 0, as in NumPy.
 struct Fmod : MathsFunction {
   static constexpr auto name = "fmod";
+  static constexpr Algebra algebra{.pieces = Pieces::remainder, .rounding = Rounding::toward_zero};
   static constexpr auto smoothness = Smoothness::jumping;
   static constexpr auto domain = Domain::numbers;
   template <class T>

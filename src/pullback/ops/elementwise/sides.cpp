@@ -44,9 +44,10 @@ bool is_followed(const Node& node) {
     return false;
   }
   const Op& op = *node.op;
-  return is_watch(node) || dynamic_cast<const ElementwiseOp*>(&op) != nullptr ||
-         dynamic_cast<const LinearOp*>(&op) != nullptr ||
-         dynamic_cast<const Reduction<TrailingOp>*>(&op) != nullptr || op.name() == "matmul";
+  const Algebra algebra = op.algebra();
+  return is_watch(node) || as_elementwise(op) != nullptr ||
+         algebra.linearity == Linearity::additive || algebra.contracts() ||
+         dynamic_cast<const Reduction<TrailingOp>*>(&op) != nullptr;
 }
 
 }  // namespace
@@ -100,7 +101,7 @@ Array Leans::among(const OpPtr& op, const Array& x, const Array& plain) {
   if (is_nowhere(sum(wins, run.axes(x.rank())) > 1)) {
     return plain;
   }
-  const double worst = op->name() == "max" ? -elementwise::infinity : elementwise::infinity;
+  const double worst = op->algebra().reversed ? elementwise::infinity : -elementwise::infinity;
   const Array rate = of(x);
   const Array best = run.spread(apply_op(op, {where(wins, rate, worst)})[0], x);
   return apply_op(op, {where(wins & (rate != best) & ~isnan(best), worst, x)})[0];

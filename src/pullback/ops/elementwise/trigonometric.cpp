@@ -19,6 +19,7 @@ struct OneMinusSquare : MathsFunction {
 
 struct Sin : MathsFunction {
   static constexpr auto name = "sin";
+  static constexpr Algebra algebra{.curve = Curve::wave};
   template <class T>
   static T value(T x) {
     return sin(x);
@@ -28,6 +29,7 @@ struct Sin : MathsFunction {
 
 struct Cos : MathsFunction {
   static constexpr auto name = "cos";
+  static constexpr Algebra algebra{.curve = Curve::wave, .nonzero_at_zero = true};
   template <class T>
   static T value(T x) {
     return cos(x);
@@ -89,6 +91,7 @@ Factors over_squared_length(const Array& a, const Array& b) {
 // The derivative is NaN at the origin. Across the cut, where the value turns by 2 pi, it is smooth.
 struct Atan2 : MathsFunction {
   static constexpr auto name = "atan2";
+  static constexpr Algebra algebra{.pieces = Pieces::angle};
   template <class T>
   static T value(T a, T b) {
     return atan2(a, b);

@@ -24,6 +24,9 @@ class ScatterAdd final : public Named<"scatter_add", LinearOp> {
                 reader_);
   }
   OpTraits traits() const override { return {.mergeable = true, .never_folds = !reader_.empty()}; }
+  Algebra algebra() const override {
+    return {.linearity = Linearity::additive, .origin = Origin::scattered};
+  }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type = inputs[0].type();

@@ -172,6 +172,8 @@ class ExtremumAt : public ScatterInto<How, TrailingOp> {
  public:
   using ScatterInto<How, TrailingOp>::ScatterInto;
 
+  Algebra algebra() const override { return {.slopes = SlopeForm::shares}; }
+
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
     const Arrays share = shares(primal);
     return {add_at(chain(or_zeros(tangents[0], share[0]), share[0]), primal,

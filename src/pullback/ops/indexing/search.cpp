@@ -27,6 +27,9 @@ class SearchSorted final : public Named<"searchsorted", FlatOp> {
 
   std::string attributes() const override { return side_ == Side::left ? "left" : "right"; }
   OpTraits traits() const override { return {.mergeable = true}; }
+  Algebra algebra() const override {
+    return {.pieces = Pieces::place_in_table, .holds_at_tie = side_ == Side::right};
+  }
   ArrayTypes infer(const Arrays& inputs) const override {
     return {{DType::int64, inputs[1].shape()}};
   }

@@ -75,6 +75,9 @@ class Argsort final : public Named<"argsort", FlatOp> {
 
   std::string attributes() const override { return descending_ ? "descending" : ""; }
   OpTraits traits() const override { return {.mergeable = true}; }
+  Algebra algebra() const override {
+    return {.pieces = Pieces::sorting_order, .reversed = descending_};
+  }
   ArrayTypes infer(const Arrays& inputs) const override {
     return {{DType::int64, inputs[0].shape()}};
   }

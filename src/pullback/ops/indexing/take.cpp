@@ -25,6 +25,7 @@ class CheckIndices final : public Named<"check_indices", FlatOp> {
   explicit CheckIndices(std::string_view caller) : Named(1), caller_(caller) {}
 
   OpTraits traits() const override { return {.mergeable = true, .fallible = true, .effect = true}; }
+  Algebra algebra() const override { return {.names_no_member = true}; }
   ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
@@ -73,6 +74,9 @@ class Gather final : public Named<"gather", MovingOp> {
 
   std::string attributes() const override { return text("axis=", axis_); }
   OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+  Algebra algebra() const override {
+    return {.linearity = Linearity::additive, .origin = Origin::gathered, .sign = ResultSign::kept};
+  }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type = inputs[0].type();

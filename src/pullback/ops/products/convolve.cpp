@@ -69,6 +69,7 @@ class Correlate final : public Named<"correlate", TrailingOp> {
 
   std::string attributes() const override { return zero_wins_ ? "chain" : ""; }
   OpTraits traits() const override { return {.mergeable = true}; }
+  Algebra algebra() const override { return {.slopes = SlopeForm::elements}; }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type = inputs[0].type();

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pullback/core/gemm.h"
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -61,6 +62,10 @@ class Matmul final : public Named<"matmul"> {
 
   std::string attributes() const override { return zero_wins_ ? "chain" : ""; }
   OpTraits traits() const override { return {.mergeable = true}; }
+  Algebra algebra() const override {
+    return {
+        .linearity = Linearity::bilinear, .origin = Origin::contracted, .zero_wins = zero_wins_};
+  }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type = inputs[0].type();

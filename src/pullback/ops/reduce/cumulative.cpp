@@ -182,6 +182,10 @@ class Cumprod : public Running<ProductStep<Restarts>, TrailingOp> {
  public:
   using Running<ProductStep<Restarts>, TrailingOp>::Running;
 
+  Algebra algebra() const override {
+    return {.slopes = Restarts ? SlopeForm::unknown : SlopeForm::running_products};
+  }
+
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
     return {apply_new<Recurrence>({chain(tangents[0], earlier(primal)), carried(primal)},
                                   this->direction_)};

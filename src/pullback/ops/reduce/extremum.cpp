@@ -48,6 +48,9 @@ class Extremum : public detail::Reduction<TrailingOp> {
   using Reduction::Reduction;
 
   OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+  Algebra algebra() const override {
+    return {.pieces = Pieces::largest_element, .reversed = !Largest};
+  }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
     if (inputs[0].slices() != nullptr) {
@@ -107,6 +110,8 @@ class Peak final : public Named<"peak", Extremum<true>> {
   using Named::Named;
 
   OpTraits traits() const override { return {.mergeable = true, .blocks_derivatives = true}; }
+  // The shift cancels, so its ties and pieces concern no pass.
+  Algebra algebra() const override { return {}; }
 };
 
 template <class Operation>

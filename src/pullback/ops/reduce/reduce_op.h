@@ -55,6 +55,9 @@ class Sum final : public Named<"sum", Reduction<LinearOp>> {
   [[nodiscard]] OpTraits traits() const override {
     return {.mergeable = true, .reads_slices = true};
   }
+  [[nodiscard]] Algebra algebra() const override {
+    return {.linearity = Linearity::additive, .origin = Origin::summed, .sign = ResultSign::kept};
+  }
   [[nodiscard]] Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override;
   [[nodiscard]] Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                                const Flags& wanted) const override;

@@ -1,4 +1,6 @@
 // Checks that wait until the program runs.
+#include "pullback/ops/shape/check.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -15,6 +17,8 @@ namespace {
 class Require final : public Named<"require", FlatOp> {
  public:
   Require(ErrorKind kind, std::string message) : kind_(kind), message_(std::move(message)) {}
+
+  [[nodiscard]] const std::string& message() const { return message_; }
 
   std::string attributes() const override { return message_; }
   OpTraits traits() const override { return {.mergeable = true, .fallible = true, .effect = true}; }
@@ -64,6 +68,9 @@ class Conform final : public Named<"conform", MovingOp> {
 
   std::string attributes() const override { return text("axis=", axis_); }
   OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+  Algebra algebra() const override {
+    return {.linearity = Linearity::additive, .sign = ResultSign::kept};
+  }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type = inputs[0].type();
@@ -105,6 +112,11 @@ class Conform final : public Named<"conform", MovingOp> {
 };
 
 }  // namespace
+
+bool detail::is_check_with(const Op& op, std::string_view message) {
+  const auto* check = dynamic_cast<const Require*>(&op);
+  return check != nullptr && check->message() == message;
+}
 
 Array detail::require(const Array& ok, ErrorKind kind, std::string message, const Arrays& values) {
   Arrays inputs{ok};

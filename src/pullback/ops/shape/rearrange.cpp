@@ -31,6 +31,10 @@ class Rearrange final : public Named<"rearrange", MovingOp> {
 
   std::string attributes() const override { return to_text(sources_); }
   OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+  Algebra algebra() const override {
+    return {
+        .linearity = Linearity::additive, .origin = Origin::rearranged, .sign = ResultSign::kept};
+  }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type{inputs[0].dtype(), {}};

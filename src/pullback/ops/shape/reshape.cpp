@@ -23,6 +23,10 @@ class Regroup final : public Named<"reshape", MovingOp> {
   }
 
   OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
+  Algebra algebra() const override {
+    return {
+        .linearity = Linearity::additive, .origin = Origin::regrouped, .sign = ResultSign::kept};
+  }
 
   ArrayTypes infer(const Arrays& inputs) const override {
     const Shape& old = inputs[0].shape();

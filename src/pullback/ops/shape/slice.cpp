@@ -62,6 +62,10 @@ class Slice final : public Named<"slice", AlongAxis> {
  public:
   using Named::Named;
 
+  Algebra algebra() const override {
+    return {.linearity = Linearity::additive, .origin = Origin::sliced, .sign = ResultSign::kept};
+  }
+
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
     return {part_of(inputs[0], inputs[1], types[0].dims)};
   }
@@ -110,6 +114,10 @@ Tensor diagonal_of(const Tensor& square) {
 // Of square matrices.
 class Diagonal final : public Named<"diagonal", MovingOp> {
  public:
+  Algebra algebra() const override {
+    return {.linearity = Linearity::additive, .origin = Origin::sliced};
+  }
+
   ArrayTypes infer(const Arrays& inputs) const override {
     ArrayType type = inputs[0].type();
     type.shape.pop_back();

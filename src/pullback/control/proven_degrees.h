@@ -1,16 +1,10 @@
-// Proves a graph affine in some of its inputs, output by output, through branches and loops.
+// Settles what `analysis/degrees.h` leaves unknown, by looking into branches and loops, and by
+// trying to transpose other operations.
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
-#include "pullback/graph/graph.h"
+#include "pullback/analysis/degrees.h"
 
 namespace pullback::detail {
-
-// How a value depends on those inputs. What cannot be proved affine counts as `higher`.
-enum class Degree : std::uint8_t { constant, affine, higher };
-using Degrees = std::vector<Degree>;
 
 // Those of the outputs, from those of the inputs. The graph is traced, and none of it runs.
 Degrees degrees_of(const Graph& graph, const Degrees& inputs);
