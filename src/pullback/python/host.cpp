@@ -1,14 +1,11 @@
 // The host seam of the Python module: the GIL and Ctrl-C. The user's line is in caller_line.cpp.
 #include "pullback/core/host.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <atomic>
 #include <chrono>
 #include <ctime>
-#include <memory>
-#include <thread>
 
 #include "pullback/core/thread_pool.h"
 #include "pullback/python/bindings.h"
@@ -41,7 +38,7 @@ std::chrono::nanoseconds rough_time() {
 }
 
 bool is_time_to_check_signals() {
-  if (PyThread_get_thread_ident() != main_thread) {
+  if (!is_main_thread()) {
     return false;
   }
   static std::chrono::nanoseconds next_check;
@@ -53,38 +50,9 @@ bool is_time_to_check_signals() {
   return true;
 }
 
-// An interpreter that is shutting down ends a daemon thread by unwinding its stack, which aborts at
-// the first destructor that needs the GIL. This waits for the process to end, as Python 3.14 does.
-[[noreturn]] void wait_for_exit() {
-  while (true) {
-    std::this_thread::sleep_for(std::chrono::hours(1));
-  }
-}
-
 }  // namespace
 
-// Destructors that run before any `catch` would touch Python's objects without the GIL. glibc calls
-// a cleanup handler of its older kind before it unwinds the first frame, if its record is not on
-// the stack.
-void guard_thread_at_exit() {
-#ifdef __GLIBC__
-  thread_local std::unique_ptr<_pthread_cleanup_buffer> record;
-  if (record != nullptr) {
-    return;
-  }
-  record = std::make_unique<_pthread_cleanup_buffer>();
-  using Push = void (*)(_pthread_cleanup_buffer*, void (*)(void*), void*);
-  const auto push = reinterpret_cast<Push>(dlsym(RTLD_DEFAULT, "_pthread_cleanup_push"));
-  const auto wait_if_ending = [](void* /*unused*/) {
-    if (Py_IsInitialized() == 0) {
-      wait_for_exit();
-    }
-  };
-  if (push != nullptr && PyThread_get_thread_ident() != main_thread) {
-    push(record.get(), wait_if_ending, nullptr);
-  }
-#endif
-}
+bool is_main_thread() { return PyThread_get_thread_ident() == main_thread; }
 
 // PyGILState_Check says yes to every thread once a subinterpreter has existed, and after shutdown.
 bool holds_gil() {
