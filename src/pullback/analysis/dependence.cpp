@@ -92,4 +92,28 @@ Graph extract(const Graph& graph, const ValueIds& inputs, const ValueIds& output
   return extracted;
 }
 
+Graph extract_with_effects(const Graph& graph, const ValueIds& outputs) {
+  Graph extracted = extract(graph, graph.inputs, joined(outputs, effects_of(graph)));
+  extracted.outputs = outputs;
+  return extracted;
+}
+
+Flags size_inputs(const Graph& graph) {
+  ValueIds sizes;
+  for (const ValueType& type : graph.types) {
+    for (const Extent& extent : type.shape) {
+      if (!extent.is_fixed()) {
+        sizes.push_back(extent.value);
+      }
+    }
+  }
+  const Flags needed = upstream(graph, sizes);
+  Flags inputs;
+  for (const ValueId id : graph.inputs) {
+    const ValueType& type = graph.types[id];
+    inputs.push_back(needed[id] && type.dtype == DType::int64 && type.shape.empty());
+  }
+  return inputs;
+}
+
 }  // namespace pullback::detail

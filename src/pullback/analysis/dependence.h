@@ -33,4 +33,10 @@ ValueIds effects_of(const Graph& graph);
 // The result can be replayed or unrolled. Its ids are those of `graph`.
 Graph extract(const Graph& graph, const ValueIds& inputs, const ValueIds& outputs);
 
+// `extract` from the graph's own inputs, which also keeps the checks that `outputs` do not read.
+Graph extract_with_effects(const Graph& graph, const ValueIds& outputs);
+
+// For each input, whether it is an int64 scalar on which the size of some value depends.
+Flags size_inputs(const Graph& graph);
+
 }  // namespace pullback::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/analysis/dependence.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/shape.h"
@@ -175,8 +176,8 @@ TracedSolve trace(const ode::Field& f, const StateLayout& layout, const Arrays& 
   };
   model->slope = tracer.trace(slope_and_aux, false);
   if (const Graph both = model->slope.graph; both.outputs.size() > 1) {
-    model->slope.graph = pruned(both, {both.outputs[0]}, true);
-    solve.aux = {pruned(both, {both.outputs.begin() + 1, both.outputs.end()}, false),
+    model->slope.graph = extract_with_effects(both, {both.outputs[0]});
+    solve.aux = {extract(both, both.inputs, {both.outputs.begin() + 1, both.outputs.end()}),
                  model->slope.parameters};
   }
   for (const ode::Event& event : options.events) {

@@ -88,11 +88,4 @@ Derivative underived(const Model& model);
 // `derivative` differentiated forward in its `active` terms, whose tangents follow the others.
 Derivative differentiated(const Derivative& derivative, const Flags& active);
 
-// The instructions of `graph` that `outputs` need. Checks that they do not read are dropped too,
-// unless `keep_effects`.
-Graph pruned(Graph graph, ValueIds outputs, bool keep_effects);
-
-// Which inputs of `graph` determine a size.
-Flags size_inputs(const Graph& graph);
-
 }  // namespace pullback::detail::integration

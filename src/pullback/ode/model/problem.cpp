@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/analysis/dependence.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ode/switches/smooth_parts.h"
@@ -74,8 +75,9 @@ void Problem::find_switches() {
     }
     return outputs;
   });
-  frozen_slope_ = pruned(frozen, {frozen.outputs[0]}, true);
-  frozen_guards_ = pruned(frozen, {frozen.outputs.begin() + 1, frozen.outputs.end()}, false);
+  frozen_slope_ = extract_with_effects(frozen, {frozen.outputs[0]});
+  frozen_guards_ =
+      extract(frozen, frozen.inputs, {frozen.outputs.begin() + 1, frozen.outputs.end()});
   if (sharpness_ != Sharpness::none) {
     pulse_values_[0] = pulse_values(frozen_slope_, false, false);
     pulse_values_[1] = pulse_values(frozen_slope_, true, has_loose_kinks);
@@ -117,8 +119,8 @@ Array Problem::timed_guards(const Array& t, const Array& modes, const Arrays& pa
       timed.push_back(frozen_guards_.outputs[i]);
     }
   }
-  const Arrays values =
-      replay(pruned(frozen_guards_, timed, false), joined({t, zeros({size}), modes}, parameters));
+  const Arrays values = replay(extract(frozen_guards_, frozen_guards_.inputs, timed),
+                               joined({t, zeros({size}), modes}, parameters));
   Arrays all;
   auto next = values.begin();
   for (const GuardGroup& group : groups) {
@@ -129,7 +131,7 @@ Array Problem::timed_guards(const Array& t, const Array& modes, const Arrays& pa
 
 Array Problem::pulses(const Array& t, const Array& y, const Array& modes, const Arrays& parameters,
                       bool with_state) const {
-  Arrays values = replay(pruned(frozen_slope_, pulse_values_[with_state], false),
+  Arrays values = replay(extract(frozen_slope_, frozen_slope_.inputs, pulse_values_[with_state]),
                          joined({t, y, modes}, parameters));
   for (Array& value : values) {
     value = ravel(astype(value, DType::float64));
@@ -147,7 +149,8 @@ Array Problem::decide(const Array& t, const Array& y, const Array& modes, const 
     freezer.run(plain_, inputs, dependences);
     return Arrays{freezer.modes()};
   });
-  return replay(pruned(graph, graph.outputs, false), joined({t, y, modes, held}, parameters))[0];
+  return replay(extract(graph, graph.inputs, graph.outputs),
+                joined({t, y, modes, held}, parameters))[0];
 }
 
 Array Problem::act(int event, const Array& t, const Array& y, const Array& index,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "pullback/analysis/dependence.h"
+#include "pullback/core/lists.h"
 #include "pullback/ops/elementwise/elementwise_op.h"
 #include "pullback/ops/reduce/reduce_op.h"
 
@@ -105,12 +107,10 @@ bool has_arbitrary_part(const Graph& slope) {
 
 std::optional<Suspect> first_suspect(const Graph& slope) {
   std::optional<Suspect> first;
-  Flags moves(slope.types.size());
-  Flags is_placed(slope.types.size());  // By y or by a parameter.
-  for (std::size_t i = 0; i < slope.inputs.size(); ++i) {
-    moves[slope.inputs[i]] = i < 2;
-    is_placed[slope.inputs[i]] = i == 1 || i > 2;
-  }
+  const ValueIds& inputs = slope.inputs;
+  const Flags moves = downstream(slope, part(inputs, 0, 2));
+  // By y or by a parameter.
+  const Flags is_placed = downstream(slope, joined(ValueIds{inputs[1]}, part(inputs, 3)));
   for (const Instruction& instruction : slope.instructions) {
     const auto any = [&](const Flags& flags) {
       return std::ranges::any_of(instruction.inputs, [&](ValueId id) { return flags[id]; });
@@ -124,10 +124,6 @@ std::optional<Suspect> first_suspect(const Graph& slope) {
         return Suspect{instruction.line, true};
       }
       first = first.value_or(Suspect{instruction.line});
-    }
-    for (const ValueId id : instruction.outputs) {
-      moves[id] = any(moves);
-      is_placed[id] = any(is_placed);
     }
   }
   return first;
