@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "pullback/ode/model/call.h"
+#include "pullback/ode/system/call.h"
 
 namespace pullback::detail::integration {
 

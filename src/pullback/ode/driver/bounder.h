@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "pullback/ode/stepping/stepper.h"
-#include "pullback/ode/switches/bounded_program.h"
 #include "pullback/ode/switches/interval.h"
+#include "pullback/ode/system/bounded_program.h"
 
 namespace pullback::detail::integration {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pullback/core/host.h"
-#include "pullback/ode/model/call.h"
+#include "pullback/ode/system/call.h"
 
 namespace pullback::detail::integration {
 

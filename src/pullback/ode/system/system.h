@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "pullback/ode/switches/guard_programs.h"
-#include "pullback/ode/switches/pulse_program.h"
+#include "pullback/ode/system/guard_programs.h"
+#include "pullback/ode/system/pulse_program.h"
 #include "pullback/ode/system/routine.h"
 #include "pullback/ode/system/stepper_functions.h"
 

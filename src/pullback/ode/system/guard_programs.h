@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "pullback/ode/switches/bounded_program.h"
+#include "pullback/ode/system/bounded_program.h"
 
 namespace pullback::detail::integration {
 

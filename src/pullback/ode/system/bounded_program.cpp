@@ -1,4 +1,4 @@
-#include "pullback/ode/switches/bounded_program.h"
+#include "pullback/ode/system/bounded_program.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "pullback/ode/switches/guard_programs.h"
+#include "pullback/ode/system/guard_programs.h"
 
 #include "pullback/ode/system/system.h"
 

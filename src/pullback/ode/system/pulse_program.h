@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "pullback/ode/switches/bounded_program.h"
+#include "pullback/ode/system/bounded_program.h"
 
 namespace pullback::detail::integration {
 

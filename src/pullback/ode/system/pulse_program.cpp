@@ -1,4 +1,4 @@
-#include "pullback/ode/switches/pulse_program.h"
+#include "pullback/ode/system/pulse_program.h"
 
 #include "pullback/ode/system/system.h"
 

@@ -1,4 +1,4 @@
-#include "pullback/ode/model/call.h"
+#include "pullback/ode/system/call.h"
 
 #include <algorithm>
 #include <utility>
