@@ -1,4 +1,4 @@
-"""The C++ sources include only what their layer may."""
+"""The C++ sources include only what their layer may, and know no operation by its name."""
 
 import re
 from pathlib import Path
@@ -39,8 +39,12 @@ def may_include(folder, header):
     return all(folder == host for host, names in HOST_HEADERS.items() if re.match(names, header))
 
 
+def sources():
+    return sorted([*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cpp")])
+
+
 def includes():
-    for path in sorted([*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cpp")]):
+    for path in sources():
         for quote, header in re.findall(
             r'^\s*#\s*include\s*(["<])(.+?)[">]', path.read_text(), re.M
         ):
@@ -57,6 +61,39 @@ def test_includes_follow_the_layers():
     assert [
         (path, header) for path, header in found if not may_include(path.parts[0], header)
     ] == []
+
+
+# The parts of a folder, in the same kind of rows. "." is the files that are in no sub-folder.
+PARTS = {
+    "control": [["."], ["branch"], ["custom", "loop"]],
+    "ode": [
+        ["options.h", "lanes"],
+        ["switches"],
+        ["model"],
+        ["system"],
+        ["stepping"],
+        ["adjoint"],
+        ["driver"],
+        ["."],
+    ],
+}
+
+
+@pytest.mark.parametrize("folder", PARTS)
+def test_the_parts_of_a_folder_depend_in_one_direction(folder):
+    depth = {part: depth for depth, row in enumerate(PARTS[folder]) for part in row}
+
+    def part_of(path):
+        return path.parts[1] if len(path.parts) > 2 or path.name in depth else "."
+
+    edges = [
+        (path, Path(header).relative_to("pullback"))
+        for path, _, header in includes()
+        if path.parts[0] == folder and header.startswith(f"pullback/{folder}/")
+    ]
+    crossing = [(path, header) for path, header in edges if part_of(path) != part_of(header)]
+    assert crossing
+    assert [(a, b) for a, b in crossing if depth[part_of(b)] >= depth[part_of(a)]] == []
 
 
 def test_no_relative_include_escapes_the_check():
@@ -108,3 +145,43 @@ def test_the_umbrella_header_reaches_every_public_header():
     }
     assert public & reached
     assert public - reached - FOR_NEW_OPERATIONS - NOT_INSTALLED == set()
+
+
+# An operation's name and attributes may be shown, or be a key. A pass asks for its `algebra()`.
+TEXT = r"(?:\.|->|(?<![\w:]))(?:name|attributes)\(\)"
+READS_TEXT = re.compile(
+    rf"""{TEXT}\s*[!=]=                             # compared,
+      | [!=]=\s*[\w.>()*\[\]-]*{TEXT}
+      | {TEXT}\.\w+\(                               # searched,
+      | \b(?:find|count|contains)\([^;{{}}]*{TEXT}  # looked up in a list,
+      | \bname\s*=\s*[\w.>()*\[\]-]*{TEXT};         # or kept for one of those.
+    """,
+    re.VERBOSE,
+)
+STILL_READ_NAMES = {
+    "control/loop/native_step.cpp",
+    "ode/system/lower.cpp",
+    "runtime/row_work.cpp",
+    "transforms/unroll.cpp",
+}
+
+
+def test_no_pass_knows_an_operation_by_its_name():
+    readers = {str(p.relative_to(SOURCE)) for p in sources() if READS_TEXT.search(p.read_text())}
+    assert readers - STILL_READ_NAMES == set()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'op.name() == "add"',
+        'if (name() != "chain")',
+        "rule.name != op->name()",
+        'site.op->attributes() == "left"',
+        'op->name().find("log")',
+        "std::ranges::find(names, step.op->name())",
+        "const std::string_view name = entry.node->op->name();",
+    ],
+)
+def test_the_search_for_names_finds(code):
+    assert READS_TEXT.search(code)
