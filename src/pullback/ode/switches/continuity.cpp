@@ -105,7 +105,8 @@ class Continuity::Boundary {
     const auto* op = dynamic_cast<const ElementwiseOp*>(step.op.get());
     const auto floating = [&](ValueId id) { return is_floating(owner_.graph_.types[id].dtype); };
     return op != nullptr && op->smoothness() == Smoothness::smooth && floating(step.outputs[0]) &&
-           step.op->attributes().empty() && std::ranges::all_of(step.inputs, floating);
+           (step.op->attributes().empty() || is_one_of(step, {"pow"})) &&
+           std::ranges::all_of(step.inputs, floating);
   }
 
   int named(std::string_view name, std::vector<int> operands) {

@@ -1,4 +1,8 @@
 // Powers.
+#include <array>
+#include <cmath>
+#include <utility>
+
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/elementwise_rule.h"
 #include "pullback/ops/reduce/reduce.h"
@@ -48,7 +52,76 @@ struct Power {
   }
 };
 
-// The common exponents cost a product or a root. Undefined for the others.
+// By squaring, so that x^6 shares x^3. Inverting first keeps every product between 1 and the
+// result, so none leaves the range early.
+template <int N, class T>
+T whole_power(T x) {
+  if constexpr (N < 0) {
+    return whole_power<-N>(1 / x);
+  } else if constexpr (N <= 1) {
+    return N == 1 ? x : constant_like(x, 1);
+  } else if constexpr (N % 2 == 1) {
+    return whole_power<N - 1>(x) * x;
+  } else {
+    const T root = whole_power<N / 2>(x);
+    return root * root;
+  }
+}
+
+// A float to a small whole power n, which is also its second input. The relative error is at most
+// n - 1 roundings for n > 0, and 2 |n| - 1 for n < 0.
+class WholePower final : public RuleOp<Power> {
+ public:
+  static constexpr int largest = 16;
+
+  explicit WholePower(int exponent) : exponent_(exponent) {}
+
+  std::string attributes() const override { return text(exponent_); }
+
+  pullback::detail::BlockKernel plain_kernel(std::span<const DType> dtypes) const override {
+    return dtypes[0] == DType::float32 ? code().narrow : code().wide;
+  }
+
+  Scalar emit(std::span<const Scalar> operands) const override { return code().emit(operands[0]); }
+
+  // For n < 0 the slope is (n y) / a, in which a^(n-1) alone may be out of range.
+  Factors factors(const Primal& primal, std::size_t index) const override {
+    if (index == 1 || exponent_ > 0) {
+      return RuleOp::factors(primal, index);
+    }
+    const Array& a = primal.inputs[0];
+    return {multiply(primal.inputs[1], primal.outputs[0]), divide(like(a, 1), a)};
+  }
+
+ private:
+  struct Code {
+    pullback::detail::BlockKernel narrow;
+    pullback::detail::BlockKernel wide;
+    Scalar (*emit)(Scalar);
+  };
+
+  [[nodiscard]] const Code& code() const {
+    static constexpr auto table = []<int... I>(std::integer_sequence<int, I...>) {
+      return std::array{Code{&loop<float, I - largest>, &loop<double, I - largest>,
+                             &whole_power<I - largest, Scalar>}...};
+    }(std::make_integer_sequence<int, 2 * largest + 1>());
+    return table[exponent_ + largest];
+  }
+
+  template <class T, int Exponent>
+  static void loop(void* const* ports, std::int64_t count) {
+    const auto* bases = static_cast<const T*>(ports[0]);
+    auto* powers = static_cast<T*>(ports[2]);
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) {
+      powers[i] = whole_power<Exponent>(bases[i]);
+    }
+  }
+
+  int exponent_;
+};
+
+// The common exponents cost a few products or a root. Undefined for the others.
 Array simple_power(const Array& a, double exponent) {
   if (exponent == 1) {
     return a.with_weak(false);
@@ -61,6 +134,11 @@ Array simple_power(const Array& a, double exponent) {
   }
   if (is_floating(a.dtype()) && (exponent == 0.5 || exponent == -1)) {
     return exponent == 0.5 ? sqrt(a) : divide(like(a, 1), a);
+  }
+  if (is_floating(a.dtype()) && exponent != 0 && std::abs(exponent) <= WholePower::largest &&
+      exponent == std::trunc(exponent)) {
+    return pullback::detail::apply_elementwise(
+        std::make_shared<WholePower>(static_cast<int>(exponent)), std::array{a, like(a, exponent)});
   }
   return {};
 }
