@@ -7,6 +7,7 @@
 
 #include "pullback/core/float_mode.h"
 #include "pullback/core/host.h"
+#include "pullback/graph/consumer.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/leaks.h"
 #include "pullback/graph/node.h"
@@ -234,7 +235,9 @@ Tensors evaluate_op(const Op& op, Tensors inputs, const TensorTypes& types) {
       input = input.dense(op.name());
     }
   }
-  Tensors outputs = op.evaluate(inputs, types);
+  const auto* consumer = op.traits().long_running ? dynamic_cast<const Consumer*>(&op) : nullptr;
+  Tensors outputs = consumer != nullptr ? consumer->consume(std::move(inputs), types)
+                                        : op.evaluate(inputs, types);
   const auto fits = [](const Tensor& output, const TensorType& type) {
     return output.defined() && output.dtype() == type.dtype && output.dims() == type.dims;
   };

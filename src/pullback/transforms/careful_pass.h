@@ -79,6 +79,7 @@ class CarefulPull : public CarefulPass {
   void seed(const Cotangents& cotangents);
   // The masks follow the sums of the cotangents: `take` is given the sum that has been taken.
   void add(std::span<const int> slots, const LiveCotangents& terms);
+  void add(int slot, Piece piece, const Array& live, const Array& primal);
   Array take(int slot, const Cotangent& total, const Array& primal);
 
   // The rule of the entry, which may be given only some slices of its operands.

@@ -46,6 +46,13 @@ void CarefulPull::add(std::span<const int> slots, const LiveCotangents& terms) {
   }
 }
 
+void CarefulPull::add(int slot, Piece piece, const Array& live, const Array& primal) {
+  if (needs_mask(slot)) {
+    piece.values = as_weights(live, piece.values);
+    sums_[slot].slices.add(piece, primal, "a derivative");
+  }
+}
+
 Array CarefulPull::take(int slot, const Cotangent& total, const Array& primal) {
   if (!needs_mask(slot) || !total.values.defined()) {
     return {};

@@ -5,6 +5,7 @@
 #include "pullback/core/slices.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/families.h"
 #include "pullback/ops/indexing/reindexing.h"
 #include "pullback/ops/indexing/take.h"
 #include "pullback/ops/indexing/takes_slices.h"
@@ -23,6 +24,13 @@ Array dense_mask(const Array& live, const Cotangent& cotangent, const Array& pri
              : live;
 }
 
+// Whether its rule takes a slice of zeros to zeros, whatever the operands. One that stands for no
+// slice is given any slice of those, and must not carry a NaN from there into a sum upstream.
+bool keeps_zeros(const Op& op) {
+  return as_elementwise(op) != nullptr || dynamic_cast<const LinearOp*>(&op) != nullptr ||
+         op.name() == "matmul";
+}
+
 // The rule on the touched slices alone. What it gives for a gathered input is slices of that input.
 LiveCotangents apply_to_slices(const ReverseRule& rule, const Primal& primal,
                                const Cotangent& slices, const Array& live,
@@ -35,7 +43,9 @@ LiveCotangents apply_to_slices(const ReverseRule& rule, const Primal& primal,
       if (rule.care != nullptr) {
         results.live[i] = dense_mask(results.live[i], result, inputs[i]);
       }
-      result = {dense_cotangent(result, inputs[i], {}), slices.indices, needs[i]};
+      const Array values = dense_cotangent(result, inputs[i], {});
+      result = {keeps_zeros(rule.op()) ? values : zero_missing(values, slices.indices, needs[i]),
+                slices.indices, needs[i]};
     }
   }
   return results;
@@ -57,14 +67,19 @@ LiveCotangents pull_back_slices(const ReverseRule& rule, const Primal& primal,
   if (const auto needs = op.slicewise(primal.inputs, slices.axis); !needs.empty()) {
     return apply_to_slices(rule, primal, slices, live, needs);
   }
-  // Its rule is a gather, which reads stored slices.
+  // Its rule is a gather, which reads stored slices. With one for each row, dense ones are faster.
   if (op.name() == "scatter_add" && primal.inputs[1].rank() == 1) {
+    const Size& rows = primal.outputs[0].shape(slices.axis);
+    const auto table = [&](const Array& values) {
+      return slices.indices.shape(0) == rows
+                 ? scatter_add(values, slices.indices, slices.axis, rows)
+                 : store_slices({values, slices.indices, slices.axis}, rows);
+    };
     LiveCotangents results = ReverseRule{rule.entry, rule.place, nullptr, rule.wanted}(
-        primal, {materialize(slices, primal.outputs[0])}, {});
+        primal, {table(slices.values)}, {});
     if (live.defined()) {
-      const Cotangent weights(as_weights(live, slices.values), slices.indices, slices.axis);
       results.live = {
-          op.vjp(primal, {materialize(weights, primal.outputs[0])}, rule.wanted)[0].values != 0};
+          op.vjp(primal, {table(as_weights(live, slices.values))}, rule.wanted)[0].values != 0};
     }
     return results;
   }
@@ -181,6 +196,13 @@ LiveCotangents pull_back_entry(const ReverseRule& rule, const Arrays& inputs,
                       : dense_cotangent(cotangent, outputs[k], op.name());
     }
     reached = dense.emplace_back(std::move(cotangent.values)).defined() || reached;
+  }
+  if (const auto piece = reached ? piece_read_by(op, inputs, dense[0]) : std::nullopt) {
+    sums[entry.input_slots[0]].add(*piece, inputs[0], op.name());
+    if (rule.care != nullptr) {
+      rule.care->add(entry.input_slots[0], *piece, masks[0], inputs[0]);
+    }
+    reached = false;
   }
   LiveCotangents results = reached ? rule(primal, dense, masks) : LiveCotangents();
   dense.clear();

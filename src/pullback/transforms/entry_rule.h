@@ -33,7 +33,7 @@ struct RuleLists {
   Flags wanted;
 };
 
-// Empty if no cotangent has reached the entry.
+// Empty if no cotangent has reached the entry, or if it has added its result to `sums` itself.
 LiveCotangents pull_back_entry(const ReverseRule& rule, const Arrays& inputs,
                                std::vector<CotangentSum>& sums, RuleLists& lists);
 

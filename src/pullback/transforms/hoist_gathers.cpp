@@ -80,6 +80,9 @@ class Hoister {
     std::int64_t slices = 0;
     for (const ValueId id : demand.indices) {
       const Extent count = graph_.types[id].shape[0];
+      if (count == length) {
+        return false;
+      }
       slices += count.is_fixed() ? count.fixed : short_table;
     }
     return !length.is_fixed() || slices < length.fixed;

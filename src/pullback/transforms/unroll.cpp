@@ -25,8 +25,7 @@ class Unroller {
         step_budget_(step_budget),
         program_(program),
         constants_(constants),
-        values_(graph.types.size()),
-        is_padded_(graph.types.size()) {}
+        values_(graph.types.size()) {}
 
   std::optional<ScalarArrays> run(const ScalarArrays& inputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -78,13 +77,7 @@ class Unroller {
       }
       types.push_back(*type);
     }
-    ScalarArrays inputs = read(instruction.inputs);
-    if (instruction.op->name() == "add") {
-      skip_padding(instruction, inputs);
-    }
-    if (instruction.op->name() == "unslice") {
-      is_padded_[instruction.outputs[0]] = true;
-    }
+    const ScalarArrays inputs = read(instruction.inputs);
     ScalarArrays outputs;
     try {
       outputs = fold(*instruction.op, inputs, types);
@@ -98,21 +91,6 @@ class Unroller {
       values_[instruction.outputs[k]] = std::move(outputs[k]);
     }
     return !outputs.empty();
-  }
-
-  // The cotangent of n elements read one by one is a sum of n padded arrays. Adding -0 folds away
-  // and adding 0 does not, so without this it would take n^2 steps.
-  void skip_padding(const Instruction& instruction, ScalarArrays& inputs) {
-    for (const int k : {1, 0}) {
-      if (!is_padded_[instruction.inputs[k]] || !is_floating(inputs[k].type.dtype)) {
-        continue;
-      }
-      const Scalar nothing = program_.literal(inputs[k].type.dtype, -0.0);
-      for (Scalar& element : inputs[k].elements) {
-        element = program_.literal_value(element) == 0.0 ? nothing : element;
-      }
-      return;
-    }
   }
 
   // Evaluates an operation on constants alone, such as arithmetic on known sizes.
@@ -136,7 +114,6 @@ class Unroller {
   ScalarProgram& program_;
   ConstantPool& constants_;
   ScalarArrays values_;
-  Flags is_padded_;
 };
 
 }  // namespace

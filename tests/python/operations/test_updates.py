@@ -71,6 +71,22 @@ CASES = [
         batches=False,
     ),
     Case(
+        "more reads than rows",
+        lambda x, i: pb.grad(lambda x: pb.sum(pb.sin(x)[pb.tile(i, 100)] ** 2))(x) + 1,
+        [Arg("m", 2), Arg(3, low=0, high=2, dtype=np.int64)],
+        lambda x, i: (
+            np.bincount(i, minlength=len(x)).astype(x.dtype)[:, None] * 100 * np.sin(2 * x) + 1
+        ),
+        lengths=LENGTHS[:3],
+    ),
+    Case(
+        "many ranges",
+        pb.grad(lambda x: sum(pb.sum(x[:, i : i + 3 : 2] ** 3) for i in range(6))),
+        [Arg("n", 9)],
+        lambda x: 3 * x * x * np.array([1, 1, 2, 2, 2, 2, 1, 1, 0], x.dtype),
+        lengths=LENGTHS[:4],
+    ),
+    Case(
         "segment_sum",
         lambda data, ids: pb.segment_sum(data, ids, 3),
         [Arg("n", 2), Arg("n", low=0, high=3, dtype=np.int32)],

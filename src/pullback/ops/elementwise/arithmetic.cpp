@@ -1,10 +1,13 @@
 // Sums, products and quotients.
 #include "pullback/ops/elementwise/arithmetic.h"
 
+#include <array>
+
 #include "pullback/graph/node.h"
 #include "pullback/ops/elementwise/magnitude.h"
 #include "pullback/ops/elementwise/odd.h"
 #include "pullback/ops/elementwise_rule.h"
+#include "pullback/ops/indexing/accumulate.h"
 
 namespace pullback {
 namespace elementwise {
@@ -20,6 +23,17 @@ struct Add {
   }
   static Array partial_a(const Array& /*a*/, const Array& /*b*/, const Array& /*y*/) { return 1; }
   static Array partial_b(const Array& /*a*/, const Array& /*b*/, const Array& /*y*/) { return 1; }
+};
+
+class AddOp final : public RuleOp<Add> {
+ public:
+  Arrays simplify(const Arrays& inputs) const override {
+    if (Arrays outputs = RuleOp::simplify(inputs); !outputs.empty()) {
+      return outputs;
+    }
+    const Array updated = pullback::detail::sum_as_update(inputs[0], inputs[1]);
+    return updated.defined() ? Arrays{updated} : Arrays();
+  }
 };
 
 struct Subtract {
@@ -126,7 +140,10 @@ bool both_bool(const Array& a, const Array& b) {
 }  // namespace
 
 Array add(const Array& a, const Array& b) {
-  return both_bool(a, b) ? a | b : apply_rule<elementwise::Add>({a, b});
+  static const OpPtr op = std::make_shared<elementwise::AddOp>();
+  return both_bool(a, b)
+             ? a | b
+             : elementwise::apply_promoted(op, std::array{a, b}, elementwise::Add::domain);
 }
 
 Array multiply(const Array& a, const Array& b) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -15,6 +16,7 @@
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/repeated_axes.h"
 #include "pullback/ops/shape/shape.h"
 
 namespace pullback {
@@ -80,6 +82,28 @@ Arrays broadcast_operands(std::string_view caller, Operands operands) {
     }
   }
   return broadcast;
+}
+
+// If all the arrays among the operands repeat along some axes, the result does too.
+Arrays before_broadcast(const OpPtr& op, Arrays operands) {
+  const Array* widest = nullptr;
+  Flags common;
+  for (const Array& operand : operands) {
+    if (operand.rank() > 0) {
+      const Flags own = detail::repeated_axes(operand);
+      common = widest == nullptr ? own : common;
+      std::transform(own.begin(), own.end(), common.begin(), common.begin(), std::logical_and());
+      widest = &operand;
+    }
+  }
+  if (std::find(common.begin(), common.end(), true) == common.end()) {
+    return {};
+  }
+  const Shape shape = widest->shape();
+  for (Array& operand : operands) {
+    operand = operand.rank() > 0 ? detail::without_repeats(operand, common) : operand;
+  }
+  return {detail::with_repeats(apply_op(op, std::move(operands))[0], common, shape)};
 }
 
 }  // namespace
@@ -213,9 +237,11 @@ Arrays ElementwiseOp::simplify(const Arrays& inputs) const {
     }
   }
   if (!repeated.defined()) {
-    return {};
+    return before_broadcast(shared_from_this(), inputs);
   }
-  return {broadcast_to(apply_op(shared_from_this(), operands)[0], repeated.shape())};
+  const Arrays smaller = before_broadcast(shared_from_this(), operands);
+  return {broadcast_to(smaller.empty() ? apply_op(shared_from_this(), operands)[0] : smaller[0],
+                       repeated.shape())};
 }
 
 const ElementwiseOp* detail::as_elementwise(const Op& op) {

@@ -6,8 +6,11 @@
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
 #include "pullback/ops/families.h"
+#include "pullback/ops/indexing/accumulate.h"
+#include "pullback/ops/indexing/reindexing.h"
 #include "pullback/ops/indexing/take.h"
 #include "pullback/ops/indexing/takes_slices.h"
+#include "pullback/ops/indexing/touched_rows.h"
 
 namespace pullback {
 namespace {
@@ -87,6 +90,21 @@ class ScatterAdd final : public Named<"scatter_add", LinearOp> {
     return {output};
   }
 
+  // Slices that are in their rows already only lose those that stand for none.
+  Arrays simplify(const Arrays& inputs) const override {
+    if (as_slices_ || !reader_.empty() || !detail::is_in_row_order(inputs[1], Size(inputs[2]))) {
+      return {};
+    }
+    return {detail::zero_missing(inputs[0], inputs[1], inputs[0].rank() + axis_)};
+  }
+
+  std::optional<detail::Scattered> dense_terms(const Arrays& inputs) const {
+    if (as_slices_) {
+      return std::nullopt;
+    }
+    return detail::Scattered{inputs[0], inputs[1], axis_, reader_};
+  }
+
   Cotangent as_cotangent(const Array& output) const {
     const Arrays& inputs = output.node()->inputs;
     return as_slices_ ? Cotangent(inputs[0], inputs[1], output.rank() + axis_) : Cotangent(output);
@@ -120,6 +138,11 @@ Cotangent as_cotangent(const Array& x) {
   const TensorSlices* stored = x.value().slices();
   return stored != nullptr ? Cotangent(Array(stored->values), Array(stored->indices), stored->axis)
                            : Cotangent(x);
+}
+
+std::optional<Scattered> scattered_in(const Array& x) {
+  const auto* scatter = producer<ScatterAdd>(x);
+  return scatter != nullptr ? scatter->dense_terms(x.node()->inputs) : std::nullopt;
 }
 
 Array densify_slices(const Cotangent& slices, const Size& size, std::string_view reader) {

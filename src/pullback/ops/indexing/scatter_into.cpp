@@ -4,6 +4,7 @@
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/numbers.h"
+#include "pullback/ops/indexing/accumulate.h"
 #include "pullback/ops/indexing/take.h"
 #include "pullback/ops/reduce/reduce_op.h"
 #include "pullback/ops/shape/create.h"
@@ -26,7 +27,7 @@ T combined(T old, T value) {
 
 // Inputs: x, values, and checked indices.
 template <Combine How, class Family>
-class ScatterInto : public Family {
+class ScatterInto : public Family, public UpdatesInPlace {
  public:
   explicit ScatterInto(int axis_from_end) : axis_(axis_from_end) {}
 
@@ -39,7 +40,7 @@ class ScatterInto : public Family {
     const Tensor target = x.is_unique() && x.is_contiguous() && !x.attachment() ? x : x.copy();
     const Tensor values = inputs[1].contiguous();
     const Tensor indices = inputs[2].contiguous();
-    if (How == Combine::add && x.dtype() == DType::float32) {
+    if constexpr (How == Combine::add) {
       add_slices(target, values, indices, x.rank() + axis_);
     } else if (values.size() > 0) {
       dispatch(x.dtype(), [&]<class T>(T) {
@@ -113,15 +114,33 @@ class ScatterInto : public Family {
   }
 };
 
+// An index may be `no_slice`.
 class AddAt final : public Named<"add_at", ScatterInto<Combine::add, LinearOp>> {
  public:
-  using Named::Named;
+  // With a `reader`, it stands for adding slices that were made dense for that operation.
+  explicit AddAt(int axis_from_end, std::string_view reader = {})
+      : Named(axis_from_end), reader_(reader) {}
+
+  std::string attributes() const override {
+    return text(Named::attributes(), reader_.empty() ? "" : ", dense for ", reader_);
+  }
+  OpTraits traits() const override { return {.mergeable = true, .never_folds = !reader_.empty()}; }
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    if (!reader_.empty()) {
+      note_densifying(reader_, types[0].dims);
+    }
+    return Named::evaluate(inputs, types);
+  }
 
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                  const Flags& wanted) const override {
     return {
         cotangents[0], wanted[1] ? gather(cotangents[0], primal.inputs[2], axis_) : Array(), {}};
   }
+
+ private:
+  std::string reader_;
 };
 
 // What was overwritten, in `x` or among the values, has no effect.
@@ -202,6 +221,10 @@ class ExtremumAt : public ScatterInto<How, TrailingOp> {
 };
 
 }  // namespace
+
+Array add_scattered(const Array& x, const Scattered& slices) {
+  return apply_new<AddAt>({x, slices.values, slices.indices}, slices.axis, slices.reader);
+}
 
 Array scatter_into(const Array& x, const Array& indices, const Array& values, int axis,
                    Combine combine) {

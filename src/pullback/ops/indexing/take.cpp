@@ -13,6 +13,10 @@
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/reindexing.h"
+#include "pullback/ops/indexing/takes_slices.h"
+#include "pullback/ops/indexing/touched_rows.h"
+#include "pullback/ops/indexing/unwrapped.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 
@@ -22,8 +26,11 @@ namespace {
 // Inputs: int64 indices, and the size of their axis.
 class CheckIndices final : public Named<"check_indices", FlatOp> {
  public:
-  explicit CheckIndices(std::string_view caller) : Named(1), caller_(caller) {}
+  // With a `noun` for it, a negative index raises. Without, it counts from the end.
+  CheckIndices(std::string_view caller, std::string_view noun)
+      : Named(1), caller_(caller), noun_(noun) {}
 
+  std::string attributes() const override { return noun_.empty() ? "" : "not negative"; }
   OpTraits traits() const override { return {.mergeable = true, .fallible = true, .effect = true}; }
   ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
 
@@ -36,6 +43,9 @@ class CheckIndices final : public Named<"check_indices", FlatOp> {
     }
     const Tensor wrapped = Tensor::empty(DType::int64, given.dims());
     std::transform(first, first + given.size(), wrapped.mutable_data<std::int64_t>(), [&](auto i) {
+      if (i < 0 && !noun_.empty()) {
+        throw IndexError(caller_, ": the ", noun_, " ", i, " is negative.");
+      }
       if (i < -size || i >= size) {
         throw IndexError(caller_, ": index ", i, " is out of range for an axis of size ", size,
                          ".");
@@ -54,7 +64,7 @@ class CheckIndices final : public Named<"check_indices", FlatOp> {
     const Scalar size = inputs[1].elements[0];
     ScalarArray wrapped{types[0], {}};
     for (const Scalar index : inputs[0].elements) {
-      program.fail_if((index < -size) | (index >= size));
+      program.fail_if((noun_.empty() ? index < -size : index < 0) | (index >= size));
       wrapped.elements.push_back(select(index < 0, index + size, index));
     }
     return {wrapped};
@@ -62,7 +72,33 @@ class CheckIndices final : public Named<"check_indices", FlatOp> {
 
  private:
   std::string caller_;
+  std::string noun_;
 };
+
+Array apply_check(std::string_view caller, std::string_view noun, const Array& indices,
+                  const Size& size) {
+  // An empty Python list has no dtype of its own.
+  const bool empty = is_fixed(indices.shape()) && element_count(indices.shape()) == 0;
+  if (!is_integer(indices.dtype()) && !empty) {
+    throw IndexError(caller, ": indices must be integers, but these are ", indices.dtype(), ".");
+  }
+  return apply_new<CheckIndices>({astype(indices, DType::int64), size}, caller, noun);
+}
+
+// Whether `x` is known not to be stored as slices. A matrix product never is, for one.
+bool is_dense(const Array& x, int depth = 4) {
+  if (x.rank() == 0 || x.has_value()) {
+    return x.rank() == 0 || x.peek().slices() == nullptr;
+  }
+  const Op* maker = x.node()->op.get();
+  if (maker == nullptr || maker->traits().long_running ||
+      detail::as_cotangent(x).indices.defined()) {
+    return false;
+  }
+  const auto is_dense_too = [depth](const Array& input) { return is_dense(input, depth - 1); };
+  return !maker->traits().reads_slices ||
+         (depth > 0 && std::ranges::all_of(x.node()->inputs, is_dense_too));
+}
 
 // Inputs: x, and checked indices.
 class Gather final : public Named<"gather", MovingOp> {
@@ -84,6 +120,9 @@ class Gather final : public Named<"gather", MovingOp> {
     const Tensor& x = inputs[0];
     const Tensor indices = inputs[1].dense(name());
     const int along = axis(x.rank());
+    if (x.slices() == nullptr && detail::is_in_row_order(indices, x.dim(along))) {
+      return {x};
+    }
     if (x.slices() == nullptr || indices.rank() > 1) {
       return {detail::take_slices(x.dense(name()), indices, along)};
     }
@@ -129,8 +168,22 @@ class Gather final : public Named<"gather", MovingOp> {
     return unroll_moving(program, inputs, types, 1);
   }
 
-  // Reads the parts of a join directly, so that the join is never made.
+  // Any slice will do for `no_slice`, so indices that are in the order of the rows can go unread.
   Arrays simplify(const Arrays& inputs) const override {
+    const Array& x = inputs[0];
+    if (!detail::is_in_row_order(inputs[1], x.shape(axis_))) {
+      return from_parts(inputs);
+    }
+    if (is_dense(x)) {
+      return {x};
+    }
+    return inputs[1].has_value() ? Arrays()
+                                 : Arrays{detail::gather(x, arange(x.shape(axis_)), axis_)};
+  }
+
+ private:
+  // Reads the parts of a join directly, so that the join is never made.
+  Arrays from_parts(const Arrays& inputs) const {
     const detail::Node& maker = *inputs[0].node();
     const int along = axis(inputs[0].rank());
     const Size& count = inputs[1].shape(-1);
@@ -151,7 +204,6 @@ class Gather final : public Named<"gather", MovingOp> {
     return total.defined() ? Arrays{total} : Arrays();
   }
 
- private:
   int axis_;
 };
 
@@ -160,12 +212,12 @@ class Gather final : public Named<"gather", MovingOp> {
 namespace detail {
 
 Array checked_indices(std::string_view caller, const Array& indices, const Size& size) {
-  // An empty Python list has no dtype of its own.
-  const bool empty = is_fixed(indices.shape()) && element_count(indices.shape()) == 0;
-  if (!is_integer(indices.dtype()) && !empty) {
-    throw IndexError(caller, ": indices must be integers, but these are ", indices.dtype(), ".");
-  }
-  return apply_new<CheckIndices>({astype(indices, DType::int64), size}, caller);
+  return apply_check(caller, {}, indices, size);
+}
+
+Array unwrapped_indices(std::string_view caller, std::string_view noun, const Array& indices,
+                        const Size& size) {
+  return apply_check(caller, noun, indices, size);
 }
 
 Array gather(const Array& x, const Array& indices, int axis) {

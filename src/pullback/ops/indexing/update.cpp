@@ -7,6 +7,7 @@
 #include "pullback/ops/indexing/search.h"
 #include "pullback/ops/indexing/selection.h"
 #include "pullback/ops/indexing/take.h"
+#include "pullback/ops/indexing/unwrapped.h"
 #include "pullback/ops/reduce/cumulative.h"
 #include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/create.h"
@@ -149,13 +150,10 @@ Array segment_sum(const Array& data, const Array& segment_ids, const std::option
                 segment_ids.shape());
   });
   const Array ids = ravel(segment_ids);
-  const Array bounded = concat({-1, ids});
-  const Size total = count ? *count : Size(astype(max(bounded), DType::int64)) + 1;
-  detail::require(all(ids >= 0), ErrorKind::index, "segment_sum: the id {} is negative.",
-                  {min(bounded)});
+  const Size total = count ? *count : Size(astype(max(concat({-1, ids})), DType::int64)) + 1;
   const DType dtype = data.dtype() == DType::boolean ? DType::int64 : data.dtype();
   return detail::scatter_add(astype(detail::regroup(rows, 0, rank, ids.shape()), dtype),
-                             detail::checked_indices(caller, ids, total), 0, total);
+                             detail::unwrapped_indices(caller, "id", ids, total), 0, total);
 }
 
 }  // namespace pullback

@@ -3,10 +3,12 @@
 #include <numeric>
 #include <utility>
 
+#include "pullback/core/lists.h"
 #include "pullback/core/stored_slices.h"
 #include "pullback/graph/node.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/repeated_axes.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 
@@ -28,6 +30,8 @@ class Rearrange final : public Named<"rearrange", MovingOp> {
  public:
   explicit Rearrange(Axes sources)
       : Named(std::count(sources.begin(), sources.end(), new_axis)), sources_(std::move(sources)) {}
+
+  const Axes& sources() const { return sources_; }
 
   std::string attributes() const override { return to_text(sources_); }
   OpTraits traits() const override { return {.mergeable = true, .reads_slices = true}; }
@@ -156,6 +160,43 @@ Array detail::repeated_scalar(const Array& x) {
   const bool repeats =
       value.size() > 0 && value.slices() == nullptr && value.strides() == Dims(value.rank());
   return repeats ? Array(value.view({}, {})) : Array();
+}
+
+Flags detail::repeated_axes(const Array& x) {
+  Flags repeated(x.rank());
+  const auto* maker = x.is_traced() ? producer<Rearrange>(x) : nullptr;
+  const bool is_known = !x.is_traced() && x.value().slices() == nullptr && x.value().size() > 0;
+  for (int axis = 0; axis < x.rank() && (is_known || maker != nullptr); ++axis) {
+    repeated[axis] = x.shape(axis) != 1 &&
+                     (is_known ? x.value().stride(axis) == 0 : maker->sources()[axis] == new_axis);
+  }
+  return repeated;
+}
+
+Array detail::without_repeats(const Array& x, const Flags& axes) {
+  Flags kept = axes;
+  kept.flip();
+  if (!x.is_traced()) {
+    const Tensor& value = x.value();
+    return Array(value.view(chosen(value.dims(), kept), chosen(value.strides(), kept)));
+  }
+  const Axes& sources = producer<Rearrange>(x)->sources();
+  Shape sizes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (kept[axis] && sources[axis] == new_axis) {
+      sizes.push_back(x.shape(axis));
+    }
+  }
+  return rearrange(x.node()->inputs[0], chosen(sources, kept), sizes);
+}
+
+Array detail::with_repeats(const Array& x, const Flags& axes, const Shape& shape) {
+  Axes sources;
+  int next = 0;
+  for (const bool repeated : axes) {
+    sources.push_back(repeated ? new_axis : next++);
+  }
+  return rearrange(x, std::move(sources), chosen(shape, axes));
 }
 
 Array permute_dims(const Array& x, const Axes& axes) {

@@ -1,11 +1,14 @@
 // Slices and diagonals, which are views, and their transposes, which write into zeros.
+#include <typeinfo>
 #include <utility>
 
 #include "pullback/core/slices.h"
+#include "pullback/graph/node.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/reindexing.h"
 #include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/pieces.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 
@@ -37,21 +40,15 @@ class AlongAxis : public MovingOp, public detail::Reindexing {
     return {where(indices == detail::no_slice, indices, source_of(indices, inputs)), {}, {}};
   }
 
+  detail::Piece piece(const Arrays& inputs, const Array& values) const {
+    return {values, axis_, Size(inputs[1]), step_};
+  }
+
  protected:
   virtual Array source_of(const Array& indices, const Arrays& inputs) const = 0;
 
   Tensor part_of(const Tensor& whole, const Tensor& first, const Dims& dims) const {
-    const std::int64_t count = dims.end()[axis_];
-    const std::int64_t start = count > 0 ? first.item<std::int64_t>() : 0;
-    const std::int64_t length = whole.dim(axis_);
-    const std::int64_t room = step_ > 0 ? (length - 1 - start) / step_ : start / -step_;
-    if (count > 0 && (start < 0 || start >= length || count - 1 > room)) {
-      throw IndexError(name(), ": ", count, " elements from ", start, " in steps of ", step_,
-                       " do not fit an axis of size ", length, ".");
-    }
-    Dims strides = whole.strides();
-    strides.end()[axis_] *= count > 1 ? step_ : 1;
-    return whole.view(dims, std::move(strides), start * whole.stride(axis_));
+    return detail::range_of(name(), whole, axis_, first.item<std::int64_t>(), step_, dims);
   }
 
   int axis_;
@@ -94,10 +91,7 @@ class Unslice final : public Named<"unslice", AlongAxis> {
   }
 
   Array source_of(const Array& indices, const Arrays& inputs) const override {
-    const Array offset = indices - inputs[1];
-    const Array source = floor_divide(offset, step_);
-    const Array inside = (source >= 0) & (source < inputs[0].shape(axis_));
-    return where(inside & (source * step_ == offset), source, detail::no_slice);
+    return detail::indices_in(piece(inputs, inputs[0]), indices);
   }
 };
 
@@ -187,6 +181,20 @@ Array slice(const Array& x, int axis, const Size& start, const Size& count, std:
 
 Array unslice(const Array& x, int axis, const Size& start, const Size& total, std::int64_t step) {
   return apply_along<Unslice>(x, axis, start, total, step);
+}
+
+std::optional<detail::Piece> detail::piece_read_by(const Op& op, const Arrays& inputs,
+                                                   const Array& cotangent) {
+  // Asked of every entry of a tape, where a failing `dynamic_cast` would be felt.
+  return typeid(op) == typeid(Slice)
+             ? std::optional(static_cast<const Slice&>(op).piece(inputs, cotangent))
+             : std::nullopt;
+}
+
+std::optional<detail::Piece> detail::piece_padded_in(const Array& x) {
+  const auto* op = producer<Unslice>(x);
+  return op != nullptr ? std::optional(op->piece(x.node()->inputs, x.node()->inputs[0]))
+                       : std::nullopt;
 }
 
 Array diagonal(const Array& x, std::int64_t offset) {

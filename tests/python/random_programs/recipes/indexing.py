@@ -12,6 +12,7 @@ READS = [
     Recipe("{0}[{A}{:2|-2:}]", "A i B -> A min(i,2) B"),
     Recipe("{0}[{A}{0}.shape[{i}] // 2 :]", "A i B -> A i-i//2 B"),
     Recipe("{0}[{A}{0|-1}]", "A p B -> A B"),
+    Recipe("sum(xp.sin(k * {0}[{A}-(k % 2)]) for k in range(6))", "A p B -> A B"),
     Recipe("{0}[{A}[0, -1, 0]]", "A p B -> A 3 B"),
     Recipe(f"{{0}}[{{A}}{INDEX}]", "A p B, int . -> A B"),
     Recipe(f"{{0}}[{{A}}{INDEX}]", "A p B, int i -> A i B"),
