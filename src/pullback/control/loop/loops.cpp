@@ -9,6 +9,7 @@
 #include "pullback/control/loop/loop.h"
 #include "pullback/core/lists.h"
 #include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/difference.h"
 #include "pullback/ops/shape/size.h"
 
 namespace pullback {
@@ -98,6 +99,9 @@ Array to_bound(std::string_view name, const Array& bound) {
 
 // A count past int64 saturates, since no loop will get that far.
 Array steps_between(const Array& lo, const Array& hi) {
+  if (const auto known = lo.has_value() ? std::nullopt : known_difference(hi, lo)) {
+    return astype(std::max<std::int64_t>(*known, 0), DType::int64);
+  }
   Array steps = maximum(hi, lo) - lo;
   if (lo.has_value() && lo.item<std::int64_t>() >= 0) {
     return steps;

@@ -1,6 +1,7 @@
 #include "pullback/ops/indexing/index.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "pullback/ops/indexing/selection.h"
 #include "pullback/ops/indexing/take.h"
 #include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/difference.h"
 #include "pullback/ops/shape/size.h"
 
 namespace pullback {
@@ -44,9 +46,46 @@ Size resolve_bound(const Size& bound, const Size& length, const Size& low, const
   return bound.fixed() < 0 ? max_size(bound + length, low) : min_size(bound, high);
 }
 
+// A range such as i:i + 3 keeps its size wherever i is, so it cannot be cut short at an end as
+// Python's is. One that is measured from the axis's own length can, and is no window.
+std::optional<Selection::Cut> resolve_window(const Range& range, std::int64_t step, int axis,
+                                             const Size& length) {
+  if (!range.start || !range.stop || range.start->is_fixed() || range.stop->is_fixed()) {
+    return std::nullopt;
+  }
+  const Array start = *range.start;
+  const Array stop = *range.stop;
+  const std::int64_t span =
+      (step > 0 ? detail::known_difference(stop, start) : detail::known_difference(start, stop))
+          .value_or(0);
+  if (span <= 0) {
+    return std::nullopt;
+  }
+  const std::int64_t count = (span - 1) / std::abs(step) + 1;
+  if (length.is_fixed() ? count > length.fixed()
+                        : detail::known_difference(start, length).has_value()) {
+    return std::nullopt;
+  }
+  const auto exists = [&](const Array& i) { return (i >= -Array(length)) & (i < Array(length)); };
+  const Array fits =
+      ((start < 0) == (stop < 0)) & exists(start) & exists(start + (count - 1) * step);
+  detail::require(fits, ErrorKind::index,
+                  text(caller, ": the range {}:{} does not hold ", count,
+                       " elements of an axis of size {}. Traced bounds a fixed distance apart are ",
+                       "not cut short at an end: pad the array, or limit a bound with `minimum`."),
+                  {start, stop, length});
+  return Selection::Cut{axis, *range.start, count, step,
+                        detail::checked_indices(caller, arange(count) * step + start, length)};
+}
+
 Selection::Cut resolve_range(const Range& range, int axis, const Size& length) {
   if (range.step == 0) {
     throw ValueError(caller, ": the step of a slice must not be zero.");
+  }
+  // The lowest int64 has no negative, and selects what the next does.
+  const std::int64_t step = std::max(range.step, -std::numeric_limits<std::int64_t>::max());
+  if (std::optional<Selection::Cut> window = resolve_window(range, step, axis, length)) {
+    return *std::move(window);
   }
   const bool up = range.step > 0;
   const Size low = up ? 0 : -1;
@@ -57,8 +96,6 @@ Selection::Cut resolve_range(const Range& range, int axis, const Size& length) {
   if (range.start || range.stop) {
     span = max_size(up ? stop - start : start - stop, 0);
   }
-  // The lowest int64 has no negative, and selects what the next does.
-  const std::int64_t step = std::max(range.step, -std::numeric_limits<std::int64_t>::max());
   const std::int64_t stride = up ? step : -step;
   return {axis, start, stride == 1 ? span : (span - 1) / stride + 1, step};
 }
@@ -122,6 +159,14 @@ Selection::Selection(const Array& x, const Indices& indices) : rank_(x.rank()) {
     axis += axes_used(item);
   }
   sources_.insert(sources_.begin() + axis_, picked.begin(), picked.end());
+}
+
+Array Selection::Cut::of(const Array& x) const {
+  return window.defined() ? gather(x, window, axis) : slice(x, axis, start, count, step);
+}
+
+Array Selection::Cut::indices() const {
+  return window.defined() ? window : arange(count) * step + start;
 }
 
 void Selection::add_cut(Cut cut, const Size& length) {
@@ -193,8 +238,8 @@ Array Selection::lone_mask() const {
 Array index(const Array& x, const Indices& indices) {
   const Selection selection(x, indices);
   Array sliced = x;
-  for (const auto& [axis, start, count, step] : selection.cuts()) {
-    sliced = slice(sliced, axis, start, count, step);
+  for (const Selection::Cut& cut : selection.cuts()) {
+    sliced = cut.of(sliced);
   }
   const Array table = selection.arrange(sliced);
   return selection.gathers() ? detail::take_checked(table, selection.rows(), selection.axis())

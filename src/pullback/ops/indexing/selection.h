@@ -17,6 +17,11 @@ class Selection {
     Size start;
     Size count;
     std::int64_t step = 1;
+    // Checked, for a range of a fixed size whose place is traced. It is read by a gather.
+    Array window = {};
+
+    [[nodiscard]] Array of(const Array& x) const;
+    [[nodiscard]] Array indices() const;
   };
 
   Selection(const Array& x, const Indices& indices);

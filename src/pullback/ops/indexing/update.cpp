@@ -85,14 +85,14 @@ Array updated(const Update& update, const Array& x, const Indices& indices, cons
   }
   const Selection selection(x, indices);
   Arrays wholes{x};
-  for (const auto& [axis, start, count, step] : selection.cuts()) {
-    wholes.push_back(slice(wholes.back(), axis, start, count, step));
+  for (const Selection::Cut& cut : selection.cuts()) {
+    wholes.push_back(cut.of(wholes.back()));
   }
   Array part = selection.restore(
       update_table(update, selection, selection.arrange(wholes.back()), astype(values, x.dtype())));
   for (std::size_t i = selection.cuts().size(); i-- > 0;) {
-    const auto& [axis, start, count, step] = selection.cuts()[i];
-    part = scatter_into(wholes[i], arange(count) * step + start, part, axis, Combine::set_distinct);
+    const Selection::Cut& cut = selection.cuts()[i];
+    part = scatter_into(wholes[i], cut.indices(), part, cut.axis, Combine::set_distinct);
   }
   return part;
 }
