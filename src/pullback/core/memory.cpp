@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "pullback/core/error.h"
+#include "pullback/core/memory_use.h"
 #include "pullback/core/sanitizers.h"
 
 namespace pullback::detail {
@@ -29,6 +31,7 @@ constexpr std::size_t kept_bytes_while_growing = std::size_t{48} << 20;
 constexpr std::size_t kept_blocks_limit = 128;
 
 std::atomic<std::size_t> largest_allocation = 0;
+std::atomic<std::size_t> large_allocations = 0;
 
 struct Block {
   void* data = nullptr;
@@ -104,8 +107,9 @@ Block map_block(std::size_t bytes, [[maybe_unused]] bool fully_used) {
 }  // namespace
 
 Memory::Memory(std::size_t bytes, bool zeroed) {
-  if (bytes >= large_bytes && bytes > largest_allocation) {
-    largest_allocation = bytes;
+  if (bytes >= large_bytes) {
+    largest_allocation = std::max(bytes, largest_allocation.load());
+    large_allocations += bytes;
   }
   if (allocates_exactly) {
     data_ = ::operator new(bytes, std::nothrow);
@@ -140,6 +144,8 @@ Memory::Memory(std::size_t bytes, bool zeroed) {
 }
 
 std::size_t take_largest_allocation() { return largest_allocation.exchange(0); }
+
+std::size_t bytes_allocated() { return large_allocations; }
 
 Memory::~Memory() {
   if (allocates_exactly) {

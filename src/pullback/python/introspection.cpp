@@ -5,6 +5,7 @@
 
 #include "pullback/codegen/kernel_cache.h"
 #include "pullback/core/memory.h"
+#include "pullback/core/memory_use.h"
 #include "pullback/graph/stage.h"
 #include "pullback/python/bindings.h"
 #include "pullback/runtime/jit.h"
@@ -65,6 +66,7 @@ const Bindings bindings([](nb::module_& module) {
   module.def("operations_of", operations_of);
   module.def("run_unrolled", run_unrolled);
   module.def("take_largest_allocation", detail::take_largest_allocation);
+  module.def("bytes_allocated", detail::bytes_allocated);
   module.def("kernels_compiled", detail::kernels_compiled);
 });
 

@@ -3,19 +3,26 @@
 #include "pullback/control/branch/cond_op.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "pullback/analysis/dependence.h"
 #include "pullback/control/body.h"
+#include "pullback/control/branch/early_reads.h"
 #include "pullback/control/branch/idle_members.h"
 #include "pullback/control/custom/degrees.h"
 #include "pullback/control/packing.h"
 #include "pullback/core/lists.h"
+#include "pullback/graph/consumer.h"
 #include "pullback/graph/graph_op.h"
+#include "pullback/graph/node.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/create.h"
+#include "pullback/transforms/merger.h"
+#include "pullback/transforms/nested.h"
+#include "pullback/transforms/prune.h"
 
 namespace pullback::detail {
 namespace {
@@ -24,11 +31,14 @@ class Side {
  public:
   // Adds what the side captures to `inputs`, unless it is there.
   Side(Staged staged, Arrays& inputs) : body_(with_an_output(std::move(staged.graph))) {
+    std::unordered_map<const Output*, std::size_t> known;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      known[&output_of(inputs[i])] = i;
+    }
     for (const Array& capture : staged.captures) {
-      const auto place = std::find_if(inputs.begin(), inputs.end(),
-                                      [&](const Array& input) { return input.is(capture); });
-      places_.push_back(place - inputs.begin());
-      if (place == inputs.end()) {
+      const auto [place, is_new] = known.try_emplace(&output_of(capture), inputs.size());
+      places_.push_back(place->second);
+      if (is_new) {
         inputs.push_back(capture);
       }
     }
@@ -58,16 +68,35 @@ class Side {
     return all;
   }
 
+  // Sets the flags of the operation's inputs that the `needed` outputs depend on.
+  void mark_needed(const Flags& needed, Flags& inputs) const {
+    const Flags live = live_values(graph(), needed);
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      inputs[places_[i]] = inputs[places_[i]] || live[graph().inputs[i]];
+    }
+  }
+
+  [[nodiscard]] bool is_same(const Side& other) const {
+    return places_ == other.places_ && is_same_graph(graph(), other.graph());
+  }
+
  private:
   Body body_;
   std::vector<std::size_t> places_;
 };
 
 // Inputs: the predicate, then what either side captures.
-class Cond final : public Named<"cond", GraphOp>, public Rewritable, public PassesDegrees {
+class Cond final : public Named<"cond", GraphOp>,
+                   public Rewritable,
+                   public PassesDegrees,
+                   public Prunable,
+                   public Joinable,
+                   public Consumer {
  public:
   Cond(Staged if_true, Staged if_false, Arrays& inputs)
-      : if_true_(std::move(if_true), inputs), if_false_(std::move(if_false), inputs) {}
+      : if_true_(std::move(if_true), inputs),
+        if_false_(std::move(if_false), inputs),
+        inputs_(inputs.size()) {}
 
   OpTraits traits() const override {
     return also_running(if_true_.body().traits(), if_false_.body().traits());
@@ -77,9 +106,15 @@ class Cond final : public Named<"cond", GraphOp>, public Rewritable, public Pass
     return output_types(if_true_.graph(), if_true_.own(inputs), name());
   }
 
-  Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+    return consume(inputs, types);
+  }
+
+  Tensors consume(Tensors inputs, const TensorTypes& /*types*/) const override {
     const Side& taken = side(inputs[0].item<bool>());
-    return taken.body().plan().run(taken.own(inputs));
+    Tensors own = taken.own(inputs);
+    inputs.clear();
+    return taken.body().plan().run(std::move(own));
   }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
@@ -109,10 +144,10 @@ class Cond final : public Named<"cond", GraphOp>, public Rewritable, public Pass
     Packings packings(inputs.size());
     std::transform(first.packings().begin(), first.packings().end(), second.packings().begin(),
                    packings.begin(), common_packing);
-    const Arrays packed = apply_cond(inputs[0], [&](bool which) {
+    const auto packed = [&](bool which) {
       return pack((which ? first : second).resume(), packings, inputs, name());
-    });
-    return unpack(packed, packings);
+    };
+    return unpack(apply_reverse_cond(inputs[0], packed, inputs, cotangents), packings);
   }
 
   Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
@@ -169,6 +204,53 @@ class Cond final : public Named<"cond", GraphOp>, public Rewritable, public Pass
     });
   }
 
+  Flags needed_inputs(const Flags& needed) const override {
+    Flags read(inputs_);
+    read[0] = true;
+    if_true_.mark_needed(needed, read);
+    if_false_.mark_needed(needed, read);
+    return read;
+  }
+
+  Arrays pruned(const Arrays& inputs, const Flags& needed) const override {
+    if (count_set(needed) == needed.size() && count_set(needed_inputs(needed)) == inputs_) {
+      return {};
+    }
+    const auto branch = [&](bool which) {
+      return replay_needed(side(which).graph(), needed, side(which).own(inputs));
+    };
+    return spread(apply_cond(inputs[0], branch), needed);
+  }
+
+  bool holds_same(const Op& other) const override {
+    const auto* twin = dynamic_cast<const Cond*>(&other);
+    return twin != nullptr && if_true_.is_same(twin->if_true_) &&
+           if_false_.is_same(twin->if_false_);
+  }
+
+  std::size_t trip_inputs() const override { return 1; }
+
+  // The other's checks would run too early, unless they are among this one's.
+  Arrays joined_with(const Arrays& inputs, const Op& other,
+                     const Arrays& other_inputs) const override {
+    bool adds_checks = false;
+    const auto both = [&](bool which) {
+      return defer("cond", [&] {
+        const Side& second = dynamic_cast<const Cond&>(other).side(which);
+        Merger merger;
+        const Arrays outputs = merger.replay(side(which).graph(), side(which).own(inputs));
+        const std::size_t checks = merger.fallible_count();
+        const Arrays more = merger.replay(second.graph(), second.own(other_inputs));
+        adds_checks = adds_checks || merger.fallible_count() > checks;
+        return joined(outputs, more);
+      });
+    };
+    const Staged sides[] = {both(false), both(true)};
+    return adds_checks
+               ? Arrays()
+               : apply_cond(inputs[0], [&](bool which) { return resume(sides[which ? 1 : 0]); });
+  }
+
   Degrees degrees(const Degrees& inputs) const override {
     Degrees outputs = degrees_of(if_true_.graph(), if_true_.own(inputs));
     raise_to(outputs, degrees_of(if_false_.graph(), if_false_.own(inputs)));
@@ -189,6 +271,7 @@ class Cond final : public Named<"cond", GraphOp>, public Rewritable, public Pass
 
   Side if_true_;
   Side if_false_;
+  std::size_t inputs_;
 };
 
 }  // namespace

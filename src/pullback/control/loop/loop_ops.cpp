@@ -2,27 +2,41 @@
 // derivatives are those of a scan of that many.
 #include <algorithm>
 #include <limits>
+#include <tuple>
 #include <utility>
 
 #include "pullback/analysis/dependence.h"
 #include "pullback/control/custom/degrees.h"
 #include "pullback/control/loop/loop.h"
 #include "pullback/control/loop/loop_runner.h"
+#include "pullback/control/loop/loop_simplify.h"
 #include "pullback/core/lists.h"
+#include "pullback/graph/consumer.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/shape.h"
+#include "pullback/transforms/merger.h"
+#include "pullback/transforms/nested.h"
 #include "pullback/transforms/tape.h"
 
 namespace pullback::detail {
 namespace {
 
 // Inputs: some that control the loop, then its operands.
-class LoopOp : public GraphOp, public Rewritable, public HoldsLoop, public PassesDegrees {
+class LoopOp : public GraphOp,
+               public Rewritable,
+               public HoldsLoop,
+               public PassesDegrees,
+               public Prunable,
+               public Consumer {
  public:
   LoopOp(std::size_t controls, Graph graph, const LoopLayout& layout)
       : controls_(controls), runner_(std::move(graph), layout) {}
+
+  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const final {
+    return consume(inputs, types);
+  }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const final {
     Arrays slopes = push_through_loop(loop(primal.inputs), trip(primal), part(tangents, controls_));
@@ -45,7 +59,28 @@ class LoopOp : public GraphOp, public Rewritable, public HoldsLoop, public Passe
     const auto step = [&](const Array& number, const Arrays& carry, const Arrays& rows) {
       return own.layout.split(rewrite(own.graph, own.step_inputs(number, carry, rows)));
     };
-    return with_step(inputs, stage_step(name(), own.init(), own.xs(), step)).flat();
+    return with_step(inputs, own.init(), own.xs(), stage_step(name(), own.init(), own.xs(), step))
+        .flat();
+  }
+
+  Flags needed_inputs(const Flags& needed) const final {
+    return joined(Flags(controls_, true), needs(needed).operands());
+  }
+
+  Arrays pruned(const Arrays& inputs, const Flags& needed) const final {
+    return prune_loop(loop(inputs), needs(needed),
+                      [&](const Arrays& init, const Arrays& xs, StagedStep step) {
+                        return with_step(inputs, init, xs, std::move(step));
+                      });
+  }
+
+  bool holds_same(const Op& other) const final {
+    const auto* twin = dynamic_cast<const LoopOp*>(&other);
+    const auto counts = [](const LoopLayout& own) {
+      return std::tie(own.carries, own.xs, own.ys, own.sums);
+    };
+    return twin != nullptr && counts(runner_.layout()) == counts(twin->runner_.layout()) &&
+           is_same_graph(runner_.body().graph(), twin->runner_.body().graph());
   }
 
   Degrees degrees(const Degrees& inputs) const final {
@@ -67,7 +102,9 @@ class LoopOp : public GraphOp, public Rewritable, public HoldsLoop, public Passe
 
  protected:
   virtual Trip trip(const Primal& primal) const = 0;
-  virtual LoopValues with_step(const Arrays& inputs, StagedStep step) const = 0;
+  // A loop with the controls among `inputs`, and other operands.
+  virtual LoopValues with_step(const Arrays& inputs, const Arrays& init, const Arrays& xs,
+                               StagedStep step) const = 0;
 
   Loop loop(const Arrays& inputs) const final {
     return {name(), runner_.body().graph(), runner_.layout(), part(inputs, controls_)};
@@ -75,13 +112,22 @@ class LoopOp : public GraphOp, public Rewritable, public HoldsLoop, public Passe
 
   const LoopRunner& runner() const { return runner_; }
 
+  Tensors operands_of(Tensors inputs) const {
+    inputs.erase(inputs.begin(), inputs.begin() + static_cast<std::ptrdiff_t>(controls_));
+    return inputs;
+  }
+
  private:
+  LoopNeeds needs(const Flags& needed) const {
+    return {runner_.body().graph(), runner_.layout(), needed};
+  }
+
   std::size_t controls_;
   LoopRunner runner_;
 };
 
 // Controls: the length and the number of steps.
-class Scan final : public Named<"scan", LoopOp> {
+class Scan final : public Named<"scan", LoopOp>, public Joinable {
  public:
   Scan(Graph graph, const LoopLayout& layout, bool reverse)
       : Named(2, std::move(graph), layout), reverse_(reverse) {}
@@ -100,8 +146,17 @@ class Scan final : public Named<"scan", LoopOp> {
     return types;
   }
 
-  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
-    return runner().run(inputs[1].item<std::int64_t>(), reverse_, part(inputs, 2), types);
+  Tensors consume(Tensors inputs, const TensorTypes& types) const override {
+    const auto steps = inputs[1].item<std::int64_t>();
+    return runner().run(steps, reverse_, operands_of(std::move(inputs)), types);
+  }
+
+  std::size_t trip_inputs() const override { return 2; }
+
+  Arrays joined_with(const Arrays& inputs, const Op& other,
+                     const Arrays& other_inputs) const override {
+    return join_scans(loop(inputs), dynamic_cast<const Scan&>(other).loop(other_inputs),
+                      trip({inputs, {}}));
   }
 
   Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
@@ -132,9 +187,9 @@ class Scan final : public Named<"scan", LoopOp> {
     return trip;
   }
 
-  LoopValues with_step(const Arrays& inputs, StagedStep step) const override {
-    const Loop own = loop(inputs);
-    return apply_scan(trip({inputs, {}}), own.init(), own.xs(), std::move(step));
+  LoopValues with_step(const Arrays& inputs, const Arrays& init, const Arrays& xs,
+                       StagedStep step) const override {
+    return apply_scan(trip({inputs, {}}), init, xs, std::move(step));
   }
 
   LoopValues step_by_step(const Loop& loop, std::int64_t length) const {
@@ -179,9 +234,9 @@ class While final : public Named<"while_loop", LoopOp> {
     return joined(types_of(loop(inputs).init()), ArrayTypes{{DType::int64, {}}});
   }
 
-  Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
+  Tensors consume(Tensors inputs, const TensorTypes& types) const override {
     const std::int64_t most = inputs[0].item<bool>() ? std::numeric_limits<std::int64_t>::max() : 0;
-    return runner().run(most, false, part(inputs, 1), types);
+    return runner().run(most, false, operands_of(std::move(inputs)), types);
   }
 
   Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
@@ -193,8 +248,9 @@ class While final : public Named<"while_loop", LoopOp> {
  private:
   Trip trip(const Primal& primal) const override { return Trip(primal.outputs.back()); }
 
-  LoopValues with_step(const Arrays& inputs, StagedStep step) const override {
-    return apply_while(inputs[0], loop(inputs).init(), std::move(step));
+  LoopValues with_step(const Arrays& inputs, const Arrays& init, const Arrays& /*xs*/,
+                       StagedStep step) const override {
+    return apply_while(inputs[0], init, std::move(step));
   }
 };
 

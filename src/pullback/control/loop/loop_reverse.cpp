@@ -18,15 +18,18 @@
 namespace pullback::detail {
 namespace {
 
+bool takes_part(const Op& op) {
+  return op.name() == "gather" || op.name() == "slice" || op.name() == "diagonal";
+}
+
 // Whether computing an output again is cheaper than keeping it. A part of an array is kept, since
 // the whole may be far larger. A size that a batch shares would not stay shared in a stack.
 bool is_cheap(const Op& op) {
   if (op.name() == "scatter_add" || op.name() == "largest_of_members") {
     return true;
   }
-  const bool takes_part = op.name() == "gather" || op.name() == "slice" || op.name() == "diagonal";
   return dynamic_cast<const ElementwiseOp*>(&op) != nullptr ||
-         (dynamic_cast<const MovingOp*>(&op) != nullptr && !takes_part);
+         (dynamic_cast<const MovingOp*>(&op) != nullptr && !takes_part(op));
 }
 
 // A step and its reverse pass. The carry is the loop's and then cotangents, and so are the rows.
@@ -48,8 +51,9 @@ class JointStep {
     const Flags keepable = keepable_values(late);
     const Flags needed =
         upstream(graph_, joined(part(graph_.outputs, carries_), late_effects_), keepable);
+    const Flags spare = parts_at_hand(needed);
     for (ValueId id = 0; id < std::ssize(needed); ++id) {
-      if (needed[id] && keepable[id]) {
+      if (needed[id] && keepable[id] && !spare[id]) {
         cut_.push_back(id);
       }
     }
@@ -97,6 +101,22 @@ class JointStep {
       }
     }
     return keepable;
+  }
+
+  // The parts of arrays that the reverse pass has whole anyway, or cheaply from what it `needs`.
+  [[nodiscard]] Flags parts_at_hand(const Flags& needs) const {
+    const Flags stepped = downstream(graph_, carry_);
+    Flags at_hand = needs;
+    Flags parts(needs.size());
+    const auto is_at_hand = [&](ValueId id) { return at_hand[id] || !stepped[id]; };
+    for (const Instruction& step : graph_.instructions) {
+      const bool is_part = takes_part(*step.op) && stepped[step.inputs[0]];
+      if ((is_part || is_cheap(*step.op)) && std::ranges::all_of(step.inputs, is_at_hand)) {
+        at_hand[step.outputs[0]] = true;
+        parts[step.outputs[0]] = is_part;
+      }
+    }
+    return parts;
   }
 
   [[nodiscard]] Graph half_of(const ValueIds& carry, const ValueIds& rows,

@@ -1,0 +1,148 @@
+#include "pullback/transforms/merger.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <utility>
+
+#include "pullback/graph/node.h"
+#include "pullback/transforms/nested.h"
+
+namespace pullback::detail {
+namespace {
+
+std::uint64_t bits_of(const Tensor& scalar) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, scalar.data(), size_of(scalar.dtype()));
+  return bits;
+}
+
+bool is_same_tensor(const Tensor& a, const Tensor& b) {
+  if (a.dtype() != b.dtype() || a.dims() != b.dims()) {
+    return false;
+  }
+  if (a.slices() != nullptr || b.slices() != nullptr) {
+    return a.is(b);
+  }
+  return a.rank() == 0 ? bits_of(a) == bits_of(b)
+                       : a.data() == b.data() && a.strides() == b.strides();
+}
+
+// Whether they give the same outputs for the same inputs.
+bool is_same_op(const Op& a, const Op& b) {
+  const OpTraits traits = a.traits();
+  if (&a == &b) {
+    return traits.mergeable || !traits.never_folds;
+  }
+  const auto* holder = nested_as<Prunable>(a);
+  if ((holder == nullptr && !(traits.mergeable && b.traits().mergeable)) || a.name() != b.name() ||
+      a.attributes() != b.attributes()) {
+    return false;
+  }
+  return holder == nullptr || holder->holds_same(b);
+}
+
+std::uint32_t application_hash(const Op& op, const Arrays& inputs) {
+  constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
+  std::uint64_t hash = std::hash<std::string_view>()(op.name());
+  for (const Array& input : inputs) {
+    hash = (hash ^ value_hash(input)) * golden;
+    hash ^= hash >> 32;
+  }
+  return static_cast<std::uint32_t>(hash * golden >> 32);
+}
+
+}  // namespace
+
+bool is_same_value(const Array& a, const Array& b) {
+  return a.is(b) ||
+         (a.has_value() && b.has_value() && is_same_tensor(output_of(a).value, output_of(b).value));
+}
+
+std::size_t value_hash(const Array& x) {
+  const Output& output = output_of(x);
+  if (!output.value.defined()) {
+    return std::hash<const void*>()(&output);
+  }
+  return x.rank() == 0 ? bits_of(output.value) : std::hash<const void*>()(output.value.data());
+}
+
+bool is_same_graph(const Graph& a, const Graph& b) {
+  const auto same_type = [](const ValueType& x, const ValueType& y) {
+    return x.dtype == y.dtype && x.shape == y.shape;
+  };
+  const auto same_constant = [](const Constant& x, const Constant& y) {
+    return x.id == y.id && is_same_value(x.value, y.value);
+  };
+  const auto same_step = [](const Instruction& x, const Instruction& y) {
+    return x.inputs == y.inputs && x.outputs == y.outputs && is_same_op(*x.op, *y.op);
+  };
+  return a.inputs == b.inputs && a.outputs == b.outputs &&
+         std::ranges::equal(a.types, b.types, same_type) &&
+         std::ranges::equal(a.constants, b.constants, same_constant) &&
+         std::ranges::equal(a.instructions, b.instructions, same_step);
+}
+
+Arrays Merger::apply(const OpPtr& op, Arrays inputs) {
+  const std::uint32_t hash = application_hash(*op, inputs);
+  Slot& slot = slot_for(hash, *op, inputs);
+  if (slot.application >= 0) {
+    const Application& known = applications_[slot.application];
+    const auto first = arrays_.begin() + static_cast<std::ptrdiff_t>(known.first + known.inputs);
+    return {first, first + known.outputs};
+  }
+  Application application{op, arrays_.size(), static_cast<std::uint32_t>(inputs.size())};
+  arrays_.insert(arrays_.end(), inputs.begin(), inputs.end());
+  Arrays outputs = op->simplify(inputs);
+  took_shortcut_ = took_shortcut_ || !outputs.empty();
+  if (outputs.empty()) {
+    outputs = apply_op(op, std::move(inputs));
+  }
+  arrays_.insert(arrays_.end(), outputs.begin(), outputs.end());
+  application.outputs = static_cast<std::uint32_t>(outputs.size());
+  slot = {hash, static_cast<std::int32_t>(applications_.size())};
+  applications_.push_back(std::move(application));
+  if (2 * applications_.size() > slots_.size()) {
+    grow();
+  }
+  return outputs;
+}
+
+Arrays Merger::replay(const Graph& graph, const Arrays& inputs) {
+  return detail::replay(graph, inputs, [this](const Instruction& step, Arrays operands) {
+    return apply(step.op, std::move(operands));
+  });
+}
+
+std::size_t Merger::fallible_count() const {
+  return std::ranges::count_if(
+      applications_, [](const Application& known) { return known.op->traits().fallible; });
+}
+
+Merger::Slot& Merger::slot_for(std::uint32_t hash, const Op& op, const Arrays& inputs) {
+  const auto matches = [&](const Application& known) {
+    const auto first = arrays_.begin() + static_cast<std::ptrdiff_t>(known.first);
+    return std::equal(inputs.begin(), inputs.end(), first, first + known.inputs, is_same_value) &&
+           is_same_op(*known.op, op);
+  };
+  for (std::size_t place = hash;; ++place) {
+    Slot& slot = slots_[place & (slots_.size() - 1)];
+    if (slot.application < 0 || (slot.hash == hash && matches(applications_[slot.application]))) {
+      return slot;
+    }
+  }
+}
+
+void Merger::grow() {
+  for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+    if (slot.application >= 0) {
+      std::size_t place = slot.hash;
+      while (slots_[place & (slots_.size() - 1)].application >= 0) {
+        ++place;
+      }
+      slots_[place & (slots_.size() - 1)] = slot;
+    }
+  }
+}
+
+}  // namespace pullback::detail
