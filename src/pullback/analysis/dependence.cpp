@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 
 namespace pullback::detail {
 namespace {

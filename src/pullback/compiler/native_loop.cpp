@@ -6,7 +6,7 @@
 #include "pullback/compiler/lower/lowerer.h"
 #include "pullback/compiler/lower/probe.h"
 #include "pullback/compiler/run/native_region.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 
 namespace pullback::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include "pullback/control/body.h"
 
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/transforms/tape.h"

@@ -7,7 +7,7 @@
 #include "pullback/control/body.h"
 #include "pullback/control/packing.h"
 #include "pullback/control/proven_degrees.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/formula.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"

@@ -2,7 +2,7 @@
 
 #include "pullback/control/body.h"
 #include "pullback/control/stored.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/core/slices.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"

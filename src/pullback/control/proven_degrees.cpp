@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "pullback/control/stored.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/indexing/takes_slices.h"
 #include "pullback/transforms/tape.h"

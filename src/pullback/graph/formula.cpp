@@ -4,12 +4,6 @@ namespace pullback::detail {
 
 Place same_place(Elements& /*in*/, const Place& place) { return place; }
 
-Sweep zeros_sweep(const ValueType& type) {
-  return {type.shape, [dtype = type.dtype](Elements& in, const Place& index) {
-            return Term{index, in.program().literal(dtype, 0)};
-          }};
-}
-
 Pick::Pick(Elements& in, std::size_t input, std::size_t indices_rank, Place index, std::size_t axis,
            const Extent& length)
     : place(std::move(index)) {

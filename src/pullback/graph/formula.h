@@ -109,7 +109,7 @@ class Formula {
     set(Kind::look_up, element, std::move(f));
     run = std::move(adjacent);
   }
-  // Sweeps that set every element between them. A later one overwrites an earlier.
+  // Sweeps that set every element between them. A later one may overwrite an earlier, or add to it.
   void pieces(std::vector<Sweep> all) { set(Kind::pieces, sweeps, std::move(all)); }
   // Each place drops axes of the index. Sums of float32 are taken in float64.
   void reduce(Sweep sweep) { set(Kind::reduction, sweeps, {std::move(sweep)}); }
@@ -153,9 +153,6 @@ namespace detail {
 
 // For `Formula::view`.
 Place same_place(Elements& in, const Place& place);
-
-// Zero in every element of `type`.
-Sweep zeros_sweep(const ValueType& type);
 
 // A look-up along `axis` by the int64 `indices` in `input`, whose other axes are the first of
 // `index`. An index that is out of range, as `no_slice` is, gives place 0.

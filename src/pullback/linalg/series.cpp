@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/transforms/tape.h"

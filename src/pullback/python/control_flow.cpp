@@ -5,7 +5,7 @@
 #include "pullback/control/branch/cond.h"
 #include "pullback/control/checkpoint.h"
 #include "pullback/control/loop/loops.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/python/bindings.h"
 
 namespace pullback::python {

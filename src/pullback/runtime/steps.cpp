@@ -8,22 +8,22 @@
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/described.h"
 #include "pullback/graph/graph_op.h"
-#include "pullback/runtime/pieces.h"
+#include "pullback/runtime/sections.h"
 #include "pullback/runtime/plain_run.h"
 
 namespace pullback::detail {
 
 Steps::Steps(Graph simplified) : graph_(std::move(simplified)), makers_(makers_of(graph_)) {
-  Pieces pieces = cut_into_pieces(graph_);
+  Sections sections = cut_into_sections(graph_);
   std::vector<std::shared_ptr<const Steps>> distinct;
-  for (Graph& piece : pieces.graphs) {
-    distinct.push_back(std::make_shared<const Steps>(std::move(piece)));
+  for (Graph& section : sections.graphs) {
+    distinct.push_back(std::make_shared<const Steps>(std::move(section)));
   }
-  for (Piece& call : pieces.calls) {
+  for (Section& call : sections.calls) {
     steps_.push_back({Stretch(std::vector<int>()), distinct[call.graph], std::move(call.inputs),
                       std::move(call.outputs)});
   }
-  if (pieces.calls.empty()) {
+  if (sections.calls.empty()) {
     add_stretches();
   }
   mark_last_reads();
@@ -121,7 +121,7 @@ Tensors Steps::run(Tensors inputs) const {
 }
 
 void Steps::run(const Step& step, Tensors& values, int& position) const {
-  position = step.piece == nullptr ? step.stretch.instructions()[0] : 0;
+  position = step.section == nullptr ? step.stretch.instructions()[0] : 0;
   if (step.stretch.is_native()) {
     bool has_run = false;
     try {
@@ -146,8 +146,8 @@ void Steps::run(const Step& step, Tensors& values, int& position) const {
     Tensor& value = values[step.inputs[k]];
     inputs.push_back(step.last_read[k] ? std::move(value) : value);
   }
-  if (step.piece != nullptr) {
-    Tensors outputs = step.piece->run(std::move(inputs));
+  if (step.section != nullptr) {
+    Tensors outputs = step.section->run(std::move(inputs));
     for (std::size_t k = 0; k < outputs.size(); ++k) {
       values[step.outputs[k]] = std::move(outputs[k]);
     }
@@ -180,9 +180,9 @@ std::string Steps::describe() const {
   const Tensors known = constants();
   std::string lines = text("inputs ", declarations_text(graph_, graph_.inputs), "\n");
   for (const Step& step : steps_) {
-    if (step.piece != nullptr) {
-      lines += text(declarations_text(graph_, step.outputs), " = piece(",
-                    values_text(graph_, step.inputs), ")\n", indented(step.piece->describe()));
+    if (step.section != nullptr) {
+      lines += text(declarations_text(graph_, step.outputs), " = section(",
+                    values_text(graph_, step.inputs), ")\n", indented(step.section->describe()));
       continue;
     }
     if (step.stretch.is_native()) {

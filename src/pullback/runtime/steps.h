@@ -1,4 +1,4 @@
-// The steps of a plan: machine code, single operations, and pieces of a long graph.
+// The steps of a plan: machine code, single operations, and sections of a long graph.
 #pragma once
 
 #include "pullback/compiler/compile.h"
@@ -19,7 +19,7 @@ class Steps {
  private:
   struct Step {
     Stretch stretch;
-    std::shared_ptr<const Steps> piece = {};
+    std::shared_ptr<const Steps> section = {};
     ValueIds inputs = {};
     ValueIds outputs = {};
     // Whether this is the last read of each input, whose memory can then serve the next step.

@@ -85,12 +85,6 @@ Arrays replay_unmasked(const Graph& graph, const Arrays& inputs, bool is_outermo
 
 }  // namespace
 
-bool may_give_up(const Graph& graph) {
-  return std::ranges::any_of(graph.instructions, [](const Instruction& step) {
-    return is_check_with(*step.op, giving_up);
-  });
-}
-
 std::optional<UnmaskedPlan> UnmaskedPlan::of(const Graph& graph) {
   if (!loops_read_marks(graph, /*in_loop=*/false)) {
     return std::nullopt;

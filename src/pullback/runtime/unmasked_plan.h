@@ -29,7 +29,4 @@ class UnmaskedPlan {
   Plan plan_;
 };
 
-// Whether the graph has the checks that stand in for masks.
-bool may_give_up(const Graph& graph);
-
 }  // namespace pullback::detail

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "pullback/core/chain_product.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/node.h"
 
 namespace pullback::detail::compiler {

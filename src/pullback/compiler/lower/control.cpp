@@ -3,7 +3,7 @@
 
 #include "pullback/compiler/lower/lowerer.h"
 #include "pullback/compiler/lower/probe.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/transforms/simplify.h"
 
 namespace pullback::detail::compiler {

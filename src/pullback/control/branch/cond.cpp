@@ -5,7 +5,7 @@
 
 #include "pullback/control/body.h"
 #include "pullback/control/branch/cond_op.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/size.h"
 

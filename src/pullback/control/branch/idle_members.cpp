@@ -6,7 +6,7 @@
 
 #include "pullback/control/body.h"
 #include "pullback/control/branch/cond_op.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/graph/stage.h"

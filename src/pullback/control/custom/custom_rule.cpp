@@ -6,7 +6,7 @@
 #include "pullback/control/body.h"
 #include "pullback/control/branch/cond_op.h"
 #include "pullback/control/custom/linear_rule.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/elementwise/arithmetic.h"

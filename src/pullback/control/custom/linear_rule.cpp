@@ -7,7 +7,7 @@
 #include "pullback/control/custom/custom.h"
 #include "pullback/control/custom/linearity.h"
 #include "pullback/control/proven_degrees.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/node.h"
 #include "pullback/ops/elementwise/arithmetic.h"

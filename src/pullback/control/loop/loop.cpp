@@ -2,7 +2,7 @@
 
 #include "pullback/analysis/dependence.h"
 #include "pullback/control/branch/idle_members.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 
 namespace pullback::detail {
 

@@ -6,7 +6,7 @@
 #include "pullback/control/branch/cond_op.h"
 #include "pullback/control/branch/idle_members.h"
 #include "pullback/control/loop/loop.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/take.h"

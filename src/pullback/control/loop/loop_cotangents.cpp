@@ -1,6 +1,6 @@
 #include "pullback/control/loop/loop_cotangents.h"
 
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/algebra.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"

@@ -3,7 +3,7 @@
 
 #include "pullback/control/body.h"
 #include "pullback/control/loop/loop.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 
 namespace pullback::detail {
 

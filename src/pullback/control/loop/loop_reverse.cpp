@@ -11,7 +11,7 @@
 #include "pullback/control/loop/loop.h"
 #include "pullback/control/loop/loop_cotangents.h"
 #include "pullback/control/stored.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/ops/elementwise/elementwise_op.h"
 #include "pullback/ops/families.h"
 
@@ -48,8 +48,9 @@ class JointStep {
     const Flags keepable = keepable_values(late);
     const Flags needed =
         upstream(graph_, joined(part(graph_.outputs, carries_), late_effects_), keepable);
+    const Flags spare = parts_at_hand(needed);
     for (ValueId id = 0; id < std::ssize(needed); ++id) {
-      if (needed[id] && keepable[id]) {
+      if (needed[id] && keepable[id] && !spare[id]) {
         cut_.push_back(id);
       }
     }
@@ -97,6 +98,22 @@ class JointStep {
       }
     }
     return keepable;
+  }
+
+  // The parts of arrays that the reverse pass has whole anyway, or cheaply from what it `needs`.
+  [[nodiscard]] Flags parts_at_hand(const Flags& needs) const {
+    const Flags stepped = downstream(graph_, carry_);
+    Flags at_hand = needs;
+    Flags parts(needs.size());
+    const auto is_at_hand = [&](ValueId id) { return at_hand[id] || !stepped[id]; };
+    for (const Instruction& step : graph_.instructions) {
+      const bool is_part = step.op->algebra().takes_part() && stepped[step.inputs[0]];
+      if ((is_part || is_cheap(*step.op)) && std::ranges::all_of(step.inputs, is_at_hand)) {
+        at_hand[step.outputs[0]] = true;
+        parts[step.outputs[0]] = is_part;
+      }
+    }
+    return parts;
   }
 
   [[nodiscard]] Graph half_of(const ValueIds& carry, const ValueIds& rows,

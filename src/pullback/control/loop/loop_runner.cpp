@@ -5,7 +5,7 @@
 
 #include "pullback/control/loop/step_sum.h"
 #include "pullback/core/host.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/formula.h"
 #include "pullback/graph/graph_op.h"

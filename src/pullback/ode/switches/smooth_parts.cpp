@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "pullback/analysis/dependence.h"
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/ops/elementwise/elementwise_op.h"
 #include "pullback/ops/reduce/reduce_op.h"
 

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "pullback/core/lists.h"
+#include "pullback/graph/lists.h"
 #include "pullback/core/stored_slices.h"
 #include "pullback/graph/formula.h"
 #include "pullback/ops/elementwise/arithmetic.h"

@@ -1,12 +1,16 @@
 // Slices and diagonals, which are views, and their transposes, which write into zeros.
+#include <typeinfo>
 #include <utility>
 
 #include "pullback/core/slices.h"
 #include "pullback/graph/formula.h"
+#include "pullback/graph/node.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/reindexing.h"
 #include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/piece_formulas.h"
+#include "pullback/ops/shape/pieces.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 
@@ -38,38 +42,15 @@ class AlongAxis : public MovingOp, public detail::Reindexing {
     return {where(indices == detail::no_slice, indices, source_of(indices, inputs)), {}, {}};
   }
 
+  detail::Piece piece(const Arrays& inputs, const Array& values) const {
+    return {values, axis_, Size(inputs[1]), step_};
+  }
+
  protected:
   virtual Array source_of(const Array& indices, const Arrays& inputs) const = 0;
 
-  // The place in `whole` of each element of `part`. Empty unless they are known to fit.
-  PlaceFunction places_in(const Extents& whole, const Extents& part, const Formula& formula) const {
-    const std::size_t axis = whole.size() + axis_;
-    if (!formula.integers[1] || !whole[axis].is_fixed() || !part[axis].is_fixed() ||
-        !fits(*formula.integers[1], part[axis].fixed, whole[axis].fixed)) {
-      return {};
-    }
-    return [this, axis, start = *formula.integers[1]](Elements& /*in*/, Place place) {
-      place[axis] = place[axis] * step_ + start;
-      return place;
-    };
-  }
-
-  bool fits(std::int64_t start, std::int64_t count, std::int64_t length) const {
-    const std::int64_t room = step_ > 0 ? (length - 1 - start) / step_ : start / -step_;
-    return count <= 0 || (start >= 0 && start < length && count - 1 <= room);
-  }
-
   Tensor part_of(const Tensor& whole, const Tensor& first, const Dims& dims) const {
-    const std::int64_t count = dims.end()[axis_];
-    const std::int64_t start = count > 0 ? first.item<std::int64_t>() : 0;
-    const std::int64_t length = whole.dim(axis_);
-    if (!fits(start, count, length)) {
-      throw IndexError(name(), ": ", count, " elements from ", start, " in steps of ", step_,
-                       " do not fit an axis of size ", length, ".");
-    }
-    Dims strides = whole.strides();
-    strides.end()[axis_] *= count > 1 ? step_ : 1;
-    return whole.view(dims, std::move(strides), start * whole.stride(axis_));
+    return detail::range_of(name(), whole, axis_, first.item<std::int64_t>(), step_, dims);
   }
 
   int axis_;
@@ -95,7 +76,7 @@ class Slice final : public Named<"slice", AlongAxis> {
   }
 
   void lower(Formula& formula) const override {
-    if (auto place = places_in(formula.inputs[0].shape, formula.outputs[0].shape, formula)) {
+    if (auto place = detail::range_places(formula.inputs[0].shape, formula.outputs[0].shape, axis_, formula.integers[1], step_)) {
       formula.view(std::move(place));
     }
   }
@@ -122,38 +103,11 @@ class Unslice final : public Named<"unslice", AlongAxis> {
   }
 
   void lower(Formula& formula) const override {
-    const ValueType& whole = formula.outputs[0];
-    const Extents& part = formula.inputs[0].shape;
-    const PlaceFunction place = places_in(whole.shape, part, formula);
-    if (!place) {
-      return;
-    }
-    std::vector<Sweep> sweeps;
-    const std::size_t axis = part.size() + axis_;
-    const auto clear = [&](std::int64_t first, std::int64_t end) {
-      ValueType margin = whole;
-      margin.shape[axis].fixed = end - first;
-      if (end > first) {
-        sweeps.push_back({margin.shape, [=, dtype = whole.dtype](Elements& in, Place index) {
-                            index[axis] = index[axis] + first;
-                            return Term{index, in.program().literal(dtype, 0)};
-                          }});
-      }
-    };
-    const std::int64_t start = step_ == 1 ? formula.integers[1].value_or(0) : 0;
-    clear(0, start);
-    clear(step_ == 1 ? start + part[axis].fixed : 0, whole.shape[axis].fixed);
-    sweeps.push_back({part, [place](Elements& in, const Place& index) {
-                        return Term{place(in, index), in.at(0, index)};
-                      }});
-    formula.pieces(std::move(sweeps));
+    detail::lower_pieces(formula, 1, axis_, step_);
   }
 
   Array source_of(const Array& indices, const Arrays& inputs) const override {
-    const Array offset = indices - inputs[1];
-    const Array source = floor_divide(offset, step_);
-    const Array inside = (source >= 0) & (source < inputs[0].shape(axis_));
-    return where(inside & (source * step_ == offset), source, detail::no_slice);
+    return detail::indices_in(piece(inputs, inputs[0]), indices);
   }
 };
 
@@ -260,6 +214,20 @@ Array slice(const Array& x, int axis, const Size& start, const Size& count, std:
 
 Array unslice(const Array& x, int axis, const Size& start, const Size& total, std::int64_t step) {
   return apply_along<Unslice>(x, axis, start, total, step);
+}
+
+std::optional<detail::Piece> detail::piece_read_by(const Op& op, const Arrays& inputs,
+                                                   const Array& cotangent) {
+  // Asked of every entry of a tape, where a failing `dynamic_cast` would be felt.
+  return typeid(op) == typeid(Slice)
+             ? std::optional(static_cast<const Slice&>(op).piece(inputs, cotangent))
+             : std::nullopt;
+}
+
+std::optional<detail::Piece> detail::piece_padded_in(const Array& x) {
+  const auto* op = producer<Unslice>(x);
+  return op != nullptr ? std::optional(op->piece(x.node()->inputs, x.node()->inputs[0]))
+                       : std::nullopt;
 }
 
 Array diagonal(const Array& x, std::int64_t offset) {

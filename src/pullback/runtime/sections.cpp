@@ -1,4 +1,4 @@
-#include "pullback/runtime/pieces.h"
+#include "pullback/runtime/sections.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -11,15 +11,15 @@ namespace pullback::detail {
 namespace {
 
 constexpr std::size_t longest_uncut = 4096;
-constexpr std::size_t piece_length = 512;
-// What passes between pieces is stored, so work on larger arrays than this stays together.
+constexpr std::size_t section_length = 512;
+// What passes between sections is stored, so work on larger arrays than this stays together.
 constexpr double largest_cut_array = 64;
 
 // Numbers the values of some instructions afresh, and writes down all that makes them what they
 // are.
-class PieceBuilder {
+class SectionBuilder {
  public:
-  PieceBuilder(const Graph& whole, const Tensors& constants)
+  SectionBuilder(const Graph& whole, const Tensors& constants)
       : whole_(whole), constants_(constants) {}
 
   void add(const Instruction& instruction) {
@@ -38,12 +38,12 @@ class PieceBuilder {
   }
 
   void add_output(ValueId id) {
-    piece.outputs.push_back(id);
+    section.outputs.push_back(id);
     note(graph.outputs.emplace_back(ids_.at(id)));
   }
 
   Graph graph;
-  Piece piece;
+  Section section;
   std::string key;
 
  private:
@@ -69,7 +69,7 @@ class PieceBuilder {
       graph.constants.push_back({own, Array(constant)});
     } else {
       graph.inputs.push_back(own);
-      piece.inputs.push_back(id);
+      section.inputs.push_back(id);
     }
     return own;
   }
@@ -92,13 +92,13 @@ class PieceBuilder {
   std::unordered_map<ValueId, ValueId> ids_;
 };
 
-std::size_t end_of_piece(const Graph& graph, std::size_t first) {
+std::size_t end_of_section(const Graph& graph, std::size_t first) {
   const std::size_t count = graph.instructions.size();
   const auto is_large = [&](std::size_t i) {
     return compiler::volume_of(graph.types[graph.instructions[i].outputs[0]].shape) >
            largest_cut_array;
   };
-  std::size_t end = std::min(count, first + piece_length);
+  std::size_t end = std::min(count, first + section_length);
   while (end < std::min(count, first + longest_uncut) && is_large(end - 1)) {
     ++end;
   }
@@ -107,7 +107,7 @@ std::size_t end_of_piece(const Graph& graph, std::size_t first) {
 
 }  // namespace
 
-Pieces cut_into_pieces(const Graph& graph) {
+Sections cut_into_sections(const Graph& graph) {
   const std::size_t count = graph.instructions.size();
   if (count <= longest_uncut) {
     return {};
@@ -125,12 +125,12 @@ Pieces cut_into_pieces(const Graph& graph) {
       }
     }
   }
-  Pieces pieces;
+  Sections sections;
   std::unordered_map<std::string, std::size_t> known;
   for (std::size_t first = 0, end = 0; first < count; first = end) {
     host::poll_interrupt();
-    end = end_of_piece(graph, first);
-    PieceBuilder builder(graph, constants);
+    end = end_of_section(graph, first);
+    SectionBuilder builder(graph, constants);
     for (std::size_t i = first; i < end; ++i) {
       builder.add(graph.instructions[i]);
     }
@@ -141,14 +141,14 @@ Pieces cut_into_pieces(const Graph& graph) {
         }
       }
     }
-    const auto [entry, is_new] = known.try_emplace(std::move(builder.key), pieces.graphs.size());
+    const auto [entry, is_new] = known.try_emplace(std::move(builder.key), sections.graphs.size());
     if (is_new) {
-      pieces.graphs.push_back(std::move(builder.graph));
+      sections.graphs.push_back(std::move(builder.graph));
     }
-    builder.piece.graph = entry->second;
-    pieces.calls.push_back(std::move(builder.piece));
+    builder.section.graph = entry->second;
+    sections.calls.push_back(std::move(builder.section));
   }
-  return pieces;
+  return sections;
 }
 
 }  // namespace pullback::detail

@@ -1,4 +1,4 @@
-// A very long graph, as from an unrolled Python loop, is cut into pieces. Those repeat, so few are
+// A very long graph, as from an unrolled Python loop, is cut into sections. Those repeat, so few are
 // compiled, and the time and the memory that it takes stay in proportion to its length.
 #pragma once
 
@@ -6,18 +6,18 @@
 
 namespace pullback::detail {
 
-struct Piece {
+struct Section {
   std::size_t graph = 0;  // Which of the distinct ones it runs.
   ValueIds inputs;
   ValueIds outputs;
 };
 
-struct Pieces {
+struct Sections {
   std::vector<Graph> graphs;
-  std::vector<Piece> calls;
+  std::vector<Section> calls;
 };
 
 // No calls unless the graph is that long.
-Pieces cut_into_pieces(const Graph& graph);
+Sections cut_into_sections(const Graph& graph);
 
 }  // namespace pullback::detail
