@@ -1,5 +1,7 @@
 #include "pullback/control/packing.h"
 
+#include <utility>
+
 #include "pullback/control/body.h"
 #include "pullback/control/stored.h"
 #include "pullback/core/lists.h"
@@ -66,7 +68,7 @@ Arrays pack(const Cotangents& cotangents, const Packings& packings, const Arrays
     if (packings[i].form == Form::dense) {
       arrays.push_back(or_zeros(dense_cotangent(cotangent, primals[i], reader), primals[i]));
     } else if (packings[i].form == Form::slices) {
-      arrays = joined(arrays, padded(cotangent, packings[i], primals[i]));
+      arrays = joined(std::move(arrays), padded(cotangent, packings[i], primals[i]));
     } else if (packings[i].form == Form::stored) {
       arrays.push_back(materialize(cotangent, primals[i]));
     }
@@ -99,7 +101,7 @@ DeferredCotangents::DeferredCotangents(std::string_view caller, FunctionRef<Cota
           // A graph that is only replayed may decide the sizes of its outputs.
           staged_as_.push_back(own.form == Form::stored ? Packing{Form::slices, own.axis} : own);
           const Arrays both{cotangent.values, cotangent.indices};
-          arrays = joined(arrays, chosen(both, which_defined(both)));
+          arrays = joined(std::move(arrays), chosen(both, which_defined(both)));
         }
         return arrays;
       })) {}

@@ -1,6 +1,7 @@
 #include "pullback/graph/graph.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "pullback/core/host.h"
@@ -88,6 +89,7 @@ Arrays replay(const Graph& graph, const Arrays& inputs,
 
 ArrayTypes output_types(const Graph& graph, const Arrays& inputs, std::string_view caller) {
   ArrayTypes types;
+  std::unordered_map<ValueId, std::size_t> places;  // Of the inputs, once an open size asks.
   for (const ValueId id : graph.outputs) {
     ArrayType& type = types.emplace_back(ArrayType{graph.types[id].dtype, {}});
     for (const Extent& extent : graph.types[id].shape) {
@@ -95,12 +97,15 @@ ArrayTypes output_types(const Graph& graph, const Arrays& inputs, std::string_vi
         type.shape.emplace_back(extent.fixed);
         continue;
       }
-      const auto input = std::find(graph.inputs.begin(), graph.inputs.end(), extent.value);
-      if (input == graph.inputs.end()) {
+      for (std::size_t i = places.size(); i < graph.inputs.size(); ++i) {
+        places.try_emplace(graph.inputs[i], i);
+      }
+      const auto input = places.find(extent.value);
+      if (input == places.end()) {
         throw ShapeError(caller, ": the function returns an array whose size it computes itself. ",
                          "Return one of a size that is known outside it, using `where` to mask.");
       }
-      type.shape.emplace_back(inputs[input - graph.inputs.begin()]);
+      type.shape.emplace_back(inputs[input->second]);
     }
   }
   return types;

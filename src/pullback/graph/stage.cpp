@@ -10,6 +10,9 @@
 namespace pullback::detail {
 namespace {
 
+// Room for the constants of a long graph, whose list of types would otherwise double for them.
+constexpr std::size_t spare_values = 16;
+
 // Numbers the values of a trace, sorting those from outside it into constants and captures.
 class GraphBuilder {
  public:
@@ -17,6 +20,15 @@ class GraphBuilder {
 
   Staged build(const Arrays& arguments, const Arrays& outputs) {
     Graph& graph = staged_.graph;
+    Arrays roots = trace_.effects;
+    roots.insert(roots.end(), outputs.begin(), outputs.end());
+    std::vector<std::shared_ptr<Node>> nodes = trace_.history(roots);
+    if (!nodes.empty()) {
+      first_serial_ = nodes.front()->serial;
+      by_serial_.resize(nodes.back()->serial - first_serial_ + 1, -1);
+    }
+    graph.instructions.reserve(nodes.size());
+    graph.types.reserve(nodes.size() + arguments.size() + spare_values);
     // Scalars first, since they may be the sizes of earlier arguments.
     graph.inputs.resize(arguments.size());
     for (const bool scalars : {true, false}) {
@@ -26,12 +38,16 @@ class GraphBuilder {
         }
       }
     }
-    Arrays roots = trace_.effects;
-    roots.insert(roots.end(), outputs.begin(), outputs.end());
-    for (const std::shared_ptr<Node>& node : trace_.history(roots)) {
+    // The trace is over, so its nodes are freed as they are read, and the graph takes their memory.
+    for (std::shared_ptr<Node>& node : nodes) {
       if (node->op != nullptr) {
         add_instruction(node);
       }
+      if (node->trace.get() == &trace_) {  // Another may be on a tape that has leaked.
+        node->op = nullptr;
+        node->inputs = Arrays();
+      }
+      node = nullptr;
     }
     for (const Array& output : outputs) {
       graph.outputs.push_back(id_of(output));
@@ -44,26 +60,39 @@ class GraphBuilder {
   void add_instruction(const std::shared_ptr<Node>& node) {
     if (is_watch(*node)) {
       const ValueId id = id_of(node->inputs[0]);
-      ids_[node->outputs.data()] = id;
+      place_of(Array(node, 0)) = id;
       return;
     }
     Instruction instruction{.op = node->op, .line = node->line};
+    instruction.inputs.reserve(node->inputs.size());
     for (const Array& input : node->inputs) {
       instruction.inputs.push_back(id_of(input));
     }
-    for (const Array& output : outputs_of(node)) {
-      instruction.outputs.push_back(define(output));
+    for (int k = 0; k < std::ssize(node->outputs); ++k) {
+      instruction.outputs.push_back(define(Array(node, k)));
     }
     staged_.graph.instructions.push_back(std::move(instruction));
   }
 
+  // Where the id of `x` is kept, which is -1 until it has one.
+  ValueId& place_of(const Array& x) {
+    const std::uint64_t offset = x.node()->serial - first_serial_;
+    if (offset < by_serial_.size() && x.output() == 0 && x.is_traced()) {
+      return by_serial_[offset];
+    }
+    return ids_.try_emplace(&output_of(x), -1).first->second;
+  }
+
   ValueId id_of(const Array& x) {
     const bool traced = x.is_traced();
-    if (const auto known = ids_.find(&output_of(x)); known != ids_.end()) {
-      return known->second;
+    if (!traced && x.rank() == 0) {
+      return scalar_constant(x);
+    }
+    if (const ValueId known = place_of(x); known >= 0) {
+      return known;
     }
     if (!traced) {
-      return x.rank() == 0 ? scalar_constant(x) : constant(x);
+      return constant(x);
     }
     const ValueId id = define(x);
     capture_ids_.push_back(id);
@@ -95,13 +124,15 @@ class GraphBuilder {
     }
     const auto id = static_cast<ValueId>(staged_.graph.types.size());
     staged_.graph.types.push_back(std::move(type));
-    ids_[&output_of(x)] = id;
+    place_of(x) = id;
     return id;
   }
 
   const Trace& trace_;
   Staged staged_;
   ValueIds capture_ids_;
+  std::uint64_t first_serial_ = 0;
+  ValueIds by_serial_;  // Most ids are here, which is far faster than a map of millions.
   std::unordered_map<const Output*, ValueId> ids_;
   std::map<std::pair<DType, std::uint64_t>, ValueId> scalars_;
 };

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "pullback/analysis/dependence.h"
 #include "pullback/core/host.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/leaks.h"
@@ -67,9 +68,8 @@ bool needs_inlining(const Instruction& instruction) {
 }
 
 bool has_known_output_sizes(const Graph& graph) {
-  const auto known = [&](const Extent& size) {
-    return size.is_fixed() || std::count(graph.inputs.begin(), graph.inputs.end(), size.value) > 0;
-  };
+  const Flags is_input = value_set(graph, graph.inputs);
+  const auto known = [&](const Extent& size) { return size.is_fixed() || is_input[size.value]; };
   return std::all_of(graph.outputs.begin(), graph.outputs.end(), [&](ValueId id) {
     return std::all_of(graph.types[id].shape.begin(), graph.types[id].shape.end(), known);
   });

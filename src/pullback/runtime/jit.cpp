@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "pullback/graph/node.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/shape/size.h"
 #include "pullback/runtime/compiled_call.h"
@@ -52,12 +53,13 @@ struct Layout {
   }
 
   std::int64_t symbol(const Symbol& wanted) {
-    const auto same = std::find_if(symbols.begin(), symbols.end(), [&](const Symbol& known) {
-      return wanted.name.empty() ? wanted.outer != 0 && known.outer == wanted.outer
-                                 : known.name == wanted.name;
-    });
-    const std::int64_t index = same - symbols.begin();
-    if (same == symbols.end()) {
+    auto index = static_cast<std::int64_t>(symbols.size());
+    if (!wanted.name.empty()) {
+      index = by_name.try_emplace(wanted.name, index).first->second;
+    } else if (!wanted.outer.is_fixed()) {
+      index = by_outer.try_emplace(&output_of(wanted.outer), index).first->second;
+    }
+    if (index == std::ssize(symbols)) {
       symbols.push_back(wanted);
     }
     return ~index;
@@ -66,6 +68,8 @@ struct Layout {
   // For each axis of each argument in turn: its length, or ~index of its symbol.
   Dims axes;
   std::vector<Symbol> symbols;
+  std::map<std::string, std::int64_t> by_name;
+  std::map<const Output*, std::int64_t> by_outer;
 };
 
 // The inputs of the graph: the size of each symbol, then the arguments, checked against those.

@@ -86,23 +86,29 @@ bool is_same_graph(const Graph& a, const Graph& b) {
 Arrays Merger::apply(const OpPtr& op, Arrays inputs) {
   const std::uint32_t hash = application_hash(*op, inputs);
   Slot& slot = slot_for(hash, *op, inputs);
-  if (slot.application >= 0) {
-    const Application& known = applications_[slot.application];
-    const auto first = arrays_.begin() + static_cast<std::ptrdiff_t>(known.first + known.inputs);
-    return {first, first + known.outputs};
+  if (slot.entry >= 0) {
+    const Entry& known = entries_[slot.entry];
+    return known.node != nullptr ? outputs_of(known.node) : known.other->outputs;
   }
-  Application application{op, arrays_.size(), static_cast<std::uint32_t>(inputs.size())};
-  arrays_.insert(arrays_.end(), inputs.begin(), inputs.end());
   Arrays outputs = op->simplify(inputs);
-  took_shortcut_ = took_shortcut_ || !outputs.empty();
-  if (outputs.empty()) {
-    outputs = apply_op(op, std::move(inputs));
+  const auto is_given = [&](const Array& output) {
+    return output.has_value() ||
+           std::ranges::any_of(inputs, [&](const Array& input) { return input.is(output); });
+  };
+  const bool is_shortcut = !outputs.empty();
+  took_shortcut_ = took_shortcut_ || is_shortcut;
+  has_new_work_ = has_new_work_ || !std::ranges::all_of(outputs, is_given);
+  if (!is_shortcut) {
+    outputs = apply_op(op, inputs);
   }
-  arrays_.insert(arrays_.end(), outputs.begin(), outputs.end());
-  application.outputs = static_cast<std::uint32_t>(outputs.size());
-  slot = {hash, static_cast<std::int32_t>(applications_.size())};
-  applications_.push_back(std::move(application));
-  if (2 * applications_.size() > slots_.size()) {
+  fallible_count_ += op->traits().fallible ? 1 : 0;
+  slot = {hash, static_cast<std::int32_t>(entries_.size())};
+  if (!is_shortcut && outputs[0].node()->op == op) {
+    entries_.push_back({outputs[0].node(), nullptr});
+  } else {
+    entries_.push_back({nullptr, std::make_unique<Application>(op, std::move(inputs), outputs)});
+  }
+  if (2 * entries_.size() > slots_.size()) {
     grow();
   }
   return outputs;
@@ -114,20 +120,16 @@ Arrays Merger::replay(const Graph& graph, const Arrays& inputs) {
   });
 }
 
-std::size_t Merger::fallible_count() const {
-  return std::ranges::count_if(
-      applications_, [](const Application& known) { return known.op->traits().fallible; });
-}
-
 Merger::Slot& Merger::slot_for(std::uint32_t hash, const Op& op, const Arrays& inputs) {
-  const auto matches = [&](const Application& known) {
-    const auto first = arrays_.begin() + static_cast<std::ptrdiff_t>(known.first);
-    return std::equal(inputs.begin(), inputs.end(), first, first + known.inputs, is_same_value) &&
-           is_same_op(*known.op, op);
+  const auto is_same = [&](const auto& known) {
+    return std::ranges::equal(inputs, known.inputs, is_same_value) && is_same_op(*known.op, op);
+  };
+  const auto matches = [&](const Entry& known) {
+    return known.node != nullptr ? is_same(*known.node) : is_same(*known.other);
   };
   for (std::size_t place = hash;; ++place) {
     Slot& slot = slots_[place & (slots_.size() - 1)];
-    if (slot.application < 0 || (slot.hash == hash && matches(applications_[slot.application]))) {
+    if (slot.entry < 0 || (slot.hash == hash && matches(entries_[slot.entry]))) {
       return slot;
     }
   }
@@ -135,9 +137,9 @@ Merger::Slot& Merger::slot_for(std::uint32_t hash, const Op& op, const Arrays& i
 
 void Merger::grow() {
   for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
-    if (slot.application >= 0) {
+    if (slot.entry >= 0) {
       std::size_t place = slot.hash;
-      while (slots_[place & (slots_.size() - 1)].application >= 0) {
+      while (slots_[place & (slots_.size() - 1)].entry >= 0) {
         ++place;
       }
       slots_[place & (slots_.size() - 1)] = slot;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <vector>
 
 #include "pullback/graph/graph.h"
@@ -23,31 +24,37 @@ class Merger {
   Arrays apply(const OpPtr& op, Arrays inputs);
   Arrays replay(const Graph& graph, const Arrays& inputs);
 
-  // What a shortcut applies is itself neither merged nor shortened.
+  // Whether a shortcut has applied operations, which are themselves neither merged nor shortened.
+  [[nodiscard]] bool has_new_work() const { return has_new_work_; }
   [[nodiscard]] bool took_shortcut() const { return took_shortcut_; }
   // How many distinct applications can raise.
-  [[nodiscard]] std::size_t fallible_count() const;
+  [[nodiscard]] std::size_t fallible_count() const { return fallible_count_; }
 
  private:
-  // Its inputs and then its outputs are in `arrays_`, from `first` on.
   struct Application {
     OpPtr op;
-    std::size_t first = 0;
-    std::uint32_t inputs = 0;
-    std::uint32_t outputs = 0;
+    Arrays inputs;
+    Arrays outputs;
+  };
+
+  // Most applications are known by the node that records them.
+  struct Entry {
+    std::shared_ptr<Node> node;
+    std::unique_ptr<Application> other;
   };
 
   struct Slot {
     std::uint32_t hash = 0;
-    std::int32_t application = -1;
+    std::int32_t entry = -1;
   };
 
   [[nodiscard]] Slot& slot_for(std::uint32_t hash, const Op& op, const Arrays& inputs);
   void grow();
 
   std::vector<Slot> slots_ = std::vector<Slot>(64);  // Open addressing, at most half full.
-  std::deque<Application> applications_;
-  std::deque<Array> arrays_;
+  std::deque<Entry> entries_;
+  std::size_t fallible_count_ = 0;
+  bool has_new_work_ = false;
   bool took_shortcut_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pullback/graph/graph_op.h"
 #include "pullback/graph/stage.h"
 #include "pullback/transforms/hoist_gathers.h"
 #include "pullback/transforms/join_loops.h"
@@ -22,7 +23,8 @@ Graph merge_once(const Graph& graph, bool& changed) {
                                  inputs, [&merger](const OpPtr& op, Arrays operands) {
                                    return merger.apply(op, std::move(operands));
                                  });
-    changed = merger.took_shortcut();
+    // An input that a shortcut drops may have been the last reader of a loop's result.
+    changed = merger.has_new_work() || (merger.took_shortcut() && holds_graphs(graph));
     return outputs;
   });
 }

@@ -1,5 +1,7 @@
 #include "pullback/control/loop/loop_cotangents.h"
 
+#include <utility>
+
 #include "pullback/core/lists.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -56,9 +58,9 @@ void LoopCotangents::send(const Cotangents& cotangents, const Arrays& primals, L
       route = Route::factors;
     }
     Arrays& outlet = route == Route::summed ? step.sums : step.ys;
-    outlet = joined(outlet, route == Route::factors
-                                ? values.node()->inputs
-                                : pack({cotangent}, {packing}, {primals[i]}, loop_.name));
+    outlet = joined(std::move(outlet), route == Route::factors ? values.node()->inputs
+                                                               : pack({cotangent}, {packing},
+                                                                      {primals[i]}, loop_.name));
     if (route == Route::summed && packing.form != Form::zero) {
       outlet.back() = astype(outlet.back(), DType::float64);
     }
