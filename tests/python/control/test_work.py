@@ -39,7 +39,23 @@ def sweep_that_reads_an_end(flow, x):
     return flow.fori_loop(1, len(x), lambda i, x: x.at[i].set(pb.sin(x[0] * x[i])), x)
 
 
+def sweep_of_a_table(flow, x):
+    def step(k, table):
+        i, j = k // 4, k % 4
+        updated = table.at[i, j].set(pb.sin(table[i - 1, j]))
+        return updated.at[i, j].add(0.1 * table[i, j - 1] * table[i - 1, j - 1])
+
+    return flow.fori_loop(0, len(x), step, x.reshape(-1, 4))
+
+
+def sweep_that_reads_many_ends(flow, x):
+    step = lambda i, x: x.at[i].set(pb.sin(x[i] + 0.1 * sum(x[k] for k in range(6))))
+    return flow.fori_loop(0, len(x), step, x)
+
+
 SWEEPS = [
+    sweep_of_a_table,
+    sweep_that_reads_many_ends,
     plain_sweep,
     sweep_in_a_branch,
     sweep_in_blocks,
@@ -63,7 +79,9 @@ def test_a_sweep_has_the_derivatives_of_its_steps(sweep):
 def test_the_reverse_of_a_sweep_stacks_and_adds_elements(sweep):
     program = pb.explain(pb.value_and_grad(lambda x: pb.sum(sweep(pb, x))), np.ones(400))
     assert largest_array(program) <= 800
-    assert not re.search(r"float64\(400,\) = (add|scatter_add|unslice)[\[(]", program)
+    assert not re.search(
+        r"float64\((400,|100, 4)\) = (add|scatter_add|unslice|add_pieces)[\[(]", program
+    )
 
 
 @pytest.mark.parametrize("sweep", [plain_sweep, sweep_in_a_branch, sweep_in_blocks])

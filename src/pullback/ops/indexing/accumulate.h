@@ -23,6 +23,9 @@ struct Scattered {
 // Nothing unless `x` was recorded as the result of one.
 std::optional<Scattered> scattered_in(const Array& x);
 
+// The same for `add_at`, which adds them to its node's first input.
+std::optional<Scattered> added_in(const Array& x);
+
 // `x`, with the slices added. Raises under `sparse::Strict` if they have a reader.
 Array add_scattered(const Array& x, const Scattered& slices);
 

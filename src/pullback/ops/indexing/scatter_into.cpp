@@ -1,6 +1,7 @@
 #include "pullback/ops/indexing/scatter_into.h"
 
 #include "pullback/core/slices.h"
+#include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/numbers.h"
@@ -139,6 +140,8 @@ class AddAt final : public Named<"add_at", ScatterInto<Combine::add, LinearOp>> 
         cotangents[0], wanted[1] ? gather(cotangents[0], primal.inputs[2], axis_) : Array(), {}};
   }
 
+  Scattered terms(const Arrays& inputs) const { return {inputs[1], inputs[2], axis_, reader_}; }
+
  private:
   std::string reader_;
 };
@@ -221,6 +224,11 @@ class ExtremumAt : public ScatterInto<How, TrailingOp> {
 };
 
 }  // namespace
+
+std::optional<Scattered> added_in(const Array& x) {
+  const auto* op = producer<AddAt>(x);
+  return op != nullptr ? std::optional(op->terms(x.node()->inputs)) : std::nullopt;
+}
 
 Array add_scattered(const Array& x, const Scattered& slices) {
   return apply_new<AddAt>({x, slices.values, slices.indices}, slices.axis, slices.reader);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/core/slices.h"
+#include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -69,7 +70,7 @@ class AddPieces final : public Named<"add_pieces", LinearOp>, public Reindexing 
     }
     Arrays sources(inputs.size());
     for (std::size_t i = 0; i < count_; ++i) {
-      sources[i] = indices_in({inputs[i], axis_, Size(inputs[count_ + i]), step_}, indices);
+      sources[i] = indices_in(piece(inputs, i), indices);
     }
     return sources;
   }
@@ -93,6 +94,10 @@ class AddPieces final : public Named<"add_pieces", LinearOp>, public Reindexing 
                });
     }
     return {output};
+  }
+
+  Piece piece(const Arrays& inputs, std::size_t i) const {
+    return {inputs[i], axis_, Size(inputs[count_ + i]), step_};
   }
 
  private:
@@ -133,6 +138,18 @@ Array add_pieces(const std::vector<Piece>& pieces, const Size& total) {
   }
   inputs.push_back(total);
   return apply_new<AddPieces>(std::move(inputs), pieces.size(), pieces[0].axis, pieces[0].step);
+}
+
+std::vector<Piece> pieces_in(const Array& x) {
+  if (const std::optional<Piece> only = piece_padded_in(x)) {
+    return {*only};
+  }
+  std::vector<Piece> pieces;
+  const auto* op = producer<AddPieces>(x);
+  for (std::size_t i = 0; op != nullptr && i < x.node()->inputs.size() / 2; ++i) {
+    pieces.push_back(op->piece(x.node()->inputs, i));
+  }
+  return pieces;
 }
 
 Tensor range_of(std::string_view caller, const Tensor& whole, int axis, std::int64_t start,

@@ -26,6 +26,8 @@ std::optional<Piece> piece_read_by(const Op& op, const Arrays& inputs, const Arr
 
 // If `x` was recorded as the result of `unslice`, the piece that it pads.
 std::optional<Piece> piece_padded_in(const Array& x);
+// The same for `unslice` or `add_pieces`. Otherwise empty.
+std::vector<Piece> pieces_in(const Array& x);
 
 // The view of `whole` that a piece of shape `dims` covers. Raises, naming `caller`, if it sticks
 // out.

@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "pullback/core/stored_slices.h"
+#include "pullback/graph/node.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
+#include "pullback/ops/shape/reshaped.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 
@@ -61,6 +63,13 @@ class Regroup final : public Named<"reshape", MovingOp> {
     return operands_along(inputs, axis < first ? axis : axis - made + count_);
   }
 
+  // A reshape back is none.
+  Arrays simplify(const Arrays& inputs) const override {
+    const Arrays& earlier = inputs[0].node()->inputs;
+    const bool undoes = detail::is_reshaped(inputs[0]) && earlier[0].type() == infer(inputs)[0];
+    return undoes ? Arrays{earlier[0]} : Arrays();
+  }
+
  private:
   int leading(const Arrays& inputs) const { return inputs[0].rank() - trailing_ - count_; }
 
@@ -105,6 +114,8 @@ void fill_in_size(Shape& sizes, const Shape& old) {
 }
 
 }  // namespace
+
+bool detail::is_reshaped(const Array& x) { return producer<Regroup>(x) != nullptr; }
 
 Array detail::regroup(const Array& x, int first, int count, const Shape& sizes) {
   const Shape old(x.shape().begin() + first, x.shape().begin() + first + count);
