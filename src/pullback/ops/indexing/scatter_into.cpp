@@ -2,6 +2,7 @@
 
 #include "pullback/core/slices.h"
 #include "pullback/graph/formula.h"
+#include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/numbers.h"
@@ -174,6 +175,8 @@ class AddAt final : public Named<"add_at", ScatterInto<Combine::add, LinearOp>> 
     Named::lower(formula);
   }
 
+  Scattered terms(const Arrays& inputs) const { return {inputs[1], inputs[2], axis_, reader_}; }
+
  private:
   std::string reader_;
 };
@@ -258,6 +261,11 @@ class ExtremumAt : public ScatterInto<How, TrailingOp> {
 };
 
 }  // namespace
+
+std::optional<Scattered> added_in(const Array& x) {
+  const auto* op = producer<AddAt>(x);
+  return op != nullptr ? std::optional(op->terms(x.node()->inputs)) : std::nullopt;
+}
 
 Array add_scattered(const Array& x, const Scattered& slices) {
   return apply_new<AddAt>({x, slices.values, slices.indices}, slices.axis, slices.reader);

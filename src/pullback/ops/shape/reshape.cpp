@@ -6,8 +6,10 @@
 #include "pullback/graph/lists.h"
 #include "pullback/core/stored_slices.h"
 #include "pullback/graph/formula.h"
+#include "pullback/graph/node.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
+#include "pullback/ops/shape/reshaped.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 
@@ -84,6 +86,12 @@ class Regroup final : public Named<"reshape", MovingOp> {
     };
     const bool merges = std::ranges::count(to, Extent{1}) + 1 < std::ssize(to);
     merges ? formula.regroup(place) : formula.view(place);
+
+  // A reshape back is none.
+  Arrays simplify(const Arrays& inputs) const override {
+    const Arrays& earlier = inputs[0].node()->inputs;
+    const bool undoes = detail::is_reshaped(inputs[0]) && earlier[0].type() == infer(inputs)[0];
+    return undoes ? Arrays{earlier[0]} : Arrays();
   }
 
  private:
@@ -130,6 +138,8 @@ void fill_in_size(Shape& sizes, const Shape& old) {
 }
 
 }  // namespace
+
+bool detail::is_reshaped(const Array& x) { return producer<Regroup>(x) != nullptr; }
 
 Array detail::regroup(const Array& x, int first, int count, const Shape& sizes) {
   const Shape old(x.shape().begin() + first, x.shape().begin() + first + count);
