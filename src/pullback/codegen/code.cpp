@@ -41,6 +41,10 @@ void Code::store(const std::string& address, std::string value, DType dtype, int
   }
   report(ir::Access::store, address, dtype, lanes);
   line("store $S $a, ptr $p, align 1", {{'S', type}, {'a', value}, {'p', address}});
+  // The time of LLVM's scheduler is quadratic in the stores between fences. This one emits nothing.
+  if (++stores_ % stores_between_fences == 0) {
+    line(R"(fence syncscope("singlethread") seq_cst)");
+  }
 }
 
 std::string Code::splat(const std::string& value, DType dtype, int lanes) {

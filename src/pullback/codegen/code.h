@@ -37,10 +37,13 @@ class Code {
   std::string lines;
 
  private:
+  static constexpr int stores_between_fences = 32;
+
   void report(ir::Access access, const std::string& address, DType dtype, int lanes);
 
   const std::string* prefix_;
   int* names_;
+  int stores_ = 0;
 };
 
 }  // namespace pullback::detail

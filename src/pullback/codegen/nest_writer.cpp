@@ -90,15 +90,13 @@ $pafter$k:)");
     const Scalar offset = roots_[2 * k];
     const Scalar value = roots_[2 * k + 1];
     Code& code = tails_[innermost_];
-    const auto at = [&](int lane) {
-      return values_.address(nest_.writes[k].buffer, value.dtype(), offset.id, lane);
-    };
+    const int buffer = nest_.writes[k].buffer;
     if (values_.pace(offset.id).is_unit()) {
-      code.store(at(0), values_.pack(value.id), value.dtype(), lanes_);
+      values_.store(buffer, values_.pack(value.id), value.dtype(), offset.id, 0, lanes_, code);
       return;
     }
     for (int lane = 0; lane < lanes_; ++lane) {
-      code.store(at(lane), values_.lane(value.id, lane), value.dtype(), 1);
+      values_.store(buffer, values_.lane(value.id, lane), value.dtype(), offset.id, lane, 1, code);
     }
   }
 
@@ -114,13 +112,12 @@ $pafter$k:)");
              code.define("fcmp uno $T $a, $a", {{'T', ir::type(dtype, lanes_)}, {'a', total}}),
              lanes_, code);
     }
-    const auto put = [&](const std::string& value, int lane, int lanes) {
-      const std::string at = values_.address(write.buffer, dtype, offset.id, lane);
-      code.store(at,
-                 write.is_whole
-                     ? value
-                     : fold(write.fold, {code.load(at, dtype, lanes), value}, dtype, lanes, code),
-                 dtype, lanes);
+    const auto put = [&](std::string value, int lane, int lanes) {
+      if (!write.is_whole) {
+        const std::string old = values_.load(write.buffer, dtype, offset.id, lane, lanes, code);
+        value = fold(write.fold, {old, value}, dtype, lanes, code);
+      }
+      values_.store(write.buffer, value, dtype, offset.id, lane, lanes, code);
     };
     if (!values_.varies(offset.id)) {
       put(fold_lanes(write.fold, std::move(total), dtype, code), 0, 1);

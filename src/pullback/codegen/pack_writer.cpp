@@ -44,8 +44,10 @@ void PackWriter::prepare(const std::vector<Scalar>& values) {
   const std::vector<bool> needed = needed_steps(program_, values, false);
   for (std::int32_t id = 0; id < std::ssize(needed); ++id) {
     const Step& own = step(id);
-    // Reads are made where they are first used, and integers may serve only as addresses.
-    const bool waits = own.primitive == Primitive::read || (lanes_ > 1 && is_integer(own.dtype)) ||
+    // Reads are made where they are first used, unless a write may change a cell before that.
+    // Integers may serve only as addresses.
+    const bool waits = (own.primitive == Primitive::read && names_.cells == nullptr) ||
+                       (lanes_ > 1 && is_integer(own.dtype)) ||
                        (callee_ == Callee::c_library && is_call(own));
     if (needed[id] && !waits) {
       operand(id, varies(id) ? lanes_ : 1);
@@ -86,8 +88,7 @@ std::string PackWriter::lane_of_varying(std::int32_t id, int which) {
                        {lane(own.operands[0], which), lane(own.operands[1], which)});
   }
   if (own.primitive == Primitive::read) {
-    return place.load(address(static_cast<int>(own.bits), own.dtype, own.operands[0], which),
-                      own.dtype, 1);
+    return load(static_cast<int>(own.bits), own.dtype, own.operands[0], which, 1, place);
   }
   return place.extract(pack(id), own.dtype, lanes_, which);
 }
@@ -145,17 +146,44 @@ std::string PackWriter::index(const Step& variable, int lanes, Code& code) {
 
 std::string PackWriter::read(const Step& element, int lanes, Code& code) {
   const std::int32_t offset = element.operands[0];
-  const auto at = [&](int lane) {
-    return address(static_cast<int>(element.bits), element.dtype, offset, lane);
-  };
+  const auto buffer = static_cast<int>(element.bits);
   if (lanes == 1 || pace(offset).is_unit()) {
-    return code.load(at(0), element.dtype, lanes);
+    return load(buffer, element.dtype, offset, 0, lanes, code);
   }
   std::string filled = "poison";
   for (int lane = 0; lane < lanes; ++lane) {
-    filled = code.insert(filled, code.load(at(lane), element.dtype, 1), element.dtype, lanes, lane);
+    filled = code.insert(filled, load(buffer, element.dtype, offset, lane, 1, code), element.dtype,
+                         lanes, lane);
   }
   return filled;
+}
+
+std::optional<Cell> PackWriter::cell_at(int buffer, DType dtype, std::int32_t offset) const {
+  if (names_.cells == nullptr || step(offset).primitive != Primitive::literal ||
+      !names_.cells->is_in_registers((*names_.addresses)[buffer])) {
+    return std::nullopt;
+  }
+  return Cell{(*names_.addresses)[buffer], static_cast<std::int64_t>(step(offset).bits), dtype};
+}
+
+std::string PackWriter::load(int buffer, DType dtype, std::int32_t offset, int lane, int lanes,
+                             Code& code) {
+  if (const std::optional<Cell> cell = cell_at(buffer, dtype, offset);
+      cell && names_.cells->values.contains(*cell)) {
+    return names_.cells->values.at(*cell);
+  }
+  return code.load(address(buffer, dtype, offset, lane), dtype, lanes);
+}
+
+void PackWriter::store(int buffer, const std::string& value, DType dtype, std::int32_t offset,
+                       int lane, int lanes, Code& code) {
+  const std::optional<Cell> cell = cell_at(buffer, dtype, offset);
+  if (cell) {
+    names_.cells->values[*cell] = value;
+  }
+  if (!cell || names_.cells->is_in_memory(cell->buffer)) {
+    code.store(address(buffer, dtype, offset, lane), value, dtype, lanes);
+  }
 }
 
 // The terms of the offset are added to the pointer from the outermost loop inward, and the literal

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "pullback/codegen/code.h"
+#include "pullback/codegen/cells.h"
 #include "pullback/codegen/module.h"
 #include "pullback/ir/nest.h"
 
@@ -16,6 +16,9 @@ struct NestNames {
   std::string prefix;  // Of its own values and labels.
   std::vector<std::string> buffers;
   std::vector<std::string> numbers;
+  // For a nest that is written in place.
+  Cells* cells = nullptr;
+  const std::vector<Address>* addresses = nullptr;
 };
 
 // A step that is the same in all lanes is a scalar, and so is the arithmetic of addresses.
@@ -36,8 +39,10 @@ class PackWriter {
   std::string pack(std::int32_t id);
   // One of them.
   std::string lane(std::int32_t id, int lane);
-  // Of the element that a lane has at `offset`.
-  std::string address(int buffer, DType dtype, std::int32_t offset, int lane);
+  // One lane's element, or `lanes` adjacent ones from there on.
+  std::string load(int buffer, DType dtype, std::int32_t offset, int lane, int lanes, Code& code);
+  void store(int buffer, const std::string& value, DType dtype, std::int32_t offset, int lane,
+             int lanes, Code& code);
 
   [[nodiscard]] int lanes() const { return lanes_; }
   [[nodiscard]] const Pace& pace(std::int32_t id) const { return paces_[id]; }
@@ -61,6 +66,9 @@ class PackWriter {
   std::string operand(std::int32_t id, int lanes) { return lanes > 1 ? pack(id) : lane(id, 0); }
   std::string index(const Step& variable, int lanes, Code& code);
   std::string read(const Step& element, int lanes, Code& code);
+  // Of the element that a lane has at `offset`.
+  std::string address(int buffer, DType dtype, std::int32_t offset, int lane);
+  [[nodiscard]] std::optional<Cell> cell_at(int buffer, DType dtype, std::int32_t offset) const;
   std::string call_text(const Step& call, int lanes);
   std::string iterate(std::int32_t id, Code& code);
   std::string lane_of_varying(std::int32_t id, int lane);

@@ -141,7 +141,6 @@ struct Task {
   bool is_check = false;
   // It may not end, or may be seen from outside, so earlier checks must have held.
   bool is_barrier = false;
-  bool densifies = false;
 };
 
 // Owns what statements point at.
@@ -154,7 +153,7 @@ class Flow {
   [[nodiscard]] std::size_t buffer_count() const { return buffers_.size(); }
 
   std::vector<Task> tasks;
-  bool densifies = false;  // Within a loop.
+  bool densifies = false;  // Whether `sparse::Strict` forbids some of it.
 
  private:
   std::deque<Buffer> buffers_;

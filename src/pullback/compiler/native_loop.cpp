@@ -66,7 +66,6 @@ compiler::Region lower_loop(compiler::Flow& flow, const LoopFormula& loop) {
       .sums = add_ports(part(step.outputs, loop.carries + loop.ys, loop.sums), false)};
   flow.tasks.push_back({.statements = {outer.loop_statement(loop, sources)}});
   region.statements = {{flow.tasks[0].statements.data()}};
-  region.densifies = flow.densifies;
   return region;
 }
 

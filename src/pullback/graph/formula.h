@@ -164,5 +164,17 @@ struct Pick {
   Scalar is_valid;
 };
 
+// The rule of an update or a scatter, whose values and indices are in the inputs from
+// `first_input`.
+struct Scatter {
+  std::size_t first_input = 0;
+  std::size_t axis = 0;
+  Fold fold = Fold::add;
+};
+
+// Into zeros if the values are input 0, and otherwise into input 0. Adding drops an index that is
+// out of range, and the other folds fail at one.
+void lower_scatter(Formula& formula, Scatter scatter);
+
 }  // namespace detail
 }  // namespace pullback

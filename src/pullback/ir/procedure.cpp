@@ -17,17 +17,18 @@ class Describer {
     const std::string nest = run.nest->structure();
     add(std::ssize(nest));
     bytes += nest;
-    add(std::ssize(run.buffers));
-    for (const Address& buffer : run.buffers) {
-      add(buffer);
-    }
+    add(run.buffers);
     add(std::ssize(run.numbers));
     for (const int slot : run.numbers) {
       add(slot);
     }
   }
 
-  void operator()(const CallRoutine& call) { add(call.routine); }
+  void operator()(const CallRoutine& call) {
+    add(call.routine);
+    add(call.reads);
+    add(call.writes);
+  }
 
   void operator()(const Repeat& repeat) {
     add(repeat.going);
@@ -47,6 +48,12 @@ class Describer {
  private:
   void add(std::int64_t x) { bytes.append(reinterpret_cast<const char*>(&x), sizeof x); }
   void add(const Address& address) { add(4 * address.at + static_cast<int>(address.base)); }
+  void add(const std::vector<Address>& addresses) {
+    add(std::ssize(addresses));
+    for (const Address& address : addresses) {
+      add(address);
+    }
+  }
 };
 
 }  // namespace

@@ -35,6 +35,8 @@ struct Address {
 
   Base base = Base::pointer;
   std::int64_t at = 0;
+
+  auto operator<=>(const Address&) const = default;
 };
 
 struct Action;
@@ -48,6 +50,8 @@ struct RunNest {
 
 struct CallRoutine {
   std::int64_t routine = 0;
+  std::vector<Address> reads;
+  std::vector<Address> writes;
 };
 
 // While the bool `going` holds.

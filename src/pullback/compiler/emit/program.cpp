@@ -87,8 +87,8 @@ class Assembler {
         return;
       case Statement::Kind::product:
       case Statement::Kind::routine:
-        procedure.emplace_back(CallRoutine{std::ssize(program_.routines)});
         program_.routines.emplace_back(group, setting_);
+        procedure.emplace_back(program_.routines.back().call(std::ssize(program_.routines) - 1));
         return;
       default:
         add_nest(group, procedure);

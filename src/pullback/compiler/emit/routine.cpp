@@ -90,6 +90,14 @@ Routine::Routine(const Group& group, const Setting& setting)
   }
 }
 
+CallRoutine Routine::call(std::int64_t number) const {
+  CallRoutine call{number, buffers_, {}};
+  for (const View& target : targets_) {
+    call.writes.push_back(buffers_[target.buffer]);
+  }
+  return call;
+}
+
 void Routine::interpret(const std::int64_t* frame, std::vector<std::int64_t>& values) const {
   values.resize(steps_.size());
   for (std::size_t id = 0; id < steps_.size(); ++id) {

@@ -9,6 +9,8 @@ class Routine {
  public:
   Routine(const Group& group, const Setting& setting);
 
+  [[nodiscard]] CallRoutine call(std::int64_t number) const;
+
   // Returns bits of `Trouble`, or throws what the operation does.
   [[nodiscard]] std::int64_t run(const std::int64_t* frame) const;
 

@@ -15,6 +15,8 @@ constexpr double most_tile_rows = 1024;
 constexpr double most_tile_cycles = 1e6;
 // The library copies one operand of a product for each tile.
 constexpr double product_rows = 128;
+constexpr double fewest_product_rows = 64;
+constexpr double most_product_bytes = 2 << 20;
 constexpr double widest_row_for_lanes = 4096;
 // An axis this long fills the lanes well.
 constexpr double least_lane_axis = 16;
@@ -87,7 +89,14 @@ void Storage::note_group(const Group& group, int time) {
   for (const Member& member : group.members) {
     for (const bool writes : {false, true}) {
       for (const Use& use : writes ? member.statement->writes : member.statement->reads) {
+        const auto row =
+            std::ranges::find(use.dims, group.has_rows ? member.axes[0] : -2, &AxisUse::same);
+        const int row_dim = row != use.dims.end() ? static_cast<int>(row - use.dims.begin()) : -1;
         if (use.buffer->constant.defined() || home_of(use.buffer).port >= 0) {
+          if (row_dim >= 0) {
+            revisits_.try_emplace(use.buffer, Revisit{time, time, row_dim}).first->second.last =
+                time;
+          }
           continue;
         }
         const auto [entry, is_new] =
@@ -97,10 +106,7 @@ void Storage::note_group(const Group& group, int time) {
         life.is_stored = life.is_stored || life.first != time || (writes && !member.forwards);
         if (is_new) {
           locals_.push_back(use.buffer);
-          const auto row =
-              std::ranges::find(use.dims, group.has_rows ? member.axes[0] : -2, &AxisUse::same);
-          homes_[use.buffer].row_dim =
-              row != use.dims.end() ? static_cast<int>(row - use.dims.begin()) : -1;
+          homes_[use.buffer].row_dim = row_dim;
         }
       }
     }
@@ -146,7 +152,17 @@ std::int64_t Storage::tile_for(FunctionRef<double(const Extent&)> length) const 
     }
     bytes += room.has_rows ? own : 0;
   }
+  // What a second nest reads or writes again should still be in the cache.
+  for (const auto& [buffer, revisit] : revisits_) {
+    double own =
+        revisit.last != revisit.first ? static_cast<double>(size_of(buffer->type.dtype)) : 0;
+    for (int d = 0; d < std::ssize(buffer->type.shape); ++d) {
+      own *= d == revisit.row_dim ? 1 : length(buffer->type.shape[d]);
+    }
+    bytes += own;
+  }
   double cycles = 1;
+  double least = 1;
   double wanted = bytes <= widest_row_for_lanes ? row_quantum : 1;
   for (const auto& [statement, axis] : region_.statements) {
     double row = statement->cost;
@@ -155,10 +171,17 @@ std::int64_t Storage::tile_for(FunctionRef<double(const Extent&)> length) const 
     }
     const bool is_product = statement->kind == Statement::Kind::product;
     cycles += is_product ? 0 : row / 4;
-    wanted = is_product ? product_rows : wanted;
+    const auto is_shared = [axis = axis](const Use& use) {
+      return std::ranges::count(use.dims, axis, &AxisUse::same) == 0;
+    };
+    if (is_product &&
+        (std::ranges::any_of(statement->reads, is_shared) || is_shared(statement->writes[0]))) {
+      wanted = product_rows;
+      least = std::min(fewest_product_rows, most_product_bytes / bytes);
+    }
   }
   const double rows = std::min({near_bytes / bytes, most_tile_rows, most_tile_cycles / cycles});
-  return power_below(std::max(rows, std::min(wanted, far_bytes / bytes)));
+  return power_below(std::max({rows, least, std::min(wanted, far_bytes / bytes)}));
 }
 
 // The axis that its maker finds adjacent in the largest operand, or else its own last. But if that

@@ -57,6 +57,13 @@ class Storage {
     const Member* maker = nullptr;
   };
 
+  // When a tile of a buffer that is in no room is used.
+  struct Revisit {
+    int first = 0;
+    int last = 0;
+    int row_dim = 0;
+  };
+
   void note_uses(const Block& block);
   void note_group(const Group& group, int time);
   void assign_rooms();
@@ -69,6 +76,7 @@ class Storage {
   std::vector<const Buffer*> locals_;  // In the order of their first use.
   std::unordered_map<const Buffer*, Life> lives_;
   std::unordered_map<const Buffer*, Home> homes_;
+  std::unordered_map<const Buffer*, Revisit> revisits_;
   std::vector<Room> rooms_;
   std::int64_t fixed_tile_ = 0;
 };

@@ -42,9 +42,12 @@ std::vector<int> long_axes(const Placed& placed) {
   const Statement& statement = *placed.statement;
   std::vector<int> axes(placed.row_axis < 0 ? 0 : 1, placed.row_axis);
   double steps = statement.cost;
+  // A last axis of four fills a register.
+  const int last = static_cast<int>(statement.axes.size()) -
+                   (statement.has_products && !statement.splits.back().empty() ? 2 : 1);
   for (int axis = 0; axis < std::ssize(statement.axes); ++axis) {
     const double length = length_of(statement.axes[axis]);
-    if (axis != placed.row_axis && length <= longest_short_axis &&
+    if (axis != placed.row_axis && length <= longest_short_axis - (axis == last ? 1 : 0) &&
         steps * length <= most_unrolled_steps) {
       steps *= length;
     } else if (axis != placed.row_axis) {

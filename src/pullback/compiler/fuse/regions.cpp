@@ -144,7 +144,6 @@ class RegionFinder {
       const std::optional<Rows>& rows = rows_[member];
       region.instructions.push_back(task.instruction);
       region.rows = rows ? std::optional(rows->extent) : std::nullopt;
-      region.densifies = region.densifies || task.densifies;
       for (std::size_t k = 0; k < task.statements.size(); ++k) {
         if (!rows || rows->axes[k] >= 0) {
           region.statements.push_back({&task.statements[k], rows ? rows->axes[k] : -1});

@@ -27,7 +27,6 @@ struct Region {
   Buffers inputs = {};
   Buffers outputs = {};  // They are row-major, and do not include the totals.
   std::vector<Total> totals = {};
-  bool densifies = false;
 };
 
 // In an order in which they can run. `results` are read afterwards.

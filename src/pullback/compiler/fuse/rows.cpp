@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <queue>
+#include <set>
+
+#include "pullback/graph/lists.h"
 
 namespace pullback::detail::compiler {
 namespace {
@@ -14,6 +16,7 @@ constexpr double least_large_cycles = 3e4;
 constexpr double most_shared_bytes = 256 << 10;
 // With longer rows a tile has too few of them to fill cache lines across, or outgrows that cache.
 constexpr double longest_crossed_row = 512;
+constexpr double fewest_crossed_rows = 64;
 constexpr double longest_cached_row = 32768;
 constexpr double fewest_rows = 8;
 
@@ -66,22 +69,13 @@ double volume_of(const Task& task) {
   return volume;
 }
 
-// The bytes that a choice wastes: on rows that cross the cache lines of a large array, and on
-// totals.
-double waste_of(const Task& task, const Rows& rows, const std::vector<int>& makers) {
-  double waste = rows.has_own_totals ? 4 * bytes_of(task.makes.front()->type) : 0;
-  const double row = volume_of(task) / length_of(rows.extent);
-  for (std::size_t k = 0; k < task.statements.size(); ++k) {
-    const Statement& statement = task.statements[k];
-    for (const Use& use : statement.reads) {
-      const bool is_given = makers[use.buffer->id] < 0 && use.dims.size() > 1;
-      const bool crosses = is_given && use.dims.back().same == rows.axes[k] && rows.axes[k] >= 0 &&
-                           (row > longest_crossed_row || length_of(rows.extent) < 64);
-      waste +=
-          crosses && statement.kind == Statement::Kind::sweep ? 2 * bytes_of(use.buffer->type) : 0;
-    }
-  }
-  return waste + (length_of(rows.extent) < fewest_rows ? 8 * volume_of(task) : 0);
+// Whether a tile would use only a little of each cache line of a row-major buffer.
+bool crosses_lines(const Statement& statement, const Use& use, int axis) {
+  const double rows = length_of(statement.axes[axis]);
+  return statement.kind == Statement::Kind::sweep && use.dims.size() > 1 &&
+         use.dims.back().same == axis &&
+         (compiler::volume_of(statement.axes) / rows > longest_crossed_row ||
+          rows < fewest_crossed_rows);
 }
 
 class Chooser {
@@ -140,10 +134,7 @@ class Chooser {
     }
   };
 
-  struct Trial {
-    std::map<int, int> options;  // By task.
-    double gain = 0;
-  };
+  using Trial = std::map<int, int>;  // Options, by task.
 
   [[nodiscard]] bool fits(const Link& link, int maker, int reader) const {
     return reads_by_row(tasks_[link.to], options_[link.to][reader], link.buffer,
@@ -151,53 +142,99 @@ class Chooser {
   }
 
   void settle(int seed) {
-    Trial best = grow(seed, 0);
-    for (int option = 1; option < std::ssize(options_[seed]); ++option) {
-      if (Trial other = grow(seed, option); other.gain > best.gain) {
-        best = std::move(other);
+    Trial best;
+    double most = 0;
+    for (int option = 0; option < std::ssize(options_[seed]); ++option) {
+      Trial trial = grow(seed, option);
+      const double gain = options_[seed].size() > 1 ? gain_of(trial) : 0;
+      if (option == 0 || gain > most) {
+        best = std::move(trial);
+        most = gain;
       }
     }
-    for (const auto& [task, option] : best.options) {
+    for (const auto& [task, option] : best) {
       chosen_[task] = option;
     }
   }
 
   // Spreads a choice along the values that pass between tasks, the largest first.
   [[nodiscard]] Trial grow(int seed, int first) const {
-    Trial trial;
-    std::priority_queue<Link> pending;
-    const auto adopt = [&](int task, int option) {
-      trial.options[task] = option;
-      trial.gain -= waste_of(tasks_[task], options_[task][option], makers_);
-      for (const Link& link : links_[task]) {
-        const int other = link.from + link.to - task;
-        const auto known = trial.options.find(other);
-        if (known == trial.options.end() && chosen_[other] < 0) {
-          pending.push(link);
-          continue;
-        }
-        const int its = known != trial.options.end() ? known->second : chosen_[other];
-        if (task == link.to ? fits(link, its, option) : fits(link, option, its)) {
-          const double row = link.bytes / 8 / length_of(options_[task][option].extent);
-          trial.gain += link.bytes / (row > longest_cached_row ? 4 : 1);
-        }
-      }
-    };
-    adopt(seed, first);
-    for (; !pending.empty();) {
+    Trial trial{{seed, first}};
+    std::priority_queue<Link> pending(links_[seed].begin(), links_[seed].end());
+    while (!pending.empty()) {
       const Link link = pending.top();
       pending.pop();
-      const bool is_forward = trial.options.contains(link.from);
+      const bool is_forward = trial.contains(link.from);
       const int task = is_forward ? link.to : link.from;
-      const int known = trial.options[link.from + link.to - task];
-      for (int option = 0; option < std::ssize(options_[task]) && !trial.options.contains(task);
-           ++option) {
-        if (is_forward ? fits(link, known, option) : fits(link, option, known)) {
-          adopt(task, option);
+      const int known = trial[link.from + link.to - task];
+      for (int option = 0; option < std::ssize(options_[task]); ++option) {
+        if (chosen_[task] < 0 && !trial.contains(task) &&
+            (is_forward ? fits(link, known, option) : fits(link, option, known))) {
+          trial[task] = option;
+          std::ranges::for_each(links_[task], [&](const Link& next) { pending.push(next); });
         }
       }
     }
     return trial;
+  }
+
+  // The buffers that would stay within a tile. A task that waits for all the rows of another begins
+  // a new pass, to which nothing stays.
+  [[nodiscard]] std::set<int> kept_in_tiles(const Trial& trial) const {
+    const int first = trial.begin()->first;
+    std::vector<int> passes(trial.rbegin()->first + 1 - first);
+    for (int task = first; task < first + std::ssize(passes); ++task) {
+      for (const Buffer* buffer : tasks_[task].needs) {
+        if (const int maker = makers_[buffer->id]; maker >= first) {
+          const bool waits = trial.contains(maker) &&
+                             !(trial.contains(task) &&
+                               fits({0, maker, task, buffer}, trial.at(maker), trial.at(task)));
+          passes[task - first] =
+              std::max(passes[task - first], passes[maker - first] + (waits ? 1 : 0));
+        }
+      }
+    }
+    std::set<int> kept;
+    std::set<int> escaping;
+    for (const auto& [task, option] : trial) {
+      for (const Link& link : links_[task]) {
+        const bool stays = trial.contains(link.from) && trial.contains(link.to) &&
+                           passes[link.from - first] == passes[link.to - first];
+        (stays ? kept : escaping).insert(link.buffer->id);
+      }
+    }
+    std::erase_if(kept, [&](int id) { return escaping.contains(id); });
+    return kept;
+  }
+
+  // The bytes that it saves, less what it wastes on totals and on cache lines.
+  [[nodiscard]] double gain_of(const Trial& trial) const {
+    const std::set<int> kept = kept_in_tiles(trial);
+    double gain = 0;
+    for (const auto& [number, option] : trial) {
+      const Task& task = tasks_[number];
+      const Rows& rows = options_[number][option];
+      const double volume = volume_of(task);
+      gain -= rows.has_own_totals ? 4 * bytes_of(task.makes.front()->type) : 0;
+      gain -= length_of(rows.extent) < fewest_rows ? 8 * volume : 0;
+      for (const Buffer* buffer : task.makes) {
+        const double row = compiler::volume_of(buffer->type.shape) / length_of(rows.extent);
+        gain += kept.contains(buffer->id)
+                    ? bytes_of(buffer->type) / (row > longest_cached_row ? 4 : 1)
+                    : 0;
+      }
+      for (std::size_t k = 0; k < task.statements.size(); ++k) {
+        const Statement& statement = task.statements[k];
+        for (const Use& use : joined(statement.reads, statement.writes)) {
+          const bool is_dynamic = std::ranges::any_of(use.dims, &AxisUse::is_dynamic);
+          if (rows.axes[k] >= 0 && (is_dynamic || !kept.contains(use.buffer->id)) &&
+              crosses_lines(statement, use, rows.axes[k])) {
+            gain -= is_dynamic ? 16 * volume : 2 * bytes_of(use.buffer->type);
+          }
+        }
+      }
+    }
+    return gain;
   }
 
   const std::vector<Task>& tasks_;

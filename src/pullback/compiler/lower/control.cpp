@@ -79,7 +79,6 @@ Sources Lowerer::results() {
 Statements Lowerer::take_statements() {
   Statements all;
   for (Task& task : std::exchange(tasks, {})) {
-    flow_.densifies = flow_.densifies || task.densifies;
     std::ranges::move(task.statements, std::back_inserter(all));
   }
   return all;

@@ -88,7 +88,7 @@ bool Lowerer::lower_update(const Formula& formula) {
   const Extents& shape = formula.outputs[0].shape;
   const double terms = volume_of(formula.sweeps[0].extents);
   if (is_outermost() &&
-      (!is_fixed(shape) || volume_of(shape) > std::max(small_target, 2 * terms))) {
+      (!is_fixed(shape) || volume_of(shape) > std::max(small_target, 16 * terms))) {
     return false;
   }
   Statements statements;

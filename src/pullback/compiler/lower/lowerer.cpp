@@ -131,15 +131,13 @@ void Lowerer::lower_instruction() {
     formula.outputs.push_back(type_of(id));
   }
   instruction().op->lower(formula);
-  const std::size_t known_tasks = tasks.size();
   const bool suits = suits_machine_code(formula);
   if (suits && formula.fails) {
     add_check(formula);
   }
   if (suits && (lower_formula(formula) || (formula.kind == Kind::none && lower_unrolled()))) {
-    if (formula.densifies && tasks.size() > known_tasks) {
-      tasks.back().densifies = true;
-    }
+    // It may have been inlined anywhere.
+    flow_.densifies = flow_.densifies || formula.densifies;
     return;
   }
   lower_call(formula);

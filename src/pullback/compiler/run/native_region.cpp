@@ -97,7 +97,7 @@ NativeRegion::NativeRegion(std::shared_ptr<const Flow> flow, Region region)
 bool NativeRegion::accepts(const Tensors& inputs, SizeOf size_of) const {
   return std::ranges::none_of(inputs, [](const Tensor& x) { return x.slices() != nullptr; }) &&
          std::ranges::all_of(sizes_, [&](ValueId size) { return size_of(size) > 0; }) &&
-         !(region_.densifies && forbids_densifying());
+         !(flow_->densifies && forbids_densifying());
 }
 
 double NativeRegion::cycles(SizeOf size_of) const {

@@ -73,16 +73,7 @@ class ScatterAdd final : public Named<"scatter_add", LinearOp> {
       return;
     }
     formula.densifies = !reader_.empty();
-    const Extents& shape = formula.outputs[0].shape;
-    const std::size_t axis = shape.size() + axis_;
-    const auto term = [axis, length = shape[axis], rank = formula.inputs[1].shape.size()](
-                          Elements& in, const Place& index) {
-      const detail::Pick pick(in, 1, rank, index, axis, length);
-      return Term{pick.place, select(pick.is_valid, in.at(0, index), -0.0)};
-    };
-    if (formula.outputs[0].dtype != DType::boolean) {
-      formula.scatter({formula.inputs[0].shape, term, Fold::add});
-    }
+    detail::lower_scatter(formula, {0, formula.outputs[0].shape.size() + axis_});
   }
 
   // Each output element adds the values whose index selects it. Constant indices fold away.

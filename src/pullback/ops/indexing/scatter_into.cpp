@@ -75,24 +75,13 @@ class ScatterInto : public Family, public UpdatesInPlace {
                           : How == Combine::minimum ? Fold::minimum
                           : How == Combine::maximum ? Fold::maximum
                                                     : Fold::none;
-    const Extents& shape = formula.outputs[0].shape;
-    const std::size_t axis = shape.size() + axis_;
-    const auto term = [axis, length = shape[axis], rank = formula.inputs[2].shape.size()](
-                          Elements& in, const Place& index) {
-      const Pick pick(in, 2, rank, index, axis, length);
-      if constexpr (How == Combine::add) {
-        return Term{pick.place, select(pick.is_valid, in.at(1, index), -0.0)};
-      }
-      in.program().fail_if(~pick.is_valid);
-      return Term{pick.place, in.at(1, index)};
-    };
     // Many float32 terms are added in float64, which `evaluate` does.
     const Extent count = formula.inputs[2].shape.back();
     const DType dtype = formula.outputs[0].dtype;
     const bool widens = How == Combine::add && dtype == DType::float32 &&
                         (!count.is_fixed() || count.fixed > most_narrow_terms);
-    if (!widens && (fold == Fold::none || dtype != DType::boolean)) {
-      formula.update({formula.inputs[1].shape, term, fold});
+    if (!widens) {
+      lower_scatter(formula, {1, formula.outputs[0].shape.size() + axis_, fold});
     }
   }
 

@@ -28,6 +28,11 @@ T log_sum_exp(const Element* x, std::int64_t count, std::int64_t stride, T zero)
   return peak + log1p(ties + others);
 }
 
+// The value and its gradient share this, and so its exponential.
+Array below_peak(const Array& x, const Array& peak) {
+  return where((x == peak) & isinf(x), 0, x - peak);
+}
+
 Array normalized_exp(const Array& shifted, const Axes& axes) {
   const Array weights = exp(shifted);
   return weights / sum(weights, axes, true);
@@ -70,7 +75,7 @@ class LogSumExp final : public Named<"logsumexp", detail::Reduction<TrailingOp>>
     const Axes axes = run().axes(x.rank());
     const Array peak = detail::peak(x, axes, true);
     const Array ties = sum(astype(x == peak, x.dtype()), axes) - 1;
-    const Array others = sum(where(x == peak, 0, exp(x - peak)), axes);
+    const Array others = sum(where(x == peak, 0, exp(below_peak(x, peak))), axes);
     return {squeeze(peak, axes) + log1p(ties + others)};
   }
 
@@ -87,7 +92,7 @@ class LogSumExp final : public Named<"logsumexp", detail::Reduction<TrailingOp>>
   [[nodiscard]] Array shares(const Array& x) const {
     const Axes axes = run().axes(x.rank());
     const Array peak = detail::peak(x, axes, true);
-    return normalized_exp(where((x == peak) & isinf(x), 0, x - peak), axes);
+    return normalized_exp(below_peak(x, peak), axes);
   }
 };
 

@@ -3,9 +3,9 @@
 #include <numeric>
 #include <utility>
 
-#include "pullback/graph/lists.h"
 #include "pullback/core/stored_slices.h"
 #include "pullback/graph/formula.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/node.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
@@ -86,6 +86,7 @@ class Regroup final : public Named<"reshape", MovingOp> {
     };
     const bool merges = std::ranges::count(to, Extent{1}) + 1 < std::ssize(to);
     merges ? formula.regroup(place) : formula.view(place);
+  }
 
   // A reshape back is none.
   Arrays simplify(const Arrays& inputs) const override {
