@@ -1,9 +1,11 @@
 #include "pullback/ode/tracing.h"
 
-#include <algorithm>
+#include <unordered_map>
 #include <utility>
 
+#include "pullback/graph/node.h"
 #include "pullback/graph/stage.h"
+#include "pullback/ode/model/lookups.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
@@ -28,19 +30,19 @@ class Tracer {
       return f(inputs[0].with_weak(layout_.dtype == DType::float32), layout_.unflatten(inputs[1]),
                inputs.back());
     };
-    Staged staged = stage("ode.solve", types, flat, Keep::fallible);
+    Staged staged = with_lookups_outside(stage("ode.solve", types, flat, Keep::fallible), types);
     Traced traced{std::move(staged.graph)};
     const Flags sizes = size_inputs(traced.graph);
     for (std::size_t i = 0; i < staged.captures.size(); ++i) {
-      const auto same = [&](const Array& known) { return known.is(staged.captures[i]); };
-      const auto place =
-          std::find_if(parameters.begin(), parameters.end(), same) - parameters.begin();
-      if (place == std::ssize(parameters)) {
+      const auto [entry, is_new] =
+          places_.try_emplace(&output_of(staged.captures[i]), static_cast<int>(parameters.size()));
+      const int place = entry->second;
+      if (is_new) {
         parameters.push_back(staged.captures[i]);
         model_.is_size.push_back(false);
       }
       model_.is_size[place] = model_.is_size[place] || sizes[types.size() + i];
-      traced.parameters.push_back(static_cast<int>(place));
+      traced.parameters.push_back(place);
     }
     return traced;
   }
@@ -50,6 +52,7 @@ class Tracer {
  private:
   const StateLayout& layout_;
   Model& model_;
+  std::unordered_map<const Output*, int> places_;  // Among the parameters.
 };
 
 Array as_condition(const Array& value) {

@@ -9,7 +9,7 @@ bool JumpRunner::prepare(int lane, const Node& node, const Jump& jump) {
   const Derivative& derivative = group_.system.derivative;
   input_time.reset();
   event_ = 0;
-  joined_ = jump.joined;
+  occasion_ = {.joined = jump.joined};
   if (jump.kind == Jump::Kind::start && derivative.moves(start_time)) {
     kind_ = FormKind::start;
     input_time = Time{start_time, 0};
@@ -24,6 +24,9 @@ bool JumpRunner::prepare(int lane, const Node& node, const Jump& jump) {
     event_ = jump.event;
     if (!event.condition) {
       input_time = Time{event.times, jump.selector};
+    } else if (const Problem& problem = group_.system.problem;
+               jump.selector != problem.guard_of(event_)) {
+      occasion_.guard = jump.selector;
     }
   } else {
     return false;
@@ -44,7 +47,7 @@ bool JumpRunner::prepare_shift(int lane, Index index, const double* slope, Index
     return false;
   }
   kind_ = FormKind::shift;
-  joined_.clear();
+  occasion_ = {};
   event_ = 0;
   input_time = Time{output_times, index};
   const double t = group_.times[lane][index];
@@ -81,10 +84,10 @@ void JumpRunner::load(int lane, double before, double after) {
 
 void JumpRunner::run(Sweep sweep, Routine::Buffers buffers) {
   const System& system = group_.system;
-  if (joined_.empty()) {
+  if (occasion_.guard < 0 && occasion_.joined.empty()) {
     system.routine(kind_, sweep, event_).run(buffers, group_.parameters, only(lane_));
   } else {
-    system.joint_routine(sweep, event_, joined_)->run(buffers, group_.parameters, only(lane_));
+    system.joint_routine(sweep, event_, occasion_)->run(buffers, group_.parameters, only(lane_));
   }
 }
 

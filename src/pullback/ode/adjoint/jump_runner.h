@@ -43,7 +43,7 @@ class JumpRunner {
   int lane_ = 0;
   FormKind kind_ = FormKind::start;
   int event_ = 0;
-  std::vector<int> joined_;
+  Occasion occasion_;
   Rows details_;
   Rows modes_after_;
   Rows offset_;  // And the correction.

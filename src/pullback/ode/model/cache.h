@@ -24,10 +24,13 @@ class Once {
   Once& operator=(const Once&) = delete;
   ~Once() { delete ready_.load(); }
 
+  // Null until it has been made.
+  [[nodiscard]] const T* peek() const { return ready_.load(std::memory_order_acquire); }
+
   // `make` returns a unique_ptr.
   template <class Make>
   const T& get(const Make& make) const {
-    const T* ready = ready_.load(std::memory_order_acquire);
+    const T* ready = peek();
     return ready != nullptr ? *ready : build(make);
   }
 

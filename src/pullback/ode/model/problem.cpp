@@ -13,9 +13,18 @@
 namespace pullback::detail::integration {
 namespace {
 
+// Those of the frozen graph that come before the parameters: t, y and the modes.
+constexpr int frozen_arguments = 3;
+
 Arrays joined(Arrays first, const Arrays& rest) {
   first.insert(first.end(), rest.begin(), rest.end());
   return first;
+}
+
+Arrays values_of(const GraphPart& part, const Arrays& arguments, const Arrays& parameters) {
+  return part.replay([&](int input) {
+    return input < frozen_arguments ? arguments[input] : parameters[input - frozen_arguments];
+  });
 }
 
 }  // namespace
@@ -63,7 +72,7 @@ void Problem::find_switches() {
     is_autonomous = (dependences[0] & on_time) == 0;
     return Arrays{};
   }));
-  const Graph frozen = staged({{}, {.shape = {size}}, {.shape = {mode_count}}}, [&](Arrays inputs) {
+  Graph frozen = staged({{}, {.shape = {size}}, {.shape = {mode_count}}}, [&](Arrays inputs) {
     Freezer freezer(sharpness_, inputs[2], {});
     inputs.erase(inputs.begin() + 2);
     std::vector<Dependence> dependences{as_time, as_state};
@@ -74,14 +83,15 @@ void Problem::find_switches() {
     }
     return outputs;
   });
-  frozen_slope_ = pruned(frozen, {frozen.outputs[0]}, true);
-  frozen_guards_ = pruned(frozen, {frozen.outputs.begin() + 1, frozen.outputs.end()}, false);
   if (sharpness_ != Sharpness::none) {
-    pulse_values_[0] = pulse_values(frozen_slope_, false, false);
-    pulse_values_[1] = pulse_values(frozen_slope_, true, has_loose_kinks);
-    suspect = first_suspect(frozen_slope_);
-    is_arbitrary = has_arbitrary_part(frozen_slope_);
+    const Graph slope = pruned(frozen, {frozen.outputs[0]}, true);
+    pulse_values_[0] = pulse_values(slope, false, false);
+    pulse_values_[1] = pulse_values(slope, true, has_loose_kinks);
+    suspect = first_suspect(slope);
+    is_arbitrary = has_arbitrary_part(slope);
   }
+  frozen_ = GraphCutter(std::move(frozen));
+  slope_ = frozen_.part({frozen_.whole().outputs[0]}, true);
 }
 
 Graph Problem::staged(const ArrayTypes& arguments, ArraysFunction f) const {
@@ -100,25 +110,35 @@ Arrays Problem::call(const Traced& function, Arrays arguments, const Arrays& par
   return replay(function.graph, arguments);
 }
 
+Array Problem::apply(const GraphPart& function, const Array& t, const Array& y, const Array& modes,
+                     const Arrays& parameters) {
+  return concat(values_of(function, {t, y, modes}, parameters));
+}
+
 Array Problem::slope(const Array& t, const Array& y, const Array& modes,
                      const Arrays& parameters) const {
-  return replay(frozen_slope_, joined({t, y, modes}, parameters))[0];
+  return values_of(slope_, {t, y, modes}, parameters)[0];
 }
 
 Array Problem::guards(const Array& t, const Array& y, const Array& modes,
                       const Arrays& parameters) const {
-  return concat(replay(frozen_guards_, joined({t, y, modes}, parameters)));
+  return apply(some_guards(0, groups.size()), t, y, modes, parameters);
+}
+
+GraphPart Problem::some_guards(std::size_t first, std::size_t end) const {
+  const ValueId* guards = frozen_.whole().outputs.data() + 1;
+  return frozen_.part({guards + first, guards + end}, false);
 }
 
 Array Problem::timed_guards(const Array& t, const Array& modes, const Arrays& parameters) const {
   ValueIds timed;
   for (std::size_t i = 0; i < groups.size(); ++i) {
     if ((groups[i].dependence & on_state) == 0) {
-      timed.push_back(frozen_guards_.outputs[i]);
+      timed.push_back(frozen_.whole().outputs[i + 1]);
     }
   }
   const Arrays values =
-      replay(pruned(frozen_guards_, timed, false), joined({t, zeros({size}), modes}, parameters));
+      values_of(frozen_.part(timed, false), {t, zeros({size}), modes}, parameters);
   Arrays all;
   auto next = values.begin();
   for (const GuardGroup& group : groups) {
@@ -129,8 +149,8 @@ Array Problem::timed_guards(const Array& t, const Array& modes, const Arrays& pa
 
 Array Problem::pulses(const Array& t, const Array& y, const Array& modes, const Arrays& parameters,
                       bool with_state) const {
-  Arrays values = replay(pruned(frozen_slope_, pulse_values_[with_state], false),
-                         joined({t, y, modes}, parameters));
+  Arrays values =
+      values_of(frozen_.part(pulse_values_[with_state], false), {t, y, modes}, parameters);
   for (Array& value : values) {
     value = ravel(astype(value, DType::float64));
   }
@@ -153,6 +173,29 @@ Array Problem::decide(const Array& t, const Array& y, const Array& modes, const 
 Array Problem::act(int event, const Array& t, const Array& y, const Array& index,
                    const Arrays& parameters) const {
   return call(*model.events[event].action, {t, y, index}, parameters)[0];
+}
+
+std::vector<int> Problem::parameters_read(const GraphPart& guards,
+                                          const std::vector<int>& events) const {
+  std::vector<int> read;
+  for (const GraphPart* part : {&slope_, &guards}) {
+    for (const int input : part->inputs) {
+      if (input >= frozen_arguments) {
+        read.push_back(input - frozen_arguments);
+      }
+    }
+  }
+  for (const int event : events) {
+    if (const std::optional<Traced>& action = model.events[event].action) {
+      read.insert(read.end(), action->parameters.begin(), action->parameters.end());
+    }
+  }
+  return read;
+}
+
+Index Problem::guard_of(int event) const {
+  const auto place = std::ranges::lower_bound(watched_events, event) - watched_events.begin();
+  return model.events[event].condition ? switch_guard_count + place : -1;
 }
 
 const GuardGroup& Problem::group_of(Index guard) const {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "pullback/ode/model/graph_part.h"
 #include "pullback/ode/model/model.h"
 #include "pullback/ode/switches/smooth_parts.h"
 #include "pullback/ode/switches/switches.h"
@@ -18,13 +19,18 @@ class Problem {
   Problem(const Model& model, Index size, TensorTypes parameter_types, Tensors sizes,
           Sharpness sharpness);
 
-  // These apply the user's functions to traced arrays.
+  // These apply the user's functions to traced arrays. A parameter that a function does not read
+  // may be undefined.
   [[nodiscard]] Array slope(const Array& t, const Array& y, const Array& modes,
                             const Arrays& parameters) const;
   // The margins of the switches, and after them the conditions of the events.
   [[nodiscard]] Array guards(const Array& t, const Array& y, const Array& modes,
                              const Arrays& parameters) const;
-  // The same, with zero for each group that depends on the state.
+  // Those of the groups from `first` to before `end`, as a function for `apply`.
+  [[nodiscard]] GraphPart some_guards(std::size_t first, std::size_t end) const;
+  [[nodiscard]] static Array apply(const GraphPart& function, const Array& t, const Array& y,
+                                   const Array& modes, const Arrays& parameters);
+  // All the guards, with zero for each group that depends on the state.
   [[nodiscard]] Array timed_guards(const Array& t, const Array& modes,
                                    const Arrays& parameters) const;
   // The values of f that can hold a pulse, on the way from t and perhaps from y, as one vector.
@@ -39,7 +45,13 @@ class Problem {
   [[nodiscard]] Array act(int event, const Array& t, const Array& y, const Array& index,
                           const Arrays& parameters) const;
 
+  // The parameters that f, `guards` and the actions of `events` read. Some may repeat.
+  [[nodiscard]] std::vector<int> parameters_read(const GraphPart& guards,
+                                                 const std::vector<int>& events) const;
+
   [[nodiscard]] const GuardGroup& group_of(Index guard) const;
+  // That of an event's condition, or -1 for a scheduled event.
+  [[nodiscard]] Index guard_of(int event) const;
   [[nodiscard]] SourceLine line_of(Index guard) const { return group_of(guard).line; }
 
   const Model& model;
@@ -70,10 +82,10 @@ class Problem {
   Sharpness sharpness_;
   // From (t, y, parameters...) to the slope and the conditions.
   Graph plain_;
-  // From (t, y, modes, parameters...) to the slope, and to a vector for each group of guards.
-  Graph frozen_slope_;
-  Graph frozen_guards_;
-  ValueIds pulse_values_[2];  // Of the frozen slope: from t alone, and from y too.
+  // From (t, y, modes, parameters...) to the slope, and then a vector for each group of guards.
+  GraphCutter frozen_;
+  GraphPart slope_;
+  ValueIds pulse_values_[2];  // Of the frozen graph: from t alone, and from y too.
 };
 
 }  // namespace pullback::detail::integration

@@ -19,6 +19,25 @@ constexpr int highest_order = 4;
 // Zero, with the derivatives of x.
 Array variation(const Array& x) { return x - stop_gradient(x); }
 
+// The guards of which one gives a crossing its time. Those of the other events are left out, or
+// every event would cost as much to build as all of them.
+struct Timer {
+  GraphPart guards;
+  Index first = 0;
+};
+
+Timer timer_of(const Problem& problem, FormKind kind, Index guard) {
+  if (kind == FormKind::cross) {
+    return {problem.some_guards(0, problem.groups.size() - problem.watched_events.size())};
+  }
+  if (guard < 0) {
+    return {};
+  }
+  const GuardGroup& group = problem.group_of(guard);
+  const std::size_t place = &group - problem.groups.data();
+  return {problem.some_guards(place, place + 1), group.first};
+}
+
 class JumpMap {
  public:
   JumpMap(const Problem& problem, int order, const Arrays& fixed, const Arrays& parameters)
@@ -48,12 +67,12 @@ class JumpMap {
   }
 
   // A switch has no events.
-  [[nodiscard]] Arrays cross(const std::vector<int>& events, const Array& y,
+  [[nodiscard]] Arrays cross(const std::vector<int>& events, const Timer& timer, const Array& y,
                              const Array& time) const {
     const bool scheduled = !events.empty() && !problem_.model.events[events[0]].condition;
     // The old modes may give NaN past their guard, so their flow starts just short of it.
     const Array near = y + offset_;
-    const Array delay = scheduled ? variation(time) : crossing_delay(near);
+    const Array delay = scheduled ? variation(time) : crossing_delay(timer, near);
     const Array t = detail(time_after) + delay;
     const Array onward = flow(detail(time_before), near, delay, before_);
     if (events.empty() && order_ == 1) {  // Rows that do not jump then get no rounding errors.
@@ -102,13 +121,14 @@ class JumpMap {
 
   // The d that keeps the guard at its value. Each step of Newton's method with the recorded rate
   // makes one more derivative right.
-  [[nodiscard]] Array crossing_delay(const Array& y) const {
+  [[nodiscard]] Array crossing_delay(const Timer& timer, const Array& y) const {
     const Array t = detail(time_before);
-    const Array chosen = astype(arange(problem_.guard_count), DType::float64) == detail(selector);
     Array delay = zeros({});
     for (int i = 0; i < order_; ++i) {
       const Array state = i == 0 ? y : y + flow(t, y, delay, before_) + chain(delay, correction_);
-      const Array guards = problem_.guards(t + delay, state, before_, parameters_);
+      const Array guards = Problem::apply(timer.guards, t + delay, state, before_, parameters_);
+      const Array chosen = astype(arange(guards.shape(0)), DType::float64) ==
+                           detail(selector) - static_cast<double>(timer.first);
       delay = delay - chain(variation(sum(where(chosen, guards, 0.0))), detail(inverse_rate));
     }
     return delay;
@@ -126,17 +146,20 @@ class JumpMap {
 
 }  // namespace
 
-Form make_jump_form(const Problem& problem, int kind, int order, const std::vector<int>& joined) {
+Form make_jump_form(const Problem& problem, int kind, int order, const Occasion& occasion) {
   if (order > highest_order) {
     throw ValueError("ode.solve: a derivative of order ", order, " was asked for, but those in a ",
                      "time, a switch or an event go up to order ", highest_order, ".");
   }
-  std::vector<int> events = joined;
+  std::vector<int> events = occasion.joined;
+  Index guard = occasion.guard;
   if (const int event = kind - static_cast<int>(FormKind::event); event >= 0) {
     events.insert(events.begin(), event);
+    guard = guard >= 0 ? guard : problem.guard_of(event);
   }
-  const auto body = [&problem, kind, order, events](const Arrays& fixed, const Arrays& moving,
-                                                    const Arrays& parameters) {
+  const Timer timer = timer_of(problem, static_cast<FormKind>(kind), guard);
+  const auto body = [&problem, kind, order, events, timer](
+                        const Arrays& fixed, const Arrays& moving, const Arrays& parameters) {
     const JumpMap map(problem, order, fixed, parameters);
     switch (static_cast<FormKind>(kind)) {
       case FormKind::start:
@@ -144,11 +167,14 @@ Form make_jump_form(const Problem& problem, int kind, int order, const std::vect
       case FormKind::shift:
         return map.shift(moving[0], moving[1]);
       default:
-        return map.cross(events, moving[0], moving[1]);
+        return map.cross(events, timer, moving[0], moving[1]);
     }
   };
   const Dims modes{problem.mode_count};
-  return {{{jump_details}, modes, modes, {2 * problem.size}}, {{problem.size}, {}}, body};
+  return {{{jump_details}, modes, modes, {2 * problem.size}},
+          {{problem.size}, {}},
+          body,
+          problem.parameters_read(timer.guards, events)};
 }
 
 }  // namespace pullback::detail::integration

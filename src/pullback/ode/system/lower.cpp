@@ -75,8 +75,8 @@ class Lowering {
 
   std::unique_ptr<Lowered> whole() const {
     std::vector<Place> places = places_;
-    for (const ParameterSlot& slot : layout_.slots) {
-      places.push_back({extra_ + values_port, slot.row});
+    for (const int slot : blueprint_.slots) {
+      places.push_back({extra_ + values_port, layout_.slots[slot].row});
     }
     return emit(blueprint_.graph, places, 0);
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pullback/ode/lanes/vector_math.h"
+#include "pullback/ode/model/lookups.h"
 #include "pullback/transforms/simplify.h"
 
 namespace pullback::detail::integration {
@@ -108,7 +109,18 @@ Routine::Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget 
       output_types_(fixed_types(blueprint_.graph, blueprint_.graph.outputs)) {
   blueprint_.graph = simplify(blueprint_.graph);
   lowered_ = lower(blueprint_, layout, budget);
-  if (lowered_ != nullptr && blueprint_.is_hot) {
+  if (lowered_ == nullptr && blueprint_.masks_lookups) {
+    if (std::optional<Graph> graph = with_masked_lookups(blueprint_.graph)) {
+      Blueprint masked = blueprint_;
+      masked.graph = *std::move(graph);
+      lowered_ = lower(masked, layout, budget);
+    }
+  }
+  if (lowered_ == nullptr) {
+    return;
+  }
+  runner_.emplace(lowered_->program, blueprint_.peers);
+  if (blueprint_.is_hot) {
     const auto& steps = lowered_->program.steps();
     const auto is_chain = [](const auto& step) { return step.primitive == Primitive::chain; };
     tries_plain_products_ = std::count_if(steps.begin(), steps.end(), is_chain) >= fewest_chains;
@@ -133,9 +145,9 @@ void Routine::run(Buffers buffers, Parameters& parameters, Mask lanes) const {
   const Mask failed = bind(buffers, parameters, lanes, ports);
   const bool can_repeat = blueprint_.contributions.empty();
   const bool plain = tries_plain_products_ && (can_repeat || parameters.allows_plain_sums);
-  kernel(width, plain).run(ports, 1);
+  runner_->run(ports, width, plain);
   if (plain && can_repeat && has_nan(buffers.end()[-1], output_rows_ * width)) {
-    kernel(width, false).run(ports, 1);
+    runner_->run(ports, width, false);
   }
   for (const int lane : lanes_of(failed)) {
     fill_outputs(buffers.begin(), width, lane, not_a_number);
@@ -143,12 +155,6 @@ void Routine::run(Buffers buffers, Parameters& parameters, Mask lanes) const {
   if (lowered_->slice_rows > 0) {
     add_slices(static_cast<double*>(ports[buffers.size() + slices_port]), parameters, lanes);
   }
-}
-
-const Kernel& Routine::kernel(int width, bool plain_products) const {
-  return kernels_[std::countr_zero(static_cast<unsigned>(width))][plain_products].get([&] {
-    return std::make_unique<Kernel>(compile_kernel(lowered_->program, {width, plain_products}));
-  });
 }
 
 Mask Routine::bind(Buffers buffers, Parameters& parameters, Mask lanes, void** ports) const {
@@ -238,7 +244,9 @@ void Routine::run_plan(const double* const* buffers, Parameters& parameters, int
     }
   }
   const Tensors& tensors = parameters.tensors(lane);
-  inputs.insert(inputs.end(), tensors.begin(), tensors.end());
+  for (const int slot : blueprint_.slots) {
+    inputs.push_back(tensors[slot]);
+  }
   const Plan& plan = plan_.get([this] { return std::make_unique<Plan>(blueprint_.graph); });
   const Tensors outputs = plan.run(std::move(inputs));
   const Tensor* next = outputs.data();

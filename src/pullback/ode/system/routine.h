@@ -7,11 +7,11 @@
 #include <optional>
 #include <vector>
 
-#include "pullback/codegen/kernel_cache.h"
 #include "pullback/graph/graph.h"
 #include "pullback/ir/scalar_program.h"
 #include "pullback/ode/model/cache.h"
 #include "pullback/ode/model/parameters.h"
+#include "pullback/ode/system/program_runner.h"
 #include "pullback/runtime/plan.h"
 
 namespace pullback::detail::integration {
@@ -23,13 +23,14 @@ struct Contribution {
   int axis = -1;
 };
 
-// A graph on vectors of float64. Its inputs are those of each input buffer, then the parameters.
+// A graph on vectors of float64. Its inputs are those of each input buffer, then its parameters.
 // Its outputs are those of each output buffer, then the contributions.
 struct Blueprint {
   Graph graph;
   // How many of the graph's values lie in each buffer, one after another.
   std::vector<int> inputs;
   std::vector<int> outputs;
+  std::vector<int> slots;  // Of its parameters. One that `has_modes` takes all.
   std::vector<Contribution> contributions;
   // Whether input buffer 1 holds the modes, and so seldom changes.
   bool has_modes = false;
@@ -38,6 +39,10 @@ struct Blueprint {
   // Whether it runs often enough to be compiled with plain products first. It has one output
   // buffer.
   bool is_hot = false;
+  // Whether a look-up at an index that varies may read its whole table, so as to unroll.
+  bool masks_lookups = false;
+  // How many routines like it there may be, which share what a solve compiles at once.
+  Index peers = 1;
 };
 
 // A blueprint as a scalar program. Its ports are the buffers, and then these.
@@ -91,7 +96,6 @@ class Routine {
   Mask bind(Buffers buffers, Parameters& parameters, Mask lanes, void** ports) const;
 
  private:
-  [[nodiscard]] const Kernel& kernel(int width, bool plain_products) const;
   Hoisted& hoist(const double* modes, Parameters& parameters, Mask lanes) const;
   void add_slices(const double* slices, Parameters& parameters, Mask lanes) const;
   void run_plan(const double* const* buffers, Parameters& parameters, int lane) const;
@@ -101,8 +105,7 @@ class Routine {
   TensorTypes input_types_;
   TensorTypes output_types_;
   std::unique_ptr<const Lowered> lowered_;
-  // For widths 1, 2, 4 and 8, with `chain` as it is and as a plain product.
-  Once<Kernel> kernels_[4][2];
+  std::optional<ProgramRunner> runner_;
   bool tries_plain_products_ = false;
   Index output_rows_ = 0;
   Once<Plan> plan_;

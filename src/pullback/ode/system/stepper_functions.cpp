@@ -27,7 +27,7 @@ Arrays along(const Tape& tape, const Array& dt, const Array& dy) {
 
 }  // namespace
 
-Form make_form(const Problem& problem, int kind, int order, const std::vector<int>& joined) {
+Form make_form(const Problem& problem, int kind, int order, const Occasion& occasion) {
   const Dims time{};
   const Dims modes{problem.mode_count};
   const Dims state{problem.size};
@@ -76,7 +76,7 @@ Form make_form(const Problem& problem, int kind, int order, const std::vector<in
                     ones({}), problem.slope(fixed[0], fixed[2], fixed[1], parameters) + fixed[3]);
               }};
     default:
-      return make_jump_form(problem, kind, order, joined);
+      return make_jump_form(problem, kind, order, occasion);
   }
 }
 

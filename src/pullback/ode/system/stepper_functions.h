@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "pullback/ode/model/problem.h"
@@ -48,11 +49,19 @@ struct Form {
   std::vector<Dims> fixed;
   std::vector<Dims> moving;
   Body body;
+  // The parameters that it reads, unless it takes all. The body finds the others undefined.
+  std::optional<std::vector<int>> parameters;
 };
 
-// A jump is right up to the derivatives of `order`. The events that are `joined` to one follow it
-// at the same moving time.
-Form make_form(const Problem& problem, int kind, int order, const std::vector<int>& joined);
-Form make_jump_form(const Problem& problem, int kind, int order, const std::vector<int>& joined);
+// What sets off an event, and what follows it.
+struct Occasion {
+  // A guard of the group whose crossing does, or -1 if that is its own condition or its schedule.
+  Index guard = -1;
+  std::vector<int> joined;  // The events that follow it at the same moving time.
+};
+
+// A jump is right up to the derivatives of `order`.
+Form make_form(const Problem& problem, int kind, int order, const Occasion& occasion);
+Form make_jump_form(const Problem& problem, int kind, int order, const Occasion& occasion);
 
 }  // namespace pullback::detail::integration

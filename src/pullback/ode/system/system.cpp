@@ -1,6 +1,7 @@
 #include "pullback/ode/system/system.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "pullback/graph/stage.h"
@@ -59,10 +60,12 @@ System::System(const Problem& problem, Derivative derivative)
     : problem(problem),
       derivative(std::move(derivative)),
       rows(problem.size * this->derivative.blocks()),
+      parameter_slots_(problem.parameter_types.size()),
       routines_((static_cast<int>(FormKind::event) + problem.model.events.size()) * sweeps) {
   const std::vector<Term>& terms = this->derivative.terms;
   for (int term = 0; term < static_cast<int>(terms.size()); ++term) {
     if (const int parameter = terms[term].source - problem.model.first_parameter; parameter >= 0) {
+      parameter_slots_[parameter].push_back(static_cast<int>(layout.slots.size()));
       layout.add(term, problem.parameter_types[parameter],
                  this->derivative.is_reverse() && this->derivative.wanted[term]);
     }
@@ -70,11 +73,11 @@ System::System(const Problem& problem, Derivative derivative)
 }
 
 std::shared_ptr<const Routine> System::joint_routine(Sweep sweep, int event,
-                                                     const std::vector<int>& joined) const {
-  Recent<Routine>::Key key{static_cast<Index>(sweep), event};
-  key.insert(key.end(), joined.begin(), joined.end());
+                                                     const Occasion& occasion) const {
+  Recent<Routine>::Key key{static_cast<Index>(sweep), event, occasion.guard};
+  key.insert(key.end(), occasion.joined.begin(), occasion.joined.end());
   return joint_routines_.get(key, [&] {
-    return std::shared_ptr(build(static_cast<int>(FormKind::event) + event, sweep, joined));
+    return std::shared_ptr(build(static_cast<int>(FormKind::event) + event, sweep, occasion));
   });
 }
 
@@ -97,17 +100,20 @@ const PulseProgram& System::pulse_program() const {
   return pulse_program_.get([this] { return std::make_unique<PulseProgram>(*this); });
 }
 
-std::unique_ptr<Routine> System::build(int kind, Sweep sweep,
-                                       const std::vector<int>& joined) const {
+std::unique_ptr<Routine> System::build(int kind, Sweep sweep, const Occasion& occasion) const {
   const AtLine at(problem.model.line);
-  const Form form = make_form(problem, kind, derivative.total_order(), joined);
+  const Form form = make_form(problem, kind, derivative.total_order(), occasion);
   const int order = form.moving.empty() ? 0 : derivative.order;
   const int blocks = 1 << order;
   const bool is_jump = kind >= static_cast<int>(FormKind::start);
-  Blueprint blueprint{.has_modes = !is_jump && kind != static_cast<int>(FormKind::decide),
+  const bool is_event = kind >= static_cast<int>(FormKind::event);
+  Blueprint blueprint{.slots = slots_of(form),
+                      .has_modes = !is_jump && kind != static_cast<int>(FormKind::decide),
                       .heeds_checks = sweep == Sweep::forward &&
                                       (is_jump || kind == static_cast<int>(FormKind::slope)),
-                      .is_hot = kind == static_cast<int>(FormKind::slope)};
+                      .is_hot = kind == static_cast<int>(FormKind::slope),
+                      .masks_lookups = is_event,
+                      .peers = is_event ? std::ssize(problem.model.events) : 1};
 
   Stage stage("ode.solve");
   const Arrays fixed = add_buffers(stage, form.fixed, 1, blueprint);
@@ -117,7 +123,8 @@ std::unique_ptr<Routine> System::build(int kind, Sweep sweep,
     const std::vector<Dims> results(form.moving.begin(), form.moving.begin() + (is_jump ? 2 : 1));
     cotangents = add_buffers(stage, results, blocks, blueprint);
   }
-  for (const ParameterSlot& slot : layout.slots) {
+  for (const int place : blueprint.slots) {
+    const ParameterSlot& slot = layout.slots[place];
     const Array parameter = stage.argument({slot.type.dtype, shape_of(slot.type.dims)});
     if (derivative.terms[slot.term].block < static_cast<unsigned>(blocks)) {
       inputs.push_back(parameter);
@@ -125,7 +132,7 @@ std::unique_ptr<Routine> System::build(int kind, Sweep sweep,
   }
   Arrays outputs;
   if (sweep == Sweep::forward) {
-    outputs = by_buffer(lifted(form, order, fixed, inputs), blocks);
+    outputs = by_buffer(lifted(form, blueprint.slots, order, fixed, inputs), blocks);
     blueprint.outputs.assign(outputs.size() / blocks, blocks);
   } else {
     outputs = pulled_back(form, sweep, fixed, inputs, cotangents, blueprint);
@@ -135,35 +142,53 @@ std::unique_ptr<Routine> System::build(int kind, Sweep sweep,
   return std::make_unique<Routine>(std::move(blueprint), layout, budget);
 }
 
-// `inputs` are the moving inputs, block by block, and then the parameters of those blocks.
-Arrays System::lifted(const Form& form, int order, const Arrays& fixed,
-                      const Arrays& inputs) const {
+std::vector<int> System::slots_of(const Form& form) const {
+  std::vector<int> slots(form.parameters ? 0 : layout.slots.size());
+  std::iota(slots.begin(), slots.end(), 0);
+  for (const int parameter : form.parameters.value_or(std::vector<int>())) {
+    const std::vector<int>& own = parameter_slots_[parameter];
+    slots.insert(slots.end(), own.begin(), own.end());
+  }
+  std::ranges::sort(slots);
+  slots.erase(std::unique(slots.begin(), slots.end()), slots.end());
+  return slots;
+}
+
+// `inputs` are the moving inputs, block by block, and then the parameters of those blocks, which
+// are in the first of the `slots`.
+Arrays System::lifted(const Form& form, const std::vector<int>& slots, int order,
+                      const Arrays& fixed, const Arrays& inputs) const {
   const auto moving = static_cast<std::ptrdiff_t>(form.moving.size() << order);
   if (order == 0) {
-    return form.body(fixed, {inputs.begin(), inputs.begin() + moving},
-                     {inputs.begin() + moving, inputs.end()});
+    Arrays parameters(problem.parameter_types.size());
+    for (auto i = moving; i < std::ssize(inputs); ++i) {
+      parameters[slots[i - moving]] = inputs[i];  // The parameters themselves have the first slots.
+    }
+    return form.body(fixed, {inputs.begin(), inputs.begin() + moving}, parameters);
   }
   const unsigned newest = 1U << (order - 1);
   Arrays primals(inputs.begin(), inputs.begin() + moving / 2);
   Arrays tangents(inputs.begin() + moving / 2, inputs.begin() + moving);
   // Tangents come in the order of the terms that they belong to.
-  const auto term_of = [&](std::size_t slot) { return derivative.terms[layout.slots[slot].term]; };
-  const std::size_t slots = inputs.size() - moving;
+  const auto term_of = [&](std::size_t slot) {
+    return derivative.terms[layout.slots[slots[slot]].term];
+  };
+  const std::size_t count = inputs.size() - moving;
   std::size_t next = 0;
-  while (next < slots && term_of(next).block < newest) {
+  while (next < count && term_of(next).block < newest) {
     ++next;
   }
   for (std::size_t slot = 0, lower = next; slot < lower; ++slot) {
     const Term tangent{term_of(slot).source, term_of(slot).block | newest};
     primals.push_back(inputs[moving + slot]);
-    tangents.push_back(next < slots && term_of(next) == tangent ? inputs[moving + next++]
+    tangents.push_back(next < count && term_of(next) == tangent ? inputs[moving + next++]
                                                                 : Array());
   }
   Flags active;
   for (const Array& tangent : tangents) {
     active.push_back(tangent.defined());
   }
-  const auto f = [&](const Arrays& x) { return lifted(form, order - 1, fixed, x); };
+  const auto f = [&](const Arrays& x) { return lifted(form, slots, order - 1, fixed, x); };
   const Tape tape("ode.solve", f, primals, active);
   Arrays outputs = tape.outputs();
   const Arrays pushed = tape.push_forward(tangents);
@@ -177,10 +202,12 @@ Arrays System::pulled_back(const Form& form, Sweep sweep, const Arrays& fixed, c
                            const Arrays& cotangents, Blueprint& blueprint) const {
   const std::size_t moving = form.moving.size() << derivative.order;
   Flags active(moving, true);
-  for (const ParameterSlot& slot : layout.slots) {
-    active.push_back(sweep == Sweep::reverse && slot.cotangent_row >= 0);
+  for (const int slot : blueprint.slots) {
+    active.push_back(sweep == Sweep::reverse && layout.slots[slot].cotangent_row >= 0);
   }
-  const auto f = [&](const Arrays& x) { return lifted(form, derivative.order, fixed, x); };
+  const auto f = [&](const Arrays& x) {
+    return lifted(form, blueprint.slots, derivative.order, fixed, x);
+  };
   const Cotangents pulled =
       Tape("ode.solve", f, inputs, active).pull_back({cotangents.begin(), cotangents.end()});
   Arrays outputs;
@@ -196,7 +223,7 @@ Arrays System::pulled_back(const Form& form, Sweep sweep, const Arrays& fixed, c
     }
     // A look-up in a table then costs the rows that it reads, whatever the length of the table.
     const bool sliced = cotangent.indices.defined();
-    blueprint.contributions.push_back({static_cast<int>(i - moving), sliced ? cotangent.axis : -1});
+    blueprint.contributions.push_back({blueprint.slots[i - moving], sliced ? cotangent.axis : -1});
     outputs.push_back(cotangent.values);
     if (sliced) {
       outputs.push_back(cotangent.indices);

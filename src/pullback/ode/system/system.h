@@ -31,9 +31,9 @@ class System {
     return routines_[form * sweeps + static_cast<int>(sweep)].get(
         [&] { return build(form, sweep, {}); });
   }
-  // For an event that others are `joined` to.
+  // For an event that others are joined to, or that another guard than its own has set off.
   [[nodiscard]] std::shared_ptr<const Routine> joint_routine(Sweep sweep, int event,
-                                                             const std::vector<int>& joined) const;
+                                                             const Occasion& occasion) const;
   // Whether f has a reverse rule.
   [[nodiscard]] bool can_transpose() const;
   [[nodiscard]] const GuardPrograms& guard_programs() const;
@@ -57,14 +57,16 @@ class System {
   static constexpr int sweeps = 3;
 
   [[nodiscard]] std::unique_ptr<Routine> build(int kind, Sweep sweep,
-                                               const std::vector<int>& joined) const;
-  [[nodiscard]] Arrays lifted(const Form& form, int order, const Arrays& fixed,
-                              const Arrays& inputs) const;
+                                               const Occasion& occasion) const;
+  [[nodiscard]] std::vector<int> slots_of(const Form& form) const;
+  [[nodiscard]] Arrays lifted(const Form& form, const std::vector<int>& slots, int order,
+                              const Arrays& fixed, const Arrays& inputs) const;
   [[nodiscard]] Arrays pulled_back(const Form& form, Sweep sweep, const Arrays& fixed,
                                    const Arrays& inputs, const Arrays& cotangents,
                                    Blueprint& blueprint) const;
   [[nodiscard]] StepBudget step_budget(int kind, Sweep sweep, const Graph& graph) const;
 
+  std::vector<std::vector<int>> parameter_slots_;  // Those of each parameter and its tangents.
   std::vector<Once<Routine>> routines_;
   Recent<Routine, 1024> joint_routines_;
   Once<bool> can_transpose_;

@@ -12,6 +12,7 @@
 #include "pullback/ir/scalar.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
+#include "pullback/ops/indexing/index_checks.h"
 #include "pullback/ops/indexing/reindexing.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
@@ -167,6 +168,8 @@ Array checked_indices(std::string_view caller, const Array& indices, const Size&
   }
   return apply_new<CheckIndices>({astype(indices, DType::int64), size}, caller);
 }
+
+bool checks_indices(const Op& op) { return dynamic_cast<const CheckIndices*>(&op) != nullptr; }
 
 Array gather(const Array& x, const Array& indices, int axis) {
   return apply_new<Gather>({x, indices}, axis < 0 ? axis : axis - x.rank());

@@ -1,0 +1,46 @@
+#include "pullback/ode/system/program_runner.h"
+
+#include <algorithm>
+#include <functional>
+#include <string>
+
+namespace pullback::detail::integration {
+namespace {
+
+// A step takes 50 to 200 microseconds to compile, and about 2 nanoseconds to interpret. A program
+// that has run this often will probably go on, so it does not wait to break even.
+constexpr Index runs_that_repay = 20'000;
+// What the shortest kernel costs to compile, in steps.
+constexpr Index overhead_steps = 100;
+
+}  // namespace
+
+ProgramRunner::ProgramRunner(const ScalarProgram& program, Index shared_by) : program_(program) {
+  const auto& steps = program.steps();
+  const Index cost = std::ssize(steps) + overhead_steps;
+  const Index owed = cost - (free_steps + overhead_steps) / shared_by;
+  const auto is_loop = [](const auto& step) { return step.primitive == Primitive::iterate; };
+  if (owed <= 0 || std::ranges::any_of(steps, is_loop)) {
+    return;
+  }
+  patience_ = runs_that_repay * owed / cost;
+  // A solve outside `jit` writes its programs anew at each call, so equal ones count together.
+  static const auto* const usages = new Recent<Usage, 64>;
+  usage_ = usages->get({static_cast<Index>(std::hash<std::string>()(program.structure()))},
+                       [] { return std::make_shared<Usage>(); });
+}
+
+void ProgramRunner::run_without_kernel(const Once<Kernel>& kernel, void* const* ports, int width,
+                                       bool plain_products) const {
+  if (patience_ > 0 && usage_->runs.fetch_add(width, std::memory_order_relaxed) < patience_) {
+    interpreter_.get([this] { return std::make_unique<Interpreter>(program_); })
+        .run(ports, width, plain_products);
+    return;
+  }
+  const auto compile = [&] {
+    return std::make_unique<Kernel>(compile_kernel(program_, {width, plain_products}));
+  };
+  kernel.get(compile).run(ports, 1);
+}
+
+}  // namespace pullback::detail::integration
