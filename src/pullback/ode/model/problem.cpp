@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/analysis/dependence.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ode/switches/smooth_parts.h"
@@ -84,7 +85,7 @@ void Problem::find_switches() {
     return outputs;
   });
   if (sharpness_ != Sharpness::none) {
-    const Graph slope = pruned(frozen, {frozen.outputs[0]}, true);
+    const Graph slope = extract_with_effects(frozen, {frozen.outputs[0]});
     pulse_values_[0] = pulse_values(slope, false, false);
     pulse_values_[1] = pulse_values(slope, true, has_loose_kinks);
     suspect = first_suspect(slope);
@@ -167,7 +168,8 @@ Array Problem::decide(const Array& t, const Array& y, const Array& modes, const 
     freezer.run(plain_, inputs, dependences);
     return Arrays{freezer.modes()};
   });
-  return replay(pruned(graph, graph.outputs, false), joined({t, y, modes, held}, parameters))[0];
+  return replay(extract(graph, graph.inputs, graph.outputs),
+                joined({t, y, modes, held}, parameters))[0];
 }
 
 Array Problem::act(int event, const Array& t, const Array& y, const Array& index,
