@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "pullback/codegen/kernel_cache.h"
+#include "pullback/ode/system/counts.h"
 #include "pullback/core/memory.h"
 #include "pullback/graph/stage.h"
 #include "pullback/python/bindings.h"
@@ -66,6 +67,7 @@ const Bindings bindings([](nb::module_& module) {
   module.def("run_unrolled", run_unrolled);
   module.def("take_largest_allocation", detail::take_largest_allocation);
   module.def("kernels_compiled", detail::kernels_compiled);
+  module.def("routine_steps_built", detail::integration::routine_steps_built);
 });
 
 }  // namespace

@@ -70,3 +70,32 @@ def test_a_solve_that_has_run_long_enough_to_fuse_its_stages(f, method, dtype, m
         again = run(p)
         assert np.array_equal(again[0], value) and np.array_equal(again[1], gradient)
     assert _core.kernels_compiled() > compiled
+
+
+def assorted(t, y, p):
+    """Many kinds of step, in pieces, and too many of them to compile at once."""
+    x, count = y[0], pb.astype(3 * t, np.int32)
+    total = 0.0
+    for k in range(1, 9):
+        rising = pb.exp(-k * x * x) / (p[0] + k) + pb.sqrt(k + x * x) ** 3 + pb.arctan2(x, k + p[1])
+        falling = pb.sin(k * x) / (p[1] + k) + pb.log(k + x * x) + pb.sqrt(k + t) + (k + t) ** p[1]
+        total = total + pb.where(x > 0.1 * k, rising, falling) + pb.astype(count % k, x.dtype)
+    return [y[1], 0.01 * total - 9 * x - abs(y[1]) * y[1] * p[1]]
+
+
+@pytest.mark.parametrize(("dtype", "members"), [(np.float64, 1), (np.float64, 5), (np.float32, 1)])
+def test_a_long_function_that_has_run_long_enough_to_be_compiled(dtype, members):
+    def loss(p):
+        y0, ts = np.array([1, 0], dtype), np.linspace(0, 2, 5, dtype=dtype)
+        scaled = lambda t, y, p: pb.stack(assorted(t, y, p)) * (1 + members * p[0] / 100)
+        return pb.sum(pb.ode.solve(scaled, y0, ts, p, rtol=1e-4).ys ** 2)
+
+    run = pb.jit(pb.vmap(pb.value_and_grad(loss)))
+    p = np.linspace([1, 0.1], [2, 0.2], members, dtype=dtype)
+    value, gradient = run(p)
+    assert np.all(np.isfinite(gradient))
+    compiled = _core.kernels_compiled()
+    for _ in range(300 // members):
+        again = run(p)
+        assert np.array_equal(again[0], value) and np.array_equal(again[1], gradient)
+    assert _core.kernels_compiled() > compiled

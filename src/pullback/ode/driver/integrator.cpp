@@ -176,6 +176,9 @@ class Integrator {
     for (const int lane : lanes_of(lanes & (due | course.unscheduled))) {
       arrive(lane);
     }
+    if (const Mask jumped = lanes & course.running & course.jumped; jumped != 0) {
+      control_.follow_jumps(jumped);
+    }
     course.probe.follow(lanes & course.running, course.jumped, course.times());
   }
 

@@ -73,6 +73,18 @@ void StepControl::begin_lane(int lane) {
   tolerance_.guess_size(lane, errors_, cautious_[lane]);
 }
 
+// The probe's error is about to count for more, which would reject a step of the last one's length.
+void StepControl::follow_jumps(Mask lanes) {
+  for (const int lane : lanes_of(group_.system.derivative.order > 0 ? lanes : 0)) {
+    const double square = caution_after_jump * caution_after_jump * probe_errors_[lane];
+    if (square > 1) {
+      const double factor = safety * std::pow(square, -0.5 / stepper_.tableau.error_power);
+      const double length = std::abs(stepper_.steps()[lane]);
+      next.values[lane] = std::min(next[lane], std::max(factor, most_shrinkage) * length);
+    }
+  }
+}
+
 StepControl::Norms StepControl::measure(Mask interpolated) {
   tolerance_.prepare();
   stepper_.estimate_error(tolerance_.errors.data());
@@ -204,6 +216,7 @@ Mask StepControl::judge(Mask lanes, Mask interpolated) {
     pack.store(next, was_shortened ? larger(chosen, planned) : chosen);
     pack.store(previous_log_error_,
                passes ? larger(log_error, pack.all(least_log_error)) : previous);
+    pack.store(probe_errors_, probe);
     pack.store(rejections, passes ? T{} : rejected + 1);
     accepted |= pack.where(passes) & lanes;
     broken |= pack.where(is_nan(state)) & lanes;

@@ -15,6 +15,9 @@ class StepControl {
   // `interpolated` lanes will be used.
   Mask judge(Mask lanes, Mask interpolated);
 
+  // Before a step is planned for lanes that have just made a jump.
+  void follow_jumps(Mask lanes);
+
   PerLane next;  // The length to try.
   PerLane longest;
   PerLane shortest;    // That can be told from none. The integrator keeps it up.
@@ -51,6 +54,7 @@ class StepControl {
   // Of the last attempt.
   PerLane tried_length_;
   PerLane tried_error_;
+  PerLane probe_errors_;  // Their mean squares.
   Mask rough_ = 0;
   Mask started_ = 0;  // The lanes that have taken a step.
 };

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <vector>
 
 #include "pullback/core/sanitizers.h"
@@ -75,27 +76,22 @@ inline void prefetch(const void* place, Index bytes) {
 class Rows {
  public:
   Rows() = default;
-  Rows(Index count, int width) : count_(count), width_(width) {
-    const Index alignment = allocates_exactly && count > 0 ? 1 : max_width;
-    storage_.resize(size() + alignment - 1);
-    const auto address = reinterpret_cast<std::uintptr_t>(storage_.data()) / sizeof(double);
-    data_ = storage_.data() + (-address & (alignment - 1));
-  }
-  Rows(Rows&&) = default;
-  Rows& operator=(Rows&&) = default;
+  Rows(Index count, int width);
 
   [[nodiscard]] Index count() const { return count_; }
   [[nodiscard]] Index size() const { return count_ * width_; }
-  [[nodiscard]] double* data() const { return data_; }
-  [[nodiscard]] double* row(Index row) const { return data_ + row * width_; }
-  [[nodiscard]] double& at(Index row, int lane) const { return data_[row * width_ + lane]; }
+  [[nodiscard]] double* data() const { return numbers_.get(); }
+  [[nodiscard]] double* row(Index row) const { return data() + row * width_; }
+  [[nodiscard]] double& at(Index row, int lane) const { return data()[row * width_ + lane]; }
 
-  void clear() const { std::memset(data_, 0, size() * sizeof(double)); }
-  void fill(int lane, double value) const { copy_strided(data_ + lane, width_, &value, 0, count_); }
+  void clear() const { std::memset(data(), 0, size() * sizeof(double)); }
+  void fill(int lane, double value) const {
+    copy_strided(data() + lane, width_, &value, 0, count_);
+  }
   // From another vector of the same layout.
-  void copy_from(const double* rows) const { std::memcpy(data_, rows, size() * sizeof(double)); }
+  void copy_from(const double* rows) const { std::memcpy(data(), rows, size() * sizeof(double)); }
   void copy_from(const double* rows, int lane) const {
-    copy_strided(data_ + lane, width_, rows + lane, width_, count_);
+    copy_strided(data() + lane, width_, rows + lane, width_, count_);
   }
   // From and to one member's contiguous numbers.
   void write(int lane, Index first, const double* numbers, Index count) const {
@@ -106,8 +102,12 @@ class Rows {
   }
 
  private:
-  std::vector<double> storage_;
-  double* data_ = nullptr;
+  struct Release {
+    void operator()(double* numbers) const;
+    Index size;
+  };
+
+  std::unique_ptr<double, Release> numbers_;
   Index count_ = 0;
   int width_ = 1;
 };

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "pullback/ir/scalar.h"
+#include "pullback/ode/system/program_tools.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -119,21 +120,9 @@ class Writer {
   }
 
   Scalar copy(const ScalarProgram::Step& step, const Vector& copies) {
-    const auto [a, b, c] = step.operands;
-    const auto operand = [&](int id) { return id < 0 ? Scalar() : copies[id]; };
-    switch (step.primitive) {
-      case Primitive::load:
-        return seen_.contains({a, b}) ? seen_[{a, b}] : program.load(a, b);
-      case Primitive::literal:
-        return is_floating(step.dtype)
-                   ? program.literal(step.dtype, std::bit_cast<double>(step.bits))
-                   : program.integer_literal(step.dtype, static_cast<std::int64_t>(step.bits));
-      case Primitive::convert:
-      case Primitive::bitcast:
-        return program.emit_cast(step.primitive, operand(a), step.dtype);
-      default:
-        return program.emit(step.primitive, operand(a), operand(b), operand(c));
-    }
+    const std::pair place(step.operands[0], step.operands[1]);
+    const bool is_seen = step.primitive == Primitive::load && seen_.contains(place);
+    return is_seen ? seen_[place] : copy_step(program, step, copies);
   }
 
   void assign(int port, const Vector& values) {

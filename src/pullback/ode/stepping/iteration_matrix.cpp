@@ -84,7 +84,25 @@ void IterationMatrix::find_jacobian(Mask lanes) {
     }
     lu_ = LaneLu(size, band, group_.width);
   }
+  if (size >= smallest_banded && group_.system.runs_on_lanes()) {
+    fill_columns(lanes);
+    return;
+  }
   group_.run(FormKind::jacobian, {t_.values, group_.modes.data(), y_, lu_.elements.data()}, lanes);
+}
+
+// The products that the search for a band has used serve again. A program for the whole matrix
+// would take as long to write as f has steps times states.
+void IterationMatrix::fill_columns(Mask lanes) {
+  direction_.clear();
+  for (Index column = 0; column < group_.size; ++column) {
+    std::fill_n(direction_.row(column), group_.width, 1.0);
+    multiply(lanes);
+    std::fill_n(direction_.row(column), group_.width, 0.0);
+    for (Index i = 0; i < group_.size; ++i) {
+      std::copy_n(product_.row(i), group_.width, lu_.at(i, column));
+    }
+  }
 }
 
 // Columns that are more than two bands apart share no row, so one product gives them all.

@@ -25,6 +25,7 @@ class IterationMatrix {
 
  private:
   void find_jacobian(Mask lanes);
+  void fill_columns(Mask lanes);
   void fill_band(Mask lanes);
   [[nodiscard]] bool band_holds_all(Mask lanes, bool is_relative);
   // Sets `product_` to J times `direction_`.

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "pullback/ir/scalar.h"
+#include "pullback/ode/system/program_tools.h"
 
 namespace pullback::detail::integration {
 
@@ -47,29 +48,12 @@ std::int64_t integer(double place) { return std::bit_cast<std::int64_t>(place); 
 double place_of(std::int64_t value) { return std::bit_cast<double>(value); }
 double flag(bool value) { return place_of(value ? 1 : 0); }
 
-bool has_operands(const Step& step) {
-  return step.primitive != Primitive::load && step.primitive != Primitive::literal;
-}
-
-std::vector<bool> needed_steps(const ScalarProgram& program) {
-  std::vector<bool> needed(program.steps().size());
-  for (const ScalarProgram::Store& store : program.stores()) {
-    needed[store.value] = true;
-  }
-  for (std::size_t id = needed.size(); id-- > 0;) {
-    for (const std::int32_t operand : program.steps()[id].operands) {
-      if (needed[id] && operand >= 0 && has_operands(program.steps()[id])) {
-        needed[operand] = true;
-      }
-    }
-  }
-  return needed;
-}
+bool has_operands(const Step& step) { return !operands_of(step).empty(); }
 
 // Writes one step as a program, with a port for each operand and then one for the result.
 void write_alone(const ScalarProgram& program, const Step& step, ScalarProgram& alone) {
   const auto wide = [](DType dtype) { return is_floating(dtype) ? DType::float64 : DType::int64; };
-  Scalar operands[3];
+  std::array<Scalar, 3> operands;
   for (int i = 0; i < 3; ++i) {
     const Step* source = step.operands[i] < 0 ? nullptr : &program.steps()[step.operands[i]];
     const int port = alone.add_port({source != nullptr ? wide(source->dtype) : DType::float64});
@@ -81,9 +65,7 @@ void write_alone(const ScalarProgram& program, const Step& step, ScalarProgram& 
                       ? alone.literal(source->dtype, std::bit_cast<double>(source->bits))
                       : convert(alone.load(port), source->dtype);
   }
-  const bool is_cast = step.primitive == Primitive::convert || step.primitive == Primitive::bitcast;
-  const Scalar result = is_cast ? alone.emit_cast(step.primitive, operands[0], step.dtype)
-                                : alone.emit(step.primitive, operands[0], operands[1], operands[2]);
+  const Scalar result = emit_like(alone, step, operands);
   alone.store(alone.add_port({wide(step.dtype)}), 0, convert(result, wide(step.dtype)));
 }
 

@@ -157,11 +157,11 @@ Form make_jump_form(const Problem& problem, int kind, int order, const Occasion&
     events.insert(events.begin(), event);
     guard = guard >= 0 ? guard : problem.guard_of(event);
   }
-  const Timer timer = timer_of(problem, static_cast<FormKind>(kind), guard);
+  const Timer timer = timer_of(problem, kind_of(kind), guard);
   const auto body = [&problem, kind, order, events, timer](
                         const Arrays& fixed, const Arrays& moving, const Arrays& parameters) {
     const JumpMap map(problem, order, fixed, parameters);
-    switch (static_cast<FormKind>(kind)) {
+    switch (kind_of(kind)) {
       case FormKind::start:
         return map.start(moving[0], moving[1]);
       case FormKind::shift:

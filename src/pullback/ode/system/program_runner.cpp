@@ -4,23 +4,23 @@
 #include <functional>
 #include <string>
 
+#include "pullback/ode/system/program_tools.h"
+
 namespace pullback::detail::integration {
 namespace {
 
-// A step takes 50 to 200 microseconds to compile, and about 2 nanoseconds to interpret. A program
-// that has run this often will probably go on, so it does not wait to break even.
-constexpr Index runs_that_repay = 20'000;
+// A step takes 50 to 200 microseconds to compile, and about 2 nanoseconds to interpret. So waiting
+// this long costs about as much as compiling at once would have.
+constexpr Index runs_that_repay = 50'000;
 // What the shortest kernel costs to compile, in steps.
 constexpr Index overhead_steps = 100;
 
 }  // namespace
 
 ProgramRunner::ProgramRunner(const ScalarProgram& program, Index shared_by) : program_(program) {
-  const auto& steps = program.steps();
-  const Index cost = std::ssize(steps) + overhead_steps;
+  const Index cost = std::ranges::count(needed_steps(program), true) + overhead_steps;
   const Index owed = cost - (free_steps + overhead_steps) / shared_by;
-  const auto is_loop = [](const auto& step) { return step.primitive == Primitive::iterate; };
-  if (owed <= 0 || std::ranges::any_of(steps, is_loop)) {
+  if (owed <= 0 || has_loop(program)) {
     return;
   }
   patience_ = runs_that_repay * owed / cost;

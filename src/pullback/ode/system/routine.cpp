@@ -1,11 +1,14 @@
 #include "pullback/ode/system/routine.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstring>
 #include <limits>
 #include <utility>
 
 #include "pullback/ode/lanes/vector_math.h"
 #include "pullback/ode/model/lookups.h"
+#include "pullback/ode/system/counts.h"
 #include "pullback/transforms/simplify.h"
 
 namespace pullback::detail::integration {
@@ -15,6 +18,8 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 // With fewer, the search for NaN costs what plain products save.
 constexpr int fewest_chains = 24;
+
+std::atomic<Index> steps_built = 0;
 
 // Runs `work`. If that fails because of the numbers it was given, which a trial step may well
 // cause, keeps the error and returns false.
@@ -32,6 +37,12 @@ bool succeeds(std::exception_ptr& kept, const Work& work) {
     kept = kept != nullptr ? kept : std::current_exception();
     return false;
   }
+}
+
+// Whether the values of `lanes` have been made, and no lane's modes have changed since.
+bool is_current(const Hoisted& hoisted, const double* modes, Mask lanes) {
+  return (lanes & ~hoisted.made) == 0 &&
+         std::memcmp(hoisted.modes.data(), modes, hoisted.modes.size() * sizeof(double)) == 0;
 }
 
 Tensor read_lane(const TensorType& type, const double* rows, int width) {
@@ -103,10 +114,13 @@ void add_contributions(const std::vector<Contribution>& contributions, const Ten
 
 }  // namespace
 
+Index routine_steps_built() { return steps_built; }
+
 Routine::Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget budget)
     : blueprint_(std::move(blueprint)),
       input_types_(fixed_types(blueprint_.graph, blueprint_.graph.inputs)),
       output_types_(fixed_types(blueprint_.graph, blueprint_.graph.outputs)) {
+  steps_built += std::ssize(blueprint_.graph.types);
   blueprint_.graph = simplify(blueprint_.graph);
   lowered_ = lower(blueprint_, layout, budget);
   if (lowered_ == nullptr && blueprint_.masks_lookups) {
@@ -119,13 +133,31 @@ Routine::Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget 
   if (lowered_ == nullptr) {
     return;
   }
-  runner_.emplace(lowered_->program, blueprint_.peers);
+  steps_built += std::ssize(lowered_->program.steps());
+  prepare_runners();
   if (blueprint_.is_hot) {
     const auto& steps = lowered_->program.steps();
     const auto is_chain = [](const auto& step) { return step.primitive == Primitive::chain; };
     tries_plain_products_ = std::count_if(steps.begin(), steps.end(), is_chain) >= fewest_chains;
     output_rows_ = blueprint_.outputs[0] * element_count(output_types_[0].dims);
   }
+}
+
+void Routine::prepare_runners() {
+  const ScalarProgram* program = &lowered_->program;
+  if (blueprint_.has_modes && element_count(input_types_[1].dims) > 0) {
+    const int extra = static_cast<int>(program->ports().size()) - extra_ports;
+    const int steady[] = {1, extra + values_port, extra + hoisted_port, extra + constants_port};
+    shared_ = with_shared_pieces(*program, steady);
+    program = shared_ != nullptr ? shared_.get() : program;
+    if (blueprint_.is_hot && !lowered_->prelude) {
+      split_ = split_off_steady(*program, steady, extra + hoisted_port);
+    }
+  }
+  if (split_.steady != nullptr) {
+    steady_runner_.emplace(*split_.steady, blueprint_.peers);
+  }
+  runner_.emplace(split_.moving != nullptr ? *split_.moving : *program, blueprint_.peers);
 }
 
 void Routine::run(Buffers buffers, Parameters& parameters, Mask lanes) const {
@@ -143,6 +175,9 @@ void Routine::run(Buffers buffers, Parameters& parameters, Mask lanes) const {
   }
   void* ports[max_ports];
   const Mask failed = bind(buffers, parameters, lanes, ports);
+  if (steady_runner_) {
+    run_steady(ports, parameters);
+  }
   const bool can_repeat = blueprint_.contributions.empty();
   const bool plain = tries_plain_products_ && (can_repeat || parameters.allows_plain_sums);
   runner_->run(ports, width, plain);
@@ -174,18 +209,38 @@ Mask Routine::bind(Buffers buffers, Parameters& parameters, Mask lanes, void** p
   return 0;
 }
 
-Hoisted& Routine::hoist(const double* modes, Parameters& parameters, Mask lanes) const {
+Hoisted& Routine::kept_in(Parameters& parameters) const {
   const int width = parameters.width;
   auto found = std::find_if(parameters.hoisted.begin(), parameters.hoisted.end(),
                             [this](const auto& entry) { return entry->routine == this; });
   if (found == parameters.hoisted.end()) {
+    const Index rows =
+        split_.steady != nullptr ? std::ssize(split_.steady->stores()) : lowered_->hoisted_rows;
     found = parameters.hoisted.insert(
-        found, std::make_unique<Hoisted>(Hoisted{this, Rows(lowered_->hoisted_rows, width),
+        found, std::make_unique<Hoisted>(Hoisted{this, Rows(rows, width),
                                                  Rows(element_count(input_types_[1].dims), width),
                                                  Rows(lowered_->slice_rows, width)}));
   }
-  Hoisted& hoisted = **found;
-  for (const int lane : lanes_of(lowered_->prelude ? lanes : 0)) {
+  return **found;
+}
+
+void Routine::run_steady(void** ports, Parameters& parameters) const {
+  Hoisted& hoisted = kept_in(parameters);
+  const auto* modes = static_cast<const double*>(ports[1]);
+  const Mask all = only(parameters.width) - 1;
+  ports[split_.steady->ports().size() - extra_ports + hoisted_port] = hoisted.values.data();
+  if (!is_current(hoisted, modes, all)) {
+    steady_runner_->run(ports, parameters.width, false);
+    hoisted.modes.copy_from(modes);
+    hoisted.made = all;
+  }
+}
+
+Hoisted& Routine::hoist(const double* modes, Parameters& parameters, Mask lanes) const {
+  const int width = parameters.width;
+  Hoisted& hoisted = kept_in(parameters);
+  const bool may_be_stale = lowered_->prelude && !is_current(hoisted, modes, lanes);
+  for (const int lane : lanes_of(may_be_stale ? lanes : 0)) {
     bool current = has(hoisted.made, lane);
     for (Index row = 0; current && row < hoisted.modes.count(); ++row) {
       current = hoisted.modes.at(row, lane) == modes[row * width + lane];

@@ -11,6 +11,7 @@
 #include "pullback/ir/scalar_program.h"
 #include "pullback/ode/model/cache.h"
 #include "pullback/ode/model/parameters.h"
+#include "pullback/ode/system/frozen_modes.h"
 #include "pullback/ode/system/program_runner.h"
 #include "pullback/runtime/plan.h"
 
@@ -96,6 +97,9 @@ class Routine {
   Mask bind(Buffers buffers, Parameters& parameters, Mask lanes, void** ports) const;
 
  private:
+  void prepare_runners();
+  [[nodiscard]] Hoisted& kept_in(Parameters& parameters) const;
+  void run_steady(void** ports, Parameters& parameters) const;
   Hoisted& hoist(const double* modes, Parameters& parameters, Mask lanes) const;
   void add_slices(const double* slices, Parameters& parameters, Mask lanes) const;
   void run_plan(const double* const* buffers, Parameters& parameters, int lane) const;
@@ -105,7 +109,11 @@ class Routine {
   TensorTypes input_types_;
   TensorTypes output_types_;
   std::unique_ptr<const Lowered> lowered_;
+  // What runs in place of the lowered program, where that saves work.
+  std::unique_ptr<ScalarProgram> shared_;
+  SplitProgram split_;
   std::optional<ProgramRunner> runner_;
+  std::optional<ProgramRunner> steady_runner_;
   bool tries_plain_products_ = false;
   Index output_rows_ = 0;
   Once<Plan> plan_;

@@ -32,7 +32,7 @@ Form make_form(const Problem& problem, int kind, int order, const Occasion& occa
   const Dims modes{problem.mode_count};
   const Dims state{problem.size};
   using In = const Arrays&;
-  switch (static_cast<FormKind>(kind)) {
+  switch (kind_of(kind)) {
     case FormKind::slope:
       return {{time, modes}, {state}, [&](In fixed, In moving, In parameters) {
                 return Arrays{problem.slope(fixed[0], moving[0], fixed[1], parameters)};
@@ -67,7 +67,7 @@ Form make_form(const Problem& problem, int kind, int order, const Occasion& occa
     case FormKind::timed_pulses:
       return {{time, modes, state}, {}, [&problem, kind](In fixed, In, In parameters) {
                 return Arrays{problem.pulses(fixed[0], fixed[2], fixed[1], parameters,
-                                             static_cast<FormKind>(kind) == FormKind::pulses)};
+                                             kind_of(kind) == FormKind::pulses)};
               }};
     case FormKind::guard_rates:
       return {{time, modes, state, state}, {}, [&](In fixed, In, In parameters) {

@@ -33,6 +33,11 @@ enum class FormKind : std::uint8_t {
   event,  // Event i has the kind `event` + i.
 };
 
+// There may be more events than a FormKind could count.
+constexpr FormKind kind_of(int kind) {
+  return kind < static_cast<int>(FormKind::event) ? static_cast<FormKind>(kind) : FormKind::event;
+}
+
 // The rows of a jump's details.
 enum JumpDetail : std::uint8_t {
   time_before,

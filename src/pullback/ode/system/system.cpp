@@ -234,7 +234,7 @@ Arrays System::pulled_back(const Form& form, Sweep sweep, const Arrays& fixed, c
 
 StepBudget System::step_budget(int kind, Sweep sweep, const Graph& graph) const {
   const Index own = steps_per_instruction * std::ssize(graph.instructions);
-  switch (static_cast<FormKind>(kind)) {
+  switch (kind_of(kind)) {
     case FormKind::timed_guards:
     case FormKind::timed_pulses:
       return {base_steps + own, interpreted_steps, interpreted_steps};
