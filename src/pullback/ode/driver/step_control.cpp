@@ -18,6 +18,12 @@ constexpr double caution_after_jump = 50;
 constexpr double caution_if_rough = 1e4;
 constexpr double caution_if_unfrozen = 100;
 
+// A jump often starts a transient, which rejects a step as long as the one before. So that step is
+// shortened, by a share that each rejection lowers. This halves the heart model's rejections.
+constexpr double share_lost = 0.6;
+constexpr double share_regained = 1.15;
+constexpr double least_share = 0.2;
+
 // In tolerances. A mean over many states would hide the error of one.
 constexpr double most_lone_error = 3;
 
@@ -73,16 +79,20 @@ void StepControl::begin_lane(int lane) {
   tolerance_.guess_size(lane, errors_, cautious_[lane]);
 }
 
-// The probe's error is about to count for more, which would reject a step of the last one's length.
 void StepControl::follow_jumps(Mask lanes) {
-  for (const int lane : lanes_of(group_.system.derivative.order > 0 ? lanes : 0)) {
-    const double square = caution_after_jump * caution_after_jump * probe_errors_[lane];
-    if (square > 1) {
-      const double factor = safety * std::pow(square, -0.5 / stepper_.tableau.error_power);
-      const double length = std::abs(stepper_.steps()[lane]);
-      next.values[lane] = std::min(next[lane], std::max(factor, most_shrinkage) * length);
-    }
+  for (const int lane : lanes_of(lanes)) {
+    next.values[lane] *= shares_after_jump_[lane];
   }
+  opening_ |= lanes;
+}
+
+void StepControl::learn_from_openings(Mask lanes, Mask accepted) {
+  for (const int lane : lanes_of(lanes & opening_)) {
+    const double change = has(accepted, lane) ? share_regained : share_lost;
+    shares_after_jump_.values[lane] =
+        std::clamp(change * shares_after_jump_[lane], least_share, 1.0);
+  }
+  opening_ &= ~lanes;
 }
 
 StepControl::Norms StepControl::measure(Mask interpolated) {
@@ -216,13 +226,13 @@ Mask StepControl::judge(Mask lanes, Mask interpolated) {
     pack.store(next, was_shortened ? larger(chosen, planned) : chosen);
     pack.store(previous_log_error_,
                passes ? larger(log_error, pack.all(least_log_error)) : previous);
-    pack.store(probe_errors_, probe);
     pack.store(rejections, passes ? T{} : rejected + 1);
     accepted |= pack.where(passes) & lanes;
     broken |= pack.where(is_nan(state)) & lanes;
     lost |= pack.where(is_lost) & lanes & ~broken;
   });
   started_ |= accepted;
+  learn_from_openings(lanes, accepted);
   return accepted;
 }
 

@@ -37,6 +37,7 @@ class StepControl {
   };
 
   void begin_lane(int lane);
+  void learn_from_openings(Mask lanes, Mask accepted);
   [[nodiscard]] Norms measure(Mask interpolated);
   [[nodiscard]] Norms find_norms(const Rows& errors);
   // The square that decides an attempt just after a jump, or an unfrozen one.
@@ -54,7 +55,8 @@ class StepControl {
   // Of the last attempt.
   PerLane tried_length_;
   PerLane tried_error_;
-  PerLane probe_errors_;  // Their mean squares.
+  PerLane shares_after_jump_ = PerLane::all(1);
+  Mask opening_ = 0;  // The lanes whose next attempt is the first since a jump.
   Mask rough_ = 0;
   Mask started_ = 0;  // The lanes that have taken a step.
 };

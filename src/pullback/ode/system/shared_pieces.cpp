@@ -23,7 +23,6 @@ using Facts = std::vector<Fact>;  // In order.
 // Forgetting a fact can only lose a pair, and it keeps a chain of n pieces from costing n^2.
 constexpr std::size_t most_facts = 8;
 
-Fact holds(std::int32_t condition) { return 2 * condition + 1; }
 Fact opposite(Fact fact) { return fact ^ 1; }
 
 Facts either(const Facts& a, const Facts& b) {
@@ -51,8 +50,8 @@ class Sharing {
 
   // Returns whether there is any.
   bool find_pairs() {
-    for (std::size_t id = 0; id < steps_.size(); ++id) {
-      unless_zero_[id] = facts_unless_zero(steps_[id]);
+    for (std::int32_t id = 0; id < std::ssize(steps_); ++id) {
+      unless_zero_[id] = facts_unless_zero(id);
     }
     find_needs();
     // The two of a pair have as many costly steps on the longest way to them. So no pair waits for
@@ -107,8 +106,20 @@ class Sharing {
   [[nodiscard]] bool is_literal(std::int32_t id) const {
     return steps_[id].primitive == Primitive::literal;
   }
-  [[nodiscard]] double literal_or_nan(std::int32_t id) const {
-    return is_literal(id) ? std::bit_cast<double>(steps_[id].bits) : std::nan("");
+  [[nodiscard]] bool is_zero(std::int32_t id) const {
+    return is_literal(id) && (steps_[id].bits << 1U) == 0;  // Of either sign.
+  }
+  [[nodiscard]] bool is_finite(std::int32_t id) const {
+    return is_literal(id) && std::isfinite(std::bit_cast<double>(steps_[id].bits));
+  }
+
+  // The fact that a steady bool is true. The rules of derivatives write `not` as an exclusive or.
+  [[nodiscard]] Fact holds(std::int32_t id) const {
+    const auto [a, b, c] = steps_[id].operands;
+    const Primitive primitive = steps_[id].primitive;
+    const bool negates = primitive == Primitive::bit_not ||
+                         (primitive == Primitive::bit_xor && is_literal(b) && !is_zero(b));
+    return negates ? 2 * a : 2 * id + 1;
   }
 
   // A maths function has a formula of its own for some literal operands, which rounds differently.
@@ -123,27 +134,39 @@ class Sharing {
 
   // What is true wherever the step is not zero, whatever the costly steps give. In reverse mode
   // this is all that shows a piece to be idle: its cotangent is zero.
-  [[nodiscard]] Facts facts_unless_zero(const Step& step) const {
+  [[nodiscard]] Facts facts_unless_zero(std::int32_t id) const {
+    const Step& step = steps_[id];
     const auto [a, b, c] = step.operands;
-    switch (is_floating(step.dtype) ? step.primitive : Primitive::load) {
+    if (step.dtype == DType::boolean && is_steady_[id]) {
+      return step.primitive == Primitive::bit_and ? either(unless_zero_[a], unless_zero_[b])
+                                                  : Facts{holds(id)};
+    }
+    switch (is_integer(step.dtype) ? Primitive::load : step.primitive) {
       case Primitive::select:
-        if (is_steady_[a] && (literal_or_nan(b) == 0 || literal_or_nan(c) == 0)) {
-          return literal_or_nan(c) == 0 ? either(unless_zero_[b], {holds(a)})
-                                        : either(unless_zero_[c], {opposite(holds(a))});
+        if (is_steady_[a] && (is_zero(b) || is_zero(c))) {
+          return is_zero(c) ? either(unless_zero_[b], unless_zero_[a])
+                            : either(unless_zero_[c], {opposite(holds(a))});
         }
         return both(unless_zero_[b], unless_zero_[c]);
       case Primitive::negate:
         return unless_zero_[a];
       case Primitive::add:
       case Primitive::subtract:
+      case Primitive::bit_or:
         return both(unless_zero_[a], unless_zero_[b]);
       case Primitive::multiply:
-        return std::isfinite(literal_or_nan(b)) ? unless_zero_[a] : Facts();
+        return is_finite(b) ? unless_zero_[a] : Facts();
+      case Primitive::bit_and:
       case Primitive::chain:
-        return c < 0 ? either(unless_zero_[a], unless_zero_[b]) : Facts();
+        return or_exception(step, either(unless_zero_[a], unless_zero_[b]));
       default:
         return {};
     }
+  }
+
+  // Those of `facts` that are also true where the third operand of a `chain` lets no zero win.
+  [[nodiscard]] Facts or_exception(const Step& step, const Facts& facts) const {
+    return step.operands[2] < 0 ? facts : both(facts, unless_zero_[step.operands[2]]);
   }
 
   void find_needs() {
@@ -162,11 +185,14 @@ class Sharing {
       }
       if (step.primitive == Primitive::select && is_steady_[a]) {
         need(a, {});
-        need(b, either(*own, {holds(a)}));
-        need(c, either(*own, {opposite(holds(a))}));
-      } else if (step.primitive == Primitive::chain && c < 0) {
-        need(a, either(*own, unless_zero_[b]));
         need(b, either(*own, unless_zero_[a]));
+        need(c, either(*own, {opposite(holds(a))}));
+      } else if (step.primitive == Primitive::chain || step.primitive == Primitive::bit_and) {
+        need(a, either(*own, or_exception(step, unless_zero_[b])));
+        need(b, either(*own, or_exception(step, unless_zero_[a])));
+        if (c >= 0) {
+          need(c, *own);
+        }
       } else {
         for (const std::int32_t operand : operands_of(step)) {
           need(operand, *own);
