@@ -61,6 +61,20 @@ std::optional<Span> first_crossed_span(Sample start, Sample end, Measure measure
   }
 }
 
+std::vector<std::int64_t> keep_crossed(Span& span, const std::vector<std::int64_t>& guards) {
+  std::vector<std::int64_t> kept;
+  for (std::size_t i = 0; i < guards.size(); ++i) {
+    if (!(span.end.margins[i] >= 0)) {
+      span.start.margins[kept.size()] = span.start.margins[i];
+      span.end.margins[kept.size()] = span.end.margins[i];
+      kept.push_back(guards[i]);
+    }
+  }
+  span.start.margins.resize(kept.size());
+  span.end.margins.resize(kept.size());
+  return kept;
+}
+
 Bracket narrow(Sample inside, Sample outside, Measure measure, double tolerance, bool departs) {
   Sample trial = inside;
   double weights[2] = {1, 1};  // Of the inside and the outside.

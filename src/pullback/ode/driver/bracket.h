@@ -1,6 +1,7 @@
 // Closes in on the first time at which one of several margins turns negative.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -42,5 +43,9 @@ std::optional<Span> first_crossed_span(Sample start, Sample end, Measure measure
 // Stops at a width of `tolerance`, or at neighbouring doubles. If `departs`, a margin that starts
 // at about zero is first given the chance to rise, as the height of a ball does after a bounce.
 Bracket narrow(Sample inside, Sample outside, Measure measure, double tolerance, bool departs);
+
+// Drops from both samples the margins that are not crossed at the end, and returns the `guards` of
+// the rest. No margin crosses twice in such a span, so only those can narrow it.
+std::vector<std::int64_t> keep_crossed(Span& span, const std::vector<std::int64_t>& guards);
 
 }  // namespace pullback::detail::integration

@@ -26,10 +26,11 @@ constexpr double sample_places[] = {0, 0.1873, 0.4472, 0.7854, 1};
 
 // It works in fractions of the step, which keep their precision at any origin of time.
 struct StateCrossings::Search {
-  void measure(Sample& sample) const {
+  void measure(Sample& sample) const { measure(sample, watch.watched_); }
+  void measure(Sample& sample, const std::vector<Index>& guards) const {
     watch.stepper_.interpolate(PerLane::all(sample.t), watch.state_.data(), watch.group_.size);
     watch.guards_.read(watch.guards_.evaluate(lane, step.time_at(sample.t), watch.state_.data()),
-                       watch.watched_, lane, sample);
+                       guards, lane, sample);
   }
 
   bool is_decided(const Sample& start, const Sample& end) {
@@ -208,8 +209,10 @@ StateCrossings::Finding StateCrossings::examine(int lane, const Node& step) {
   const bool has_undefined = std::ranges::any_of(span->end.margins, is_nan<double>);
   const bool departs = span->start.t == 0;
   const double tolerance = closeness * std::max(span->end.t, 1e-3);
+  const std::vector<Index> crossed = keep_crossed(*span, watched_);
+  const auto measure_crossed = [&](Sample& sample) { search.measure(sample, crossed); };
   Bracket crossing =
-      narrow(std::move(span->start), std::move(span->end), measure, tolerance, departs);
+      narrow(std::move(span->start), std::move(span->end), measure_crossed, tolerance, departs);
   search.pass_tie(crossing);
   search.pass_twins(crossing);
   Sample past{crossing.outside};

@@ -39,9 +39,10 @@ std::optional<Bracket> TimeCrossings::next(int lane, double from, double to, con
 }
 
 std::optional<Bracket> TimeCrossings::search(int lane, double from, double to, const double* y) {
-  const auto measure = [&](Sample& sample) {
-    guards_.read(guards_.evaluate(lane, sample.t, y), timed_, lane, sample);
+  const auto read = [&](Sample& sample, const std::vector<Index>& guards) {
+    guards_.read(guards_.evaluate(lane, sample.t, y), guards, lane, sample);
   };
+  const auto measure = [&](Sample& sample) { read(sample, timed_); };
   Index spans = 0;
   const auto is_decided = [&](const Sample& start, Sample& end) {
     const Index guard = doubtful_guard(lane, start, end);
@@ -59,7 +60,9 @@ std::optional<Bracket> TimeCrossings::search(int lane, double from, double to, c
   if (!span) {
     return std::nullopt;
   }
-  return narrow(std::move(span->start), std::move(span->end), measure, tolerance, false);
+  const std::vector<Index> crossed = keep_crossed(*span, timed_);
+  const auto measure_crossed = [&](Sample& sample) { read(sample, crossed); };
+  return narrow(std::move(span->start), std::move(span->end), measure_crossed, tolerance, false);
 }
 
 Index TimeCrossings::doubtful_guard(int lane, const Sample& start, Sample& end) {
