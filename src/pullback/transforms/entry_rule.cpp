@@ -28,7 +28,7 @@ Array dense_mask(const Array& live, const Cotangent& cotangent, const Array& pri
 // slice is given any slice of those, and must not carry a NaN from there into a sum upstream.
 bool keeps_zeros(const Op& op) {
   return as_elementwise(op) != nullptr || dynamic_cast<const LinearOp*>(&op) != nullptr ||
-         op.name() == "matmul";
+         op.algebra().contracts();
 }
 
 // The rule on the touched slices alone. What it gives for a gathered input is slices of that input.
