@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "pullback/codegen/kernel_cache.h"
+#include "pullback/ode/system/counts.h"
 #include "pullback/core/memory.h"
 #include "pullback/core/memory_use.h"
 #include "pullback/graph/stage.h"
@@ -68,6 +69,7 @@ const Bindings bindings([](nb::module_& module) {
   module.def("take_largest_allocation", detail::take_largest_allocation);
   module.def("bytes_allocated", detail::bytes_allocated);
   module.def("kernels_compiled", detail::kernels_compiled);
+  module.def("routine_steps_built", detail::integration::routine_steps_built);
 });
 
 }  // namespace

@@ -18,6 +18,12 @@ constexpr double caution_after_jump = 50;
 constexpr double caution_if_rough = 1e4;
 constexpr double caution_if_unfrozen = 100;
 
+// A jump often starts a transient, which rejects a step as long as the one before. So that step is
+// shortened, by a share that each rejection lowers. This halves the heart model's rejections.
+constexpr double share_lost = 0.6;
+constexpr double share_regained = 1.15;
+constexpr double least_share = 0.2;
+
 // In tolerances. A mean over many states would hide the error of one.
 constexpr double most_lone_error = 3;
 
@@ -71,6 +77,22 @@ void StepControl::begin_lane(int lane) {
                                                  : std::max(guess, 1e-26 * std::abs(progress.t));
   longest.values[lane] = given[max_step];
   tolerance_.guess_size(lane, errors_, cautious_[lane]);
+}
+
+void StepControl::follow_jumps(Mask lanes) {
+  for (const int lane : lanes_of(lanes)) {
+    next.values[lane] *= shares_after_jump_[lane];
+  }
+  opening_ |= lanes;
+}
+
+void StepControl::learn_from_openings(Mask lanes, Mask accepted) {
+  for (const int lane : lanes_of(lanes & opening_)) {
+    const double change = has(accepted, lane) ? share_regained : share_lost;
+    shares_after_jump_.values[lane] =
+        std::clamp(change * shares_after_jump_[lane], least_share, 1.0);
+  }
+  opening_ &= ~lanes;
 }
 
 StepControl::Norms StepControl::measure(Mask interpolated) {
@@ -210,6 +232,7 @@ Mask StepControl::judge(Mask lanes, Mask interpolated) {
     lost |= pack.where(is_lost) & lanes & ~broken;
   });
   started_ |= accepted;
+  learn_from_openings(lanes, accepted);
   return accepted;
 }
 

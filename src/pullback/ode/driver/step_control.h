@@ -15,6 +15,9 @@ class StepControl {
   // `interpolated` lanes will be used.
   Mask judge(Mask lanes, Mask interpolated);
 
+  // Before a step is planned for lanes that have just made a jump.
+  void follow_jumps(Mask lanes);
+
   PerLane next;  // The length to try.
   PerLane longest;
   PerLane shortest;    // That can be told from none. The integrator keeps it up.
@@ -34,6 +37,7 @@ class StepControl {
   };
 
   void begin_lane(int lane);
+  void learn_from_openings(Mask lanes, Mask accepted);
   [[nodiscard]] Norms measure(Mask interpolated);
   [[nodiscard]] Norms find_norms(const Rows& errors);
   // The square that decides an attempt just after a jump, or an unfrozen one.
@@ -51,6 +55,8 @@ class StepControl {
   // Of the last attempt.
   PerLane tried_length_;
   PerLane tried_error_;
+  PerLane shares_after_jump_ = PerLane::all(1);
+  Mask opening_ = 0;  // The lanes whose next attempt is the first since a jump.
   Mask rough_ = 0;
   Mask started_ = 0;  // The lanes that have taken a step.
 };

@@ -27,12 +27,12 @@ Arrays along(const Tape& tape, const Array& dt, const Array& dy) {
 
 }  // namespace
 
-Form make_form(const Problem& problem, int kind, int order, const std::vector<int>& joined) {
+Form make_form(const Problem& problem, int kind, int order, const Occasion& occasion) {
   const Dims time{};
   const Dims modes{problem.mode_count};
   const Dims state{problem.size};
   using In = const Arrays&;
-  switch (static_cast<FormKind>(kind)) {
+  switch (kind_of(kind)) {
     case FormKind::slope:
       return {{time, modes}, {state}, [&](In fixed, In moving, In parameters) {
                 return Arrays{problem.slope(fixed[0], moving[0], fixed[1], parameters)};
@@ -67,7 +67,7 @@ Form make_form(const Problem& problem, int kind, int order, const std::vector<in
     case FormKind::timed_pulses:
       return {{time, modes, state}, {}, [&problem, kind](In fixed, In, In parameters) {
                 return Arrays{problem.pulses(fixed[0], fixed[2], fixed[1], parameters,
-                                             static_cast<FormKind>(kind) == FormKind::pulses)};
+                                             kind_of(kind) == FormKind::pulses)};
               }};
     case FormKind::guard_rates:
       return {{time, modes, state, state}, {}, [&](In fixed, In, In parameters) {
@@ -76,7 +76,7 @@ Form make_form(const Problem& problem, int kind, int order, const std::vector<in
                     ones({}), problem.slope(fixed[0], fixed[2], fixed[1], parameters) + fixed[3]);
               }};
     default:
-      return make_jump_form(problem, kind, order, joined);
+      return make_jump_form(problem, kind, order, occasion);
   }
 }
 

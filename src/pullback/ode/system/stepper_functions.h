@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "pullback/ode/model/problem.h"
@@ -32,6 +33,11 @@ enum class FormKind : std::uint8_t {
   event,  // Event i has the kind `event` + i.
 };
 
+// There may be more events than a FormKind could count.
+constexpr FormKind kind_of(int kind) {
+  return kind < static_cast<int>(FormKind::event) ? static_cast<FormKind>(kind) : FormKind::event;
+}
+
 // The rows of a jump's details.
 enum JumpDetail : std::uint8_t {
   time_before,
@@ -48,11 +54,19 @@ struct Form {
   std::vector<Dims> fixed;
   std::vector<Dims> moving;
   Body body;
+  // The parameters that it reads, unless it takes all. The body finds the others undefined.
+  std::optional<std::vector<int>> parameters;
 };
 
-// A jump is right up to the derivatives of `order`. The events that are `joined` to one follow it
-// at the same moving time.
-Form make_form(const Problem& problem, int kind, int order, const std::vector<int>& joined);
-Form make_jump_form(const Problem& problem, int kind, int order, const std::vector<int>& joined);
+// What sets off an event, and what follows it.
+struct Occasion {
+  // A guard of the group whose crossing does, or -1 if that is its own condition or its schedule.
+  Index guard = -1;
+  std::vector<int> joined;  // The events that follow it at the same moving time.
+};
+
+// A jump is right up to the derivatives of `order`.
+Form make_form(const Problem& problem, int kind, int order, const Occasion& occasion);
+Form make_jump_form(const Problem& problem, int kind, int order, const Occasion& occasion);
 
 }  // namespace pullback::detail::integration

@@ -13,6 +13,7 @@
 #include "pullback/ir/scalar.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
+#include "pullback/ops/indexing/index_checks.h"
 #include "pullback/ops/indexing/reindexing.h"
 #include "pullback/ops/indexing/takes_slices.h"
 #include "pullback/ops/indexing/touched_rows.h"
@@ -247,6 +248,8 @@ Array unwrapped_indices(std::string_view caller, std::string_view noun, const Ar
                         const Size& size) {
   return apply_check(caller, noun, indices, size);
 }
+
+bool checks_indices(const Op& op) { return dynamic_cast<const CheckIndices*>(&op) != nullptr; }
 
 Array gather(const Array& x, const Array& indices, int axis) {
   return apply_new<Gather>({x, indices}, axis < 0 ? axis : axis - x.rank());

@@ -1,0 +1,62 @@
+#include "pullback/ode/system/program_runner.h"
+
+#include <algorithm>
+#include <functional>
+#include <string>
+
+#include "pullback/ode/system/program_tools.h"
+
+namespace pullback::detail::integration {
+namespace {
+
+// A step takes 50 to 200 microseconds to compile, and about 2 nanoseconds to interpret. So waiting
+// this long costs about as much as compiling at once would have.
+constexpr Index runs_that_repay = 50'000;
+// What the shortest kernel costs to compile, in steps.
+constexpr Index overhead_steps = 100;
+
+// With plain products, which drop the masks that the third operands of `chain` are made from.
+Index steps_compiled(const ScalarProgram& program) {
+  std::vector<bool> needed(program.steps().size());
+  for (const ScalarProgram::Store& store : program.stores()) {
+    needed[store.value] = true;
+  }
+  for (std::size_t id = needed.size(); id-- > 0;) {
+    const ScalarProgram::Step& step = program.steps()[id];
+    const auto operands = operands_of(step);
+    for (const int operand : step.primitive == Primitive::chain ? operands.first(2) : operands) {
+      needed[operand] = needed[operand] || needed[id];
+    }
+  }
+  return std::ranges::count(needed, true);
+}
+
+}  // namespace
+
+ProgramRunner::ProgramRunner(const ScalarProgram& program, Index shared_by) : program_(program) {
+  const Index cost = steps_compiled(program) + overhead_steps;
+  const Index owed = cost - (free_steps + overhead_steps) / shared_by;
+  if (owed <= 0 || has_loop(program)) {
+    return;
+  }
+  patience_ = runs_that_repay * owed / cost;
+  // A solve outside `jit` writes its programs anew at each call, so equal ones count together.
+  static const auto* const usages = new Recent<Usage, 64>;
+  usage_ = usages->get({static_cast<Index>(std::hash<std::string>()(program.structure()))},
+                       [] { return std::make_shared<Usage>(); });
+}
+
+void ProgramRunner::run_without_kernel(const Once<Kernel>& kernel, void* const* ports, int width,
+                                       bool plain_products) const {
+  if (patience_ > 0 && usage_->runs.fetch_add(width, std::memory_order_relaxed) < patience_) {
+    interpreter_.get([this] { return std::make_unique<Interpreter>(program_); })
+        .run(ports, width, plain_products);
+    return;
+  }
+  const auto compile = [&] {
+    return std::make_unique<Kernel>(compile_kernel(program_, {width, plain_products}));
+  };
+  kernel.get(compile).run(ports, 1);
+}
+
+}  // namespace pullback::detail::integration
