@@ -41,6 +41,12 @@ class NestWriter {
                tails_[values_.depth(id)]);
       }
     }
+    for (const Nest::Prefetch& prefetch : nest_.prefetches) {
+      const std::int32_t offset = (flag++)->id;
+      const std::string address = values_.address(prefetch.buffer, prefetch.dtype, offset, 0);
+      values_.code(values_.depth(offset))
+          .line("call void @llvm.prefetch(ptr $p, i32 0, i32 3, i32 1)", {{'p', address}});
+    }
     return {values_.allocas(), assembled(), std::ssize(program_.steps())};
   }
 

@@ -39,6 +39,8 @@ class PackWriter {
   std::string pack(std::int32_t id);
   // One of them.
   std::string lane(std::int32_t id, int lane);
+  // Of the element that a lane has at `offset`.
+  std::string address(int buffer, DType dtype, std::int32_t offset, int lane);
   // One lane's element, or `lanes` adjacent ones from there on.
   std::string load(int buffer, DType dtype, std::int32_t offset, int lane, int lanes, Code& code);
   void store(int buffer, const std::string& value, DType dtype, std::int32_t offset, int lane,
@@ -66,8 +68,6 @@ class PackWriter {
   std::string operand(std::int32_t id, int lanes) { return lanes > 1 ? pack(id) : lane(id, 0); }
   std::string index(const Step& variable, int lanes, Code& code);
   std::string read(const Step& element, int lanes, Code& code);
-  // Of the element that a lane has at `offset`.
-  std::string address(int buffer, DType dtype, std::int32_t offset, int lane);
   [[nodiscard]] std::optional<Cell> cell_at(int buffer, DType dtype, std::int32_t offset) const;
   std::string call_text(const Step& call, int lanes);
   std::string iterate(std::int32_t id, Code& code);

@@ -18,6 +18,9 @@ enum Counter : std::uint8_t { number_port, remaining_port, going_port, counters 
 // A longer step gains more from threads than it loses by running as a plan.
 constexpr double most_step_cycles = 5e5;
 
+constexpr std::int64_t repacked_per_step = 256;
+constexpr std::int64_t most_repacked = 1 << 16;
+
 // The code does not depend on how many rows there are.
 ValueType stacked(ValueType row) {
   row.shape.insert(row.shape.begin(), Extent{static_cast<std::int64_t>(compiler::assumed_extent)});
@@ -94,6 +97,14 @@ void NativeLoop::advance(LoopState& state) const {
   };
   if (!native_->accepts(state.operands, size_of) || native_->cycles(size_of) > most_step_cycles) {
     return;
+  }
+  // A matrix that every step reads is worth laying out row by row, unless that would expand it.
+  for (auto x = state.operands.begin() + static_cast<std::ptrdiff_t>(carries_);
+       x != state.operands.end(); ++x) {
+    if (x->size() / repacked_per_step <= state.steps && x->size() <= most_repacked &&
+        std::ranges::count(x->strides(), 0) == 0) {
+      *x = x->contiguous();
+    }
   }
   bool plain_products = true;
   for (std::int64_t most = state.steps; most > 0;) {

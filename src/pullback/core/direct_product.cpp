@@ -187,11 +187,17 @@ bool multiply_in_strips(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) 
     for (Index k = 0; k < b.rows; k += strip_depth) {
       const Index depth = std::min(strip_depth, b.rows - k);
       for (Index column = 0; column < c.columns; column += 2 * lanes) {
-        const Index width = std::min(2 * lanes, c.columns - column);
+        Index width = std::min(2 * lanes, c.columns - column);
+        // A strip that sets its columns may set some again, and then needs no buffer.
+        const Index whole = width > lanes ? 2 * lanes : lanes;
+        const Index start = k == 0 && beta == 0 && whole <= c.columns
+                                ? std::min(column, c.columns - whole)
+                                : column;
+        width += column - start;
         const auto multiply =
             width > lanes ? multiply_strip<Registers, 2, T> : multiply_strip<Registers, 1, T>;
-        found |= multiply(alpha, a.block(row, k, height, depth), b.block(k, column, depth, width),
-                          k == 0 ? beta : 1, c.block(row, column, height, width));
+        found |= multiply(alpha, a.block(row, k, height, depth), b.block(k, start, depth, width),
+                          k == 0 ? beta : 1, c.block(row, start, height, width));
       }
     }
   }

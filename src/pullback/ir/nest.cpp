@@ -37,6 +37,10 @@ std::string Nest::structure() const {
                   {write.buffer, write.offset.id, write.value.id, static_cast<int>(write.fold),
                    write.is_whole ? 1 : 0, write.is_watched ? 1 : 0});
   }
+  fields.push_back(static_cast<int>(prefetches.size()));
+  for (const Prefetch& prefetch : prefetches) {
+    fields.insert(fields.end(), {prefetch.buffer, prefetch.offset.id});
+  }
   return std::string(reinterpret_cast<const char*>(fields.data()), fields.size() * sizeof(int)) +
          program.structure();
 }
@@ -102,6 +106,9 @@ std::vector<Scalar> roots_of(const Nest& nest) {
     if (flag.program != nullptr) {
       roots.push_back(flag);
     }
+  }
+  for (const Nest::Prefetch& prefetch : nest.prefetches) {
+    roots.push_back(prefetch.offset);
   }
   return roots;
 }

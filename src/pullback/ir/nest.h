@@ -38,6 +38,12 @@ struct Nest {
     bool is_watched = false;
   };
 
+  struct Prefetch {
+    int buffer = 0;
+    Scalar offset;
+    DType dtype = DType::float64;
+  };
+
   // Equal for two nests exactly when they are.
   [[nodiscard]] std::string structure() const;
 
@@ -45,6 +51,7 @@ struct Nest {
   std::vector<Loop> loops;  // The outermost is first.
   int lane_loop = -1;       // The one whose step is SIMD lanes. Others with steps are unrolled.
   std::vector<Write> writes;
+  std::vector<Prefetch> prefetches;
   // Bools, or undefined: a check has failed; a `chain` that was taken as a plain product is NaN.
   Scalar failed;
   Scalar spoiled;
@@ -80,7 +87,7 @@ std::vector<Variables> variables_of(const ScalarProgram& program);
 std::vector<bool> needed_steps(const ScalarProgram& program, const std::vector<Scalar>& roots,
                                bool plain_products);
 
-// The offsets and values of the writes, and then the flags that are defined.
+// The offsets and values of the writes, the flags that are defined, and the offsets to prefetch.
 std::vector<Scalar> roots_of(const Nest& nest);
 
 }  // namespace pullback::detail

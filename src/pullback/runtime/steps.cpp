@@ -8,8 +8,8 @@
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/described.h"
 #include "pullback/graph/graph_op.h"
-#include "pullback/runtime/sections.h"
 #include "pullback/runtime/plain_run.h"
+#include "pullback/runtime/sections.h"
 
 namespace pullback::detail {
 
@@ -79,6 +79,9 @@ void Steps::mark_last_reads() {
   Flags needed(graph_.types.size());
   for (const ValueId id : graph_.outputs) {
     needed[id] = true;
+  }
+  for (const Constant& constant : graph_.constants) {
+    needed[constant.id] = true;  // Machine code holds its own, but may have to fall back on these.
   }
   for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
     step->last_read.resize(step->inputs.size());

@@ -32,11 +32,20 @@ class Joiner {
   bool plan() {
     // By kind of loop, trip and input: the loops so far that have them.
     std::map<std::pair<std::string, ValueIds>, std::map<ValueId, std::vector<int>>> readers;
+    std::map<ValueId, int> counters;  // The loops that count their steps, by that count.
     for (int i = 0; i < std::ssize(graph_.instructions); ++i) {
       const Instruction& step = graph_.instructions[i];
       const auto* loop = nested_as<Joinable>(*step.op);
       if (loop == nullptr) {
         continue;
+      }
+      if (loop->counts_steps()) {
+        counters[step.outputs.back()] = i;
+        continue;
+      }
+      if (const auto counter = counters.find(step.inputs[loop->trip_inputs() - 1]);
+          counter != counters.end()) {
+        offer(i, {counter->second});
       }
       auto& alike = readers[{text(step.op->name(), step.op->attributes()),
                              part(step.inputs, 0, loop->trip_inputs())}];
@@ -97,7 +106,9 @@ class Joiner {
 
   // Whether the follower's inputs can be had before the leader runs. Checks keep their places.
   bool can_move(Follower& follower, int leader) const {
-    for (ValueIds pending = graph_.instructions[follower.loop].inputs; !pending.empty();) {
+    const Instruction& loop = graph_.instructions[follower.loop];
+    for (ValueIds pending = part(loop.inputs, nested_as<Joinable>(*loop.op)->trip_inputs());
+         !pending.empty();) {
       const int maker = makers_[pending.back()];
       pending.pop_back();
       if (maker < leader || !follower.moved.insert(maker).second) {

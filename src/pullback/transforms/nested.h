@@ -29,6 +29,10 @@ class Joinable {
   // How many of the first inputs say which steps a loop takes, or which side a branch does.
   [[nodiscard]] virtual std::size_t trip_inputs() const = 0;
 
+  // Whether its last output is how many steps it took. It then joins a loop of that many steps,
+  // which is given none of the inputs of its trip.
+  [[nodiscard]] virtual bool counts_steps() const { return false; }
+
   // The outputs of this operation and then those of `other`, from one. The two have the same name,
   // attributes and trip. An empty result declines, if that would save nothing or move a check.
   [[nodiscard]] virtual Arrays joined_with(const Arrays& inputs, const Op& other,

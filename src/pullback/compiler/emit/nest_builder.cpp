@@ -4,10 +4,14 @@
 
 #include "pullback/codegen/kernel_cache.h"
 #include "pullback/compiler/emit/plain_products.h"
+#include "pullback/compiler/emit/prefetch.h"
 #include "pullback/graph/scalar_array.h"
 
 namespace pullback::detail::compiler {
 namespace {
+
+// Half of the second-level cache.
+constexpr double remote_bytes = 256 << 10;
 
 class NestBuilder final
     : public MemoryReader {  // NOLINT(cppcoreguidelines-virtual-class-destructor)
@@ -179,6 +183,11 @@ BuiltNest build_nest(const Group& group, const Schedule& schedule,
   NestBuilder builder(*nest, group, setting);
   builder.build(schedule);
   BuiltNest built{nest, std::move(builder.buffers), std::move(builder.slots), {}};
+  std::vector<bool> remote;
+  for (const Buffer* buffer : built.buffers) {
+    remote.push_back(!loops.empty() && bytes_of(buffer->type) > remote_bytes);
+  }
+  add_prefetches(*nest, remote);
   const std::vector<Variables> variables = variables_of(nest->program);
   for (std::size_t k = 0; k < builder.writers.size() && !loops.empty(); ++k) {
     Nest::Write& write = nest->writes[k];

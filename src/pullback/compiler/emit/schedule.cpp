@@ -18,6 +18,9 @@ constexpr double step_cycles = 0.4;
 constexpr double load_cycles = 0.5;
 constexpr double lane_cycles = 1;      // To move one lane of a pack by itself.
 constexpr double far_line_cycles = 3;  // For a cache line that the next pass does not use.
+constexpr double step_latency = 3;
+constexpr double overlapped_cycles = 50;
+constexpr double long_chain = 300;
 constexpr double fold_latency = 4;
 constexpr double lane_fold_cycles = 6;
 constexpr double pass_cycles = 0.7;
@@ -50,6 +53,7 @@ class Scheduler {
       }
     };
     const std::vector<bool> needed = needed_steps(program, roots_of(draft), true);
+    std::vector<double> chains(needed.size());
     for (std::size_t id = 0; id < needed.size(); ++id) {
       const ScalarProgram::Step& step = program.steps()[id];
       if (needed[id] && step.primitive == Primitive::read) {
@@ -57,7 +61,12 @@ class Scheduler {
       } else if (needed[id] && step.dtype != DType::int64) {
         arithmetic_[variables[id]] += step_cycles * weight_of(step);
       }
+      for (const std::int32_t operand : step.operands) {
+        chains[id] = std::max(chains[id], operand >= 0 ? chains[operand] : 0);
+      }
       if (needed[id] && is_floating(step.dtype)) {
+        chains[id] += variables[id] != 0 ? step_latency * weight_of(step) : 0;
+        longest_chain_ = std::max(longest_chain_, chains[id]);
         item_bytes_ = std::max(item_bytes_, size_of(step.dtype));
         has_calls_ = has_calls_ || is_call(step);
         has_products_ = has_products_ || step.primitive == Primitive::fma;
@@ -93,7 +102,9 @@ class Scheduler {
       return;
     }
     for (int lanes = 4;
-         lanes <= 2 * lanes_in_register() && lanes <= loops_[trial.lanes_along].least; lanes *= 2) {
+         lanes <= (longest_chain_ > long_chain && !has_calls_ ? 4 : 2) * lanes_in_register() &&
+         lanes <= loops_[trial.lanes_along].least;
+         lanes *= 2) {
       trial.steps[trial.lanes_along] = lanes;
       consider(trial);
       for (int variable = 0; variable < count_ && has_products_; ++variable) {
@@ -149,8 +160,7 @@ class Scheduler {
     };
     for (const auto& [moving, each] : arithmetic_) {
       const bool varies = lanes > 1 && (moving & only_variable(trial.lanes_along)) != 0;
-      // A maths function is one long chain of steps, so two registers' worth overlap better.
-      add(moving, each * (varies ? registers : 1) * (has_calls_ && registers < 2 ? 1.2 : 1));
+      add(moving, each * (varies ? registers : 1));
     }
     for (const Access& access : accesses_) {
       add(access.moving, cycles_of(trial, access, registers));
@@ -160,6 +170,10 @@ class Scheduler {
       }
     }
     innermost += std::max(0.0, totals - most_total_registers) * 2;
+    // The CPU overlaps short passes. In a long one only further registers fill the waits of a
+    // chain.
+    const double waiting = std::max(0.0, longest_chain_ - overlapped_cycles) / 2;
+    innermost = std::hypot(innermost, waiting);
     return cycles + passes.back() * std::max(innermost, totals > 0 ? fold_latency : 0);
   }
 
@@ -231,6 +245,7 @@ class Scheduler {
   std::vector<Access> accesses_;
   std::map<Variables, double> arithmetic_;  // Cycles, by the variables that the steps depend on.
   std::size_t item_bytes_ = 0;
+  double longest_chain_ = 0;  // In cycles.
   bool has_calls_ = false;
   bool has_products_ = false;
   Schedule best_;

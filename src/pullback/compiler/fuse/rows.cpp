@@ -15,7 +15,7 @@ constexpr double least_large_cycles = 3e4;
 // What a product reads again for each tile must stay in the second-level cache.
 constexpr double most_shared_bytes = 256 << 10;
 // With longer rows a tile has too few of them to fill cache lines across, or outgrows that cache.
-constexpr double longest_crossed_row = 512;
+constexpr double crossed_row = 256;
 constexpr double fewest_crossed_rows = 64;
 constexpr double longest_cached_row = 32768;
 constexpr double fewest_rows = 8;
@@ -69,13 +69,15 @@ double volume_of(const Task& task) {
   return volume;
 }
 
-// Whether a tile would use only a little of each cache line of a row-major buffer.
-bool crosses_lines(const Statement& statement, const Use& use, int axis) {
+// The share of a row-major buffer's cache lines that a tile would fetch for nothing, roughly.
+double waste_of_crossing(const Statement& statement, const Use& use, int axis) {
+  if (statement.kind != Statement::Kind::sweep || use.dims.size() < 2 ||
+      use.dims.back().same != axis) {
+    return 0;
+  }
   const double rows = length_of(statement.axes[axis]);
-  return statement.kind == Statement::Kind::sweep && use.dims.size() > 1 &&
-         use.dims.back().same == axis &&
-         (compiler::volume_of(statement.axes) / rows > longest_crossed_row ||
-          rows < fewest_crossed_rows);
+  const double row = compiler::volume_of(statement.axes) / rows;
+  return rows < fewest_crossed_rows ? 2 : std::min(2.0, row / crossed_row);
 }
 
 class Chooser {
@@ -227,9 +229,9 @@ class Chooser {
         const Statement& statement = task.statements[k];
         for (const Use& use : joined(statement.reads, statement.writes)) {
           const bool is_dynamic = std::ranges::any_of(use.dims, &AxisUse::is_dynamic);
-          if (rows.axes[k] >= 0 && (is_dynamic || !kept.contains(use.buffer->id)) &&
-              crosses_lines(statement, use, rows.axes[k])) {
-            gain -= is_dynamic ? 16 * volume : 2 * bytes_of(use.buffer->type);
+          if (rows.axes[k] >= 0 && (is_dynamic || !kept.contains(use.buffer->id))) {
+            gain -= waste_of_crossing(statement, use, rows.axes[k]) *
+                    (is_dynamic ? 8 * volume : bytes_of(use.buffer->type));
           }
         }
       }

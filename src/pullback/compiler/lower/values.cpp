@@ -54,19 +54,18 @@ Source Lowerer::derived(ValueType type, Sources operands) {
       include(source.roots, source_of(extent.value)->roots);
     }
   }
-  source.scope = scope_;
-  source.value = instruction().outputs[0];
-  source.instruction = position_;
+  if (position_ < std::ssize(graph_.instructions)) {
+    source.scope = scope_;
+    source.value = instruction().outputs[0];
+    source.instruction = position_;
+  }
   return source;
 }
 
 // `view` with another first operand, which has the same elements.
 const Source* Lowerer::view_of(Source view, const Source* base) {
-  const Source& old = *std::exchange(view.operands[0], base);
-  std::erase_if(view.roots, [&](const Buffer* root) {
-    return contains(old.roots, root) && !root->type.shape.empty();
-  });
-  include(view.roots, base->roots);
+  view.operands[0] = base;
+  view.roots = derived(view.type, view.operands).roots;
   view.is_strided = base->is_strided && !view.regroups;
   view.is_whole = base->is_whole && have_one_volume(view.type.shape, base->type.shape);
   view.is_scattered = base->is_scattered && have_one_volume(view.type.shape, base->type.shape);
@@ -87,7 +86,6 @@ void Lowerer::lower_view(const Formula& formula) {
   }
   base = base->depth >= most_depth ? stored(base) : base;
   Sources operands = operands_;
-  operands.resize(formula.fails ? 1 : operands.size());
   operands[0] = base;
   Source source = derived(formula.outputs[0], std::move(operands));
   source.place = formula.place;

@@ -8,13 +8,12 @@
 #include "pullback/analysis/dependence.h"
 #include "pullback/control/loop/loop.h"
 #include "pullback/control/loop/loop_runner.h"
-#include "pullback/control/proven_degrees.h"
-#include "pullback/graph/lists.h"
-#include "pullback/graph/formula.h"
 #include "pullback/control/loop/loop_simplify.h"
-#include "pullback/graph/lists.h"
+#include "pullback/control/proven_degrees.h"
 #include "pullback/graph/consumer.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/graph_op.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/shape.h"
@@ -110,6 +109,13 @@ class LoopOp : public GraphOp,
   virtual LoopValues with_step(const Arrays& inputs, const Arrays& init, const Arrays& xs,
                                StagedStep step) const = 0;
 
+  Arrays join(const Arrays& inputs, const Loop& other) const {
+    return join_steps(loop(inputs), other,
+                      [&](const Arrays& init, const Arrays& xs, StagedStep step) {
+                        return with_step(inputs, init, xs, std::move(step));
+                      });
+  }
+
   Loop loop(const Arrays& inputs) const final {
     return {name(), runner_.body().graph(), runner_.layout(), part(inputs, controls_)};
   }
@@ -136,6 +142,7 @@ class Scan final : public Named<"scan", LoopOp>, public Joinable {
   Scan(Graph graph, const LoopLayout& layout, bool reverse)
       : Named(2, std::move(graph), layout, reverse), reverse_(reverse) {}
 
+  bool is_reverse() const { return reverse_; }
   std::string attributes() const override { return reverse_ ? "reverse" : ""; }
   OpTraits traits() const override { return runner().body().traits(); }
 
@@ -159,8 +166,7 @@ class Scan final : public Named<"scan", LoopOp>, public Joinable {
 
   Arrays joined_with(const Arrays& inputs, const Op& other,
                      const Arrays& other_inputs) const override {
-    return join_scans(loop(inputs), dynamic_cast<const Scan&>(other).loop(other_inputs),
-                      trip({inputs, {}}));
+    return join(inputs, dynamic_cast<const Scan&>(other).loop(other_inputs));
   }
 
   Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
@@ -223,7 +229,7 @@ class Scan final : public Named<"scan", LoopOp>, public Joinable {
 };
 
 // Control: whether it takes a first step.
-class While final : public Named<"while_loop", LoopOp> {
+class While final : public Named<"while_loop", LoopOp>, public Joinable {
  public:
   While(Graph graph, const LoopLayout& layout) : Named(1, std::move(graph), layout) {}
 
@@ -248,6 +254,21 @@ class While final : public Named<"while_loop", LoopOp> {
   }
 
   Arrays expand(const Arrays& /*inputs*/) const override { return {}; }
+
+  std::size_t trip_inputs() const override { return 1; }
+  bool counts_steps() const override { return true; }
+
+  // With the scan that pushes tangents forward. One that stacks must know its length beforehand.
+  Arrays joined_with(const Arrays& inputs, const Op& other,
+                     const Arrays& other_inputs) const override {
+    const auto* scan = dynamic_cast<const Scan*>(&other);
+    if (scan == nullptr || scan->is_reverse()) {
+      return {};
+    }
+    const Loop follower = static_cast<const HoldsLoop*>(scan)->loop(other_inputs);
+    const auto [carries, xs, ys, sums] = follower.layout;
+    return xs + ys + sums == 0 ? join(inputs, follower) : Arrays();
+  }
 
  private:
   Trip trip(const Primal& primal) const override { return Trip(primal.outputs.back()); }

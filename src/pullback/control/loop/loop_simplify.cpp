@@ -98,7 +98,7 @@ Arrays prune_loop(const Loop& loop, const LoopNeeds& needs, LoopMaker make) {
 }
 
 // Arrays of the carry that start equal are taken to stay so, until a step shows otherwise.
-Arrays join_scans(const Loop& first, const Loop& second, const Trip& trip) {
+Arrays join_steps(const Loop& first, const Loop& second, LoopMaker make) {
   const std::size_t carries = first.layout.carries;
   const Arrays starts = joined(first.init(), second.init());
   const Arrays all_xs = joined(first.xs(), second.xs());
@@ -122,18 +122,20 @@ Arrays join_scans(const Loop& first, const Loop& second, const Trip& trip) {
     const Arrays ys = joined(a.ys, b.ys);
     still_same = Classes(next, &same_carry);
     same_ys = Classes(ys);
-    return LoopValues{same_carry.distinct(next), same_ys.distinct(ys), joined(a.sums, b.sums)};
+    return LoopValues{same_carry.distinct(next), same_ys.distinct(ys), joined(a.sums, b.sums),
+                      a.control};
   };
   for (; same_carry.is_one_side_within_other(carries); same_carry = still_same) {
     const Arrays init = same_carry.distinct(starts);
     StagedStep staged = stage_step(first.name, init, xs, step);
     if (still_same.count() == same_carry.count()) {
-      const LoopValues both = apply_scan(trip, init, xs, std::move(staged));
+      const LoopValues both = make(init, xs, std::move(staged));
       const Arrays carry = same_carry.all(both.carry);
       const Arrays ys = same_ys.all(both.ys);
       const auto [ys_first, sums_first] = std::pair(first.layout.ys, first.layout.sums);
       return joined(part(carry, 0, carries), part(ys, 0, ys_first), part(both.sums, 0, sums_first),
-                    part(carry, carries), part(ys, ys_first), part(both.sums, sums_first));
+                    both.control.defined() ? Arrays{both.control} : Arrays(), part(carry, carries),
+                    part(ys, ys_first), part(both.sums, sums_first));
     }
   }
   return {};

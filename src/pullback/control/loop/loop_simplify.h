@@ -27,6 +27,6 @@ Arrays prune_loop(const Loop& loop, const LoopNeeds& needs, LoopMaker make);
 
 // The results of two scans over the same steps, from one that does their equal work once. Empty
 // unless one of them carries all that the other does.
-Arrays join_scans(const Loop& first, const Loop& second, const Trip& trip);
+Arrays join_steps(const Loop& first, const Loop& second, LoopMaker make);
 
 }  // namespace pullback::detail

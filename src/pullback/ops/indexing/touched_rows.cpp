@@ -7,7 +7,10 @@
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/size.h"
 
 namespace pullback::detail {
@@ -71,6 +74,24 @@ class TouchedRows final : public Named<"touched_rows", FlatOp> {
       output.elements.insert(output.elements.end(), indices.begin(), indices.end());
     }
     return {output};
+  }
+
+  // Counting a long vector's indices runs beside the scatter of their values.
+  Arrays simplify(const Arrays& inputs) const override {
+    constexpr std::int64_t least_repeats = 4;
+    const Size rows(inputs.end()[-2]);
+    Arrays shorter = inputs;
+    bool changed = false;
+    for (auto part = shorter.begin(); part != shorter.end() - 2; ++part) {
+      const Size& count = part->shape(-1);
+      if (part->rank() == 1 && rows.is_fixed() && count.is_fixed() &&
+          count.fixed() / least_repeats > rows.fixed()) {
+        const Array counts = scatter_add(ones({count}, DType::int64), *part, 0, rows);
+        *part = where(counts != 0, arange(rows), no_slice);
+        changed = true;
+      }
+    }
+    return changed ? apply_op(shared_from_this(), std::move(shorter)) : Arrays();
   }
 
  private:
