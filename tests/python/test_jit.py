@@ -30,13 +30,20 @@ def test_one_trace_serves_every_size():
 
 
 def test_a_new_size_or_new_numbers_compile_nothing():
-    def model(scale):
-        return pb.jit(pb.grad(lambda x: pb.sum(pb.tanh(scale * x[:, None] - x))))
+    def model(scale, shapes=None):
+        return pb.jit(pb.grad(lambda x: pb.sum(pb.tanh(scale * x[:, None] - x))), shapes=shapes)
 
-    model(0.123)(np.ones(20))
+    model(0.123, [(None,)])(np.ones(20))
     before = _core.kernels_compiled()
     for scale, n in ((0.456, 20), (0.123, 77), (-9.1, 2)):
-        model(scale)(np.ones(n))
+        model(scale, [(None,)])(np.ones(n))
+    assert _core.kernels_compiled() == before
+    # Fixed sizes have code for each short length, and for a few ranges of long ones.
+    for n in (20, 100):
+        model(0.123)(np.ones(n))
+    before = _core.kernels_compiled()
+    for n in (*range(17, 300), 2001):
+        model(10 + n / 7)(np.ones(n))
     assert _core.kernels_compiled() == before
 
 

@@ -119,7 +119,10 @@ def test_the_rule_refuses(folder, header):
 # Only the author of a new operation needs these, and includes them by name.
 FOR_NEW_OPERATIONS = {
     "ir/scalar.h",
+    "graph/algebra.h",
+    "graph/formula.h",
     "graph/scalar_array.h",
+    "ir/fold.h",
     "ir/scalar_program.h",
     "ops/elementwise/elementwise_op.h",
     "ops/elementwise_rule.h",
@@ -159,17 +162,11 @@ READS_TEXT = re.compile(
     """,
     re.VERBOSE,
 )
-STILL_READ_NAMES = {
-    "control/loop/native_step.cpp",
-    "ode/system/lower.cpp",
-    "runtime/row_work.cpp",
-    "transforms/unroll.cpp",
-}
 
 
 def test_no_pass_knows_an_operation_by_its_name():
     readers = {str(p.relative_to(SOURCE)) for p in sources() if READS_TEXT.search(p.read_text())}
-    assert readers - STILL_READ_NAMES == set()
+    assert readers == {"graph/op_key.h"}
 
 
 @pytest.mark.parametrize(

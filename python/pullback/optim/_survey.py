@@ -85,6 +85,8 @@ class Survey:
         weights, slopes = generic(axes.shape[1]), self._search.point.gradient @ axes
         if slopes.any():
             weights += np.copysign(1, weights @ slopes) * slopes / length(slopes)
+        # The failure of an axis with little weight would go unseen.
+        weights = np.copysign(np.maximum(np.abs(weights), np.abs(weights).max() / 2), weights)
         return self._holds(axes @ weights, lambda change: change @ axes, lambda step: step @ images)
 
     def _single_out(self, group: NDArray[np.intp]) -> None:
@@ -113,6 +115,12 @@ class Survey:
             self.radius = radius
             return self._mismatch(radius * direction, read, predict)
 
+        def holds_around(radius: float) -> bool:
+            """At one radius, the quartic wall of a curved valley may pass for a curvature."""
+            return mismatch(radius) <= _MISMATCH and any(
+                mismatch(other) <= _MISMATCH for other in (2 * radius, radius / 2)
+            )
+
         # Here the values too can show a slope that the gradient lacks.
         first = max(self._least, 2 * np.sqrt(self._search.slack))
         if not first < np.inf:
@@ -121,7 +129,7 @@ class Survey:
             return True
         least = max(self._least, self._search.unknowns.epsilon * first)
         rungs = int(np.ceil(np.log10(first / least) / 2))
-        if any(mismatch(r) <= _MISMATCH for r in np.geomspace(first, least, rungs + 1)[1:]):
+        if any(map(holds_around, np.geomspace(first, least, rungs + 1)[1:])):
             return True
         # If nothing has set a scale, the first radius is arbitrarily small.
         factor = 1e4 if first < 1e-100 else 30

@@ -1,5 +1,5 @@
 // From a graph to machine code. Its passes are in the folders `lower`, `fuse` and `emit`, and `run`
-// has what calls the result.
+// has what calls the result. `members.h` has the form for solves and roots.
 #pragma once
 
 #include <memory>
@@ -7,13 +7,10 @@
 #include <string>
 
 #include "pullback/core/function_ref.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/graph.h"
 
-namespace pullback {
-
-struct LoopFormula;
-
-namespace detail {
+namespace pullback::detail {
 
 namespace compiler {
 class NativeRegion;
@@ -83,5 +80,4 @@ class NativeLoop {
 // Nothing if a step computes a size, makes slices, or calls a solve or the host.
 std::optional<NativeLoop> compile(const LoopFormula& loop);
 
-}  // namespace detail
-}  // namespace pullback
+}  // namespace pullback::detail

@@ -4,8 +4,8 @@
 
 #include "pullback/control/body.h"
 #include "pullback/control/stored.h"
-#include "pullback/graph/lists.h"
 #include "pullback/core/slices.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"

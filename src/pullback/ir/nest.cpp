@@ -1,6 +1,8 @@
 #include "pullback/ir/nest.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 #include <span>
 
 namespace pullback::detail {
@@ -23,26 +25,53 @@ Pace pace_of_arithmetic(const ScalarProgram& program, const Step& step, Pace a, 
              : Pace{std::max(worse, Kind::steady)};
 }
 
+// With its operands renumbered.
+void append_step(const ScalarProgram& program, const Step& step,
+                 const std::vector<std::int32_t>& numbers, std::string& bytes) {
+  std::array<std::int32_t, 4> fields{static_cast<int>(step.primitive) << 8 |
+                                     static_cast<int>(step.dtype)};
+  std::ranges::transform(step.operands, fields.begin() + 1,
+                         [&](std::int32_t operand) { return operand < 0 ? -1 : numbers[operand]; });
+  bytes.append(reinterpret_cast<const char*>(fields.data()), sizeof fields);
+  bytes.append(reinterpret_cast<const char*>(&step.bits), sizeof step.bits);
+  if (step.primitive == Primitive::iterate) {
+    bytes += program.body(step)->structure();
+  }
+}
+
 }  // namespace
 
+// Of the steps that are needed alone. The others hold sizes, from the working out of offsets.
 std::string Nest::structure() const {
-  std::vector<int> fields{
-      static_cast<int>(loops.size()), lane_loop, failed.id, spoiled.id, plain_products ? 1 : 0,
-      static_cast<int>(writes.size())};
+  std::vector<Scalar> roots = roots_of(*this);
+  std::vector<std::int64_t> fields{
+      lane_loop,         plain_products ? 1 : 0, failed.id < 0 ? 0 : 1, spoiled.id < 0 ? 0 : 1,
+      std::ssize(loops), std::ssize(writes),     std::ssize(prefetches)};
   for (const Loop& loop : loops) {
-    fields.insert(fields.end(), {loop.variable, loop.extent.id, loop.step});
+    fields.insert(fields.end(), {loop.variable, loop.step});
+    roots.push_back(loop.extent);
   }
   for (const Write& write : writes) {
-    fields.insert(fields.end(),
-                  {write.buffer, write.offset.id, write.value.id, static_cast<int>(write.fold),
-                   write.is_whole ? 1 : 0, write.is_watched ? 1 : 0});
+    fields.insert(fields.end(), {write.buffer, static_cast<int>(write.fold), write.is_whole ? 1 : 0,
+                                 write.is_watched ? 1 : 0});
   }
-  fields.push_back(static_cast<int>(prefetches.size()));
   for (const Prefetch& prefetch : prefetches) {
-    fields.insert(fields.end(), {prefetch.buffer, prefetch.offset.id});
+    fields.insert(fields.end(), {prefetch.buffer, static_cast<int>(prefetch.dtype)});
   }
-  return std::string(reinterpret_cast<const char*>(fields.data()), fields.size() * sizeof(int)) +
-         program.structure();
+  const std::vector<bool> needed = needed_steps(program, roots, false);
+  std::vector<std::int32_t> numbers(needed.size());
+  std::exclusive_scan(needed.begin(), needed.end(), numbers.begin(), 0);
+  for (const Scalar root : roots) {
+    fields.push_back(numbers[root.id]);
+  }
+  fields.push_back(std::ranges::count(needed, true));
+  std::string bytes(reinterpret_cast<const char*>(fields.data()), fields.size() * sizeof fields[0]);
+  for (std::size_t id = 0; id < needed.size(); ++id) {
+    if (needed[id]) {
+      append_step(program, program.steps()[id], numbers, bytes);
+    }
+  }
+  return bytes;
 }
 
 std::vector<Pace> paces(const ScalarProgram& program, int variable) {

@@ -4,13 +4,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "pullback/codegen/kernel_cache.h"
-#include "pullback/ode/system/counts.h"
+#include "pullback/compiler/members.h"
 #include "pullback/core/memory.h"
 #include "pullback/core/memory_use.h"
 #include "pullback/graph/stage.h"
+#include "pullback/ode/system/counts.h"
 #include "pullback/python/bindings.h"
 #include "pullback/runtime/jit.h"
-#include "pullback/transforms/unroll.h"
 
 namespace pullback::python {
 namespace {
@@ -25,38 +25,33 @@ std::vector<std::string_view> operations_of(const detail::Executable& executable
 
 // `f(args)` as one kernel on scalars, if it unrolls.
 std::optional<ArrayList> run_unrolled(nb::handle f, const ArrayList& args) {
-  ScalarProgram program;
-  Tensors buffers;
-  const auto add_port = [&](const Tensor& buffer) {
-    buffers.push_back(buffer);
-    return program.add_port({buffer.dtype(), static_cast<std::int32_t>(buffer.size())});
-  };
-  detail::ConstantPool constants(program);
-  ScalarArrays inputs;
+  std::vector<double> rows;
+  detail::MemberLayout layout;
   for (const Array& arg : args) {
-    const int port = add_port(arg.value().contiguous());
-    ScalarArray& input = inputs.emplace_back(ScalarArray{{arg.dtype(), buffers.back().dims()}, {}});
-    for (int i = 0; i < buffers.back().size(); ++i) {
-      input.elements.push_back(program.load(port, i));
-    }
+    layout.inputs.push_back({0, std::ssize(rows)});
+    const Tensor x = arg.value().contiguous();
+    dispatch(x.dtype(), [&]<class T>(T) {
+      std::transform(x.data<T>(), x.data<T>() + x.size(), std::back_inserter(rows),
+                     detail::repacked<double, T>);
+    });
   }
+  layout.ports = {std::ssize(rows)};
   const detail::Staged staged = detail::stage("a test", detail::types_of(args), to_function(f));
-  const auto outputs = detail::unroll(staged.graph, inputs, program, constants, 100'000);
-  if (!outputs) {
+  const auto compiled = detail::compile(staged.graph, layout, {100'000});
+  if (compiled == nullptr) {
     return std::nullopt;
   }
+  ScalarProgram& program = compiled->program;
+  std::vector<void*> ports{rows.data(), compiled->constants.data()};
   ArrayList results;
-  for (const ScalarArray& output : *outputs) {
-    const int port = add_port(Tensor::empty(output.type));
-    results.emplace_back(buffers.back());
-    for (int i = 0; i < buffers.back().size(); ++i) {
+  for (const ScalarArray& output : compiled->outputs) {
+    const Tensor result = Tensor::empty(output.type);
+    const int port = program.add_port({result.dtype(), static_cast<std::int32_t>(result.size())});
+    for (int i = 0; i < result.size(); ++i) {
       program.store(port, i, output.elements[i]);
     }
-  }
-  std::vector<double> numbers = constants.values();
-  std::vector<void*> ports{numbers.data()};
-  for (const Tensor& buffer : buffers) {
-    ports.push_back(buffer.mutable_data());
+    ports.push_back(result.mutable_data());
+    results.emplace_back(result);
   }
   detail::compile_kernel(program, {}).run(ports.data(), 1);
   return results;

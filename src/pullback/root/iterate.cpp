@@ -8,12 +8,12 @@
 #include "pullback/core/lazy.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/graph/stage.h"
+#include "pullback/ir/literals.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/root/lane_loop.h"
 #include "pullback/runtime/plan.h"
 #include "pullback/transforms/simplify.h"
-#include "pullback/transforms/unroll.h"
 
 namespace pullback::detail {
 namespace {

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <bit>
 #include <utility>
 
+#include "pullback/compiler/members.h"
 #include "pullback/core/host.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/ir/scalar.h"
 #include "pullback/root/iterate.h"
-#include "pullback/transforms/unroll.h"
 
 namespace pullback::detail {
 namespace {
@@ -21,24 +20,6 @@ constexpr int first_input_row = 2;
 
 // About 50 microseconds of a small problem.
 constexpr std::int64_t members_per_task = 512;
-
-// Any value as a double, exactly.
-Scalar packed(Scalar x) {
-  return x.dtype() == DType::int64 ? bitcast(x, DType::float64) : convert(x, DType::float64);
-}
-
-Scalar unpacked(Scalar x, DType dtype) {
-  return dtype == DType::int64 ? bitcast(x, dtype) : convert(x, dtype);
-}
-
-template <class To, class From>
-To repacked(From x) {
-  if constexpr (std::is_same_v<To, std::int64_t> || std::is_same_v<From, std::int64_t>) {
-    return std::bit_cast<To>(x);
-  } else {
-    return static_cast<To>(x);
-  }
-}
 
 std::optional<TensorTypes> fixed_input_types(const Graph& graph) {
   TensorTypes types;
@@ -146,32 +127,26 @@ void store_step(ScalarProgram& body, const ScalarArrays& state, const ScalarArra
 std::optional<LaneLoop> LaneLoop::unroll(const Graph& graph, std::int64_t max_steps,
                                          std::int64_t step_budget) {
   const std::optional<TensorTypes> types = fixed_input_types(graph);
-  std::int64_t rows = first_input_row;
+  MemberLayout layout{.ports = {first_input_row}, .inputs = {}};
   for (const TensorType& type : types.value_or(TensorTypes())) {
-    rows += element_count(type.dims);
+    layout.inputs.push_back({0, layout.ports[0]});
+    layout.ports[0] += element_count(type.dims);
   }
-  if (!types || rows > step_budget) {
+  if (!types || layout.ports[0] > step_budget) {
     return std::nullopt;
   }
-  auto body = std::make_shared<ScalarProgram>();
-  body->add_port({.count = static_cast<std::int32_t>(rows)});
-  ScalarArrays inputs;
-  int row = first_input_row;
-  for (const TensorType& type : *types) {
-    ScalarArray& input = inputs.emplace_back(ScalarArray{type, {}});
-    for (std::int64_t i = 0; i < element_count(type.dims); ++i) {
-      input.elements.push_back(unpacked(body->load(0, row++), type.dtype));
-    }
-  }
-  ConstantPool constants(*body);
-  const auto next = detail::unroll(graph, inputs, *body, constants, step_budget);
-  if (!next || !constants.values().empty()) {
+  const std::shared_ptr<MemberProgram> step = compile(graph, layout, {step_budget});
+  if (step == nullptr || !step->constants.empty()) {
     return std::nullopt;
   }
-  store_step(*body, inputs, *next, max_steps);
+  ScalarArrays state;
+  for (std::size_t k = 0; k < step->outputs.size(); ++k) {
+    state.push_back(load_packed(step->program, layout.inputs[k], (*types)[k]));
+  }
+  store_step(step->program, state, step->outputs, max_steps);
   LaneLoop loop;
-  loop.body_ = std::move(body);
-  loop.outputs_ = next->size();
+  loop.body_ = {step, &step->program};
+  loop.outputs_ = state.size();
   loop.kernels_ = std::make_shared<std::array<Lazy<Kernel>, 2>>();
   return loop;
 }

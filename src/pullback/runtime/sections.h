@@ -1,5 +1,5 @@
-// A very long graph, as from an unrolled Python loop, is cut into sections. Those repeat, so few are
-// compiled, and the time and the memory that it takes stay in proportion to its length.
+// A very long graph, as from an unrolled Python loop, is cut into sections. Those repeat, so few
+// are compiled, and the time and the memory that it takes stay in proportion to its length.
 #pragma once
 
 #include "pullback/graph/graph.h"

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "pullback/graph/node.h"
+#include "pullback/graph/op_key.h"
 #include "pullback/transforms/nested.h"
 
 namespace pullback::detail {
@@ -35,8 +36,7 @@ bool is_same_op(const Op& a, const Op& b) {
     return traits.mergeable || !traits.never_folds;
   }
   const auto* holder = nested_as<Prunable>(a);
-  if ((holder == nullptr && !(traits.mergeable && b.traits().mergeable)) || a.name() != b.name() ||
-      a.attributes() != b.attributes()) {
+  if ((holder == nullptr && !(traits.mergeable && b.traits().mergeable)) || !have_one_key(a, b)) {
     return false;
   }
   return holder == nullptr || holder->holds_same(b);

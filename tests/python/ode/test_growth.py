@@ -84,6 +84,18 @@ def test_ten_times_the_model(model, method, first_gradient):
     assert sum(modules) < 10_000
 
 
+@pytest.mark.parametrize("method", ["dopri5", "rodas5p"])
+@pytest.mark.parametrize("sizes", [(3, 4, 7), (40, 41, 55), (1500, 1501, 2000)])
+def test_a_model_in_arrays_compiles_nothing_for_a_new_size(sizes, method, first_gradient):
+    def model(n):
+        rates = np.linspace(1, 2, n)
+        total = lambda k: pb.sum(end(lambda t, y, k: -k * y * y, np.ones(n), 1.0, k, method=method))
+        return total, rates, -1 / (1 + rates) ** 2
+
+    first_gradient(*model(sizes[0]))
+    assert [first_gradient(*model(n))[1] for n in sizes[1:]] == [[], []]
+
+
 def test_more_events_than_a_byte_counts():
     """Event k adds k, so no event can stand in for another."""
     events = [Event.at([k + 0.5], lambda t, y, _, i, k=k: y + k) for k in range(600)]

@@ -115,7 +115,7 @@ std::vector<MemoryReader::Factors> MemoryReader::strides_of(const Buffer& buffer
     if (d == order.back()) {
       break;
     }
-    if (d == home.row_dim && storage_.fixed_tile() > 0) {
+    if (d == home.row_dim && storage_.has_literal_tile()) {
       stride.fixed *= capacity_for(storage_.fixed_tile());
     } else if (d == home.row_dim || !shape[d].is_fixed()) {
       stride.open = stride.open *

@@ -1,6 +1,7 @@
 #include "pullback/compiler/emit/program.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "pullback/compiler/lower/probe.h"
@@ -13,13 +14,18 @@ namespace {
 
 constexpr double near_bytes = 16 << 10;
 
+// A schedule sees a long extent only to within a factor of four, so that many sizes share one.
+double nominal(double length) {
+  return length <= largest_literal ? length : 2 * std::pow(4, std::ceil(std::log2(length) / 2) - 1);
+}
+
 std::vector<LoopFacts> facts_of(const Group& group, const Storage& storage) {
   std::vector<LoopFacts> facts;
   for (const Extent& extent : group.loops) {
     const std::int64_t least =
         extent.is_fixed() ? std::min(extent.fixed, largest_literal) : row_quantum;
-    facts.push_back(
-        {length_of(extent), least, length_of(extent) <= largest_literal, !extent.is_fixed()});
+    facts.push_back({nominal(length_of(extent)), least, length_of(extent) <= largest_literal,
+                     !extent.is_fixed()});
   }
   if (group.has_rows) {
     const std::int64_t tile = storage.fixed_tile();

@@ -40,18 +40,21 @@ Storage::Storage(const Region& region, const Block& block)
   }
   note_uses(block);
   assign_rooms();
-  const bool has_fixed_rows = std::ranges::all_of(region.statements, [](const Placed& placed) {
-    Extents others = placed.statement->axes;
-    if (placed.row_axis >= 0) {
-      others.erase(others.begin() + placed.row_axis);
+  Extents across;
+  for (const auto& [statement, row_axis] : region.statements) {
+    for (int axis = 0; axis < std::ssize(statement->axes); ++axis) {
+      if (axis != row_axis) {
+        across.push_back(statement->axes[axis]);
+      }
     }
-    return is_fixed(others);
-  });
-  if (region.rows && has_fixed_rows) {
+  }
+  if (region.rows && is_fixed(across)) {
     fixed_tile_ = tile_for([](const Extent& extent) { return length_of(extent); });
+    has_literal_tile_ = std::ranges::all_of(
+        across, [](const Extent& extent) { return extent.fixed <= largest_literal; });
   }
   for (Room& room : rooms_) {
-    room.is_literal = room.is_literal && (!room.has_rows || fixed_tile_ > 0);
+    room.is_literal = room.is_literal && (!room.has_rows || has_literal_tile_);
   }
   for (const Buffer* buffer : locals_) {
     homes_[buffer].fastest = fastest_axis(buffer, *lives_.at(buffer).maker);

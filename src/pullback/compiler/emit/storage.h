@@ -44,6 +44,8 @@ class Storage {
 
   // Zero if it depends on open sizes.
   [[nodiscard]] std::int64_t fixed_tile() const { return fixed_tile_; }
+  // Whether that is written into the code, which it is unless a long extent decides it.
+  [[nodiscard]] bool has_literal_tile() const { return has_literal_tile_; }
   // From the shapes alone, since it decides how sums round.
   [[nodiscard]] std::int64_t tile_for(FunctionRef<double(const Extent&)> length) const;
   // Whether every tile has `row_quantum` rows or more.
@@ -79,6 +81,7 @@ class Storage {
   std::unordered_map<const Buffer*, Revisit> revisits_;
   std::vector<Room> rooms_;
   std::int64_t fixed_tile_ = 0;
+  bool has_literal_tile_ = false;
 };
 
 // A tile's stride in a room: the last tile may be longer than the others.

@@ -21,6 +21,8 @@ constexpr double most_parts = 32;
 // To clear an element of a part's total, and to fold it into the first's.
 constexpr double total_cycles = 2;
 constexpr double most_share_of_totals = 0.05;
+// An array with too many elements may never be stored, and only plain evaluation would refuse it.
+constexpr double endless_cycles = 1e16;
 
 void add_sizes(const Extents& shape, ValueIds& sizes) {
   for (const Extent& extent : shape) {
@@ -97,7 +99,7 @@ NativeRegion::NativeRegion(std::shared_ptr<const Flow> flow, Region region)
 bool NativeRegion::accepts(const Tensors& inputs, SizeOf size_of) const {
   return std::ranges::none_of(inputs, [](const Tensor& x) { return x.slices() != nullptr; }) &&
          std::ranges::all_of(sizes_, [&](ValueId size) { return size_of(size) > 0; }) &&
-         !(flow_->densifies && forbids_densifying());
+         cycles(size_of) < endless_cycles && !(flow_->densifies && forbids_densifying());
 }
 
 double NativeRegion::cycles(SizeOf size_of) const {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "pullback/graph/lists.h"
 #include "pullback/graph/algebra.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/chain.h"

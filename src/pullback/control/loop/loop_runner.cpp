@@ -5,16 +5,30 @@
 
 #include "pullback/control/loop/step_sum.h"
 #include "pullback/core/host.h"
-#include "pullback/graph/lists.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/formula.h"
 #include "pullback/graph/graph_op.h"
+#include "pullback/graph/lists.h"
 
 namespace pullback::detail {
 namespace {
 
 Tensor row_of(const Tensor& x, std::int64_t number) {
   return x.view(part(x.dims(), 1), part(x.strides(), 1), number * x.stride(0));
+}
+
+// With the graphs that its operations hold.
+std::string listing(const Graph& graph) {
+  std::string lines = text("inputs ", declarations_text(graph, graph.inputs), "\n");
+  for (const Instruction& instruction : graph.instructions) {
+    lines += text(to_text(graph, instruction), "\n");
+    if (const auto* holder = dynamic_cast<const GraphOp*>(instruction.op.get())) {
+      for (const Graph* held : holder->graphs()) {
+        lines += indented(listing(*held));
+      }
+    }
+  }
+  return text(lines, "outputs ", values_text(graph, graph.outputs), "\n");
 }
 
 }  // namespace
@@ -94,13 +108,7 @@ std::string LoopRunner::describe() const {
   if (!native() || !native()->has_short_steps()) {
     return text("each step:\n", indented(body_.plan().describe()));
   }
-  const Graph& step = body_.plan().graph();
-  std::string lines = text("inputs ", declarations_text(step, step.inputs), "\n");
-  for (const Instruction& instruction : step.instructions) {
-    lines += text(to_text(step, instruction), "\n");
-  }
-  lines += text("outputs ", values_text(step, step.outputs), "\n", native()->describe());
-  return text("native loop:\n", indented(lines));
+  return text("native loop:\n", indented(listing(body_.plan().graph()) + native()->describe()));
 }
 
 }  // namespace pullback::detail

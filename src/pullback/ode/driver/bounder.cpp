@@ -74,7 +74,7 @@ void Bounder::refresh(int lane) {
     return;
   }
   versions_[lane] = group_.mode_versions[lane];
-  const auto& layout = program_.routine->lowered()->program.ports();
+  const auto& layout = program_.routine->lowered()->program().ports();
   void* ports[Routine::max_ports];
   program_.routine->bind({nullptr, group_.modes.data(), nullptr, nullptr}, group_.parameters,
                          only(lane), ports);

@@ -72,7 +72,7 @@ std::vector<StepKind> kinds_of(const ScalarProgram& program) {
 BoundedProgram::BoundedProgram(const Routine& routine, const std::vector<StepKind>& kinds,
                                const std::vector<int>& outputs)
     : routine(&routine) {
-  const auto& all = routine.lowered()->program.steps();
+  const auto& all = routine.lowered()->program().steps();
   Flags needed(all.size());
   Flags enclosed(all.size());
   for (const int output : outputs) {

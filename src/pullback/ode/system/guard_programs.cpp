@@ -17,12 +17,12 @@ GuardPrograms::GuardPrograms(const System& system) {
     }
   }
   const std::vector<StepKind> kinds =
-      routine != nullptr ? kinds_of(routine->lowered()->program) : std::vector<StepKind>();
+      routine != nullptr ? kinds_of(routine->lowered()->program()) : std::vector<StepKind>();
   std::vector<Index> unbounded;
   for (const GuardGroup& group : problem.groups) {
     const bool is_there = routine != nullptr && (has_all || (group.dependence & on_state) == 0);
     for (Index guard = group.first; guard < group.first + group.count; ++guard) {
-      const StepKind kind = is_there ? kinds[routine->lowered()->program.stores()[guard].value]
+      const StepKind kind = is_there ? kinds[routine->lowered()->program().stores()[guard].value]
                                      : StepKind{Variation::opaque};
       const bool is_opaque = kind.variation == Variation::opaque;
       (is_opaque ? unbounded : kind.reads_state ? watched : timed).push_back(guard);
@@ -33,7 +33,7 @@ GuardPrograms::GuardPrograms(const System& system) {
       std::vector<int> steps;
       steps.reserve(guards.size());
       for (const Index guard : guards) {
-        steps.push_back(routine->lowered()->program.stores()[guard].value);
+        steps.push_back(routine->lowered()->program().stores()[guard].value);
       }
       return BoundedProgram(*routine, kinds, steps);
     };

@@ -1,11 +1,8 @@
-// From a blueprint to a scalar program.
-#include <cmath>
+// Where a blueprint's arrays lie among the stepper's buffers, for `compile`.
 #include <utility>
 
 #include "pullback/graph/stage.h"
-#include "pullback/ir/scalar.h"
 #include "pullback/ode/system/routine.h"
-#include "pullback/transforms/unroll.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -18,49 +15,14 @@ Index size_of_all(const TensorTypes& types, std::size_t first, std::size_t count
   return size;
 }
 
-Flags values_read(const Graph& graph) {
-  Flags read(graph.types.size());
-  for (const Instruction& instruction : graph.instructions) {
-    for (const ValueId id : instruction.inputs) {
-      read[id] = true;
-    }
-  }
-  for (const ValueId id : graph.outputs) {
-    read[id] = true;
-  }
-  return read;
-}
-
-// Counting the steps of the bulkiest operations is far cheaper than emitting them.
-Index bulk_steps(const Graph& graph) {
-  Index steps = 0;
-  for (const Instruction& instruction : graph.instructions) {
-    if (instruction.op->name() == "matmul") {
-      Index own = graph.types[instruction.inputs[0]].shape.back().fixed;
-      for (const Extent& extent : graph.types[instruction.outputs[0]].shape) {
-        own *= extent.fixed;
-      }
-      steps += 2 * own;
-    } else if (instruction.op->name() == "searchsorted") {
-      // It unrolls to a scan of the table, which is soon dearer to compile than a plan is to run.
-      steps += 64 * graph.types[instruction.inputs[0]].shape.back().fixed;
-    }
-  }
-  return steps;
-}
-
-// Where the program finds an input of the graph. It cannot read one that has no row.
-struct Place {
-  int port = 0;
-  Index row = -1;
-};
+using Place = MemberLayout::Rows;
 
 class Lowering {
  public:
-  Lowering(const Blueprint& blueprint, const ParameterLayout& layout, Index step_budget)
+  Lowering(const Blueprint& blueprint, const ParameterLayout& layout, StepLimit limit)
       : blueprint_(blueprint),
         layout_(layout),
-        step_budget_(step_budget),
+        limit_(limit),
         inputs_(fixed_types(blueprint.graph, blueprint.graph.inputs)),
         outputs_(fixed_types(blueprint.graph, blueprint.graph.outputs)),
         extra_(static_cast<int>(blueprint.inputs.size() + blueprint.outputs.size())) {
@@ -115,105 +77,49 @@ class Lowering {
  private:
   std::unique_ptr<Lowered> emit(const Graph& graph, const std::vector<Place>& places,
                                 Index hoisted_rows) const {
-    const Flags read = values_read(graph);
-    const TensorTypes types = fixed_types(graph, graph.inputs);
-    Index loads = 0;
-    for (std::size_t i = 0; i < types.size(); ++i) {
-      if (read[graph.inputs[i]]) {
-        loads += places[i].row < 0 ? step_budget_ + 1 : element_count(types[i].dims);
-      }
-    }
-    if (loads > step_budget_) {
-      return nullptr;
-    }
-    auto lowered = std::make_unique<Lowered>();
-    lowered->hoisted_rows = hoisted_rows;
-    add_ports(*lowered);
-    ConstantPool constants(lowered->program);
-    ScalarArrays inputs;
-    for (std::size_t i = 0; i < types.size(); ++i) {
-      inputs.push_back({types[i]});
-      if (read[graph.inputs[i]]) {
-        load(lowered->program, places[i], inputs.back());
-      }
-    }
-    const auto outputs = unroll(graph, inputs, lowered->program, constants, step_budget_);
-    if (!outputs) {
-      return nullptr;
-    }
-    store(lowered->program, *outputs);
-    lowered->constants = constants.values();
-    return lowered;
-  }
-
-  void add_ports(Lowered& lowered) const {
-    const auto add = [&](Index rows) {
-      lowered.program.add_port({.count = static_cast<std::int32_t>(rows)});
-    };
+    MemberLayout members{.ports = {}, .inputs = places, .heeds_checks = blueprint_.heeds_checks};
     std::size_t next = 0;
     for (const int count : blueprint_.inputs) {
-      add(size_of_all(inputs_, std::exchange(next, next + count), count));
+      members.ports.push_back(size_of_all(inputs_, std::exchange(next, next + count), count));
     }
-    next = 0;
-    for (const int count : blueprint_.outputs) {
-      add(size_of_all(outputs_, std::exchange(next, next + count), count));
+    const Index slice_rows = place_outputs(members);
+    members.ports.insert(members.ports.end(),
+                         {layout_.rows, layout_.cotangent_rows, hoisted_rows, slice_rows});
+    std::unique_ptr<const MemberProgram> code = compile(graph, members, limit_);
+    if (code == nullptr) {
+      return nullptr;
     }
-    for (const Contribution& contribution : blueprint_.contributions) {
-      lowered.slice_rows += contribution.axis < 0 ? 0 : size_of_all(outputs_, next, 2);
-      next += contribution.axis < 0 ? 1 : 2;
-    }
-    for (const Index rows :
-         {layout_.rows, layout_.cotangent_rows, lowered.hoisted_rows, lowered.slice_rows}) {
-      add(rows);
-    }
+    return std::make_unique<Lowered>(
+        Lowered{.code = std::move(code), .hoisted_rows = hoisted_rows, .slice_rows = slice_rows});
   }
 
-  static void load(ScalarProgram& program, Place place, ScalarArray& array) {
-    const DType dtype = array.type.dtype;
-    for (Index i = 0; i < element_count(array.type.dims); ++i) {
-      const Scalar stored = program.load(place.port, static_cast<int>(place.row + i));
-      array.elements.push_back(dtype == DType::int64 ? bitcast(stored, dtype)
-                                                     : convert(stored, dtype));
-    }
-  }
-
-  void store(ScalarProgram& program, const ScalarArrays& outputs) const {
-    auto next = outputs.begin();
-    const Scalar failed = program.failed();
-    const bool checked = blueprint_.heeds_checks && program.literal_value(failed) != 0.0;
-    const auto append = [&](int port, int& row, int count) {
+  // Adds the ports of the output buffers. Returns the rows of the contributions that are slices.
+  Index place_outputs(MemberLayout& members) const {
+    const auto append = [&](int port, Index& row, int count) {
       for (; count > 0; --count) {
-        for (const Scalar element : (next++)->elements) {
-          const Scalar value = convert(element, DType::float64);
-          program.store(port, row++, checked ? select(failed, std::nan(""), value) : value);
-        }
+        const Index size = element_count(outputs_[members.outputs.size()].dims);
+        members.outputs.push_back({port, std::exchange(row, row + size)});
       }
     };
-    int port = static_cast<int>(blueprint_.inputs.size());
     for (const int count : blueprint_.outputs) {
-      int row = 0;
-      append(port++, row, count);
+      const auto port = static_cast<int>(members.ports.size());
+      append(port, members.ports.emplace_back(), count);
     }
-    int slice_row = 0;
+    Index slice_rows = 0;
     for (const Contribution& contribution : blueprint_.contributions) {
       if (contribution.axis >= 0) {
-        append(extra_ + slices_port, slice_row, 2);
-        continue;
-      }
-      auto row = static_cast<int>(layout_.slots[contribution.slot].cotangent_row);
-      for (const Scalar element : (next++)->elements) {
-        if (program.literal_value(element) != 0.0) {
-          const Scalar sum = program.load(extra_ + cotangents_port, row);
-          program.store(extra_ + cotangents_port, row, sum + convert(element, DType::float64));
-        }
-        ++row;
+        append(extra_ + slices_port, slice_rows, 2);
+      } else {
+        members.outputs.push_back(
+            {extra_ + cotangents_port, layout_.slots[contribution.slot].cotangent_row, true});
       }
     }
+    return slice_rows;
   }
 
   const Blueprint& blueprint_;
   const ParameterLayout& layout_;
-  Index step_budget_;
+  StepLimit limit_;
   TensorTypes inputs_;
   TensorTypes outputs_;
   int extra_;  // The first port after the buffers.
@@ -240,13 +146,11 @@ TensorTypes fixed_types(const Graph& graph, const ValueIds& ids) {
 
 std::unique_ptr<const Lowered> lower(const Blueprint& blueprint, const ParameterLayout& layout,
                                      StepBudget budget) {
-  if (bulk_steps(blueprint.graph) > budget.bulk) {
-    return nullptr;
+  if (auto whole = Lowering(blueprint, layout, {budget.whole, budget.bulk}).whole()) {
+    return whole;
   }
-  std::unique_ptr<Lowered> lowered = Lowering(blueprint, layout, budget.whole).whole();
-  return lowered != nullptr || !blueprint.has_modes
-             ? std::move(lowered)
-             : Lowering(blueprint, layout, budget.hoisted).hoisted();
+  return blueprint.has_modes ? Lowering(blueprint, layout, {budget.hoisted, budget.bulk}).hoisted()
+                             : nullptr;
 }
 
 }  // namespace pullback::detail::integration

@@ -33,9 +33,9 @@ Index steps_compiled(const ScalarProgram& program) {
 
 }  // namespace
 
-ProgramRunner::ProgramRunner(const ScalarProgram& program, Index shared_by) : program_(program) {
+ProgramRunner::ProgramRunner(const ScalarProgram& program, Index free_steps) : program_(program) {
   const Index cost = steps_compiled(program) + overhead_steps;
-  const Index owed = cost - (free_steps + overhead_steps) / shared_by;
+  const Index owed = cost - free_steps;
   if (owed <= 0 || has_loop(program)) {
     return;
   }

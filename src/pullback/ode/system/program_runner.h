@@ -14,11 +14,8 @@ namespace pullback::detail::integration {
 
 class ProgramRunner {
  public:
-  // The solve compiles this many steps at once, which takes 0.1 s or less. Programs of which there
-  // may be any number, as there is one for each event, divide that among them.
-  static constexpr Index free_steps = 1000;
-
-  ProgramRunner(const ScalarProgram& program, Index shared_by);
+  // It is compiled at once if that costs at most `free_steps`, a kernel's overhead included.
+  ProgramRunner(const ScalarProgram& program, Index free_steps);
 
   void run(void* const* ports, int width, bool plain_products) const {
     const Once<Kernel>& kernel =

@@ -99,8 +99,9 @@ PulseProgram::PulseProgram(const System& system) {
     }
     const Routine& routine = system.routine(kind);
     if (routine.lowered() != nullptr) {
-      const std::vector<StepKind> kinds = kinds_of(routine.lowered()->program);
-      program = BoundedProgram(routine, kinds, bounded_frontier(routine.lowered()->program, kinds));
+      const std::vector<StepKind> kinds = kinds_of(routine.lowered()->program());
+      program =
+          BoundedProgram(routine, kinds, bounded_frontier(routine.lowered()->program(), kinds));
       has_kinks = problem.has_loose_kinks && kind == FormKind::pulses;
       add_features(*this, problem.is_arbitrary);
       return;

@@ -133,10 +133,10 @@ Routine::Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget 
   if (lowered_ == nullptr) {
     return;
   }
-  steps_built += std::ssize(lowered_->program.steps());
+  steps_built += std::ssize(lowered_->program().steps());
   prepare_runners();
   if (blueprint_.is_hot) {
-    const auto& steps = lowered_->program.steps();
+    const auto& steps = lowered_->program().steps();
     const auto is_chain = [](const auto& step) { return step.primitive == Primitive::chain; };
     tries_plain_products_ = std::count_if(steps.begin(), steps.end(), is_chain) >= fewest_chains;
     output_rows_ = blueprint_.outputs[0] * element_count(output_types_[0].dims);
@@ -144,7 +144,7 @@ Routine::Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget 
 }
 
 void Routine::prepare_runners() {
-  const ScalarProgram* program = &lowered_->program;
+  const ScalarProgram* program = &lowered_->program();
   if (blueprint_.has_modes && element_count(input_types_[1].dims) > 0) {
     const int extra = static_cast<int>(program->ports().size()) - extra_ports;
     const int steady[] = {1, extra + values_port, extra + hoisted_port, extra + constants_port};
@@ -155,9 +155,9 @@ void Routine::prepare_runners() {
     }
   }
   if (split_.steady != nullptr) {
-    steady_runner_.emplace(*split_.steady, blueprint_.peers);
+    steady_runner_.emplace(*split_.steady, blueprint_.free_steps);
   }
-  runner_.emplace(split_.moving != nullptr ? *split_.moving : *program, blueprint_.peers);
+  runner_.emplace(split_.moving != nullptr ? *split_.moving : *program, blueprint_.free_steps);
 }
 
 void Routine::run(Buffers buffers, Parameters& parameters, Mask lanes) const {
@@ -199,7 +199,7 @@ Mask Routine::bind(Buffers buffers, Parameters& parameters, Mask lanes, void** p
   ports[values_port] = parameters.values.data();
   ports[cotangents_port] = parameters.cotangents.data();
   ports[hoisted_port] = ports[slices_port] = nullptr;
-  ports[constants_port] = const_cast<double*>(lowered_->constants.data());
+  ports[constants_port] = const_cast<double*>(lowered_->code->constants.data());
   if (lowered_->prelude || lowered_->slice_rows > 0) {
     const Hoisted& hoisted = hoist(buffers.begin()[1], parameters, lanes);
     ports[hoisted_port] = hoisted.values.data();

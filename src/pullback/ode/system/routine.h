@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "pullback/compiler/members.h"
 #include "pullback/graph/graph.h"
 #include "pullback/ir/scalar_program.h"
 #include "pullback/ode/model/cache.h"
@@ -42,8 +43,8 @@ struct Blueprint {
   bool is_hot = false;
   // Whether a look-up at an index that varies may read its whole table, so as to unroll.
   bool masks_lookups = false;
-  // How many routines like it there may be, which share what a solve compiles at once.
-  Index peers = 1;
+  // A program of more steps than this is interpreted at first.
+  Index free_steps = 0;
 };
 
 // A blueprint as a scalar program. Its ports are the buffers, and then these.
@@ -57,11 +58,12 @@ enum ExtraPort : std::uint8_t {
 };
 
 struct Lowered {
-  ScalarProgram program;
-  std::vector<double> constants;
+  [[nodiscard]] const ScalarProgram& program() const { return code->program; }
+
+  std::unique_ptr<const MemberProgram> code;
   // From the modes and the parameters to what the program reads from `hoisted_port`. It holds the
   // work that does not unroll but changes only with the modes, such as look-ups in a long table.
-  std::optional<Plan> prelude;
+  std::optional<Plan> prelude = {};
   Index hoisted_rows = 0;
   Index slice_rows = 0;
 };

@@ -22,6 +22,33 @@ constexpr Index steps_per_instruction = 12;
 constexpr Index interpreted_steps = 1 << 20;
 constexpr Index interpreted_products = 20'000;
 
+// Whether most of the arithmetic is on more than one element.
+bool is_written_in_arrays(const Graph& graph) {
+  Index balance = 0;
+  for (const Instruction& instruction : graph.instructions) {
+    const Origin origin = instruction.op->algebra().origin;
+    const auto is_array = [&](ValueId id) {
+      return std::ranges::any_of(graph.types[id].shape, [](Extent n) { return n != Extent{1}; });
+    };
+    const auto is_number = [&](ValueId id) { return is_floating(graph.types[id].dtype); };
+    if ((origin == Origin::computed || origin == Origin::contracted) &&
+        std::ranges::any_of(instruction.outputs, is_number)) {
+      balance += std::ranges::any_of(instruction.inputs, is_array) ? 1 : -1;
+    }
+  }
+  return balance > 0;
+}
+
+// What a routine compiles at once, which takes 0.1 s or less. The events, of which there may be any
+// number, divide that among them. A model in arrays has another program at each size of its state,
+// so it compiles none before it has run often enough to repay that.
+Index free_steps(const Model& model, bool is_event) {
+  constexpr Index steps = 1100;
+  return is_written_in_arrays(model.slope.graph)
+             ? 0
+             : steps / (is_event ? std::ssize(model.events) : 1);
+}
+
 // Values in the order of their buffers, from the same in the order of their blocks.
 Arrays by_buffer(const Arrays& values, std::size_t blocks) {
   const std::size_t buffers = values.size() / blocks;
@@ -113,7 +140,7 @@ std::unique_ptr<Routine> System::build(int kind, Sweep sweep, const Occasion& oc
                                       (is_jump || kind == static_cast<int>(FormKind::slope)),
                       .is_hot = kind == static_cast<int>(FormKind::slope),
                       .masks_lookups = is_event,
-                      .peers = is_event ? std::ssize(problem.model.events) : 1};
+                      .free_steps = free_steps(problem.model, is_event)};
 
   Stage stage("ode.solve");
   const Arrays fixed = add_buffers(stage, form.fixed, 1, blueprint);

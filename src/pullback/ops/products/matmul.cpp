@@ -6,8 +6,8 @@
 
 #include "pullback/core/chain_product.h"
 #include "pullback/core/gemm.h"
-#include "pullback/graph/formula.h"
 #include "pullback/graph/algebra.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
 #include "pullback/ops/elementwise/arithmetic.h"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pullback/graph/node.h"
+#include "pullback/graph/op_key.h"
 #include "pullback/ops/elementwise/elementwise_op.h"
 
 namespace pullback::detail {
@@ -34,8 +35,7 @@ bool are_alike(const Array& a, const Array& b, int depth = 0) {
     return are_alike(x, y, depth + 1);
   };
   return depth < deepest && first.op != nullptr && second.op != nullptr &&
-         first.op->traits().mergeable && first.op->name() == second.op->name() &&
-         first.op->attributes() == second.op->attributes() &&
+         first.op->traits().mergeable && have_one_key(*first.op, *second.op) &&
          std::ranges::equal(first.inputs, second.inputs, inputs_alike);
 }
 

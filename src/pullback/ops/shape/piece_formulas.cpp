@@ -43,14 +43,16 @@ void lower_pieces(Formula& formula, std::size_t count, int axis, std::int64_t st
   std::vector<Sweep> added;
   for (std::size_t i = 0; i < count; ++i) {
     const Extents& shape = formula.inputs[i].shape;
-    const PlaceFunction place = range_places(whole.shape, shape, axis, formula.integers[count + i], step);
+    const PlaceFunction place =
+        range_places(whole.shape, shape, axis, formula.integers[count + i], step);
     if (!place || whole.dtype == DType::boolean) {
       return;
     }
     const std::int64_t start = formula.integers[count + i].value_or(0);
     const std::int64_t end = start + shape.end()[axis].fixed;
     const auto next = covered.lower_bound(end);
-    const bool is_apart = step == 1 ? next == covered.begin() || std::prev(next)->second <= start : i == 0;
+    const bool is_apart =
+        step == 1 ? next == covered.begin() || std::prev(next)->second <= start : i == 0;
     if (is_apart && step == 1) {
       covered[start] = end;
     }

@@ -3,9 +3,9 @@
 #include <numeric>
 #include <utility>
 
-#include "pullback/graph/lists.h"
 #include "pullback/core/stored_slices.h"
 #include "pullback/graph/formula.h"
+#include "pullback/graph/lists.h"
 #include "pullback/graph/node.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/reduce/reduce.h"

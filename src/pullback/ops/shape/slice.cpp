@@ -76,7 +76,8 @@ class Slice final : public Named<"slice", AlongAxis> {
   }
 
   void lower(Formula& formula) const override {
-    if (auto place = detail::range_places(formula.inputs[0].shape, formula.outputs[0].shape, axis_, formula.integers[1], step_)) {
+    if (auto place = detail::range_places(formula.inputs[0].shape, formula.outputs[0].shape, axis_,
+                                          formula.integers[1], step_)) {
       formula.view(std::move(place));
     }
   }
@@ -102,9 +103,7 @@ class Unslice final : public Named<"unslice", AlongAxis> {
     return {slice(cotangents[0], axis_, Size(x[1]), x[0].shape(axis_), step_), {}, {}};
   }
 
-  void lower(Formula& formula) const override {
-    detail::lower_pieces(formula, 1, axis_, step_);
-  }
+  void lower(Formula& formula) const override { detail::lower_pieces(formula, 1, axis_, step_); }
 
   Array source_of(const Array& indices, const Arrays& inputs) const override {
     return detail::indices_in(piece(inputs, inputs[0]), indices);

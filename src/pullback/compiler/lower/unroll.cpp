@@ -1,14 +1,14 @@
-#include "pullback/transforms/unroll.h"
+#include "pullback/compiler/lower/unroll.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/node.h"
+#include "pullback/ir/literals.h"
 #include "pullback/ir/scalar.h"
 
-namespace pullback::detail {
+namespace pullback::detail::compiler {
 namespace {
 
 // Bounds what one operation can emit before the budget is looked at: 64^3 steps, for a product. A
@@ -149,4 +149,4 @@ std::optional<ScalarArrays> unroll(const Graph& graph, const ScalarArrays& input
   return Unroller(expanded, program, constants, step_budget).run(inputs);
 }
 
-}  // namespace pullback::detail
+}  // namespace pullback::detail::compiler

@@ -7,9 +7,8 @@
 
 #include "pullback/graph/graph.h"
 #include "pullback/graph/scalar_array.h"
-#include "pullback/ir/literals.h"
 
-namespace pullback::detail {
+namespace pullback::detail::compiler {
 
 // The floating constants of unrolled graphs, behind one uniform float64 port of a program.
 class ConstantPool {
@@ -35,4 +34,4 @@ std::optional<ScalarArrays> unroll(const Graph& graph, const ScalarArrays& input
                                    ScalarProgram& program, ConstantPool& constants,
                                    std::int64_t step_budget);
 
-}  // namespace pullback::detail
+}  // namespace pullback::detail::compiler

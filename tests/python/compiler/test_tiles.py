@@ -1,4 +1,4 @@
-"""Plans that take the rows of a batch through a network in parts."""
+"""Plans that take the rows of a batch through a network, a tile at a time."""
 
 import numpy as np
 import pytest
@@ -40,8 +40,8 @@ def flat_gradient(loss):
     return gradient
 
 
-def in_parts(f, *args):
-    assert "in_parts" in str(pb.explain(f, *args))
+def in_tiles(f, *args):
+    assert "in tiles of" in str(pb.explain(f, *args))
     return pb.jit(f)(*args)
 
 
@@ -57,7 +57,7 @@ def restores_threads():
 def test_the_gradient_is_that_of_the_chain_rule(rows, width, dtype, atol):
     w, x = layers(rows, width, dtype)
     expected = gradient_of_squares([each.astype(float) for each in w], x.astype(float))
-    for got, wanted in zip(in_parts(flat_gradient(squares), w, x), expected, strict=True):
+    for got, wanted in zip(in_tiles(flat_gradient(squares), w, x), expected, strict=True):
         assert_allclose(got, wanted, rtol=0, atol=atol)
 
 
@@ -67,7 +67,7 @@ def test_the_bits_do_not_depend_on_the_threads():
     results = []
     for count in (1, 2, 3, 5):
         pb.set_num_threads(count)
-        results.append(in_parts(flat_gradient(squares), w, x))
+        results.append(in_tiles(flat_gradient(squares), w, x))
     for result in results[1:]:
         for got, wanted in zip(result, results[0], strict=True):
             assert_array_equal(got, wanted)
@@ -88,7 +88,7 @@ LOSSES = {
 @pytest.mark.parametrize("name", LOSSES)
 def test_other_steps_agree_with_plain_evaluation(name):
     def loss(w, x):
-        frozen = x  # Enough work to pay for parts, however early the rows meet.
+        frozen = x  # Enough work to pay for tiles, however early the rows meet.
         for _ in range(8):
             frozen = pb.stop_gradient(pb.tanh(frozen @ w[2]))
         hidden = pb.tanh((x + frozen) @ w[0] + w[1])
@@ -96,7 +96,7 @@ def test_other_steps_agree_with_plain_evaluation(name):
 
     w, x = layers(301)
     gradient = flat_gradient(loss)
-    for got, wanted in zip(in_parts(gradient, w, x), gradient(w, x), strict=True):
+    for got, wanted in zip(in_tiles(gradient, w, x), gradient(w, x), strict=True):
         assert_allclose(got, wanted, rtol=1e-10, atol=1e-10)
 
 
@@ -104,14 +104,14 @@ def test_the_batch_may_lie_in_columns_or_come_from_vmap():
     w, x = layers(301)
     one = lambda w, column: w[3].T @ pb.tanh(w[2].T @ pb.tanh(w[0].T @ column))
     expected = np.tanh(np.tanh(x @ w[0]) @ w[2]) @ w[3]
-    assert_allclose(in_parts(one, w, x.T), expected.T, atol=1e-12)
-    assert_allclose(in_parts(pb.vmap(one, in_axes=(None, 0)), w, x), expected, atol=1e-12)
+    assert_allclose(in_tiles(one, w, x.T), expected.T, atol=1e-12)
+    assert_allclose(in_tiles(pb.vmap(one, in_axes=(None, 0)), w, x), expected, atol=1e-12)
 
 
 def test_an_input_may_be_slices():
     w, x = layers(301)
     sparse = pb.jit(pb.grad(lambda x: pb.sum(x[np.array([3, 200])] ** 2)))(x)
-    assert_allclose(in_parts(network, w, sparse), network(w, np.asarray(sparse), np), atol=1e-12)
+    assert_allclose(in_tiles(network, w, sparse), network(w, np.asarray(sparse), np), atol=1e-12)
 
 
 def test_the_first_error_is_that_of_plain_evaluation():
@@ -120,12 +120,12 @@ def test_the_first_error_is_that_of_plain_evaluation():
         return y[i] + pb.linalg.cholesky(-w[0] @ w[0].T)[0, 0]
 
     with pytest.raises(IndexError):
-        in_parts(f, *layers(301), pb.asarray(301))
+        in_tiles(f, *layers(301), pb.asarray(301))
 
 
 def test_a_nan_is_traced_to_its_operation():
     with pb.debug_nans(), pytest.raises(FloatingPointError, match="sqrt"):
-        in_parts(lambda w, x: pb.sqrt(network(w, x)), *layers(301))
+        in_tiles(lambda w, x: pb.sqrt(network(w, x)), *layers(301))
 
 
 def test_a_solve_with_a_network_for_its_slope():
