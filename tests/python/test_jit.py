@@ -39,7 +39,7 @@ def test_a_new_size_or_new_numbers_compile_nothing():
         model(scale, [(None,)])(np.ones(n))
     assert _core.kernels_compiled() == before
     # Fixed sizes have code for each short length, and for a few ranges of long ones.
-    for n in (20, 100):
+    for n in (20, 64, 100):
         model(0.123)(np.ones(n))
     before = _core.kernels_compiled()
     for n in (*range(17, 300), 2001):

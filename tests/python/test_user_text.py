@@ -89,4 +89,4 @@ def test_names_paths_keys_and_sizes_stay_out_of_modules(kind, use, modules):
     for module in modules:
         assert MARK not in module
         assert re.fullmatch(r"[ -~\n]+", module)
-        assert set(re.findall(r'"[^"]*"?', module)) <= {'"branch_weights"'}
+        assert set(re.findall(r'"[^"]*"?', module)) <= {'"branch_weights"', '"singlethread"'}

@@ -1,5 +1,7 @@
 #include "pullback/codegen/cells.h"
 
+#include "pullback/codegen/expand.h"
+
 namespace pullback::detail {
 namespace {
 
@@ -33,7 +35,11 @@ void Cells::survey(const Procedure& procedure, bool in_loop) {
 
 void Cells::survey(const RunNest& run) {
   const ScalarProgram& program = run.nest->program;
-  const std::int64_t steps = std::ssize(program.steps());
+  const std::vector<bool> needed = needed_steps(program, roots_of(*run.nest), false);
+  std::int64_t steps = 0;
+  for (std::size_t id = 0; id < needed.size(); ++id) {
+    steps += !needed[id] ? 0 : is_call(program.steps()[id]) ? steps_of_a_call : 1;
+  }
   const bool is_inlined = run.nest->loops.empty() && inlined_steps_ + steps <= most_inlined_steps;
   if (is_inlined) {
     inlined_.insert(&run);

@@ -1,5 +1,6 @@
 #include "pullback/codegen/expand.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -13,9 +14,6 @@ namespace pullback::detail {
 namespace {
 
 using Step = ScalarProgram::Step;
-
-// An expanded maths function is about 30 steps, which take a millisecond to compile.
-constexpr int most_expansions = 48;
 
 // Clearing each factor where the other is zero is a compare and a mask, at one lane too.
 Scalar guarded_product(Scalar a, Scalar b, Scalar exception) {
@@ -123,14 +121,16 @@ class Lowering {
 }  // namespace
 
 Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered,
-              std::vector<Scalar>& roots) {
+              std::vector<Scalar>& roots, int& allowance) {
   const std::vector<Step>& steps = program.steps();
   const std::vector<bool> needed = needed_steps(program, roots, plain_products);
   int calls = 0;
   for (std::size_t id = 0; id < steps.size(); ++id) {
     calls += needed[id] && is_call(steps[id]) ? 1 : 0;
   }
-  const Callee callee = calls > most_expansions ? Callee::module : Callee::c_library;
+  const Callee callee =
+      calls > std::min(allowance, most_expansions) ? Callee::module : Callee::c_library;
+  allowance -= callee == Callee::c_library ? calls : 0;
 
   for (const ScalarProgram::Port& port : program.ports()) {
     lowered.add_port(port);
@@ -158,7 +158,8 @@ Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& 
   for (const ScalarProgram::Store& store : program.stores()) {
     stored.push_back({.id = store.value});
   }
-  const Callee callee = expand(program, plain_products, lowered, stored);
+  int allowance = most_expansions;
+  const Callee callee = expand(program, plain_products, lowered, stored, allowance);
   auto value = stored.begin();
   for (const ScalarProgram::Store& store : program.stores()) {
     lowered.store(store.port, store.element, *value++);

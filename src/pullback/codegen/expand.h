@@ -19,12 +19,17 @@ enum class Callee : std::uint8_t {
   module,
 };
 
+// An expanded maths function is about this many steps, which take a millisecond to compile.
+inline constexpr int steps_of_a_call = 30;
+inline constexpr int most_expansions = 48;
+
 // Fills the empty `lowered` with the ports of `program` and the steps that its stores need. There,
 // `chain` and conversions to bool are gone, and integer division and shifts are guarded against the
 // operands for which LLVM leaves them undefined.
 Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered);
-// The same for the steps that `roots` need, which it replaces with their values in `lowered`.
+// The same for the steps that `roots` need, which it replaces with their values in `lowered`. It
+// expands its calls only if `allowance` covers them, and takes them off that.
 Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered,
-              std::vector<Scalar>& roots);
+              std::vector<Scalar>& roots, int& allowance);
 
 }  // namespace pullback::detail

@@ -39,6 +39,9 @@ class Module {
   // `steps` counts those that were written.
   IrModule finish(std::int64_t steps) &&;
 
+  // How many more maths functions the nests that have no loops may expand in place.
+  int straight_expansions = 2 * most_expansions;
+
  private:
   void define(const MathsFunction& function, std::string_view body, std::string_view result);
   void write_expansion(const MathsFunction& function);

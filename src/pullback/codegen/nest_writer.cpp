@@ -278,7 +278,9 @@ NestText write_nest(const Nest& nest, const NestNames& names, Module& module) {
     roots.push_back(loop.extent);
   }
   ScalarProgram expanded;
-  const Callee callee = expand(nest.program, nest.plain_products, expanded, roots);
+  int own = most_expansions;
+  const Callee callee = expand(nest.program, nest.plain_products, expanded, roots,
+                               nest.loops.empty() ? module.straight_expansions : own);
   return NestWriter(nest, expanded, std::move(roots), callee, names, module).write();
 }
 

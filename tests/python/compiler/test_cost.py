@@ -13,7 +13,7 @@ rng = np.random.default_rng(0)
 
 def allocated(f, *args):
     """The result of a compiled call, and its bytes in blocks of 128 KiB or more."""
-    f = pb.jit(f)
+    f, args = pb.jit(f), [pb.asarray(x) for x in args]
     f(*args)
     before = _core.bytes_allocated()
     result = f(*args)

@@ -29,12 +29,16 @@ def forward_over_reverse(f, floats):
     return forward(lambda xs: reverse(f, xs), floats)
 
 
+def by_columns(x):
+    return pb.transpose(pb.asarray(x.T.copy()))
+
+
 def reversed_in_memory(x):
-    return np.flip(np.flip(x).copy())
+    return pb.flip(pb.asarray(np.flip(x).copy()))
 
 
 def every_other(x):
-    return np.repeat(x, 2, axis=-1)[..., ::2]
+    return pb.asarray(np.repeat(x, 2, axis=-1))[..., ::2]
 
 
 @contextlib.contextmanager
@@ -116,6 +120,6 @@ class Case:
             shorter = {axis: int(self.rng.integers(1, sizes[axis] + 1)) for axis in self.open}
             self.compare(self.draw(sizes | shorter), f"with {shorter}")
         elif self.rng.random() < 0.4:
-            layouts = [np.asarray, np.asfortranarray, reversed_in_memory, every_other]
+            layouts = [pb.asarray, by_columns, reversed_in_memory, every_other]
             moved = [self.rng.choice(layouts)(x) if x.ndim else x for x in self.args]
             self.compare(moved, "in other layouts")
