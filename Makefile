@@ -53,7 +53,8 @@ bench: module $(VENV)/has-examples \
 	$(BIN)/python bench/overheads.py
 	$(BIN)/python bench/loops.py
 	$(BIN)/python bench/heart_accuracy.py plots/heart_accuracy.png
-	$(BIN)/python bench/table_growth.py; growth=$$?; $(BIN)/python bench/compare.py && exit $$growth
+	status=0; for script in table_growth compare everyday_compare; do \
+	  $(BIN)/python bench/$$script.py || status=1; done; exit $$status
 
 $(PEERS)/has-%: pyproject.toml | $(VENV)/has-pip
 	$(PYTHON) -m venv $(PEERS)

@@ -4,6 +4,7 @@ A tool runs in this interpreter, or in the one that PYTHON_JAX, PYTHON_TORCH, PY
 PYTHON_CASADI names.
 """
 
+import functools
 import importlib
 import os
 import pickle
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,26 +33,40 @@ class Measurement:
     median: float
     peak_mb: int
     result: models.Floats
+    dtype: str  # What the tool gave the result in. `result` is always in float64.
 
 
-def measure(tool: str, function: str, **arguments: Any) -> Measurement:
-    """Runs `in_<tool>.<function>(**arguments)`. An argument `model` is a name in `models`."""
+def measure(tool: str, function: str, *, seconds: float = 2, **arguments: Any) -> Measurement:
+    """Times the call that `in_<tool>.<function>(**arguments)` returns, for about `seconds`.
+
+    A `function` of the form "module.name" serves every tool, and takes the tool as its first
+    argument. An argument `model` is a name in `models`.
+    """
     python = os.environ.get(f"PYTHON_{tool.upper()}", sys.executable)
     with tempfile.TemporaryDirectory() as folder:  # CasADi writes its code where it runs.
         exchange = Path(folder, "exchange.pickle")
-        exchange.write_bytes(pickle.dumps((tool, function, arguments)))
+        exchange.write_bytes(pickle.dumps((tool, function, seconds, arguments)))
         command = [python, "-B", str(Path(__file__).resolve()), str(exchange)]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise RuntimeError(f"{function} failed in {tool}:\n{done.stderr[-2000:]}")
-        first, median, peak_mb, result = pickle.loads(exchange.read_bytes())
-    return Measurement(tool, first, median, peak_mb, np.frombuffer(result))
+        first, median, peak_mb, result, dtype = pickle.loads(exchange.read_bytes())
+    return Measurement(tool, first, median, peak_mb, np.frombuffer(result), dtype)
 
 
-def _run(tool: str, function: str, arguments: dict[str, Any]) -> tuple[float, float, int, bytes]:
+def _find(tool: str, function: str) -> Callable[..., models.Call]:
+    module, _, name = function.rpartition(".")
+    if module:
+        return functools.partial(getattr(importlib.import_module(module), name), tool)
+    return getattr(importlib.import_module(f"in_{tool}"), name)
+
+
+def _run(
+    tool: str, function: str, seconds: float, arguments: dict[str, Any]
+) -> tuple[float, float, int, bytes, str]:
     if "model" in arguments:
         arguments["model"] = getattr(models, arguments["model"])
-    prepare = getattr(importlib.import_module(f"in_{tool}"), function)
+    prepare = _find(tool, function)
     start = time.perf_counter()
     call = prepare(**arguments)
     if tool != "casadi":  # It compiles while it is being prepared.
@@ -59,7 +75,7 @@ def _run(tool: str, function: str, arguments: dict[str, Any]) -> tuple[float, fl
     first = time.perf_counter() - start
 
     times: list[float] = []
-    while len(times) < 2 or (sum(times) < 2 and len(times) < 500):
+    while len(times) < 2 or (sum(times) < seconds and len(times) < 500):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -67,8 +83,8 @@ def _run(tool: str, function: str, arguments: dict[str, Any]) -> tuple[float, fl
     (peak_kb,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     peak_mb = int(peak_kb) // 1024
     parts = result if isinstance(result, list | tuple) else [result]
-    flat = np.concatenate([np.asarray(part, dtype=float).ravel() for part in parts])
-    return first, statistics.median(times), peak_mb, flat.tobytes()
+    flat = np.concatenate([np.asarray(part).ravel() for part in parts])
+    return first, statistics.median(times), peak_mb, flat.astype(float).tobytes(), flat.dtype.name
 
 
 if __name__ == "__main__":
