@@ -40,7 +40,7 @@ class PackWriter {
   // One of them.
   std::string lane(std::int32_t id, int lane);
   // Of the element that a lane has at `offset`.
-  std::string address(int buffer, DType dtype, std::int32_t offset, int lane);
+  std::string address(int buffer, DType dtype, std::int32_t offset, int which);
   // One lane's element, or `lanes` adjacent ones from there on.
   std::string load(int buffer, DType dtype, std::int32_t offset, int lane, int lanes, Code& code);
   void store(int buffer, const std::string& value, DType dtype, std::int32_t offset, int lane,
@@ -71,7 +71,7 @@ class PackWriter {
   [[nodiscard]] std::optional<Cell> cell_at(int buffer, DType dtype, std::int32_t offset) const;
   std::string call_text(const Step& call, int lanes);
   std::string iterate(std::int32_t id, Code& code);
-  std::string lane_of_varying(std::int32_t id, int lane);
+  std::string lane_of_varying(std::int32_t id, int which);
 
   const Nest& nest_;
   const ScalarProgram& program_;

@@ -134,6 +134,11 @@ class Strip {
     constexpr int count = Rows * Width;
     typename P::Vector sums[count] = {};
     const T* factors = a.data;
+    // The rows of a large `c` are too far apart for the CPU to fetch them unasked.
+#pragma GCC unroll 6
+    for (int i = 0; i < Rows; ++i) {
+      __builtin_prefetch(&c(i, columns - 1), 1);
+    }
 #pragma GCC unroll 2
     for (auto row = rows_; row != rows_ + a.columns; ++row, factors += a.column_stride) {
 #pragma GCC unroll 12

@@ -16,6 +16,7 @@ namespace pullback::detail {
 Steps::Steps(Graph simplified) : graph_(std::move(simplified)), makers_(makers_of(graph_)) {
   Sections sections = cut_into_sections(graph_);
   std::vector<std::shared_ptr<const Steps>> distinct;
+  distinct.reserve(sections.graphs.size());
   for (Graph& section : sections.graphs) {
     distinct.push_back(std::make_shared<const Steps>(std::move(section)));
   }

@@ -43,6 +43,7 @@ class Scheduler {
     const ScalarProgram& program = draft.program;
     const std::vector<Variables> variables = variables_of(program);
     std::vector<std::vector<Pace>> by_variable;
+    by_variable.reserve(count_);
     for (int variable = 0; variable < count_; ++variable) {
       by_variable.push_back(paces(program, variable));
     }

@@ -96,10 +96,12 @@ class Grouper {
   Block find() {
     align();
     std::vector<Edge> edges;
+    edges.reserve(links_.size());
     for (const Link& link : links_) {
       edges.push_back({link.from, link.to, shares_nest(link) ? 0 : 1});
     }
     std::vector<bool> early;
+    early.reserve(members_.size());
     for (const Member& member : members_) {
       early.push_back(!member.forwards && !is_opaque(*member.statement));
     }

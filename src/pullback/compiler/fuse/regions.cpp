@@ -36,6 +36,7 @@ class RegionFinder {
   std::vector<Region> find(const Buffers& results) {
     const std::vector<Edge> edges = find_edges();
     std::vector<bool> early;
+    early.reserve(tasks_.size());
     for (int task = 0; task < std::ssize(tasks_); ++task) {
       early.push_back(frees_memory(task));
     }

@@ -184,6 +184,7 @@ void Lowerer::lower_loop(const Formula& formula) {
 // An output takes the place of the operand that a side updates, if nothing else reads that.
 void Lowerer::lower_branch(const Formula& formula) {
   std::vector<const Graph*> graphs;
+  graphs.reserve(formula.graphs.size());
   for (const HeldGraph& held : formula.graphs) {
     graphs.push_back(&flow_.keep(simplify(*held.graph)));
   }

@@ -192,7 +192,7 @@ std::int64_t NativeRegion::run(Tensors& ports, SizeOf size_of, bool plain_produc
 }
 
 std::string NativeRegion::describe() const {
-  const std::string nests = compiler::describe(block_, storage_);
+  std::string nests = compiler::describe(block_, storage_);
   if (!region_.rows) {
     return nests;
   }

@@ -45,14 +45,15 @@ Staged with_lookups_outside(Staged staged, const ArrayTypes& arguments) {
   if (std::find(checks.begin(), checks.end(), true) == checks.end()) {
     return staged;
   }
-  const auto apply = [&](const Instruction& instruction, const Arrays& operands) {
-    Arrays outputs = apply_op(instruction.op, operands);
+  const auto apply = [&](const Instruction& instruction, Arrays operands) {
     // An axis whose size is open may be empty, and then no index is safe.
-    if (!outputs.empty() && checks[instruction.outputs[0]] && !operands[1].is_traced()) {
-      const Array& index = operands[0];
-      if (const auto size = operands[1].item<std::int64_t>(); size > 0) {
-        outputs[0] = minimum(maximum(where(index < 0, index + size, index), 0), size - 1);
-      }
+    if (instruction.outputs.empty() || !checks[instruction.outputs[0]] || operands[1].is_traced()) {
+      return apply_op(instruction.op, std::move(operands));
+    }
+    Arrays outputs = apply_op(instruction.op, operands);
+    const Array& index = operands[0];
+    if (const auto size = operands[1].item<std::int64_t>(); size > 0) {
+      outputs[0] = minimum(maximum(where(index < 0, index + size, index), 0), size - 1);
     }
     return outputs;
   };

@@ -73,8 +73,10 @@ class LinearSum {
         std::ranges::find_if(terms_, [&](const Term& term) { return are_alike(term.unknown, x); });
     if (same == terms_.end()) {
       terms_.push_back({x, factor});
-    } else if ((same->factor += factor) == 0) {
+    } else if (same->factor == -factor) {
       terms_.erase(same);
+    } else {
+      same->factor += factor;
     }
   }
 
@@ -104,7 +106,7 @@ class LinearSum {
   }
 
   void open(std::vector<Term>::iterator place) {
-    const Term term = *place;
+    const Term term{place->unknown, place->factor};  // It may be erased.
     const Arrays& inputs = term.unknown.node()->inputs;
     const Primitive primitive = primitive_of(term.unknown);
     if (primitive == Primitive::add || primitive == Primitive::subtract) {
