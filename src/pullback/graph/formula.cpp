@@ -1,5 +1,7 @@
 #include "pullback/graph/formula.h"
 
+#include <algorithm>
+
 namespace pullback::detail {
 
 Place same_place(Elements& /*in*/, const Place& place) { return place; }
@@ -12,6 +14,23 @@ Pick::Pick(Elements& in, std::size_t input, std::size_t indices_rank, Place inde
   const Scalar given = in.at(input, where);
   is_valid = (given >= 0) & (given < in.size(length));
   place[axis] = select(is_valid, given, 0);
+}
+
+PlaceFunction picked_range(const Formula& formula, std::size_t input, std::size_t axis,
+                           const Extent& length) {
+  const std::optional<Progression>& indices = formula.progressions[input];
+  if (!indices || indices->step == 0 || !length.is_fixed()) {
+    return {};
+  }
+  const std::int64_t last =
+      indices->first + indices->step * (formula.inputs[input].shape[0].fixed - 1);
+  if (std::min(indices->first, last) < 0 || std::max(indices->first, last) >= length.fixed) {
+    return {};
+  }
+  return [axis, range = *indices](Elements& /*in*/, Place place) {
+    place[axis] = place[axis] * range.step + range.first;
+    return place;
+  };
 }
 
 void lower_scatter(Formula& formula, Scatter scatter) {
@@ -47,9 +66,13 @@ void lower_scatter(Formula& formula, Scatter scatter) {
     });
     return;
   }
-  const auto term = [=](Elements& in, const Place& index) {
-    const Pick picked = pick(in, index);
+  const auto term = [=, range = picked_range(formula, values + 1, axis, length)](
+                        Elements& in, const Place& index) {
     const Scalar value = in.at(scatter.first_input, index);
+    if (range) {
+      return Term{range(in, index), value};
+    }
+    const Pick picked = pick(in, index);
     return Term{picked.place,
                 scatter.fold == Fold::add ? select(picked.is_valid, value, -0.0) : value};
   };

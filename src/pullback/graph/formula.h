@@ -71,6 +71,12 @@ struct HeldGraph {
   std::vector<std::size_t> inputs;
 };
 
+// Integers that are evenly spaced.
+struct Progression {
+  std::int64_t first = 0;
+  std::int64_t step = 1;
+};
+
 // `Op::lower` is given the types, and calls at most one of the methods that set a kind. No input or
 // output is known to be empty. An operation that declines is unrolled if it is small, and otherwise
 // evaluated.
@@ -97,6 +103,8 @@ class Formula {
   std::vector<ValueType> outputs;
   // For each input that is a constant integer scalar.
   std::vector<std::optional<std::int64_t>> integers;
+  // For each input that is a constant vector of int64, if it is one.
+  std::vector<std::optional<Progression>> progressions;
 
   // The elements of input 0, at places that are linear in the index.
   void view(PlaceFunction f) { set(Kind::view, place, std::move(f)); }
@@ -163,6 +171,11 @@ struct Pick {
   Place place;
   Scalar is_valid;
 };
+
+// The places that the indices in `input` pick along `axis`, if they are known to be a range within
+// its `length`. Otherwise empty.
+PlaceFunction picked_range(const Formula& formula, std::size_t input, std::size_t axis,
+                           const Extent& length);
 
 // The rule of an update or a scatter, whose values and indices are in the inputs from
 // `first_input`.

@@ -18,6 +18,9 @@ constexpr double product_rows = 128;
 constexpr double fewest_product_rows = 64;
 constexpr double most_product_bytes = 2 << 20;
 constexpr double widest_row_for_lanes = 4096;
+// Where the rows are the columns of an array in memory, a tile must take long runs of each of its
+// lines. With runs of a few elements, a grid of 512 by 512 took twenty times as long.
+constexpr double crossing_rows = 512;
 // An axis this long fills the lanes well.
 constexpr double least_lane_axis = 16;
 
@@ -146,6 +149,18 @@ void Storage::assign_rooms() {
   }
 }
 
+bool Storage::crosses_memory(FunctionRef<double(const Extent&)> length) const {
+  return std::ranges::any_of(revisits_, [&](const auto& entry) {
+    double lines = 1;
+    double run = 1;
+    const Extents& shape = entry.first->type.shape;
+    for (int d = 0; d < std::ssize(shape); ++d) {
+      (d < entry.second.row_dim ? lines : run) *= d == entry.second.row_dim ? 1 : length(shape[d]);
+    }
+    return lines > least_lane_axis && run < least_lane_axis;
+  });
+}
+
 std::int64_t Storage::tile_for(FunctionRef<double(const Extent&)> length) const {
   double bytes = 1;
   for (const Room& room : rooms_) {
@@ -155,6 +170,7 @@ std::int64_t Storage::tile_for(FunctionRef<double(const Extent&)> length) const 
     }
     bytes += room.has_rows ? own : 0;
   }
+  const double room_bytes = bytes;
   // What a second nest reads or writes again should still be in the cache.
   for (const auto& [buffer, revisit] : revisits_) {
     double own =
@@ -182,6 +198,10 @@ std::int64_t Storage::tile_for(FunctionRef<double(const Extent&)> length) const 
       wanted = product_rows;
       least = std::min(fewest_product_rows, most_product_bytes / bytes);
     }
+  }
+  if (crosses_memory(length)) {
+    least = std::max(
+        least, std::clamp<double>(most_product_bytes / room_bytes, row_quantum, crossing_rows));
   }
   const double rows = std::min({near_bytes / bytes, most_tile_rows, most_tile_cycles / cycles});
   return power_below(std::max({rows, least, std::min(wanted, far_bytes / bytes)}));

@@ -69,6 +69,7 @@ class Storage {
   void note_uses(const Block& block);
   void note_group(const Group& group, int time);
   void assign_rooms();
+  [[nodiscard]] bool crosses_memory(FunctionRef<double(const Extent&)> length) const;
   [[nodiscard]] int fastest_axis(const Buffer* buffer, const Member& maker) const;
 
   const Region& region_;

@@ -83,6 +83,26 @@ Member member_of(const Placed& placed) {
   return member;
 }
 
+// The loop along which the elements of its largest buffer are adjacent. Statements that differ in
+// this have no good order of loops in common.
+int adjacent_loop(const Member& member) {
+  int found = static_cast<int>(member.axes.size()) - 1;
+  double largest = 0;
+  for (const auto* uses : {&member.statement->reads, &member.statement->writes}) {
+    for (const Use& use : *uses) {
+      const double volume = volume_of(use.buffer->type.shape);
+      const auto loop = std::ranges::find_if(member.axes, [&](int axis) {
+        return !use.dims.empty() && (use.dims.back().axes & only_variable(axis)) != 0;
+      });
+      if (volume > largest && loop != member.axes.end()) {
+        largest = volume;
+        found = static_cast<int>(loop - member.axes.begin());
+      }
+    }
+  }
+  return found;
+}
+
 class Grouper {
  public:
   explicit Grouper(const std::vector<Placed>& statements)
@@ -107,9 +127,12 @@ class Grouper {
     }
     std::vector<int> levels = levels_of(edges, early);
     rejoin_makers(edges, levels);
-    std::map<std::tuple<int, int, Extents>, std::vector<int>> alike;
+    const std::vector<int> leaders = leaders_of(edges, levels);
+    std::map<std::tuple<int, int, Extents, int>, std::vector<int>> alike;
     for (int k = 0; k < std::ssize(members_); ++k) {
-      alike[{levels[k], is_alone(members_[k]) ? k : -1, loops_of(members_[k])}].push_back(k);
+      alike[{levels[k], is_alone(members_[k]) ? k : -1, loops_of(members_[k]),
+             adjacent_loop(members_[leaders[k]])}]
+          .push_back(k);
     }
     Block block;
     for (const auto& [key, chosen] : alike) {

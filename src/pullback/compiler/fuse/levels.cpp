@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 namespace pullback::detail::compiler {
 
@@ -20,6 +21,29 @@ std::vector<int> levels_of(const std::vector<Edge>& edges, const std::vector<boo
     }
   }
   return levels;
+}
+
+std::vector<int> leaders_of(const std::vector<Edge>& edges, const std::vector<int>& levels) {
+  std::vector<int> leaders(levels.size());
+  std::iota(leaders.begin(), leaders.end(), 0);
+  const auto leader_of = [&leaders](int item) {
+    while (leaders[item] != item) {
+      leaders[item] = leaders[leaders[item]];
+      item = leaders[item];
+    }
+    return item;
+  };
+  for (const auto& [from, to, gap] : edges) {
+    if (levels[from] == levels[to]) {
+      const int one = leader_of(from);
+      const int other = leader_of(to);
+      leaders[std::max(one, other)] = std::min(one, other);
+    }
+  }
+  for (int item = 0; item < std::ssize(leaders); ++item) {
+    leaders[item] = leader_of(item);
+  }
+  return leaders;
 }
 
 }  // namespace pullback::detail::compiler

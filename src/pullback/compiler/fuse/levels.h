@@ -17,4 +17,7 @@ struct Edge {
 // are in the order of `to`.
 std::vector<int> levels_of(const std::vector<Edge>& edges, const std::vector<bool>& early);
 
+// For each item, the first of those that edges within its level join it to.
+std::vector<int> leaders_of(const std::vector<Edge>& edges, const std::vector<int>& levels);
+
 }  // namespace pullback::detail::compiler

@@ -20,6 +20,22 @@ bool is_integer_scalar(const ValueType& type) {
   return type.shape.empty() && !is_floating(type.dtype);
 }
 
+std::optional<Progression> progression_of(const Source* source) {
+  const Tensor& x = source->buffer != nullptr ? source->buffer->constant : Tensor();
+  if (!x.defined() || x.dtype() != DType::int64 || x.rank() != 1 || x.size() < 2 ||
+      x.slices() != nullptr || x.stride(0) == 0) {
+    return std::nullopt;
+  }
+  const auto at = [&x](std::int64_t i) { return x.data<std::int64_t>()[i * x.stride(0)]; };
+  const Progression found{at(0), at(1) - at(0)};
+  for (std::int64_t i = 1; i < x.size(); ++i) {
+    if (at(i) - at(i - 1) != found.step || (at(i) < at(i - 1)) != (found.step < 0)) {
+      return std::nullopt;
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 Usage::Usage(const Graph& graph)
@@ -126,6 +142,7 @@ void Lowerer::lower_instruction() {
     formula.inputs.push_back(operand->type);
     const bool is_known = operand->as_size && operand->as_size->is_fixed();
     formula.integers.push_back(is_known ? std::optional(operand->as_size->fixed) : std::nullopt);
+    formula.progressions.push_back(progression_of(operand));
   }
   for (const ValueId id : instruction().outputs) {
     formula.outputs.push_back(type_of(id));

@@ -64,6 +64,12 @@ class LoopOp : public GraphOp,
         .flat();
   }
 
+  // Equal captures become one, so that the work on them can be merged.
+  Arrays simplify(const Arrays& inputs) const final {
+    const auto plainly = [](const Graph& graph, const Arrays& own) { return replay(graph, own); };
+    return has_equal_captures(loop(inputs)) ? rewritten(inputs, plainly) : Arrays();
+  }
+
   Flags needed_inputs(const Flags& needed) const final {
     return joined(Flags(controls_, true), needs(needed).operands());
   }

@@ -97,6 +97,12 @@ Arrays prune_loop(const Loop& loop, const LoopNeeds& needs, LoopMaker make) {
   return spread(make(init, rows, stage_step(loop.name, init, rows, step)).flat(), results);
 }
 
+bool has_equal_captures(const Loop& loop) {
+  Arrays traced = loop.captures();
+  std::erase_if(traced, [](const Array& x) { return !x.is_traced(); });
+  return Classes(traced).count() < traced.size();
+}
+
 // Arrays of the carry that start equal are taken to stay so, until a step shows otherwise.
 Arrays join_steps(const Loop& first, const Loop& second, LoopMaker make) {
   const std::size_t carries = first.layout.carries;

@@ -25,6 +25,8 @@ using LoopMaker = FunctionRef<LoopValues(const Arrays& init, const Arrays& xs, S
 // `LoopValues::flat`, undefined where it is not needed. Empty if everything is.
 Arrays prune_loop(const Loop& loop, const LoopNeeds& needs, LoopMaker make);
 
+bool has_equal_captures(const Loop& loop);
+
 // The results of two scans over the same steps, from one that does their equal work once. Empty
 // unless one of them carries all that the other does.
 Arrays join_steps(const Loop& first, const Loop& second, LoopMaker make);

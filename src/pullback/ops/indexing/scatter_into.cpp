@@ -8,6 +8,7 @@
 #include "pullback/ops/elementwise/numbers.h"
 #include "pullback/ops/indexing/accumulate.h"
 #include "pullback/ops/indexing/take.h"
+#include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/reduce/reduce_op.h"
 #include "pullback/ops/shape/create.h"
 
@@ -201,11 +202,15 @@ class SetAt final : public Named<"set_at", ScatterInto<Combine::set, LinearOp>> 
     const Array& indices = primal.inputs[2];
     Shape shape = indices.shape();
     const Array order = broadcast_to(arange(shape.back()), shape);
-    shape.back() = x.shape(axis_);
-    const Array last = scatter_into(zeros(shape, DType::int64), indices, order, -1, Combine::set);
     Shape aligned(shape.begin(), shape.end() - 1);
     aligned.resize(x.rank(), 1);
     aligned.end()[axis_] = indices.shape(-1);
+    if (are_few_indices(shape.back(), x.shape(axis_))) {
+      const Array are_equal = expand_dims(indices, -1) == expand_dims(indices, -2);
+      return reshape(max(where(are_equal, arange(shape.back()), 0), Axes{-1}) == order, aligned);
+    }
+    shape.back() = x.shape(axis_);
+    const Array last = scatter_into(zeros(shape, DType::int64), indices, order, -1, Combine::set);
     return reshape(gather(last, indices, -1) == order, aligned);
   }
 
@@ -250,6 +255,13 @@ class ExtremumAt : public ScatterInto<How, TrailingOp> {
 };
 
 }  // namespace
+
+bool are_few_indices(const Size& count, const Size& length) {
+  constexpr std::int64_t few_of_any_length = 32;
+  return count.is_fixed() && count.fixed() > 0 &&
+         (length.is_fixed() ? count.fixed() <= length.fixed() / count.fixed() / 2
+                            : count.fixed() <= few_of_any_length);
+}
 
 std::optional<Scattered> added_in(const Array& x) {
   const auto* op = producer<AddAt>(x);

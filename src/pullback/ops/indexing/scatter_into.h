@@ -20,4 +20,7 @@ enum class Combine : std::uint8_t {
 Array scatter_into(const Array& x, const Array& indices, const Array& values, int axis,
                    Combine combine);
 
+// Whether comparing each of `count` indices with each costs less than a pass over their axis.
+bool are_few_indices(const Size& count, const Size& length);
+
 }  // namespace pullback::detail

@@ -184,6 +184,10 @@ class Gather final : public Named<"gather", MovingOp> {
   void lower(Formula& formula) const override {
     const Extents& table = formula.inputs[0].shape;
     const int along = axis(static_cast<int>(table.size()));
+    if (PlaceFunction range = detail::picked_range(formula, 1, along, table[along])) {
+      formula.view(std::move(range));
+      return;
+    }
     formula.look_up(
         [along, length = table[along], rank = formula.inputs[1].shape.size()](Elements& in,
                                                                               const Place& index) {

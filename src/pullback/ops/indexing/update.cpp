@@ -46,6 +46,19 @@ Array update_by_product(const Update& update, const Array& table, const Array& r
   return scatter_into(table, sorted, updated, axis, Combine::set);
 }
 
+// The rule of a maximum reads all of its table, so a few rows are made a table of their own.
+Array update_few_by_extremum(const Update& update, const Array& table, const Array& rows,
+                             const Array& values, int axis) {
+  const Array old = detail::gather(table, rows, axis);
+  if (rows.shape(0) == 1) {
+    return scatter_into(table, rows, update.apply(old, values), axis, Combine::set);
+  }
+  // The first of equal indices stands for them all.
+  const Array firsts = argmax(astype(expand_dims(rows, 1) == rows, DType::int64), 1);
+  const Array combined = scatter_into(old, firsts, values, axis, *update.combine);
+  return scatter_into(table, rows, detail::gather(combined, firsts, axis), axis, Combine::set);
+}
+
 Array update_rows(const Update& update, const Array& table, const Array& rows, const Array& values,
                   int axis) {
   Shape shape = table.shape();
@@ -53,6 +66,10 @@ Array update_rows(const Update& update, const Array& table, const Array& rows, c
   const Array flat = ravel(rows);
   const Array slices =
       detail::regroup(fitted(update, values, shape), axis, rows.rank(), flat.shape());
+  if ((update.combine == Combine::minimum || update.combine == Combine::maximum) &&
+      detail::are_few_indices(flat.shape(0), table.shape(axis))) {
+    return update_few_by_extremum(update, table, flat, slices, axis);
+  }
   return update.combine ? scatter_into(table, flat, slices, axis, *update.combine)
                         : update_by_product(update, table, flat, slices, axis);
 }

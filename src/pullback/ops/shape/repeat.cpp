@@ -154,8 +154,10 @@ Array pad(const Array& x, const Array& widths, PadMode mode, const Array& consta
     }
     detail::require(greater(length, 0) | equal(before + after, 0), ErrorKind::value,
                     text("pad: axis ", axis, " is empty, so it can only be padded by a constant."));
-    const Array positions = arange(before + length + after) - before;
-    padded = detail::gather(padded, pad_sources(positions, length, mode), along);
+    const auto margin = [&](const Size& first, const Size& width) {
+      return detail::gather(padded, pad_sources(arange(width) + first, length, mode), along);
+    };
+    padded = concat({margin(Size(0) - before, before), padded, margin(length, after)}, along);
   }
   return padded;
 }
