@@ -26,6 +26,26 @@ std::string Module::call_text(const MathsFunction& function, const std::string& 
               function.arity == 2 ? text(", ", type, " ", y) : "", ")");
 }
 
+std::string Module::masked_load(DType dtype, int lanes) {
+  std::string symbol =
+      text("@llvm.masked.load.v", lanes, is_floating(dtype) ? "f" : "i", 8 * size_of(dtype), ".p0");
+  if (declared_.insert(symbol).second) {
+    ir::append(text_, "declare $S $f(ptr, i32, $M, $S)",
+               {{'S', ir::stored_type(dtype, lanes)},
+                {'f', symbol},
+                {'M', ir::type(DType::boolean, lanes)}});
+  }
+  return symbol;
+}
+
+std::string Module::zeros() {
+  std::string symbol = "@zeros";
+  if (declared_.insert(symbol).second) {
+    text_ += symbol + " = internal constant [32 x i64] zeroinitializer, align 64\n";
+  }
+  return symbol;
+}
+
 IrModule Module::finish(std::int64_t steps) && {
   for (const ir::Access access : {ir::Access::load, ir::Access::store}) {
     if (const std::string_view hook = ir::sanitizer_hook(access); !hook.empty()) {

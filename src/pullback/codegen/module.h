@@ -36,6 +36,10 @@ class Module {
   std::string new_symbol(std::string_view stem);
   // The instruction that calls a function, which the module then defines.
   std::string call_text(const MathsFunction& function, const std::string& x, const std::string& y);
+  // The symbol of that intrinsic, which the module then declares.
+  std::string masked_load(DType dtype, int lanes);
+  // The symbol of as many zeros as the widest pack has.
+  std::string zeros();
   // `steps` counts those that were written.
   IrModule finish(std::int64_t steps) &&;
 

@@ -150,12 +150,42 @@ std::string PackWriter::read(const Step& element, int lanes, Code& code) {
   if (lanes == 1 || pace(offset).is_unit()) {
     return load(buffer, element.dtype, offset, 0, lanes, code);
   }
+  // A sanitizer is told of each lane's element.
+  if (const std::int32_t inner = unguarded_offset(program_, element);
+      inner != offset && (pace(inner).is_unit() || !varies(inner)) &&
+      ir::sanitizer_hook(ir::Access::load).empty()) {
+    return read_guarded(element, inner, code);
+  }
   std::string filled = "poison";
   for (int lane = 0; lane < lanes; ++lane) {
     filled = code.insert(filled, load(buffer, element.dtype, offset, lane, 1, code), element.dtype,
                          lanes, lane);
   }
   return filled;
+}
+
+std::string PackWriter::read_guarded(const Step& element, std::int32_t offset, Code& code) {
+  const auto buffer = static_cast<int>(element.bits);
+  const DType dtype = element.dtype;
+  const std::int32_t guard = step(element.operands[0]).operands[0];
+  const std::string first = address(buffer, dtype, offset, 0);
+  if (!varies(offset) || !varies(guard)) {
+    const std::string holds = varies(guard) ? code.any_lane(pack(guard), lanes_) : lane(guard, 0);
+    const std::string safe = code.define("select i1 $c, ptr $a, ptr $b",
+                                         {{'c', holds}, {'a', first}, {'b', module_.zeros()}});
+    return varies(offset) ? code.load(safe, dtype, lanes_)
+                          : code.splat(code.load(safe, dtype, 1), dtype, lanes_);
+  }
+  const std::string type = ir::stored_type(dtype, lanes_);
+  const std::string loaded = code.define("call $S $f(ptr $p, i32 1, $M $m, $S zeroinitializer)",
+                                         {{'S', type},
+                                          {'f', module_.masked_load(dtype, lanes_)},
+                                          {'p', first},
+                                          {'M', ir::type(DType::boolean, lanes_)},
+                                          {'m', pack(guard)}});
+  return dtype == DType::boolean
+             ? code.define("icmp ne $S $a, zeroinitializer", {{'S', type}, {'a', loaded}})
+             : loaded;
 }
 
 std::optional<Cell> PackWriter::cell_at(int buffer, DType dtype, std::int32_t offset) const {

@@ -68,6 +68,7 @@ class PackWriter {
   std::string operand(std::int32_t id, int lanes) { return lanes > 1 ? pack(id) : lane(id, 0); }
   std::string index(const Step& variable, int lanes, Code& code);
   std::string read(const Step& element, int lanes, Code& code);
+  std::string read_guarded(const Step& element, std::int32_t offset, Code& code);
   [[nodiscard]] std::optional<Cell> cell_at(int buffer, DType dtype, std::int32_t offset) const;
   std::string call_text(const Step& call, int lanes);
   std::string iterate(std::int32_t id, Code& code);

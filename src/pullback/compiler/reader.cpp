@@ -27,11 +27,24 @@ Scalar Reader::read(const Source& source, const Place& place) {
   return known ? *known : load(*source.buffer, place);
 }
 
+Scalar Reader::at_if(Scalar condition, std::size_t input, const Place& place) {
+  if (const std::optional<double> known = program_.literal_value(condition)) {
+    return *known != 0 ? at(input, place) : program_.literal((*operands_)[input]->type.dtype, 0);
+  }
+  const Scalar outer = guard_;
+  guard_ = outer.program != nullptr ? outer & condition : condition;
+  const Scalar value = at(input, place);
+  guard_ = outer;
+  return value;
+}
+
 std::optional<Scalar> Reader::literal_element(const Tensor& constant, const Place& place) {
   std::int64_t offset = 0;
   for (int axis = 0; axis < constant.rank(); ++axis) {
     const std::optional<double> index = program_.literal_value(place[axis]);
-    if (constant.stride(axis) != 0 && (!index || constant.dim(axis) > largest_literal)) {
+    if (constant.stride(axis) != 0 &&
+        (!index || constant.dim(axis) > largest_literal || *index < 0 ||
+         *index >= static_cast<double>(constant.dim(axis)))) {
       return std::nullopt;
     }
     offset += static_cast<std::int64_t>(index.value_or(0)) * constant.stride(axis);

@@ -33,6 +33,7 @@ class Reader : public Elements {
   Scalar at(std::size_t input, const Place& place) final {
     return read(*(*operands_)[input], place);
   }
+  Scalar at_if(Scalar condition, std::size_t input, const Place& place) final;
   Place reshaped(const Place& place, const Extents& from, const Extents& to) final;
 
   Scalar read(const Source& source, const Place& place);
@@ -54,6 +55,8 @@ class Reader : public Elements {
  protected:
   ~Reader() = default;
 
+  // Unless it is undefined, a load's place may be out of bounds where this does not hold.
+  [[nodiscard]] Scalar guard() const { return guard_; }
   virtual Scalar load(const Buffer& buffer, const Place& place) = 0;
   // A reshape would need no division if `index` were two, of which the inner has this extent.
   virtual void wish_split(Scalar /*index*/, std::int64_t /*inner*/) {}
@@ -69,6 +72,7 @@ class Reader : public Elements {
 
   ScalarProgram& program_;
   const Sources* operands_ = nullptr;
+  Scalar guard_;
   std::unordered_map<std::int32_t, Extent> indices_;
 };
 

@@ -4,6 +4,39 @@
 
 namespace pullback::detail {
 
+namespace {
+
+// Of an index along an axis of `length`. A test that cannot fail is left out.
+Scalar is_within(Elements& in, Scalar index, std::int64_t first, std::int64_t end,
+                 std::int64_t length) {
+  const auto truth = [&in](bool holds) {
+    return in.program().literal(DType::boolean, holds ? 1 : 0);
+  };
+  if (const std::optional<double> known = in.program().literal_value(index)) {
+    return truth(*known >= static_cast<double>(first) && *known < static_cast<double>(end));
+  }
+  return (first > 0 ? index >= in.size({first}) : truth(true)) &
+         (end < length ? index < in.size({end}) : truth(true));
+}
+
+bool suits_overlay(const Formula& formula, std::size_t axis, const std::vector<Span>& spans) {
+  constexpr std::size_t most_spans = 6;
+  constexpr std::int64_t least_length = 17;
+  constexpr double least_volume = 4096;
+  const Extents& shape = formula.outputs[0].shape;
+  double volume = 1;
+  for (const Extent& extent : shape) {
+    volume *= extent.is_fixed() ? static_cast<double>(extent.fixed) : least_volume;
+  }
+  const auto is_most = [&](const Span& span) {
+    return formula.inputs[span.input].shape[axis].fixed >= shape[axis].fixed / 4 * 3;
+  };
+  return shape[axis].is_fixed() && shape[axis].fixed >= least_length && volume >= least_volume &&
+         spans.size() <= most_spans && std::ranges::any_of(spans, is_most);
+}
+
+}  // namespace
+
 Place same_place(Elements& /*in*/, const Place& place) { return place; }
 
 Pick::Pick(Elements& in, std::size_t input, std::size_t indices_rank, Place index, std::size_t axis,
@@ -31,6 +64,31 @@ PlaceFunction picked_range(const Formula& formula, std::size_t input, std::size_
     place[axis] = place[axis] * range.step + range.first;
     return place;
   };
+}
+
+bool lower_overlay(Formula& formula, std::size_t axis, std::vector<Span> spans) {
+  if (!suits_overlay(formula, axis, spans)) {
+    return false;
+  }
+  std::vector<std::int64_t> ends;
+  ends.reserve(spans.size());
+  for (const Span& span : spans) {
+    ends.push_back(span.first + formula.inputs[span.input].shape[axis].fixed);
+  }
+  formula.overlays = true;
+  formula.map([axis, ends, spans = std::move(spans), type = formula.outputs[0]](
+                  Elements& in, const Place& index) {
+    Scalar total = spans[0].input > 0 ? in.at(0, index) : in.program().literal(type.dtype, 0);
+    for (std::size_t k = 0; k < spans.size(); ++k) {
+      const auto [input, first, fold] = spans[k];
+      const Scalar covers = is_within(in, index[axis], first, ends[k], type.shape[axis].fixed);
+      Place place = index;
+      place[axis] = index[axis] + -first;
+      total = select(covers, folded(fold, total, in.at_if(covers, input, place)), total);
+    }
+    return total;
+  });
+  return true;
 }
 
 void lower_scatter(Formula& formula, Scatter scatter) {
@@ -66,8 +124,13 @@ void lower_scatter(Formula& formula, Scatter scatter) {
     });
     return;
   }
-  const auto term = [=, range = picked_range(formula, values + 1, axis, length)](
-                        Elements& in, const Place& index) {
+  const PlaceFunction range = picked_range(formula, values + 1, axis, length);
+  if (const auto& indices = formula.progressions[values + 1];
+      range && indices->step == 1 &&
+      lower_overlay(formula, axis, {{values, indices->first, fold}}) && values == 0) {
+    return;
+  }
+  const auto term = [=](Elements& in, const Place& index) {
     const Scalar value = in.at(scatter.first_input, index);
     if (range) {
       return Term{range(in, index), value};

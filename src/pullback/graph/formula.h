@@ -26,6 +26,9 @@ class Elements {
   virtual ScalarProgram& program() = 0;
   // The place must lie within the input whatever the numbers are, even if a check has failed.
   virtual Scalar at(std::size_t input, const Place& place) = 0;
+  // The place need lie within the input only where `condition` holds. Elsewhere the result is
+  // arbitrary.
+  virtual Scalar at_if(Scalar condition, std::size_t input, const Place& place) = 0;
   // As an int64, for comparisons.
   virtual Scalar size(const Extent& extent) = 0;
   // The place in the fixed shape `to` that is as far along, row by row, as `place` is in `from`.
@@ -146,6 +149,8 @@ class Formula {
   std::vector<HeldGraph> graphs;
   // With any kind: a bool for each element of input 0, which holds where `evaluate` would raise.
   ElementFunction fails;
+  // Whether `element` only lays its inputs over each other. An update may have such a one too.
+  bool overlays = false;
   // Whether `sparse::Strict` forbids it.
   bool densifies = false;
 
@@ -176,6 +181,18 @@ struct Pick {
 // its `length`. Otherwise empty.
 PlaceFunction picked_range(const Formula& formula, std::size_t input, std::size_t axis,
                            const Extent& length);
+
+// An input that covers the places from `first` on along an axis of the output.
+struct Span {
+  std::size_t input = 0;
+  std::int64_t first = 0;
+  Fold fold = Fold::none;
+};
+
+// Folds the spans in order into zeros, or into input 0 if that is none of them. As a map it fuses,
+// but each element tries every span. So it declines, returning false, unless they are few and one
+// is most of a large output, as in a grid with a margin. They must fit, and have fixed lengths.
+bool lower_overlay(Formula& formula, std::size_t axis, std::vector<Span> spans);
 
 // The rule of an update or a scatter, whose values and indices are in the inputs from
 // `first_input`.

@@ -94,6 +94,15 @@ std::vector<Pace> paces(const ScalarProgram& program, int variable) {
   return found;
 }
 
+std::int32_t unguarded_offset(const ScalarProgram& program, const Step& read) {
+  const Step& offset = program.steps()[read.operands[0]];
+  const auto is_zero = [&](std::int32_t id) {
+    return program.steps()[id].primitive == Primitive::literal && program.steps()[id].bits == 0;
+  };
+  return offset.primitive == Primitive::select && is_zero(offset.operands[2]) ? offset.operands[1]
+                                                                              : read.operands[0];
+}
+
 std::vector<Variables> variables_of(const ScalarProgram& program) {
   std::vector<Variables> found;
   found.reserve(program.steps().size());

@@ -76,6 +76,11 @@ struct Pace {
 // By step.
 std::vector<Pace> paces(const ScalarProgram& program, int variable);
 
+// A read at `select(guard, offset, 0)` may give anything in the lanes where the guard does not
+// hold. So it can load adjacent elements under a mask. This is its `offset`, or that of any other
+// read.
+std::int32_t unguarded_offset(const ScalarProgram& program, const ScalarProgram::Step& read);
+
 // A bit for each variable.
 using Variables = std::uint32_t;
 constexpr Variables only_variable(int variable) { return Variables{1} << variable; }

@@ -63,6 +63,24 @@ TEST(Nests, ShiftReverseAndJoin) {
   });
 }
 
+// The margins are read under masks.
+TEST(Nests, UpdateTheInsideOfAGrid) {
+  const Function f = value_and_grad([](const Arrays& x) {
+    const Range inside{1, -1};
+    const Array across = index(x[0], {Range{2, {}}, Range{{}, -2}});
+    const Array next = at(x[0], {inside, inside}).add(across * index(x[0], {Range{{}, -2}, Range{2, {}}}));
+    return sum(sin(at(next, {Range{3, {}}}).set(index(next, {Range{{}, -3}}))));
+  });
+  guarded([&] {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+      for (const Dims& dims : {Dims{67, 65}, Dims{5, 1025}, Dims{1025, 5}, Dims{256, 19}}) {
+        const Arrays args{sample(dims, dtype)};
+        ASSERT_TRUE(close(jit(f)(args), f(args), 100 * rounding(dtype)));
+      }
+    }
+  });
+}
+
 TEST(Nests, ReduceAlongEachAxisAndMultiply) {
   check([](const Arrays& x) {
     const Array hidden = tanh(matmul(x[0], expand_dims(x[1], 1) * x[1]) / 20);

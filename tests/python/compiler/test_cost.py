@@ -1,11 +1,13 @@
 """What compiled programs keep in memory, and what they compile, by counts."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import pullback as pb
-from programs_text import count
+from programs_text import count, largest_array
 from pullback import _core
 
 rng = np.random.default_rng(0)
@@ -59,6 +61,58 @@ def test_a_loop_of_matrix_steps_is_native_at_any_size(states):
     assert program.count("native loop") == count("scan", program) == 2
     # p tends to 1 / (1 - a^2), and half of its logarithm has the slope a / (1 - a^2).
     assert_allclose(pb.jit(gradient)(a), np.eye(states) * 2 / 3, atol=1e-12)
+
+
+@pytest.mark.parametrize("side", [300, 512])
+def test_a_grid_is_walked_along_its_lines(side):
+    def step(u):
+        u = u.at[:, 1:].add(u[:, :-1] / 2)
+        return pb.roll(u.at[1:-1:2].set(u[2::2] ** 2), 1, axis=0)
+
+    u = rng.normal(size=(side, side))
+    expected = u.copy()
+    expected[:, 1:] += u[:, :-1] / 2
+    expected[1:-1:2] = expected[2::2] ** 2
+    assert_allclose(pb.jit(step)(u), np.roll(expected, 1, axis=0))
+    for f in (step, pb.grad(lambda u: pb.sum(pb.sin(step(u))))):
+        nests = [line for line in pb.explain(f, u).splitlines() if "nest:" in line]
+        assert nests
+        assert all(re.search(r"in lanes of \d+, \d+ steps?$", nest) for nest in nests), nests
+
+
+def test_the_gradient_of_a_stencil_stores_no_padded_copies():
+    def energy(u):
+        return pb.sum((u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]) ** 2)
+
+    u = rng.normal(size=(400, 400))
+    gradient, size = allocated(pb.grad(energy), u)
+    p = np.pad(2 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]), 2)
+    assert_allclose(gradient, p[2:, 1:-1] + p[:-2, 1:-1] + p[1:-1, 2:] + p[1:-1, :-2], atol=1e-12)
+    assert size < 2.5 * u.nbytes
+
+
+@pytest.mark.parametrize("fold", ["max", "min", "set"])
+@pytest.mark.parametrize("picks", [[0], [0, 2, 0]])
+def test_a_step_that_updates_a_few_elements_keeps_no_whole_array(fold, picks):
+    def total(u):
+        put = lambda i, u: getattr(u.at[i + np.array(picks)], fold)(
+            pb.sin(u[i - 1] + np.arange(len(picks)))
+        )
+        return pb.sum(pb.fori_loop(1, len(u) - 2, put, u) ** 2)
+
+    pb.check_grads(total, (rng.normal(size=30),), order=2)
+    u = rng.normal(size=2000)
+    assert largest_array(pb.explain(pb.grad(total), u)) <= 10 * len(u)
+
+
+def test_the_gradient_of_nested_loops_runs_the_inner_one_once():
+    def table(a):
+        cell = lambda i, j, d: d.at[i, j].set(a[i] * a[j] + pb.minimum(d[i - 1, j], d[i, j - 1]))
+        row = lambda i, d: pb.fori_loop(1, len(a), lambda j, d: cell(i, j, d), d)
+        return pb.fori_loop(1, len(a), row, pb.zeros((len(a), len(a))))[-1, -1]
+
+    pb.check_grads(table, (rng.normal(size=6),), order=1)
+    assert count("scan", pb.explain(pb.grad(table), np.ones(1200))) == 4
 
 
 def process(x):

@@ -6,6 +6,7 @@ import hashlib
 import numpy as np
 
 import pullback as pb
+from random_nests import stencils
 from random_nests.generator import Program
 
 # Of the largest element of a result, or of 1 if that is larger.
@@ -54,7 +55,7 @@ def threads(count):
 class Case:
     def __init__(self, seed):
         self.program, self.rng = Program(seed), np.random.default_rng(seed)
-        scope = {"pb": pb}
+        scope = dict(vars(stencils))
         exec(compile(self.program.source, f"seed {seed}", "exec"), scope)
         self.f = scope["f"]
         modes = [value, reverse, forward, forward_over_reverse]

@@ -41,16 +41,15 @@ ALONG_AN_AXIS = [
     "({0} - pb.mean({0}, axis={1}, keepdims=True) / 2)",
     "pb.exp({0} - pb.logsumexp({0}, axis={1}, keepdims=True))",
     "shifted({0}, {1})",
+    "smoothed({0}, {1}, 'edge')",
+    "smoothed({0}, {1}, 'constant')",
+    "swept({0}, {1}, 'set', 1)",
+    "swept({0}, {1}, 'add', 1)",
+    "swept({0}, {1}, 'add', 2)",
+    "relaxed({0})",
     "pb.reshape(pb.sin(pb.flip(pb.reshape({0}, (-1,)))), {0}.shape)",
 ]
 REDUCTIONS = ["pb.mean", "pb.mean", "pb.max", "pb.min", "pb.logsumexp"]
-
-PRELUDE = """\
-def shifted(x, axis):
-    before = (slice(None),) * axis
-    first, rest, most = (x[(*before, s)] for s in (slice(1), slice(1, None), slice(-1)))
-    return pb.concatenate([rest - most / 2, first], axis=axis)
-"""
 
 
 class Value(NamedTuple):
@@ -76,7 +75,7 @@ class Program:
         results = {made[-1], self.rng.choice(made)}
         self.emit(f"return [{', '.join(sorted(value.name for value in results))}]")
         header = f"def f({', '.join(each.name for each in self.inputs)}):"
-        self.source = "\n".join([PRELUDE, header, *self.lines, ""])
+        self.source = "\n".join([header, *self.lines, ""])
 
     def fits(self, axes):
         volume = math.prod(self.sizes[axis] for axis in axes)
@@ -107,7 +106,15 @@ class Program:
     def block(self, pool, length):
         """Returns what it has made. A recipe gives None if it does not suit its operand."""
         pool, made = list(pool), []
-        recipes = [self.unary, self.binary, self.binary, self.along, self.reduce, self.product]
+        recipes = [
+            self.unary,
+            self.binary,
+            self.binary,
+            self.along,
+            self.along,
+            self.reduce,
+            self.product,
+        ]
         recipes += [self.gather, self.scatter, self.update, self.pick_in_rows, self.transpose]
         if self.depth < 2:
             recipes += [self.scan, self.sweep, self.branch, self.settle, self.mapped]

@@ -84,7 +84,10 @@ Scalar MemoryReader::size(const Extent& extent) {
 }
 
 Scalar MemoryReader::load(const Buffer& buffer, const Place& place) {
-  const Scalar offset = offset_of({&buffer, place});
+  Scalar offset = offset_of({&buffer, place});
+  if (guard().program != nullptr && program().literal_value(offset) != 0.0) {
+    offset = select(guard(), offset, 0);
+  }
   return program().emit_leaf(Primitive::read, buffer.type.dtype, number_of(&buffer), offset);
 }
 

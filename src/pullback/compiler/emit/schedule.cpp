@@ -58,7 +58,7 @@ class Scheduler {
     for (std::size_t id = 0; id < needed.size(); ++id) {
       const ScalarProgram::Step& step = program.steps()[id];
       if (needed[id] && step.primitive == Primitive::read) {
-        add_access(static_cast<int>(step.bits), step.operands[0], nullptr);
+        add_access(static_cast<int>(step.bits), unguarded_offset(program, step), nullptr);
       } else if (needed[id] && step.dtype != DType::int64) {
         arithmetic_[variables[id]] += step_cycles * weight_of(step);
       }

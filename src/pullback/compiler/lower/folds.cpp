@@ -85,6 +85,10 @@ bool Lowerer::lower_scatter(const Formula& formula) {
 
 // In the outermost graph only `evaluate` can tell whether it may overwrite its input.
 bool Lowerer::lower_update(const Formula& formula) {
+  if (formula.overlays && (is_outermost() || !may_overwrite(operands_[0]))) {
+    lower_map(formula);
+    return true;
+  }
   const Extents& shape = formula.outputs[0].shape;
   const double terms = volume_of(formula.sweeps[0].extents);
   if (is_outermost() &&

@@ -12,6 +12,9 @@ namespace {
 // Steps for an element, with its reads. A look-up takes about eight.
 constexpr int most_repeated_steps = 24;
 constexpr int trivial_steps = 3;
+// An overlay is worked out by its only reader, or by several if it just pads one array with zeros.
+constexpr int most_overlaid_steps = 40;
+constexpr int padding_steps = 6;
 // A read recurses through the sources beneath it.
 constexpr int most_depth = 24;
 // A run this long fills a cache line, and is read as vectors.
@@ -138,8 +141,11 @@ void Lowerer::lower_map(const Formula& formula) {
   const bool is_cheap = !source.type.shape.empty() && source.cost <= most_repeated_steps &&
                         (3 * source.traffic <= bytes ||
                          (source.cost <= trivial_steps && source.traffic <= bytes + 16));
+  const bool is_margin =
+      formula.overlays && source.cost <= most_overlaid_steps &&
+      (usage_.reads[id] == 1 || (source.cost <= padding_steps && source.traffic <= 1.1 * bytes));
   const bool is_inlined =
-      formula.fails ||
+      formula.fails || is_margin ||
       (looks_up ? !source.is_scattered || usage_.reads[id] == 1
                 : is_cheap && std::ranges::none_of(operands_, &Source::is_scattered));
   if (is_inlined && source.depth < most_depth) {

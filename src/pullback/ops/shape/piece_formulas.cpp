@@ -41,6 +41,7 @@ void lower_pieces(Formula& formula, std::size_t count, int axis, std::int64_t st
   std::map<std::int64_t, std::int64_t> covered;  // The ends of the ranges, by their starts.
   std::vector<Sweep> set;
   std::vector<Sweep> added;
+  std::vector<Span> spans;
   for (std::size_t i = 0; i < count; ++i) {
     const Extents& shape = formula.inputs[i].shape;
     const PlaceFunction place =
@@ -60,6 +61,14 @@ void lower_pieces(Formula& formula, std::size_t count, int axis, std::int64_t st
       return Term{place(in, index), in.at(i, index)};
     };
     (is_apart ? set : added).push_back({shape, term, is_apart ? Fold::none : Fold::add});
+    spans.push_back({i, start, is_apart ? Fold::none : Fold::add});
+  }
+  // A piece that is set may follow one that is added into the same places.
+  for (std::size_t i = 1; i < count && !added.empty(); ++i) {
+    spans[i].fold = Fold::add;
+  }
+  if (step == 1 && lower_overlay(formula, whole.shape.size() + axis, std::move(spans))) {
+    return;
   }
   std::vector<Sweep> sweeps;
   std::int64_t first = 0;
