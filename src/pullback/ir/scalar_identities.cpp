@@ -1,4 +1,5 @@
 // Identities that hold for every operand. x + 0 and x * 0 are not among them for floats.
+#include <bit>
 #include <cmath>
 
 #include "pullback/ir/scalar.h"
@@ -27,11 +28,31 @@ Folded fold_power(Scalar x, double exponent) {
   return exponent == -1 ? 1 / x : when(exponent == 1, x);
 }
 
+// As far as its last few steps show. A sum is -0 only if both its terms are.
+bool may_be_negative_zero(const ScalarProgram& program, std::int32_t id, int depth = 4) {
+  const auto [primitive, dtype, operands, bits] = program.steps()[id];
+  switch (primitive) {
+    case Primitive::literal:
+      return bits == std::bit_cast<std::uint64_t>(-0.0);
+    case Primitive::abs:
+    case Primitive::exp:
+      return false;
+    case Primitive::multiply:
+      return operands[0] != operands[1];
+    case Primitive::add:
+      return depth == 0 || (may_be_negative_zero(program, operands[0], depth - 1) &&
+                            may_be_negative_zero(program, operands[1], depth - 1));
+    default:
+      return true;
+  }
+}
+
 // `x` and a floating literal.
 Folded fold_floats(Primitive primitive, Scalar x, double value) {
   switch (primitive) {
     case Primitive::add:
-      return when(value == 0 && std::signbit(value), x);
+      return when(value == 0 && (std::signbit(value) || !may_be_negative_zero(*x.program, x.id)),
+                  x);
     case Primitive::subtract:
       return when(value == 0 && !std::signbit(value), x);
     case Primitive::multiply:
@@ -56,10 +77,11 @@ Folded fold_integers(Primitive primitive, Scalar x, Scalar y, double value) {
   switch (primitive) {
     case Primitive::add:
     case Primitive::subtract:
-    case Primitive::bit_xor:
     case Primitive::shift_left:
     case Primitive::shift_right:
       return when(value == 0, x);
+    case Primitive::bit_xor:
+      return all_ones ? ~x : when(value == 0, x);
     case Primitive::multiply:
     case Primitive::divide:
       return value == 0 ? y : when(value == 1, x);
@@ -120,6 +142,9 @@ Folded fold_identity(ScalarProgram& program, const ScalarProgram::Step& step) {
   if (const std::optional<double> value = program.literal_value(b)) {
     return floating ? fold_floats(step.primitive, a, *value)
                     : fold_integers(step.primitive, a, b, *value);
+  }
+  if (floating && step.primitive == Primitive::divide && program.literal_value(a) == -1.0) {
+    return -(1 / b);  // A reciprocal and its slope then share a division.
   }
   return a.id == b.id && !floating ? fold_repeated(step.primitive, a) : std::nullopt;
 }

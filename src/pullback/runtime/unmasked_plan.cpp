@@ -78,7 +78,7 @@ Arrays replay_unmasked(const Graph& graph, const Arrays& inputs, bool is_outermo
       return op.simplify(operands);
     }
     const Array product = multiply(operands[0], operands[1]);
-    give_up_unless(~isnan(sum(product)));
+    give_up_unless(~isnan(product));
     return {broadcast_to(product, op.infer(operands)[0].shape)};
   });
 }

@@ -1,7 +1,10 @@
 #include "pullback/compiler/emit/plain_products.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
+#include "pullback/graph/lists.h"
 #include "pullback/ir/scalar.h"
 
 namespace pullback::detail::compiler {
@@ -27,6 +30,28 @@ std::array<std::int32_t, 3> contagious_operands(const Step& step) {
   }
 }
 
+// Takes the tests for NaN out of the nest's checks, and returns what they test.
+std::vector<Scalar> take_nan_checks(Nest& nest) {
+  ScalarProgram& program = nest.program;
+  std::vector<Scalar> tested;
+  std::set<std::int32_t> pending;
+  if (const Scalar all = std::exchange(nest.failed, {}); all.program != nullptr) {
+    pending.insert(all.id);
+  }
+  while (!pending.empty()) {
+    const Scalar check{&program, pending.extract(*pending.rbegin()).value()};
+    const auto [primitive, dtype, operands, bits] = program.steps()[check.id];
+    if (primitive == Primitive::bit_or) {
+      pending.insert({operands[0], operands[1]});
+    } else if (primitive == Primitive::not_equal && operands[0] == operands[1]) {
+      tested.push_back({&program, operands[0]});
+    } else {
+      nest.failed = nest.failed.program == nullptr ? check : nest.failed | check;
+    }
+  }
+  return tested;
+}
+
 }  // namespace
 
 void take_products_as_plain(Nest& nest, const std::vector<Scalar>& doubtful) {
@@ -36,7 +61,8 @@ void take_products_as_plain(Nest& nest, const std::vector<Scalar>& doubtful) {
   // Whether a step would be NaN if some product were wrong.
   std::vector<bool> shows(count);
   std::vector<bool> is_product(count);
-  for (const Scalar step : doubtful) {
+  // A careful run has those checks, so here they are doubts too, and one may cover another.
+  for (const Scalar step : joined(take_nan_checks(nest), doubtful)) {
     is_product[step.id] = true;
   }
   for (std::int32_t id = 0; id < count; ++id) {
