@@ -25,7 +25,7 @@ def smoothing(rate: pb.Array) -> Any:
 
 def lookups(table: pb.Array) -> Any:
     """Reads one element of a large table at each step."""
-    return pb.fori_loop(0, LONG, lambda i, level: 0.9 * level + table[i], 0.0)
+    return pb.fori_loop(0, LONG, lambda i, level: level + table[i] ** 2, 0.0)
 
 
 def ensemble(rates: pb.Array) -> Any:
