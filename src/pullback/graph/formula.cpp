@@ -83,8 +83,10 @@ bool lower_overlay(Formula& formula, std::size_t axis, std::vector<Span> spans) 
       const auto [input, first, fold] = spans[k];
       const Scalar covers = is_within(in, index[axis], first, ends[k], type.shape[axis].fixed);
       Place place = index;
-      place[axis] = index[axis] + -first;
-      total = select(covers, folded(fold, total, in.at_if(covers, input, place)), total);
+      const bool is_single = ends[k] == first + 1;
+      place[axis] = is_single ? in.size({0}) : index[axis] + -first;
+      const Scalar value = is_single ? in.at(input, place) : in.at_if(covers, input, place);
+      total = select(covers, folded(fold, total, value), total);
     }
     return total;
   });

@@ -153,6 +153,18 @@ def test_a_part_of_a_stacked_array_is_not_stacked_too():
     assert "float64(7, 3)" not in pb.explain(pb.grad(f), np.eye(3))
 
 
+def test_the_shifted_stages_of_a_step_are_not_stacked():
+    def total(y):
+        slope = lambda y: y * pb.concatenate([pb.ones(1), y[:-1]])
+        step = lambda _, y: y + slope(y + slope(y + slope(y) / 9) / 9) / 9
+        return pb.sum(pb.fori_loop(0, 7, step, y))
+
+    y = np.linspace(0, 0.3, 50)
+    pb.check_grads(total, (y,))
+    stacked = re.findall(r"float64\(7, \d+\)", pb.explain(pb.grad(total), y))
+    assert stacked == ["float64(7, 50)"]
+
+
 def test_an_array_is_read_before_it_is_updated():
     def f(x, i):
         y = pb.sin(x)

@@ -18,15 +18,36 @@
 namespace pullback::detail {
 namespace {
 
-// Whether computing an output again is cheaper than keeping it. A part of an array is kept, since
-// the whole may be far larger. A size that a batch shares would not stay shared in a stack.
-bool is_cheap(const Op& op) {
+// Whether the output has more than half as many elements as the first input, whatever the open
+// sizes.
+bool takes_most(const Graph& graph, const Instruction& step) {
+  const std::vector<Extent>& whole = graph.types[step.inputs[0]].shape;
+  const std::vector<Extent>& piece = graph.types[step.outputs[0]].shape;
+  double share = whole.size() == piece.size() ? 1 : 0;
+  for (std::size_t axis = 0; axis < piece.size() && share > 0; ++axis) {
+    if (piece[axis] != whole[axis]) {
+      const bool is_known = piece[axis].is_fixed() && whole[axis].is_fixed();
+      share *= is_known ? static_cast<double>(piece[axis].fixed) /
+                              static_cast<double>(std::max<std::int64_t>(whole[axis].fixed, 1))
+                        : 0;
+    }
+  }
+  return share > 0.5;
+}
+
+// Whether computing an output again is cheaper than keeping it. A small part of an array is kept,
+// and not the whole. A size that a batch shares would not stay shared in a stack.
+bool is_cheap(const Graph& graph, const Instruction& step) {
+  const Op& op = *step.op;
   const Algebra algebra = op.algebra();
   if (algebra.origin == Origin::scattered || algebra.joins_members) {
     return true;
   }
+  if (algebra.takes_part()) {
+    return algebra.origin == Origin::sliced && takes_most(graph, step);
+  }
   return dynamic_cast<const ElementwiseOp*>(&op) != nullptr ||
-         (dynamic_cast<const MovingOp*>(&op) != nullptr && !algebra.takes_part());
+         dynamic_cast<const MovingOp*>(&op) != nullptr;
 }
 
 // A step and its reverse pass. The carry is the loop's and then cotangents, and so are the rows.
@@ -87,7 +108,7 @@ class JointStep {
     const auto stacks = [&](const Extent& size) { return size.is_fixed() || outside[size.value]; };
     Flags keepable = value_set(graph_, carry_);
     for (const Instruction& instruction : graph_.instructions) {
-      const bool worth_it = !is_cheap(*instruction.op) && !reads_storage(*instruction.op);
+      const bool worth_it = !is_cheap(graph_, instruction) && !reads_storage(*instruction.op);
       for (const ValueId id : instruction.outputs) {
         const std::vector<Extent>& shape = graph_.types[id].shape;
         keepable[id] =
@@ -108,7 +129,7 @@ class JointStep {
     const auto is_at_hand = [&](ValueId id) { return at_hand[id] || !stepped[id]; };
     for (const Instruction& step : graph_.instructions) {
       const bool is_part = step.op->algebra().takes_part() && stepped[step.inputs[0]];
-      if ((is_part || is_cheap(*step.op)) && std::ranges::all_of(step.inputs, is_at_hand)) {
+      if ((is_part || is_cheap(graph_, step)) && std::ranges::all_of(step.inputs, is_at_hand)) {
         at_hand[step.outputs[0]] = true;
         parts[step.outputs[0]] = is_part;
       }

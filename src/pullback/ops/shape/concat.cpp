@@ -73,7 +73,12 @@ class Concat final : public Named<"concat", MovingOp>, public detail::Reindexing
                         }});
       start += shape[axis].fixed;
     }
-    formula.pieces(std::move(sweeps));
+    // A shift by one place takes one load under a mask. More of those cost more than a copy.
+    const std::int64_t first = formula.inputs[0].shape[axis].fixed;
+    const bool shifts = sweeps.size() == 2 && (first == 1 || first == start - 1);
+    if (!shifts || !detail::lower_overlay(formula, axis, {{0, 0}, {1, first}})) {
+      formula.pieces(std::move(sweeps));
+    }
   }
 
   Arrays source_indices(const Arrays& inputs, int axis, const Array& indices) const override {
