@@ -228,3 +228,13 @@ def test_the_objective_has_the_callers_blas_threads():
     with threadpoolctl.threadpool_limits(2, user_api="blas"):
         minimize(f, 0.0)
     assert seen == {2}
+
+
+@pytest.mark.parametrize("start", 1 + np.arange(12) / 7)
+def test_redundant_factors_are_named_wherever_the_search_ends(start):
+    t = np.linspace(0, 4, 50)
+    measured = 2.5 * np.exp(-1.3 * t) + np.random.default_rng(0).normal(0, 0.02, 50)
+    residuals = lambda p: p["a"] * p["b"] * pb.exp(-p["rate"] * t) - measured
+    fit = pb.optim.least_squares(residuals, {"a": start, "b": 2.0, "rate": 1.0})
+    assert fit.ok
+    assert fit.message.endswith("does not determine params['a'], params['b'].")
