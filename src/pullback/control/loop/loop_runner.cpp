@@ -9,6 +9,7 @@
 #include "pullback/graph/formula.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/lists.h"
+#include "pullback/transforms/simplify.h"
 
 namespace pullback::detail {
 namespace {
@@ -17,14 +18,14 @@ Tensor row_of(const Tensor& x, std::int64_t number) {
   return x.view(part(x.dims(), 1), part(x.strides(), 1), number * x.stride(0));
 }
 
-// With the graphs that its operations hold.
+// With the graphs that its operations hold, as they are compiled.
 std::string listing(const Graph& graph) {
   std::string lines = text("inputs ", declarations_text(graph, graph.inputs), "\n");
   for (const Instruction& instruction : graph.instructions) {
     lines += text(to_text(graph, instruction), "\n");
     if (const auto* holder = dynamic_cast<const GraphOp*>(instruction.op.get())) {
       for (const Graph* held : holder->graphs()) {
-        lines += indented(listing(*held));
+        lines += indented(listing(simplify(*held)));
       }
     }
   }
