@@ -68,7 +68,8 @@ TEST(Nests, UpdateTheInsideOfAGrid) {
   const Function f = value_and_grad([](const Arrays& x) {
     const Range inside{1, -1};
     const Array across = index(x[0], {Range{2, {}}, Range{{}, -2}});
-    const Array next = at(x[0], {inside, inside}).add(across * index(x[0], {Range{{}, -2}, Range{2, {}}}));
+    const Array next =
+        at(x[0], {inside, inside}).add(across * index(x[0], {Range{{}, -2}, Range{2, {}}}));
     return sum(sin(at(next, {Range{3, {}}}).set(index(next, {Range{{}, -3}}))));
   });
   guarded([&] {
