@@ -63,9 +63,9 @@ def in_a_loop(f, text, x):
 
 
 def in_a_solve(f, text, x):
-    solution = pb.ode.solve(
-        lambda t, y, p: {text: f(p + 0 * y[text])}, {text: 0 * x}, [0.0, 1.0], x
-    )
+    # In scalars, so that it is compiled at once.
+    slope = lambda t, y, p: {text: pb.stack([f(p[i] + 0 * y[text][i]) for i in range(len(x))])}
+    solution = pb.ode.solve(slope, {text: 0 * x}, [0.0, 1.0], x)
     return solution.y_end[text]
 
 

@@ -43,7 +43,8 @@ def test_two_pieces_take_one_division(monkeypatch):
         return compile_object(source, optimize)
 
     monkeypatch.setattr(_llvm, "_object_file", counted)
-    f = lambda t, y, p: pb.where(t < 1, -y / p[0], (y - 3 * y) / p[1])
+    # In scalars, so that it is compiled at once.
+    f = lambda t, ys, p: [pb.where(t < 1, -y / p[0], (y - 3 * y) / p[1]) for y in ys]
     close(end(f, np.ones(7), 2.0, np.array([3.0, 5.0])), np.full(7, np.exp(-1 / 3 - 2 / 5)))
     assert max(divisions) == 7
 
