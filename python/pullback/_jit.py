@@ -1,6 +1,7 @@
 """Tracing once and running compiled, on trees."""
 
 import functools
+import itertools
 import types
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -16,9 +17,8 @@ from pullback._typing import Tree
 
 __all__ = ["explain", "jit"]
 
-# A function that is called with ever new shapes or static arguments forgets its traces past this.
-_MAX_TRACES = 1024
 _NO_SPECS = _core.ShapeSpecs([])
+_FORM_NUMBERS = itertools.count()
 
 
 class _Shape:
@@ -57,36 +57,20 @@ class _Form:
     """What follows from the structure of the arguments alone.
 
     Attributes:
+        number: Its own, by which the engine finds its traces.
         specs: What `shapes` says of each leaf.
         classes: Those of its nodes, whose methods the function may call.
         has_inexact_keys: Whether a structure that equals this one may have keys of other types.
     """
 
     def __init__(self, structure: _tree.Structure, shapes: Tree) -> None:
+        self.number = next(_FORM_NUMBERS)
         self.specs = _NO_SPECS
         if shapes is not None:
             entries = _tree.spread((shapes, None), structure, "jit: `shapes`")
             self.specs = _core.ShapeSpecs([entry and entry.sizes for entry in entries])
         self.classes = _tree.classes_of(structure)
         self.has_inexact_keys = bool(_tree.inexact_keys(structure))
-
-
-class _Traces:
-    """The traces that have read the same Python objects, and hold while those are unchanged.
-
-    Attributes:
-        plain: The engine's index of the calls with positional arguments in tuples, lists and dicts
-            alone, which it runs without taking trees apart in Python.
-    """
-
-    def __init__(self) -> None:
-        self.by_key: dict[Hashable, _Trace] = {}
-        self.plain = _core.KnownCalls()
-        self.set_watch(_core.Watch())
-
-    def set_watch(self, watch: _core.Watch) -> None:
-        self.watch = watch
-        self.plain.set_watch(watch)
 
 
 class Jitted(_captures.Wrapper):
@@ -128,8 +112,8 @@ class Jitted(_captures.Wrapper):
 
     def _forget(self) -> None:
         self._forms: dict[_tree.Structure, _Form] = {}
-        self._by_context: dict[Hashable, _Traces] = {}
-        self._plain = _core.KnownCalls()
+        self._by_context: dict[Hashable, _core.Traces] = {}
+        self._plain = _core.Traces()  # Those of calls that have no context.
         self._count = 0
 
     def _traced(
@@ -164,9 +148,9 @@ class Jitted(_captures.Wrapper):
                 *[each.exact_key or each.key(objects) for each in settings],
             )
         traces = self._by_context.get(context)
-        if traces is None or not traces.watch.holds():
-            traces = _Traces()
-        trace = traces.by_key.get((form, signature))
+        if traces is None or not traces.hold():
+            traces = _core.Traces()
+        trace: _Trace | None = traces.find(form.number, signature)
         if trace is not None:
             if not _foreign.are_plain(leaves):
                 trace.flat.check(leaves)
@@ -182,25 +166,24 @@ class Jitted(_captures.Wrapper):
         trace = _Trace(executable, flat, held, None if flat.returns_one_array() else flat.rebuild)
         if executable.is_reusable:
             self._remember(context, traces, objects)
-            traces.by_key[form, signature] = trace
+            traces.add(form.number, signature, trace)
             if context is None and not kwargs:
-                plain_args = structure.unflatten(arrays)[0]
-                traces.plain.add(plain_args, form.specs, executable, held, trace.rebuild)
+                traces.admit(structure.unflatten(arrays)[0], form.number, form.specs)
         return executable, arrays, trace
 
-    def _remember(self, context: Hashable, traces: _Traces, objects: list[Any]) -> None:
-        if self._count >= _MAX_TRACES:
+    def _remember(self, context: Hashable, traces: _core.Traces, objects: list[Any]) -> None:
+        if self._count >= _core.MOST_TRACES:
             self._forget()
             return
         self._count += 1
         if (outdated := self._by_context.get(context, traces)) is not traces:
-            self._count -= len(outdated.by_key)
+            self._count -= len(outdated)
         # After the trace, so that what `f` itself has just stored is no change.
         if self._is_watched:
             traces.set_watch(_captures.watch(self._f, *objects))
         self._by_context[context] = traces
         if context is None:
-            self._plain = traces.plain
+            self._plain = traces
 
 
 def _explain_refusal(

@@ -24,6 +24,16 @@ bool must_run(const Instruction& instruction, const Flags& needed, const Flags& 
 
 }  // namespace
 
+std::vector<int> makers_of(const Graph& graph) {
+  std::vector<int> makers(graph.types.size(), -1);
+  for (int i = 0; i < std::ssize(graph.instructions); ++i) {
+    for (const ValueId id : graph.instructions[i].outputs) {
+      makers[id] = i;
+    }
+  }
+  return makers;
+}
+
 Flags value_set(const Graph& graph, const ValueIds& ids) {
   Flags set(graph.types.size());
   mark(graph, ids, Through::values, set);

@@ -12,6 +12,9 @@ enum class Through : std::uint8_t {
   derivatives,  // Only floating values count, and `stop_gradient` cuts the way.
 };
 
+// By value, the place of the instruction that makes it, or -1.
+std::vector<int> makers_of(const Graph& graph);
+
 Flags value_set(const Graph& graph, const ValueIds& ids);
 // For each of `ids`, whether it is in `set`.
 Flags among(const Flags& set, const ValueIds& ids);

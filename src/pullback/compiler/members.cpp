@@ -30,24 +30,13 @@ std::int64_t bulk_steps(const Graph& graph) {
   return steps;
 }
 
-std::optional<TensorType> fixed_type(const ValueType& open) {
-  TensorType type{open.dtype, {}};
-  for (const Extent& extent : open.shape) {
-    if (!extent.is_fixed()) {
-      return std::nullopt;
-    }
-    type.dims.push_back(extent.fixed);
-  }
-  return type;
-}
-
 // An input that nothing reads has no elements.
 std::optional<ScalarArrays> load_inputs(const Graph& graph, const MemberLayout& layout,
                                         std::int64_t most_steps, ScalarProgram& program) {
   const compiler::Usage usage(graph);
   ScalarArrays inputs;
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
-    const std::optional<TensorType> type = fixed_type(graph.types[graph.inputs[i]]);
+    const std::optional<TensorType> type = known_type(graph.types[graph.inputs[i]]);
     if (!type) {
       return std::nullopt;
     }

@@ -92,13 +92,7 @@ std::vector<Place> Reader::all_places(const Extents& shape) {
 }
 
 ScalarArrays Reader::unrolled(const Statement& statement) {
-  const auto fixed_type = [](const Source* source) {
-    TensorType type{source->type.dtype, {}};
-    for (const Extent& extent : source->type.shape) {
-      type.dims.push_back(extent.fixed);
-    }
-    return type;
-  };
+  const auto fixed_type = [](const Source* source) { return known_type(source->type).value(); };
   ScalarArrays inputs;
   for (const Source* operand : statement.operands) {
     ScalarArray& input = inputs.emplace_back(ScalarArray{fixed_type(operand), {}});

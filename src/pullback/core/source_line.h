@@ -8,6 +8,8 @@ namespace pullback {
 struct SourceLine {
   const char* file = nullptr;  // Lives as long as the process.
   int line = 0;
+  // Which derivative rule is at work on the line's operation, or zero. See `graph/rule_line.h`.
+  int rule = 0;
 
   [[nodiscard]] bool known() const { return file != nullptr; }
 };

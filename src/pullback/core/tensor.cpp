@@ -104,7 +104,10 @@ struct Tensor::Storage : View {
   }
 
   detail::Memory memory;
-  mutable std::shared_ptr<const void> attachment;
+};
+
+struct Tensor::Owner : View {
+  std::shared_ptr<const void> object;
 };
 
 Tensor::Tensor(View view) {
@@ -157,7 +160,8 @@ Tensor Tensor::dense(std::string_view reader) const {
 }
 
 bool Tensor::is_unique() const {
-  return slices() == nullptr && is_only_holder(view_) && is_only_holder(storage());
+  return slices() == nullptr && is_only_holder(view_) && is_only_holder(storage()) &&
+         !storage()->is_owner;
 }
 
 Tensor Tensor::view(Dims dims, Dims strides, std::int64_t offset) const {
@@ -187,12 +191,14 @@ void Tensor::assign(const Tensor& source) const {
                        size_of(dtype()));
 }
 
-void Tensor::attach(std::shared_ptr<const void> attachment) const {
-  static_cast<const Storage&>(*storage()).attachment = std::move(attachment);
+Tensor Tensor::owning(std::shared_ptr<const void> object) const {
+  View view = *view_;
+  view.base = std::make_shared<Owner>(View{.base = storage(), .is_owner = true}, std::move(object));
+  return Tensor(std::move(view));
 }
 
-const std::shared_ptr<const void>& Tensor::attachment() const {
-  return static_cast<const Storage&>(*storage()).attachment;
+std::shared_ptr<const void> Tensor::owned() const {
+  return storage()->is_owner ? static_cast<const Owner&>(*storage()).object : nullptr;
 }
 
 }  // namespace pullback

@@ -98,14 +98,16 @@ class Tensor {
   // Overwrites the elements with those of `source`, which has the same dtype and dims.
   void assign(const Tensor& source) const;
 
-  // An object that lives with the storage, such as the steps of a solve. Views keep it and copies
-  // lose it, so it may only save work: whoever reads it must be able to do without.
-  void attach(std::shared_ptr<const void> attachment) const;
-  [[nodiscard]] const std::shared_ptr<const void>& attachment() const;
+  // The same numbers as a handle to `object`, such as the steps of a solve. They are never written
+  // to again. Views keep the object and copies lose it, so its reader must be able to do without.
+  [[nodiscard]] Tensor owning(std::shared_ptr<const void> object) const;
+  [[nodiscard]] std::shared_ptr<const void> owned() const;
 
  private:
   // The first view of some memory, which owns it. So a new tensor costs one allocation less.
   struct Storage;
+  // Stands for the storage of a tensor that is `owning`.
+  struct Owner;
 
   struct View {
     std::shared_ptr<const View> base;  // The storage. Null if this is it, and for slices.
@@ -116,6 +118,7 @@ class Tensor {
     std::int64_t size = 0;
     DType dtype = DType::float64;
     bool contiguous = false;
+    bool is_owner = false;
   };
 
   explicit Tensor(std::shared_ptr<const View> view) : view_(std::move(view)) {}

@@ -122,12 +122,11 @@ std::shared_ptr<Node> node_of(ArrayTypes types, Tensors values, Levels levels) {
   if (types.size() == 1) {
     return make_node(output(0));
   }
-  std::vector<Output> outputs;
-  outputs.reserve(types.size());
+  auto node = std::make_shared<Node>(types.size());
   for (std::size_t i = 0; i < types.size(); ++i) {
-    outputs.push_back(output(i));
+    node->outputs[i] = output(i);
   }
-  return std::make_shared<Node>(std::move(outputs));
+  return node;
 }
 
 void record(Node& node, const OpPtr& op, Arrays inputs, Levels levels) {

@@ -119,8 +119,8 @@ std::string to_text(const Size& size) {
   if (size.is_fixed()) {
     return text(size.fixed());
   }
-  const std::string name = Array(size).node()->name;
-  return name.empty() ? "?" : name;
+  const Array value = size;
+  return value.node()->name != nullptr ? *value.node()->name : "?";
 }
 
 std::string to_text(const Shape& shape) {

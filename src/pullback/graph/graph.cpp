@@ -42,6 +42,40 @@ std::vector<std::size_t> last_readers(const Graph& graph) {
 
 }  // namespace
 
+std::optional<TensorType> known_type(const ValueType& type) {
+  return known_type(type, [](ValueId /*size*/) { return Tensor(); });
+}
+
+std::optional<TensorType> known_type(const ValueType& type, FunctionRef<Tensor(ValueId)> value_of) {
+  TensorType known{type.dtype, {}};
+  known.dims.reserve(type.shape.size());
+  for (const Extent& extent : type.shape) {
+    if (extent.is_fixed()) {
+      known.dims.push_back(extent.fixed);
+    } else if (const Tensor size = value_of(extent.value); size.defined()) {
+      known.dims.push_back(size.item<std::int64_t>());
+    } else {
+      return std::nullopt;
+    }
+  }
+  return known;
+}
+
+std::optional<TensorTypes> known_types(const Graph& graph, const ValueIds& ids,
+                                       const Tensors& values) {
+  const auto value_of = [&](ValueId size) { return values.empty() ? Tensor() : values[size]; };
+  TensorTypes types;
+  types.reserve(ids.size());
+  for (const ValueId id : ids) {
+    std::optional<TensorType> type = known_type(graph.types[id], value_of);
+    if (!type) {
+      return std::nullopt;
+    }
+    types.push_back(*std::move(type));
+  }
+  return types;
+}
+
 Arrays replay(const Graph& graph, const Arrays& inputs) {
   return replay(graph, inputs, [](const Instruction& instruction, Arrays operands) {
     return apply_op(instruction.op, std::move(operands));

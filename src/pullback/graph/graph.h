@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,10 @@ struct ValueType {
   std::vector<Extent> shape;
 };
 
+// Nothing if a size is open, unless `value_of` gives its numbers.
+std::optional<TensorType> known_type(const ValueType& type);
+std::optional<TensorType> known_type(const ValueType& type, FunctionRef<Tensor(ValueId)> value_of);
+
 struct Instruction {
   OpPtr op;
   ValueIds inputs;
@@ -48,6 +53,10 @@ struct Graph {
   std::vector<Instruction> instructions;
   ValueIds outputs;
 };
+
+// Nothing if a size is open, unless it is among `values`, which are by id.
+std::optional<TensorTypes> known_types(const Graph& graph, const ValueIds& ids,
+                                       const Tensors& values = {});
 
 using GraphPtr = std::shared_ptr<const Graph>;
 using ArraysFunction = FunctionRef<Arrays(const Arrays&)>;

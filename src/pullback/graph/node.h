@@ -26,7 +26,9 @@ struct Output {
 // A node that no transformation needs has its outputs and nothing else.
 struct Node {
   explicit Node(Output only) : outputs(&only_, 1), only_(std::move(only)) {}
-  explicit Node(std::vector<Output> several) : outputs(several), several_(std::move(several)) {}
+  explicit Node(std::size_t count) : several_(std::make_unique<Output[]>(count)) {
+    outputs = {several_.get(), count};
+  }
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
@@ -37,11 +39,11 @@ struct Node {
   std::shared_ptr<Trace> trace;  // The innermost of those that it depends on.
   std::uint64_t serial = 0;      // Grows with each recorded node of a thread.
   SourceLine line;
-  std::string name;  // Of a size that is an argument.
+  std::unique_ptr<const std::string> name;  // Of a size that is an argument, if it has one.
 
  private:
   Output only_;
-  std::vector<Output> several_;
+  std::unique_ptr<Output[]> several_;
 };
 
 std::shared_ptr<Node> make_node(Output only);

@@ -1,12 +1,9 @@
-// Each rule has its own copy of a file's name, and is told by that copy's address. So the millions
-// of lines that nodes hold grow no larger.
 #include "pullback/graph/rule_line.h"
 
-#include <array>
-#include <cstdint>
-#include <map>
+#include <algorithm>
 #include <mutex>
-#include <utility>
+#include <unordered_map>
+#include <vector>
 
 #include "pullback/core/fork_safe_mutex.h"
 #include "pullback/core/text.h"
@@ -14,59 +11,45 @@
 namespace pullback::detail {
 namespace {
 
-ForkSafeMutex<struct RuleLines> table_mutex;
+ForkSafeMutex<struct RuleLines> names_mutex;
 
-struct Table {
-  std::map<std::pair<const char*, std::string>, std::string> copies;  // By file and rule.
-  std::map<const char*, std::string> rules;                           // By copy.
-};
-
+// The operations whose rules have run. Number k has the rules 2 k + 1 and, backward, 2 k + 2.
 // Never destroyed, since nodes may outlive statics.
-Table& table() {
-  static auto* const instance = new Table;
+std::vector<std::string>& names() {
+  static auto* const instance = new std::vector<std::string>;
   return *instance;
 }
 
-const char* copy_for(const char* file, std::string_view operation, bool backward) {
-  const std::scoped_lock lock(table_mutex);
-  if (table().rules.contains(file)) {
-    return file;
+int number_of(std::string_view operation) {
+  // Every step of a tape asks, so each thread keeps its answers.
+  thread_local std::unordered_map<std::string_view, int> known;
+  const auto [entry, is_new] = known.try_emplace(operation);
+  if (is_new) {
+    const std::scoped_lock lock(names_mutex);
+    entry->second = static_cast<int>(std::ranges::find(names(), operation) - names().begin());
+    if (entry->second == std::ssize(names())) {
+      names().emplace_back(operation);
+    }
   }
-  const std::string rule =
-      text(backward ? "the backward pass" : "the tangent", " of `", operation, "`");
-  const char* copy = table().copies.try_emplace({file, rule}, file).first->second.c_str();
-  table().rules.try_emplace(copy, rule);
-  return copy;
+  return entry->second;
 }
 
 }  // namespace
 
 SourceLine rule_line(SourceLine line, std::string_view operation, bool backward) {
-  // Every step of a tape asks. The names of operations are literals.
-  struct Answer {
-    const char* file = nullptr;
-    const char* operation = nullptr;
-    const char* copy = nullptr;
-  };
-  constexpr std::size_t remembered = 251;
-  thread_local std::array<std::array<Answer, remembered>, 2> answers;
-  if (!line.known()) {
-    return line;
+  if (line.known() && line.rule == 0) {
+    line.rule = 2 * number_of(operation) + (backward ? 2 : 1);
   }
-  const auto hash = reinterpret_cast<std::uintptr_t>(line.file) +
-                    reinterpret_cast<std::uintptr_t>(operation.data());
-  Answer& answer = answers[backward ? 1 : 0][hash % remembered];
-  if (answer.file != line.file || answer.operation != operation.data()) {
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): only the address is compared.
-    answer = {line.file, operation.data(), copy_for(line.file, operation, backward)};
-  }
-  return {answer.copy, line.line};
+  return line;
 }
 
 std::string rule_at(SourceLine line) {
-  const std::scoped_lock lock(table_mutex);
-  const auto found = table().rules.find(line.file);
-  return found == table().rules.end() ? "" : found->second;
+  if (line.rule == 0) {
+    return {};
+  }
+  const std::scoped_lock lock(names_mutex);
+  return text(line.rule % 2 == 0 ? "the backward pass" : "the tangent", " of `",
+              names()[(line.rule - 1) / 2], "`");
 }
 
 }  // namespace pullback::detail

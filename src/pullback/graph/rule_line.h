@@ -9,7 +9,8 @@
 
 namespace pullback::detail {
 
-// Prints as `line` does. A line that belongs to a rule already stays as it is.
+// Prints as `line` does. A line that belongs to a rule already stays as it is. The name of
+// the `operation` must be a literal.
 SourceLine rule_line(SourceLine line, std::string_view operation, bool backward);
 
 // "the backward pass of `sqrt`", or nothing for a line that `rule_line` did not make.

@@ -75,7 +75,9 @@ void Trace::end() {
 
 Array Trace::argument(ArrayType type, std::string name) {
   auto node = make_node({std::move(type), Tensor(), bit()});
-  node->name = std::move(name);
+  if (!name.empty()) {
+    node->name = std::make_unique<const std::string>(std::move(name));
+  }
   enter_in_trace(*node, bit());
   return {std::move(node), 0};
 }

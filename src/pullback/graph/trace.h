@@ -40,6 +40,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   Kind kind = Kind::derivative;
   Keep keep = Keep::dependent;
   std::string_view caller;
+  bool will_pull_back = false;  // Whether it is known to record for reverse mode.
   int depth = 0;
   // The bits, this trace's and those outside it, of the staging traces and the derivative ones.
   Levels staging = 0;

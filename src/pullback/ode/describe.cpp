@@ -28,7 +28,8 @@ std::string describe_switches(const Model& model, const std::optional<TensorType
                   (group.dependence & on_state) != 0 ? "the state" : "time", ", ", group.count,
                   group.count == 1 ? " guard  " : " guards  ", group.line, "\n");
   }
-  return lines;
+  return lines +
+         (problem.has_loose_kinks ? "kinks in large arrays are left to step control\n" : "");
 }
 
 }  // namespace pullback::detail::integration

@@ -35,7 +35,7 @@ class RecordedPaths {
 
  private:
   bool find(const Call& call, const Tensor& token) {
-    record_ = std::static_pointer_cast<const Record>(token.attachment());
+    record_ = std::static_pointer_cast<const Record>(token.owned());
     const MemberArray tokens(token, token.rank());
     paths.assign(call.count, nullptr);
     for (Index member = 0; member < call.count; ++member) {
@@ -63,8 +63,8 @@ Tensors evaluate_solve(const Model& model, const Purpose& purpose, const Tensors
   const std::optional<Call> effects =
       purpose.order > 0 ? call_for_effects(call, purpose.sources) : std::nullopt;
   call.prepare(add_probe(call, purpose.order, purpose.sources));
-  const Tensors outputs{Tensor::empty(types[0]), Tensor::empty(types[1]), Tensor::empty(types[2]),
-                        Tensor::zeros(types[3].dtype, types[3].dims)};
+  Tensors outputs{Tensor::empty(types[0]), Tensor::empty(types[1]), Tensor::empty(types[2]),
+                  Tensor::zeros(types[3].dtype, types[3].dims)};
   std::shared_ptr<Record> record = purpose.order > 0 ? new_record(call.count) : nullptr;
   std::vector<Report> reports(call.count);
   integrate(call, effects ? &*effects : nullptr,
@@ -77,7 +77,7 @@ Tensors evaluate_solve(const Model& model, const Purpose& purpose, const Tensors
     outputs[3].mutable_data<Index>()[member] = record != nullptr ? record->first_token + member : 0;
   }
   if (record != nullptr) {
-    outputs[3].attach(std::move(record));
+    outputs[3] = outputs[3].owning(std::move(record));
   }
   return outputs;
 }

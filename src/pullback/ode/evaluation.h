@@ -12,7 +12,7 @@ struct Purpose {
 };
 
 // The inputs are the settings and the sources. The outputs are ys, the end time, a report and a
-// token, which names the recorded path and carries it as an attachment.
+// token, which names the recorded path and owns it.
 Tensors evaluate_solve(const Model& model, const Purpose& purpose, const Tensors& inputs,
                        const TensorTypes& types);
 

@@ -75,8 +75,7 @@ Tensor checked_gradient(const UpdateRule& rule, const OptimizedParameter& parame
 }
 
 void make_writable(Tensor& tensor) {
-  // An attachment describes the numbers that it came with.
-  if (!tensor.is_unique() || !tensor.is_contiguous() || tensor.attachment()) {
+  if (!tensor.is_unique() || !tensor.is_contiguous()) {
     tensor = tensor.copy();
   }
 }

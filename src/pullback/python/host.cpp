@@ -7,6 +7,7 @@
 #include <chrono>
 #include <ctime>
 
+#include "pullback/core/host_errors.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/python/bindings.h"
 #include "pullback/python/gil.h"
@@ -98,6 +99,11 @@ void poll_interrupt() {
     cancel_tasks(raised);
     std::rethrow_exception(raised);
   }
+}
+
+bool is_interrupt(const std::exception& error) {
+  const auto* raised = dynamic_cast<const nanobind::python_error*>(&error);
+  return raised != nullptr && !raised->matches(PyExc_Exception);
 }
 
 Unlocked::Unlocked() : state_(python::holds_gil() ? PyEval_SaveThread() : nullptr) {}

@@ -21,20 +21,6 @@ constexpr int first_input_row = 2;
 // About 50 microseconds of a small problem.
 constexpr std::int64_t members_per_task = 512;
 
-std::optional<TensorTypes> fixed_input_types(const Graph& graph) {
-  TensorTypes types;
-  for (const ValueId id : graph.inputs) {
-    TensorType& type = types.emplace_back(TensorType{graph.types[id].dtype, {}});
-    for (const Extent& extent : graph.types[id].shape) {
-      if (!extent.is_fixed()) {
-        return std::nullopt;
-      }
-      type.dims.push_back(extent.fixed);
-    }
-  }
-  return types;
-}
-
 // The rows of one pack of members. Spare lanes repeat the last member.
 class Pack {
  public:
@@ -126,7 +112,7 @@ void store_step(ScalarProgram& body, const ScalarArrays& state, const ScalarArra
 
 std::optional<LaneLoop> LaneLoop::unroll(const Graph& graph, std::int64_t max_steps,
                                          std::int64_t step_budget) {
-  const std::optional<TensorTypes> types = fixed_input_types(graph);
+  const std::optional<TensorTypes> types = known_types(graph, graph.inputs);
   MemberLayout layout{.ports = {first_input_row}, .inputs = {}};
   for (const TensorType& type : types.value_or(TensorTypes())) {
     layout.inputs.push_back({0, layout.ports[0]});

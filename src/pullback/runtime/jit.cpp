@@ -10,6 +10,7 @@
 #include "pullback/graph/stage.h"
 #include "pullback/ops/shape/size.h"
 #include "pullback/runtime/compiled_call.h"
+#include "pullback/runtime/trace_cache.h"
 
 namespace pullback {
 namespace detail {
@@ -165,15 +166,14 @@ Arrays Executable::operator()(const Arrays& args) const {
 Function jit(Function f, ShapeSpecs shapes) {
   struct Traces {
     std::mutex mutex;
-    std::map<std::string, detail::Executable> by_signature;
+    detail::TraceCache<detail::Executable> cache;
   };
-  constexpr std::size_t max_traces = 1024;
   return [f = std::move(f), shapes = std::move(shapes),
           traces = std::make_shared<Traces>()](const Arrays& args) {
     std::string key = detail::signature(args, shapes);
     std::unique_lock lock(traces->mutex);
-    if (const auto found = traces->by_signature.find(key); found != traces->by_signature.end()) {
-      const detail::Executable known = found->second;
+    if (const detail::Executable* found = traces->cache.find(0, key)) {
+      const detail::Executable known = *found;
       lock.unlock();
       return known(args);
     }
@@ -181,10 +181,10 @@ Function jit(Function f, ShapeSpecs shapes) {
     const detail::Executable fresh(f, args, shapes);
     if (fresh.is_reusable()) {
       const std::lock_guard relock(traces->mutex);
-      if (traces->by_signature.size() == max_traces) {
-        traces->by_signature.clear();
+      if (traces->cache.entries().size() == detail::most_traces) {
+        traces->cache = {};
       }
-      traces->by_signature.emplace(std::move(key), fresh);
+      traces->cache.add(0, std::move(key), fresh);
     }
     return fresh(args);
   };

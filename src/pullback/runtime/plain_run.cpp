@@ -9,16 +9,6 @@
 
 namespace pullback::detail {
 
-std::vector<int> makers_of(const Graph& graph) {
-  std::vector<int> makers(graph.types.size(), -1);
-  for (int i = 0; i < std::ssize(graph.instructions); ++i) {
-    for (const ValueId id : graph.instructions[i].outputs) {
-      makers[id] = i;
-    }
-  }
-  return makers;
-}
-
 std::vector<int> with_ancestors(const Graph& graph, const std::vector<int>& makers,
                                 std::vector<int> wanted, FunctionRef<bool(ValueId)> at_hand) {
   std::set<int> found(wanted.begin(), wanted.end());
@@ -40,24 +30,6 @@ std::vector<int> with_ancestors(const Graph& graph, const std::vector<int>& make
     }
   }
   return {found.begin(), found.end()};
-}
-
-std::optional<TensorTypes> known_types(const Graph& graph, const ValueIds& ids,
-                                       const Tensors& values) {
-  TensorTypes types;
-  types.reserve(ids.size());
-  for (const ValueId id : ids) {
-    TensorType& type = types.emplace_back(TensorType{graph.types[id].dtype, {}});
-    type.dims.reserve(graph.types[id].shape.size());
-    for (const Extent& extent : graph.types[id].shape) {
-      if (!extent.is_fixed() && !values[extent.value].defined()) {
-        return std::nullopt;
-      }
-      type.dims.push_back(extent.is_fixed() ? extent.fixed
-                                            : values[extent.value].item<std::int64_t>());
-    }
-  }
-  return types;
 }
 
 void run_instruction(const Instruction& instruction, Tensors inputs, const TensorTypes& types,

@@ -1,24 +1,17 @@
 // Plain evaluation of some instructions of a graph, one at a time.
 #pragma once
 
-#include <optional>
+#include <vector>
 
 #include "pullback/core/function_ref.h"
 #include "pullback/graph/graph.h"
 
 namespace pullback::detail {
 
-// By value, the position of the instruction that makes it, or -1.
-std::vector<int> makers_of(const Graph& graph);
-
 // `wanted`, and the instructions that make what those read or have as sizes, back to the values
 // that are `at_hand`. They are in the graph's order.
 std::vector<int> with_ancestors(const Graph& graph, const std::vector<int>& makers,
                                 std::vector<int> wanted, FunctionRef<bool(ValueId)> at_hand);
-
-// Nothing if a size is not among `values`, which are by value.
-std::optional<TensorTypes> known_types(const Graph& graph, const ValueIds& ids,
-                                       const Tensors& values);
 
 // Sets the instruction's outputs among `values`. Under `debug_nans`, it marks the NaNs that it
 // makes.

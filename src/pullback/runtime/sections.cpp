@@ -28,6 +28,7 @@ class SectionBuilder {
     op.traits().mergeable ? void(key += std::string(op.name()) + op.attributes()) : note(&op);
     note(instruction.line.file);
     note(instruction.line.line);
+    note(instruction.line.rule);
     for (const ValueId id : instruction.inputs) {
       note(own.inputs.emplace_back(own_id(id)));
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pullback/analysis/dependence.h"
 #include "pullback/core/error.h"
 #include "pullback/core/host.h"
 #include "pullback/core/text.h"

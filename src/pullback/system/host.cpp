@@ -2,11 +2,15 @@
 // its lines with `AtLine`, and handles its own signals.
 #include "pullback/core/host.h"
 
+#include "pullback/core/host_errors.h"
+
 namespace pullback::detail::host {
 
 SourceLine caller_line() { return {}; }
 
 void poll_interrupt() {}
+
+bool is_interrupt(const std::exception& /*error*/) { return false; }
 
 Unlocked::Unlocked() = default;
 

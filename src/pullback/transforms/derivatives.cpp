@@ -4,6 +4,7 @@
 
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
+#include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/create.h"
@@ -80,6 +81,14 @@ Tape detail::record(std::string_view caller, const Function& f, const Arrays& pr
   return record_some(caller, f, primals, Flags(primals.size(), true));
 }
 
+Tape detail::record_for_reverse(std::string_view caller, const Function& f, const Arrays& primals) {
+  const auto announced = [&f](const Arrays& inputs) {
+    innermost_trace()->will_pull_back = true;
+    return f(inputs);
+  };
+  return record(caller, announced, primals);
+}
+
 detail::Partial detail::with_others_fixed(std::string_view caller, const Function& f,
                                           const Arrays& args, const std::vector<int>& argnums) {
   Partial partial;
@@ -116,7 +125,7 @@ Jvp jvp(const Function& f, const Arrays& primals, const Arrays& tangents) {
 }
 
 Vjp vjp(const Function& f, const Arrays& primals) {
-  const Tape tape = detail::record("vjp", f, primals);
+  const Tape tape = detail::record_for_reverse("vjp", f, primals);
   return {tape.outputs(), [tape, primals](const Arrays& cotangents) {
             return gradients(tape, primals,
                              matched("vjp", "cotangent", cotangents, tape.outputs()));
@@ -124,7 +133,7 @@ Vjp vjp(const Function& f, const Arrays& primals) {
 }
 
 Arrays detail::outputs_and_gradients(const Function& f, const Arrays& primals) {
-  const Tape tape = record("grad", f, primals);
+  const Tape tape = record_for_reverse("grad", f, primals);
   Arrays results = tape.outputs();
   const Array value = results.at(0);
   if (value.rank() != 0) {

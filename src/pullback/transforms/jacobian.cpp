@@ -96,7 +96,8 @@ Function jacobian_function(Mode mode, Function f, std::vector<int> argnums) {
   return [mode, f = std::move(f), argnums = std::move(argnums)](const Arrays& args) {
     const char* const caller = mode == Mode::forward ? "jacfwd" : "jacrev";
     const Partial partial = with_others_fixed(caller, f, args, argnums);
-    const Tape tape = record(caller, partial.f, partial.primals);
+    const Tape tape =
+        (mode == Mode::forward ? record : record_for_reverse)(caller, partial.f, partial.primals);
     return jacobian(mode, tape, partial.primals, tape.outputs().size());
   };
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "pullback/analysis/dependence.h"
 #include "pullback/core/host.h"
 #include "pullback/graph/lists.h"
 #include "pullback/graph/stage.h"
@@ -90,12 +91,7 @@ class Joiner {
  private:
   void offer(int loop, const std::vector<int>& leaders) {
     if (makers_.empty()) {
-      makers_.resize(graph_.types.size(), -1);
-      for (int i = 0; i < std::ssize(graph_.instructions); ++i) {
-        for (const ValueId id : graph_.instructions[i].outputs) {
-          makers_[id] = i;
-        }
-      }
+      makers_ = makers_of(graph_);
     }
     for (const int leader : leaders) {
       if (Follower follower{loop, {}}; can_move(follower, leader)) {

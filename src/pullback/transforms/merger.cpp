@@ -31,12 +31,12 @@ bool is_same_tensor(const Tensor& a, const Tensor& b) {
 
 // Whether they give the same outputs for the same inputs.
 bool is_same_op(const Op& a, const Op& b) {
-  const OpTraits traits = a.traits();
   if (&a == &b) {
-    return traits.mergeable || !traits.never_folds;
+    return true;
   }
   const auto* holder = nested_as<Prunable>(a);
-  if ((holder == nullptr && !(traits.mergeable && b.traits().mergeable)) || !have_one_key(a, b)) {
+  if ((holder == nullptr && !(a.traits().mergeable && b.traits().mergeable)) ||
+      !have_one_key(a, b)) {
     return false;
   }
   return holder == nullptr || holder->holds_same(b);

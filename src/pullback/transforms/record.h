@@ -20,5 +20,7 @@ Partial with_others_fixed(std::string_view caller, const Function& f, const Arra
 
 // A tape that tracks all of `primals`. Raises TraceError unless they are floating.
 Tape record(std::string_view caller, const Function& f, const Arrays& primals);
+// The same for a tape that is to be pulled back, for which operations may prepare as they run.
+Tape record_for_reverse(std::string_view caller, const Function& f, const Arrays& primals);
 
 }  // namespace pullback::detail

@@ -13,17 +13,21 @@
 namespace pullback::detail {
 namespace {
 
-// Whether it has no solve and no callback, and shows all its graphs.
-bool can_be_tried(const Op& op) {
+bool can_try(const Op& op) {
   const auto* holder = dynamic_cast<const GraphOp*>(&op);
   if (holder == nullptr) {
     return !op.traits().long_running && !op.algebra().calls_back;
   }
   return dynamic_cast<const Rewritable*>(&op) != nullptr &&
-         std::ranges::all_of(holder->graphs(), [](const Graph* graph) {
-           return std::ranges::all_of(
-               graph->instructions, [](const Instruction& step) { return can_be_tried(*step.op); });
-         });
+         std::ranges::all_of(holder->graphs(),
+                             [](const Graph* held) { return can_be_tried(*held); });
+}
+
+}  // namespace
+
+bool can_be_tried(const Graph& graph) {
+  return std::ranges::all_of(graph.instructions,
+                             [](const Instruction& step) { return can_try(*step.op); });
 }
 
 Arrays replay_checked(const Graph& graph, const Arrays& inputs) {
@@ -41,11 +45,13 @@ Arrays replay_checked(const Graph& graph, const Arrays& inputs) {
   });
 }
 
-}  // namespace
-
 bool runs_clear(const Node& node) {
+  const auto* loop = dynamic_cast<const MayHaveBeenTried*>(node.op.get());
+  if (loop != nullptr && loop->has_run_clear(node.inputs)) {
+    return true;
+  }
   if (!evaluates_plainly() || !static_cast<const GraphOp&>(*node.op).repeats() ||
-      !std::ranges::all_of(node.inputs, &Array::has_value) || !can_be_tried(*node.op)) {
+      !std::ranges::all_of(node.inputs, &Array::has_value) || !can_try(*node.op)) {
     return false;
   }
   Arrays numbers;

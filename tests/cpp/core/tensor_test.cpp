@@ -24,16 +24,17 @@ TEST(Tensor, IsUniqueWhileNoOtherHandleOrViewReachesItsStorage) {
   EXPECT_EQ(row.item<double>(), 0);
 }
 
-TEST(Tensor, AnAttachmentLivesAsLongAsAnyView) {
-  Tensor first = Tensor::scalar(1.0);
+TEST(Tensor, WhatItOwnsLivesAsLongAsAnyView) {
+  Tensor first = Tensor::scalar(1.0).owning(std::make_shared<int>(7));
+  EXPECT_FALSE(first.is_unique());
   Tensor view = first.reshaped({1});
-  view.attach(std::make_shared<int>(7));
-  const std::weak_ptr<const void> attachment = first.attachment();
+  const std::weak_ptr<const void> owned = view.owned();
   first = {};
-  EXPECT_FALSE(attachment.expired());
-  EXPECT_EQ(view.copy().attachment(), nullptr);
+  EXPECT_FALSE(owned.expired());
+  EXPECT_EQ(view.item<double>(), 1);
+  EXPECT_EQ(view.copy().owned(), nullptr);
   view = {};
-  EXPECT_TRUE(attachment.expired());
+  EXPECT_TRUE(owned.expired());
 }
 
 }  // namespace

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.integrate import quad
+from scipy.special import ndtri
 
 import pullback as pb
 from ode_models import METHODS, check_every_way, end
@@ -92,3 +93,28 @@ def test_a_root_that_answers_only_to_the_crests_of_a_wave(method):
     area = lambda power: 1e6 * quad(lambda t: (np.cos(t) - 0.98) ** power, -half, half)[0]
     assert_allclose(gathered(0.98) - 1, area(3), rtol=1e-3)
     assert_allclose(pb.grad(gathered)(0.98), -3 * area(2), rtol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["dopri5", "rodas5p"])
+@pytest.mark.parametrize(
+    ("slope", "reference"),
+    [
+        (lambda y: pb.ndtri(0.5 + y / 4), lambda y: ndtri(0.5 + y / 4)),
+        (
+            lambda y: pb.sqrt(1 + 1e-14 - 4 * (y + 0.5) * (0.5 - y)),
+            lambda y: np.sqrt(1e-14 + 4 * y * y),
+        ),
+    ],
+    ids=["in a branch not taken", "of terms that cancel"],
+)
+def test_a_root_whose_plain_bounds_reach_zero_costs_little(slope, reference, method):
+    solution = pb.ode.solve(lambda t, y, _: [1.0, slope(y[0])], [-0.3, 0], [0, 1], method=method)
+    assert_allclose(solution.y_end[1], quad(reference, -0.3, 0.7, points=[0])[0], rtol=1e-4)
+    assert solution.stats.steps < 200
+
+
+def test_a_search_that_bounds_cannot_end_stops_at_max_steps():
+    nothing = lambda y: pb.sin(y) ** 2 + pb.cos(y) ** 2 - 1
+    f = lambda t, y, _: 1 + 1e-40 / (1e-14 + nothing(y) ** 2 + nothing(2 * y))
+    with pytest.raises(pb.ode.SolveError, match="max_steps"):
+        pb.ode.solve(f, 0.0, [0, 1.0], max_steps=2000)

@@ -55,24 +55,12 @@ class Unroller {
     return arrays;
   }
 
-  [[nodiscard]] std::optional<TensorType> known_type(ValueId id) const {
-    TensorType type{graph_.types[id].dtype, {}};
-    for (const Extent& extent : graph_.types[id].shape) {
-      if (!extent.is_fixed() && !values_[extent.value].constant.defined()) {
-        return std::nullopt;
-      }
-      type.dims.push_back(extent.is_fixed() ? extent.fixed
-                                            : values_[extent.value].constant.item<std::int64_t>());
-    }
-    return element_count(type.dims) <= most_elements(step_budget_) ? std::optional(type)
-                                                                   : std::nullopt;
-  }
-
   bool emit(const Instruction& instruction) {
     TensorTypes types;
     for (const ValueId id : instruction.outputs) {
-      const std::optional<TensorType> type = known_type(id);
-      if (!type) {
+      const std::optional<TensorType> type =
+          known_type(graph_.types[id], [&](ValueId size) { return values_[size].constant; });
+      if (!type || element_count(type->dims) > most_elements(step_budget_)) {
         return false;
       }
       types.push_back(*type);

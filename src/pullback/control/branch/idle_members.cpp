@@ -42,6 +42,8 @@ class LargestOfMembers final : public Named<"largest_of_members", FlatOp> {
                       const TensorTypes& /*types*/) const override {
     return inputs;
   }
+
+  Arrays simplify(const Arrays& inputs) const override { return inputs; }
 };
 
 // Such operations take any input, and `chain` keeps what they make of it out of derivatives.

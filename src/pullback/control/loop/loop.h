@@ -52,6 +52,10 @@ struct Trip {
   bool reverse = false;
 };
 
+// What a loop may stack before it is known to end, or to be pulled back at all. Past this, its
+// steps run a second time for their stacks.
+inline constexpr double most_early_stack_bytes = 256 << 20;
+
 // In both, a step must give a carry of the types of `init`.
 LoopValues apply_scan(const Trip& trip, const Arrays& init, const Arrays& xs, StagedStep step);
 // Takes a first step if the bool scalar `start` holds. A step has no rows, `ys` or `sums`.
@@ -85,8 +89,6 @@ class HoldsLoop {
 };
 
 Arrays push_through_loop(const Loop& loop, const Trip& trip, const Arrays& tangents);
-Cotangents pull_through_loop(const Loop& loop, const Trip& trip, const Arrays& cotangents,
-                             const Flags& wanted);
 
 // `batched` has a first entry for `trip.steps` or for `start`, and then one for each operand.
 Arrays batch_scan(const Loop& loop, const Trip& trip, const Flags& batched, const Size& members);

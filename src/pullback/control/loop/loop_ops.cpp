@@ -6,9 +6,12 @@
 #include <utility>
 
 #include "pullback/analysis/dependence.h"
+#include "pullback/control/loop/kept_steps.h"
 #include "pullback/control/loop/loop.h"
+#include "pullback/control/loop/loop_reverse.h"
 #include "pullback/control/loop/loop_runner.h"
 #include "pullback/control/loop/loop_simplify.h"
+#include "pullback/control/loop/stacking_while.h"
 #include "pullback/control/proven_degrees.h"
 #include "pullback/graph/consumer.h"
 #include "pullback/graph/formula.h"
@@ -20,6 +23,7 @@
 #include "pullback/transforms/merger.h"
 #include "pullback/transforms/nested.h"
 #include "pullback/transforms/tape.h"
+#include "pullback/transforms/trial_run.h"
 
 namespace pullback::detail {
 namespace {
@@ -30,13 +34,45 @@ class LoopOp : public GraphOp,
                public HoldsLoop,
                public PassesDegrees,
                public Prunable,
-               public Consumer {
+               public Consumer,
+               public MayHaveBeenTried {
  public:
   LoopOp(std::size_t controls, Graph graph, const LoopLayout& layout, bool reverse = false)
       : controls_(controls), runner_(std::move(graph), layout, reverse) {}
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const final {
     return consume(inputs, types);
+  }
+
+  Tensors consume(Tensors inputs, const TensorTypes& types) const final {
+    if (kept_ != nullptr && kept_->are_from(inputs)) {
+      return kept_->outputs();
+    }
+    const std::int64_t steps = most_steps(inputs);
+    inputs.erase(inputs.begin(), inputs.begin() + static_cast<std::ptrdiff_t>(controls_));
+    return runner_.run(steps, std::move(inputs), types);
+  }
+
+  Arrays for_derivative(const Arrays& inputs, const Flags& active) const final {
+    if (kept_ != nullptr || !KeptSteps::are_worth_keeping(inputs)) {
+      return {};
+    }
+    const auto make = [&](const Arrays& init, const Arrays& xs, StagedStep step) {
+      return with_stacks(inputs, init, xs, std::move(step));
+    };
+    // The first control is the length, or whether there is a first step.
+    auto kept = KeptSteps::of(inputs, infer(inputs), loop(inputs), part(active, controls_),
+                              inputs[0].item<std::int64_t>(), make);
+    if (kept == nullptr) {
+      return {};
+    }
+    const std::shared_ptr<LoopOp> twin = copy();
+    twin->kept_ = std::move(kept);
+    return apply_op(twin, inputs);
+  }
+
+  bool has_run_clear(const Arrays& inputs) const final {
+    return kept_ != nullptr && kept_->are_clear() && kept_->are_from(inputs);
   }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const final {
@@ -51,8 +87,16 @@ class LoopOp : public GraphOp,
     for (std::size_t i = 0; i < cotangents.size(); ++i) {
       dense.push_back(dense_cotangent(cotangents[i], primal.outputs[i], name()));
     }
-    return joined(Cotangents(controls_), pull_through_loop(loop(primal.inputs), trip(primal), dense,
-                                                           part(wanted, controls_)));
+    const Loop own = loop(primal.inputs);
+    const Trip steps = trip(primal);
+    const LoopReversal reversal(own, dense, part(wanted, controls_));
+    std::optional<Arrays> stacks;
+    if (kept_ != nullptr && kept_->are_from(primal.inputs)) {
+      stacks = kept_->stacks(own, reversal.joint().residuals());
+    }
+    return joined(
+        Cotangents(controls_),
+        reversal.pull_back(steps, stacks ? *stacks : reversal.joint().run_forward(steps)));
   }
 
   Arrays rewritten(const Arrays& inputs, Replay rewrite) const final {
@@ -114,6 +158,13 @@ class LoopOp : public GraphOp,
   // A loop with the controls among `inputs`, and other operands.
   virtual LoopValues with_step(const Arrays& inputs, const Arrays& init, const Arrays& xs,
                                StagedStep step) const = 0;
+  // The same on known numbers, for a step with further `ys`. Those may be dropped.
+  virtual LoopValues with_stacks(const Arrays& inputs, const Arrays& init, const Arrays& xs,
+                                 StagedStep step) const {
+    return with_step(inputs, init, xs, std::move(step));
+  }
+  virtual std::int64_t most_steps(const Tensors& inputs) const = 0;
+  virtual std::shared_ptr<LoopOp> copy() const = 0;
 
   Arrays join(const Arrays& inputs, const Loop& other) const {
     return join_steps(loop(inputs), other,
@@ -128,11 +179,6 @@ class LoopOp : public GraphOp,
 
   const LoopRunner& runner() const { return runner_; }
 
-  Tensors operands_of(Tensors inputs) const {
-    inputs.erase(inputs.begin(), inputs.begin() + static_cast<std::ptrdiff_t>(controls_));
-    return inputs;
-  }
-
  private:
   LoopNeeds needs(const Flags& needed) const {
     return {runner_.body().graph(), runner_.layout(), needed};
@@ -140,6 +186,7 @@ class LoopOp : public GraphOp,
 
   std::size_t controls_;
   LoopRunner runner_;
+  std::shared_ptr<const KeptSteps> kept_;
 };
 
 // Controls: the length and the number of steps.
@@ -161,11 +208,6 @@ class Scan final : public Named<"scan", LoopOp>, public Joinable {
       shape.insert(shape.begin(), Size(inputs[0]));
     }
     return types;
-  }
-
-  Tensors consume(Tensors inputs, const TensorTypes& types) const override {
-    const auto steps = inputs[1].item<std::int64_t>();
-    return runner().run(steps, operands_of(std::move(inputs)), types);
   }
 
   std::size_t trip_inputs() const override { return 2; }
@@ -206,6 +248,14 @@ class Scan final : public Named<"scan", LoopOp>, public Joinable {
   LoopValues with_step(const Arrays& inputs, const Arrays& init, const Arrays& xs,
                        StagedStep step) const override {
     return apply_scan(trip({inputs, {}}), init, xs, std::move(step));
+  }
+
+  std::int64_t most_steps(const Tensors& inputs) const override {
+    return inputs[1].item<std::int64_t>();
+  }
+
+  std::shared_ptr<LoopOp> copy() const override {
+    return std::make_shared<Scan>(runner().body().graph(), runner().layout(), reverse_);
   }
 
   LoopValues step_by_step(const Loop& loop, std::int64_t length) const {
@@ -250,11 +300,6 @@ class While final : public Named<"while_loop", LoopOp>, public Joinable {
     return joined(types_of(loop(inputs).init()), ArrayTypes{{DType::int64, {}}});
   }
 
-  Tensors consume(Tensors inputs, const TensorTypes& types) const override {
-    const std::int64_t most = inputs[0].item<bool>() ? std::numeric_limits<std::int64_t>::max() : 0;
-    return runner().run(most, operands_of(std::move(inputs)), types);
-  }
-
   Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
     return batch_while(loop(inputs), inputs[0], batched, members);
   }
@@ -264,7 +309,7 @@ class While final : public Named<"while_loop", LoopOp>, public Joinable {
   std::size_t trip_inputs() const override { return 1; }
   bool counts_steps() const override { return true; }
 
-  // With the scan that pushes tangents forward. One that stacks must know its length beforehand.
+  // With the scan that pushes tangents forward, or that stacks what a reverse pass needs.
   Arrays joined_with(const Arrays& inputs, const Op& other,
                      const Arrays& other_inputs) const override {
     const auto* scan = dynamic_cast<const Scan*>(&other);
@@ -273,7 +318,13 @@ class While final : public Named<"while_loop", LoopOp>, public Joinable {
     }
     const Loop follower = static_cast<const HoldsLoop*>(scan)->loop(other_inputs);
     const auto [carries, xs, ys, sums] = follower.layout;
-    return xs + ys + sums == 0 ? join(inputs, follower) : Arrays();
+    if (xs + sums > 0) {
+      return {};
+    }
+    const auto stacking = [&](const Arrays& init, const Arrays& /*xs*/, StagedStep step) {
+      return apply_stacking_while(inputs[0], init, std::move(step), LongStacks::remade);
+    };
+    return ys == 0 ? join(inputs, follower) : join_steps(loop(inputs), follower, stacking);
   }
 
  private:
@@ -282,6 +333,19 @@ class While final : public Named<"while_loop", LoopOp>, public Joinable {
   LoopValues with_step(const Arrays& inputs, const Arrays& init, const Arrays& /*xs*/,
                        StagedStep step) const override {
     return apply_while(inputs[0], init, std::move(step));
+  }
+
+  LoopValues with_stacks(const Arrays& inputs, const Arrays& init, const Arrays& /*xs*/,
+                         StagedStep step) const override {
+    return apply_stacking_while(inputs[0], init, std::move(step), LongStacks::dropped);
+  }
+
+  std::int64_t most_steps(const Tensors& inputs) const override {
+    return inputs[0].item<bool>() ? std::numeric_limits<std::int64_t>::max() : 0;
+  }
+
+  std::shared_ptr<LoopOp> copy() const override {
+    return std::make_shared<While>(runner().body().graph(), runner().layout());
   }
 };
 

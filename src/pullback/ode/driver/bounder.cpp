@@ -98,32 +98,41 @@ void Bounder::refresh(int lane) {
       copy_strided(points_of(index) + lane, group_.width, &value.low, 0, degree_ + 1);
     }
   }
-  find_live_steps(lane);
-}
-
-void Bounder::find_live_steps(int lane) {
   for (Mask& lanes : live_) {
     lanes &= ~only(lane);
   }
+  mark_read(live_, lane,
+            [&](int step) { return program_.steps[step].variation == Variation::steady; });
+}
+
+template <class Test>
+void Bounder::mark_read(std::vector<Mask>& read, int lane, const Test& is_decided) const {
   for (const int result : program_.results) {
-    live_[result] |= only(lane);
+    read[result] |= only(lane);
   }
-  for (auto i = std::ssize(live_) - 1; i >= 0; --i) {
+  for (auto i = std::ssize(read) - 1; i >= 0; --i) {
     const BoundedProgram::Step& step = program_.steps[i];
-    if (!has(live_[i], lane) || !step.has_operands() || step.variation == Variation::steady) {
+    if (!has(read[i], lane) || !step.has_operands() || step.variation == Variation::steady) {
       continue;
     }
     const auto [a, b, c] = step.operands;
-    if (step.primitive == Primitive::select && program_.steps[a].variation == Variation::steady) {
-      live_[at(a, lane).value.low != 0 ? b : c] |= only(lane);
+    if (step.primitive == Primitive::select && is_decided(a)) {
+      read[at(a, lane).value.low != 0 ? b : c] |= only(lane);
+      read[a] |= only(lane);
       continue;
     }
     for (const int operand : step.operands) {
       if (operand >= 0) {
-        live_[operand] |= only(lane);
+        read[operand] |= only(lane);
       }
     }
   }
+}
+
+std::vector<Mask> Bounder::steps_in_use(int lane) const {
+  std::vector<Mask> read(live_.size());
+  mark_read(read, lane, [&](int step) { return at(step, lane).value.is_point(); });
+  return read;
 }
 
 [[gnu::noinline]] void Bounder::enclose_alone(int step, int lane) {
@@ -254,6 +263,29 @@ void Bounder::enclose_curved(LanePack<T> pack, Mask lanes) {
     enclose_curved(LanePack<double>{std::countr_zero(lanes)}, lanes);
   } else {
     for_each_pack(group_.width, [&](auto pack) { enclose_curved(pack, lanes); });
+  }
+}
+
+void Bounder::enclose_closely(int lane, double from, double to) {
+  narrow_to(lane, to, to);
+  enclose_steps(only(lane));
+  std::vector<Interval> ends;
+  for (const int index : program_.curved) {
+    ends.push_back(at(index, lane).value);
+  }
+  narrow_to(lane, from, to);
+  for (std::size_t i = 0; i < ends.size(); ++i) {
+    const int index = program_.curved[i];
+    if (!is_live(index, lane)) {
+      continue;
+    }
+    enclose_alone(index, lane);
+    const auto [value, slope] = at(index, lane);
+    const Interval reach = ends[i] - Interval{std::min(slope.low, 0.0), std::max(slope.high, 0.0)};
+    if (reach.low <= reach.high && value.low <= value.high) {
+      const auto within = [all = value](double x) { return std::clamp(x, all.low, all.high); };
+      set(index, LanePack<double>{lane}, {{within(reach.low), within(reach.high)}, slope});
+    }
   }
 }
 

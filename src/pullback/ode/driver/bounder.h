@@ -25,6 +25,10 @@ class Bounder {
   void narrow_to(int lane, double from, double to);
   // Bounds the other steps, from the inputs.
   void enclose_steps(Mask lanes);
+  // Both of those, with each value also held to what its slope can reach from its value at `to`.
+  // This costs three times as much. Where terms cancel, as in 1 - 4 y (1 - y) near one half, the
+  // excess then shrinks with the square of the stretch.
+  void enclose_closely(int lane, double from, double to);
 
   template <class T>
   [[nodiscard]] Enclosures<T> at(int step, LanePack<T> pack) const {
@@ -47,11 +51,15 @@ class Bounder {
 
   // Whether the results read the step under the lane's modes. Other steps have no bounds.
   [[nodiscard]] bool is_live(int step, int lane) const { return has(live_[step], lane); }
+  // By step, the lane if it is live there, and lies in no branch that the present bounds rule out.
+  [[nodiscard]] std::vector<Mask> steps_in_use(int lane) const;
 
  private:
   // Evaluates the steady steps and finds the live ones, if the lane's modes have changed.
   void refresh(int lane);
-  void find_live_steps(int lane);
+  // Marks what the results read, if a `select` whose condition `is_decided` reads only its branch.
+  template <class Test>
+  void mark_read(std::vector<Mask>& read, int lane, const Test& is_decided) const;
   void enclose_alone(int step, int lane);
   void follow(Mask lanes, const PerLane& from, const PerLane& to);
   template <class T>

@@ -72,6 +72,9 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
   if (pulses_.is_needed() && verdict.accepted != 0) {
     for (const int lane : lanes_of(pulses_.survey(verdict.accepted))) {
       shorten(lane, pulses_.examine(lane, steps[lane]));
+      if (pulses_.is_exhausted(lane)) {
+        course_.finish(lane, ode::Status::max_steps);
+      }
     }
   }
   for (const int lane : lanes_of(group_.call.has_atol ? 0 : verdict.accepted)) {

@@ -8,8 +8,11 @@ namespace pullback::detail::integration {
 namespace {
 
 constexpr double narrowest_stretch = 0x1p-44;
-// Past this many stretches the step is shortened, so that `max_steps` bounds the work.
+// Past this many stretches the step is shortened, and they count towards `max_steps` at this rate.
 constexpr int most_stretches = 4096;
+constexpr Index stretches_per_step = 32;
+// Most stretches are tame by plain bounds before they are this narrow.
+constexpr double widest_closely_bounded = 0x1p-8;
 // An error estimate may be anything in a step with a kink, so its defect is found in these parts.
 constexpr double widest_kinked = 0.125;
 // In tolerances, over the whole step.
@@ -99,19 +102,36 @@ bool Pulses::widen_box(int lane) {
     move = is_empty || own_move > move ? 1.5 * own_move : move;
     bounder_.set(input, LanePack<double>{lane}, {{low, high}, {-move, move}});
   }
+  bounder_.enclose_steps(only(lane));
   const bool holds = is_tame(lane);
   box_versions_[lane] = holds ? group_.mode_versions[lane] : 0;
   return holds;
 }
 
-bool Pulses::is_tame(int lane) {
-  bounder_.enclose_steps(only(lane));
+bool Pulses::is_tame(int lane) const {
+  std::vector<Mask> in_use;
   return std::ranges::all_of(pulses_.features, [&](const PulseProgram::Feature& feature) {
     const int exponent = std::max(pulses_.program.steps[feature.step].operands[1], 0);
-    return !bounder_.is_live(feature.step, lane) ||
-           is_tame_feature(feature, bounder_.at(feature.argument, lane),
-                           bounder_.at(exponent, lane).value);
+    if (!bounder_.is_live(feature.step, lane) ||
+        is_tame_feature(feature, bounder_.at(feature.argument, lane),
+                        bounder_.at(exponent, lane).value)) {
+      return true;
+    }
+    if (in_use.empty()) {
+      in_use = bounder_.steps_in_use(lane);
+    }
+    return in_use[feature.step] == 0;
   });
+}
+
+bool Pulses::is_tame_on(int lane, double from, double to) {
+  if (to - from > widest_closely_bounded) {
+    bounder_.narrow_to(lane, from, to);
+    bounder_.enclose_steps(only(lane));
+  } else {
+    bounder_.enclose_closely(lane, from, to);
+  }
+  return is_tame(lane) && (!pulses_.has_kinks || kinks_are_tame(lane, to - from));
 }
 
 // One kink that is passed once shows at the ends of a stretch. It takes two to hide a pulse. Each
@@ -163,31 +183,41 @@ double Pulses::defect_in(int lane, const Node& step, double from, double to) {
 }
 
 double Pulses::examine(int lane, const Node& step) {
-  const auto is_tame_on = [&](double from, double to) {
-    bounder_.narrow_to(lane, from, to);
-    return is_tame(lane) && (!pulses_.has_kinks || kinks_are_tame(lane, to - from));
-  };
+  Overrun& overrun = overruns_[lane];
+  const double length = std::abs(step.length);
   // What lies past a cut has shaped the dense output too.
-  if (is_tame_on(0, 1)) {
+  if (is_tame_on(lane, 0, 1)) {
+    overrun.uncovered = 0;
     return 1;
   }
+  const double narrowest =
+      std::max(narrowest_stretch, overrun.uncovered > 0 ? overrun.narrowest / length : 0);
   std::vector<double> ends{step.cut, 0.75 * step.cut, 0.5 * step.cut, 0.25 * step.cut};
   double from = 0;
   double defect = 0;
   for (int stretches = 0; !ends.empty(); ++stretches) {
     const double to = ends.back();
-    if (to - from > narrowest_stretch && !is_tame_on(from, to)) {
+    if (to - from > narrowest && !is_tame_on(lane, from, to)) {
       ends.push_back(0.5 * (from + to));
       continue;
     }
     defect += defect_in(lane, step, from, to);
+    if (stretches > most_stretches) {
+      overrun = {overrun.stretches + stretches, narrowest * length,
+                 std::max(overrun.uncovered, length)};
+    }
     if (stretches > most_stretches || defect > allowed_defect) {
       return from > 0 ? from : to;
     }
     from = to;
     ends.pop_back();
   }
+  overrun.uncovered -= step.cut * length;
   return 1;
+}
+
+bool Pulses::is_exhausted(int lane) const {
+  return overruns_[lane].stretches / stretches_per_step > group_.call.model.max_steps;
 }
 
 }  // namespace pullback::detail::integration

@@ -21,15 +21,27 @@ class Pulses {
   Mask survey(Mask lanes);
   // 1 if the step stands, and otherwise the fraction of it to try instead.
   double examine(int lane, const Node& step);
+  // Whether the lane's search has cost as much as `max_steps` steps would.
+  [[nodiscard]] bool is_exhausted(int lane) const;
 
  private:
   [[nodiscard]] bool is_in_box(int lane) const;
   // Widens the lane's box to hold the step with room to spare, if it is still tame then.
   bool widen_box(int lane);
-  [[nodiscard]] bool is_tame(int lane);
+  // By the present bounds.
+  [[nodiscard]] bool is_tame(int lane) const;
+  [[nodiscard]] bool is_tame_on(int lane, double from, double to);
   [[nodiscard]] bool kinks_are_tame(int lane, double width);
   // What a stretch of the step may err by, in tolerances.
   [[nodiscard]] double defect_in(int lane, const Node& step, double from, double to);
+
+  // The attempts that were given up for their number of stretches.
+  struct Overrun {
+    Index stretches = 0;
+    // The shorter steps that cover the last one are cut no finer than it was. Both are times.
+    double narrowest = 0;
+    double uncovered = 0;
+  };
 
   MemberProgress& course_;
   Group& group_;
@@ -40,6 +52,7 @@ class Pulses {
   // known to be tame. Most steps then cost no interval arithmetic.
   Rows box_;
   Index box_versions_[max_width] = {};  // Of the modes that the box holds for. Zero if it is empty.
+  Overrun overruns_[max_width];
   Rows defect_;
   std::vector<int> kinks_;
 };

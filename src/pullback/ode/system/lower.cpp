@@ -130,18 +130,12 @@ class Lowering {
 }  // namespace
 
 TensorTypes fixed_types(const Graph& graph, const ValueIds& ids) {
-  TensorTypes types;
-  for (const ValueId id : ids) {
-    TensorType& type = types.emplace_back(TensorType{graph.types[id].dtype, {}});
-    for (const Extent& extent : graph.types[id].shape) {
-      if (!extent.is_fixed()) {
-        throw ShapeError("ode.solve: a size inside f depends on the values of an array. Keep the ",
-                         "size fixed, and mask with `where`.");
-      }
-      type.dims.push_back(extent.fixed);
-    }
+  std::optional<TensorTypes> types = known_types(graph, ids);
+  if (!types) {
+    throw ShapeError("ode.solve: a size inside f depends on the values of an array. Keep the ",
+                     "size fixed, and mask with `where`.");
   }
-  return types;
+  return *std::move(types);
 }
 
 std::unique_ptr<const Lowered> lower(const Blueprint& blueprint, const ParameterLayout& layout,

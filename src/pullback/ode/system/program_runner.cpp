@@ -15,26 +15,11 @@ constexpr Index runs_that_repay = 50'000;
 // What the shortest kernel costs to compile, in steps.
 constexpr Index overhead_steps = 100;
 
-// With plain products, which drop the masks that the third operands of `chain` are made from.
-Index steps_compiled(const ScalarProgram& program) {
-  std::vector<bool> needed(program.steps().size());
-  for (const ScalarProgram::Store& store : program.stores()) {
-    needed[store.value] = true;
-  }
-  for (std::size_t id = needed.size(); id-- > 0;) {
-    const ScalarProgram::Step& step = program.steps()[id];
-    const auto operands = operands_of(step);
-    for (const int operand : step.primitive == Primitive::chain ? operands.first(2) : operands) {
-      needed[operand] = needed[operand] || needed[id];
-    }
-  }
-  return std::ranges::count(needed, true);
-}
-
 }  // namespace
 
 ProgramRunner::ProgramRunner(const ScalarProgram& program, Index free_steps) : program_(program) {
-  const Index cost = steps_compiled(program) + overhead_steps;
+  const Index cost =
+      std::ranges::count(needed_steps(program, /*plain_products=*/true), true) + overhead_steps;
   const Index owed = cost - free_steps;
   if (owed <= 0 || has_loop(program)) {
     return;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "pullback/ir/nest.h"
+
 namespace pullback::detail::integration {
 
 using Step = ScalarProgram::Step;
@@ -19,17 +21,12 @@ bool has_loop(const ScalarProgram& program) {
                              [](const Step& step) { return step.primitive == Primitive::iterate; });
 }
 
-std::vector<bool> needed_steps(const ScalarProgram& program) {
-  std::vector<bool> needed(program.steps().size());
+std::vector<bool> needed_steps(const ScalarProgram& program, bool plain_products) {
+  std::vector<Scalar> stored;
   for (const ScalarProgram::Store& store : program.stores()) {
-    needed[store.value] = true;
+    stored.push_back({nullptr, store.value});
   }
-  for (std::size_t id = needed.size(); id-- > 0;) {
-    for (const std::int32_t operand : operands_of(program.steps()[id])) {
-      needed[operand] = needed[operand] || needed[id];
-    }
-  }
-  return needed;
+  return detail::needed_steps(program, stored, plain_products);
 }
 
 std::vector<bool> steady_steps(const ScalarProgram& program, std::span<const int> steady) {

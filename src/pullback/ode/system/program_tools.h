@@ -16,7 +16,7 @@ std::span<const std::int32_t> operands_of(const ScalarProgram::Step& step);
 bool has_loop(const ScalarProgram& program);
 
 // For each step, whether some store depends on it.
-std::vector<bool> needed_steps(const ScalarProgram& program);
+std::vector<bool> needed_steps(const ScalarProgram& program, bool plain_products = false);
 
 // For each step, whether it depends on no port but those that are `steady`.
 std::vector<bool> steady_steps(const ScalarProgram& program, std::span<const int> steady);

@@ -1,4 +1,4 @@
-#include "pullback/ir/scalar.h"
+#include "pullback/compiler/members.h"
 #include "pullback/ode/system/frozen_modes.h"
 #include "pullback/ode/system/program_tools.h"
 
@@ -62,12 +62,8 @@ SplitProgram split_off_steady(const ScalarProgram& program, std::span<const int>
     if (frontier[id]) {
       split.steady->resize_port(between, rows + 1);
       split.moving->resize_port(between, rows + 1);
-      // A double would round an int64.
-      const auto cast = [&](Scalar x, DType dtype) {
-        return steps[id].dtype == DType::int64 ? bitcast(x, dtype) : convert(x, dtype);
-      };
-      split.steady->store(between, rows, cast(in_steady[id], DType::float64));
-      in_moving[id] = cast(split.moving->load(between, rows++), steps[id].dtype);
+      split.steady->store(between, rows, packed(in_steady[id]));
+      in_moving[id] = unpacked(split.moving->load(between, rows++), steps[id].dtype);
     } else if (needed[id] && (!is_steady[id] || operands_of(steps[id]).empty())) {
       in_moving[id] = copy_step(*split.moving, steps[id], in_moving);
     }

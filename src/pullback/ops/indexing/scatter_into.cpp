@@ -43,7 +43,7 @@ class ScatterInto : public Family, public UpdatesInPlace {
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
     const Tensor& x = inputs[0];
-    const Tensor target = x.is_unique() && x.is_contiguous() && !x.attachment() ? x : x.copy();
+    const Tensor target = x.is_unique() && x.is_contiguous() ? x : x.copy();
     const Tensor values = inputs[1].contiguous();
     const Tensor indices = inputs[2].contiguous();
     if constexpr (How == Combine::add) {

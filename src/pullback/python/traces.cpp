@@ -1,5 +1,5 @@
-// The short way through `jit` for a call like one that has been traced. Taking trees apart in
-// Python costs several times as much as running a small plan.
+// The traces of a Python function. A call on plain trees finds its own and runs it here, since
+// taking trees apart in Python costs several times as much as running a small plan.
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -10,6 +10,7 @@
 #include "pullback/python/held_function.h"
 #include "pullback/python/watch.h"
 #include "pullback/runtime/jit.h"
+#include "pullback/runtime/trace_cache.h"
 
 namespace pullback::python {
 namespace {
@@ -82,79 +83,94 @@ class PlainTree {
   }
 };
 
-// The GIL guards it.
-class KnownCalls {
+// Those that have read the same Python objects, and hold while these are unchanged. The GIL guards
+// it. Another thread may add to it during a run, but none removes.
+class Traces {
  public:
   // NotImplemented unless such a call is known, and what its trace read is unchanged.
   nb::object call(nb::handle args) const {
     const PlainTree tree(args);
-    const auto traces = tree.is_plain ? by_structure_.find(tree.structure) : by_structure_.end();
-    if (traces == by_structure_.end()) {
+    const auto form = tree.is_plain ? plain_forms_.find(tree.structure) : plain_forms_.end();
+    const Known* known =
+        form == plain_forms_.end()
+            ? nullptr
+            : cache_.find(form->second.tree, detail::signature(tree.leaves, form->second.shapes));
+    if (known == nullptr || !hold()) {
       return nb::borrow(Py_NotImplemented);
     }
-    const auto& [shapes, by_signature] = traces->second;
-    const auto found = by_signature.find(detail::signature(tree.leaves, shapes));
-    if (found == by_signature.end()) {
-      return nb::borrow(Py_NotImplemented);
-    }
-    const Known& known = found->second;  // Another thread may add to the table, but none removes.
-    if (const nb::object watch = watch_; !nb::inst_ptr<Watch>(watch)->holds()) {
-      return nb::borrow(Py_NotImplemented);
-    }
-    nb::inst_ptr<HeldFunctions>(known.held)->note_call();
-    Arrays results = known.executable(tree.leaves);
-    return known.rebuild.is_none() ? nb::cast(std::move(results[0]))
-                                   : known.rebuild(from_arrays(results));
+    nb::inst_ptr<HeldFunctions>(known->held)->note_call();
+    Arrays results = known->executable(tree.leaves);
+    return known->rebuild.is_none() ? nb::cast(std::move(results[0]))
+                                    : known->rebuild(from_arrays(results));
   }
 
-  // `rebuild` makes the result from its leaves, or is None if that is one array.
-  void add(nb::handle args, const ShapeSpecs& shapes, const detail::Executable& executable,
-           nb::object held, nb::object rebuild) {
-    if (const PlainTree tree(args); tree.is_plain) {
-      Traces& traces = by_structure_[tree.structure];
-      traces.shapes = shapes;
-      traces.by_signature.emplace(detail::signature(tree.leaves, shapes),
-                                  Known{executable, std::move(held), std::move(rebuild)});
+  // Lets `call` find the traces of `tree` for arguments that are put together as `args` are.
+  void admit(nb::handle args, std::size_t tree, const ShapeSpecs& shapes) {
+    if (const PlainTree plain(args); plain.is_plain) {
+      plain_forms_.insert_or_assign(plain.structure, Form{tree, shapes});
     }
   }
 
-  // It must have one before the first `add`.
+  [[nodiscard]] nb::object find(std::size_t tree, const nb::bytes& signature) const {
+    const Known* known = cache_.find(tree, {signature.c_str(), signature.size()});
+    return known != nullptr ? known->trace : nb::none();
+  }
+
+  // `trace` is a `pullback._jit._Trace`.
+  void add(std::size_t tree, const nb::bytes& signature, const nb::object& trace) {
+    cache_.add(tree, {signature.c_str(), signature.size()},
+               {trace, nb::cast<detail::Executable>(trace.attr("executable")), trace.attr("held"),
+                trace.attr("rebuild")});
+  }
+
+  [[nodiscard]] std::size_t size() const { return cache_.entries().size(); }
+
   void set_watch(const Watch& watch) { watch_ = nb::find(watch); }
+  [[nodiscard]] bool hold() const {
+    const nb::object watch = watch_;
+    return !watch.is_valid() || nb::inst_ptr<Watch>(watch)->holds();
+  }
 
   int traverse(visitproc visit, void* arg) const {
     Py_VISIT(watch_.ptr());
-    for (const auto& [structure, traces] : by_structure_) {
-      for (const auto& [signature, known] : traces.by_signature) {
-        Py_VISIT(known.held.ptr());
-        Py_VISIT(known.rebuild.ptr());
-      }
+    for (const auto& [key, known] : cache_.entries()) {
+      Py_VISIT(known.trace.ptr());
+      Py_VISIT(known.held.ptr());
+      Py_VISIT(known.rebuild.ptr());
     }
     return 0;
   }
 
  private:
   struct Known {
+    nb::object trace;
+    // Its parts.
     detail::Executable executable;
-    nb::object held;  // Its HeldFunctions.
+    nb::object held;
     nb::object rebuild;
   };
 
-  struct Traces {
+  struct Form {
+    std::size_t tree = 0;
     ShapeSpecs shapes;
-    std::unordered_map<std::string, Known> by_signature;
   };
 
   nb::object watch_;
-  std::unordered_map<std::string, Traces> by_structure_;
+  detail::TraceCache<Known> cache_;
+  std::unordered_map<std::string, Form> plain_forms_;  // By structure.
 };
 
 const Bindings bindings([](nb::module_& module) {
-  nb::class_<KnownCalls>(module, "KnownCalls", collected<KnownCalls>())
+  module.attr("MOST_TRACES") = detail::most_traces;
+  nb::class_<Traces>(module, "Traces", collected<Traces>())
       .def(nb::init<>())
-      .def("call", &KnownCalls::call)
-      .def("set_watch", &KnownCalls::set_watch)
-      .def("add", &KnownCalls::add, nb::arg("args"), nb::arg("shapes"), nb::arg("executable"),
-           nb::arg("held"), nb::arg("rebuild").none());
+      .def("__len__", &Traces::size)
+      .def("call", &Traces::call)
+      .def("admit", &Traces::admit)
+      .def("find", &Traces::find, nb::sig("def find(self, tree: int, key: bytes, /) -> typing.Any"))
+      .def("add", &Traces::add)
+      .def("set_watch", &Traces::set_watch)
+      .def("hold", &Traces::hold);
 });
 
 }  // namespace
