@@ -167,4 +167,17 @@ Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& 
   return callee;
 }
 
+int weight_of(const ScalarProgram::Step& step) {
+  constexpr int division = 5;
+  if (is_call(step)) {
+    return steps_of_a_call;
+  }
+  if (step.primitive == Primitive::divide || step.primitive == Primitive::sqrt) {
+    return division;
+  }
+  const bool is_given = step.primitive == Primitive::literal ||
+                        (step.primitive >= Primitive::variable && step.primitive < Primitive::read);
+  return is_given ? 0 : 1;
+}
+
 }  // namespace pullback::detail

@@ -23,6 +23,9 @@ enum class Callee : std::uint8_t {
 inline constexpr int steps_of_a_call = 30;
 inline constexpr int most_expansions = 48;
 
+// Roughly, in additions.
+int weight_of(const ScalarProgram::Step& step);
+
 // Fills the empty `lowered` with the ports of `program` and the steps that its stores need. There,
 // `chain` and conversions to bool are gone, and integer division and shifts are guarded against the
 // operands for which LLVM leaves them undefined.

@@ -1,6 +1,9 @@
 #include "pullback/core/memory.h"
 
 #include <sys/mman.h>
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -141,6 +144,12 @@ Memory::Memory(std::size_t bytes, bool zeroed) {
   if (data_ == nullptr) {
     throw MemoryError("Could not allocate ", static_cast<double>(bytes) / (1 << 30), " GiB.");
   }
+}
+
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 std::size_t take_largest_allocation() { return largest_allocation.exchange(0); }

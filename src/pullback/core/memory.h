@@ -22,6 +22,9 @@ class Memory {
   alignas(8) std::byte small_[16]{};
 };
 
+// Returns to the system what the allocator holds of small blocks that have been freed.
+void release_free_memory();
+
 // The largest request of 128 KiB or more since the last call, in bytes, for tests and benchmarks.
 std::size_t take_largest_allocation();
 

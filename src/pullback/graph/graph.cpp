@@ -27,15 +27,13 @@ std::string value_text(const Graph& graph, ValueId id) {
 }
 
 // For each value, the last instruction that reads it. Outputs are read after them all.
-std::vector<std::size_t> last_readers(const Graph& graph) {
-  std::vector<std::size_t> last(graph.types.size());
-  for (std::size_t i = 0; i < graph.instructions.size(); ++i) {
-    for (const ValueId id : graph.instructions[i].inputs) {
+std::vector<int> last_readers(const Graph& graph) {
+  std::vector<int> last(graph.types.size());
+  for (int i = 0; i <= std::ssize(graph.instructions); ++i) {
+    const bool is_end = i == std::ssize(graph.instructions);
+    for (const ValueId id : is_end ? graph.outputs : graph.instructions[i].inputs) {
       last[id] = i;
     }
-  }
-  for (const ValueId id : graph.outputs) {
-    last[id] = graph.instructions.size();
   }
   return last;
 }
@@ -103,8 +101,8 @@ Arrays replay(const Graph& graph, const Arrays& inputs,
     }
     return arrays;
   };
-  const std::vector<std::size_t> last = last_readers(graph);
-  for (std::size_t i = 0; i < graph.instructions.size(); ++i) {
+  const std::vector<int> last = last_readers(graph);
+  for (int i = 0; i < std::ssize(graph.instructions); ++i) {
     host::poll_interrupt();
     const Instruction& instruction = graph.instructions[i];
     const AtLine at(instruction.line);

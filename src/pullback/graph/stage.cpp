@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "pullback/core/memory.h"
 #include "pullback/graph/trace.h"
 
 namespace pullback::detail {
@@ -12,6 +13,8 @@ namespace {
 
 // Room for the constants of a long graph, whose list of types would otherwise double for them.
 constexpr std::size_t spare_values = 16;
+// The graph's long lists cannot reuse the memory of nodes. These hold about 25 MB.
+constexpr std::size_t nodes_between_releases = 100'000;
 
 // Numbers the values of a trace, sorting those from outside it into constants and captures.
 class GraphBuilder {
@@ -22,12 +25,16 @@ class GraphBuilder {
     Graph& graph = staged_.graph;
     Arrays roots = trace_.effects;
     roots.insert(roots.end(), outputs.begin(), outputs.end());
+    if (trace_.age() > nodes_between_releases) {
+      release_free_memory();
+    }
     std::vector<std::shared_ptr<Node>> nodes = trace_.history(roots);
     if (!nodes.empty()) {
       first_serial_ = nodes.front()->serial;
       by_serial_.resize(nodes.back()->serial - first_serial_ + 1, -1);
     }
     graph.instructions.reserve(nodes.size());
+    operands_.reserve(5 * nodes.size());
     graph.types.reserve(nodes.size() + arguments.size() + spare_values);
     // Scalars first, since they may be the sizes of earlier arguments.
     graph.inputs.resize(arguments.size());
@@ -48,7 +55,11 @@ class GraphBuilder {
         node->inputs = Arrays();
       }
       node = nullptr;
+      if ((&node - nodes.data() + 1) % nodes_between_releases == 0) {
+        release_free_memory();
+      }
     }
+    fill_in_operands();
     for (const Array& output : outputs) {
       graph.outputs.push_back(id_of(output));
     }
@@ -63,15 +74,26 @@ class GraphBuilder {
       place_of(Array(node, 0)) = id;
       return;
     }
-    Instruction instruction{.op = node->op, .line = node->line};
-    instruction.inputs.reserve(node->inputs.size());
+    operands_.push_back(static_cast<ValueId>(node->inputs.size()));
     for (const Array& input : node->inputs) {
-      instruction.inputs.push_back(id_of(input));
+      operands_.push_back(id_of(input));
     }
+    operands_.push_back(static_cast<ValueId>(node->outputs.size()));
     for (int k = 0; k < std::ssize(node->outputs); ++k) {
-      instruction.outputs.push_back(define(Array(node, k)));
+      operands_.push_back(define(Array(node, k)));
     }
-    staged_.graph.instructions.push_back(std::move(instruction));
+    staged_.graph.instructions.push_back({.op = node->op, .line = node->line});
+  }
+
+  // Only now, or these small lists would lie among the nodes and keep every page of them in use.
+  void fill_in_operands() {
+    auto next = operands_.begin();
+    for (Instruction& instruction : staged_.graph.instructions) {
+      for (ValueIds* ids : {&instruction.inputs, &instruction.outputs}) {
+        ids->assign(next + 1, next + 1 + *next);
+        next += 1 + *next;
+      }
+    }
   }
 
   // Where the id of `x` is kept, which is -1 until it has one.
@@ -131,6 +153,7 @@ class GraphBuilder {
   const Trace& trace_;
   Staged staged_;
   ValueIds capture_ids_;
+  ValueIds operands_;  // For each instruction its inputs and its outputs, each after their count.
   std::uint64_t first_serial_ = 0;
   ValueIds by_serial_;  // Most ids are here, which is far faster than a map of millions.
   std::unordered_map<const Output*, ValueId> ids_;

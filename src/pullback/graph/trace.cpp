@@ -51,6 +51,7 @@ std::shared_ptr<Trace> Trace::begin(Kind kind, std::string_view caller, Keep kee
   trace->keep = keep;
   trace->caller = caller;
   trace->depth = traces.depth;
+  trace->first_serial = traces.serial;
   if (Trace* outer = innermost_trace()) {
     trace->parent = outer->shared_from_this();
     trace->staging = outer->staging;
@@ -106,6 +107,8 @@ Array Trace::hide(const Array& x) const {
   }
   return Array(std::move(node), 0).with_weak(x.is_weak());
 }
+
+std::uint64_t Trace::age() const { return traces.serial - first_serial; }
 
 bool Trace::tracks(const Array& x) const { return (live_levels(x) & bit()) != 0; }
 

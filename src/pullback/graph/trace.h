@@ -33,6 +33,9 @@ class Trace : public std::enable_shared_from_this<Trace> {
   // `x`, as a new value that depends on all its traces but this one, which must be the innermost.
   Array hide(const Array& x) const;
 
+  // How many nodes its thread has recorded since it began.
+  [[nodiscard]] std::uint64_t age() const;
+
   [[nodiscard]] bool tracks(const Array& x) const;
   // The nodes that `roots` need and that this trace tracks, in the order in which they were made.
   [[nodiscard]] std::vector<std::shared_ptr<Node>> history(const Arrays& roots) const;
@@ -42,6 +45,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   std::string_view caller;
   bool will_pull_back = false;  // Whether it is known to record for reverse mode.
   int depth = 0;
+  std::uint64_t first_serial = 0;
   // The bits, this trace's and those outside it, of the staging traces and the derivative ones.
   Levels staging = 0;
   Levels derivatives = 0;

@@ -10,6 +10,7 @@
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
+#include "pullback/transforms/equal_values.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -35,11 +36,13 @@ class Tracer {
     Traced traced{std::move(staged.graph)};
     const Flags sizes = size_inputs(traced.graph);
     for (std::size_t i = 0; i < staged.captures.size(); ++i) {
+      // A model in scalars may work out -k afresh for each of its equations.
+      const Array capture = equals_.first_like(staged.captures[i]).with_weak(false);
       const auto [entry, is_new] =
-          places_.try_emplace(&output_of(staged.captures[i]), static_cast<int>(parameters.size()));
+          places_.try_emplace(&output_of(capture), static_cast<int>(parameters.size()));
       const int place = entry->second;
       if (is_new) {
-        parameters.push_back(staged.captures[i]);
+        parameters.push_back(capture);
         model_.is_size.push_back(false);
       }
       model_.is_size[place] = model_.is_size[place] || sizes[types.size() + i];
@@ -53,6 +56,7 @@ class Tracer {
  private:
   const StateLayout& layout_;
   Model& model_;
+  EqualValues equals_;
   std::unordered_map<const Output*, int> places_;  // Among the parameters.
 };
 

@@ -210,20 +210,6 @@ bool has_ordinary_shape(const ValueType& type) {
          (!is_fixed(type.shape) || volume_of(type.shape) < most_elements);
 }
 
-int weight_of(const ScalarProgram::Step& step) {
-  constexpr int maths_function = 30;
-  constexpr int division = 5;
-  if (is_call(step)) {
-    return maths_function;
-  }
-  if (step.primitive == Primitive::divide || step.primitive == Primitive::sqrt) {
-    return division;
-  }
-  const bool is_given = step.primitive == Primitive::literal ||
-                        (step.primitive >= Primitive::variable && step.primitive < Primitive::read);
-  return is_given ? 0 : 1;
-}
-
 bool probe(Statement& statement) {
   if (statement.kind == Statement::Kind::unrolled) {
     ScalarProgram program;

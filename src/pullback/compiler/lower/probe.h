@@ -17,7 +17,4 @@ Statement copy_statement(const Source* target, const Source* source, Fold fold =
 // Sets each element of `target` to the total of no terms.
 Statement clearing_statement(const Source* target, Fold fold);
 
-// Rough steps that one evaluation of a step takes.
-int weight_of(const ScalarProgram::Step& step);
-
 }  // namespace pullback::detail::compiler

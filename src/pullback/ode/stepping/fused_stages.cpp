@@ -163,7 +163,7 @@ Index kernel_size(const Group& group, const Tableau& tableau, Sweep sweep) {
   if (f == nullptr || f->prelude || f->slice_rows > 0 || group.system.rows == 0) {
     return too_large;
   }
-  const auto& steps = f->program().steps();
+  const auto& steps = group.system.routine(FormKind::slope, sweep).program().steps();
   const Index size = tableau.end * (std::ssize(steps) + tableau.end * group.system.rows);
   const auto is_loop = [](const auto& step) { return step.primitive == Primitive::iterate; };
   return size > largest_kernel || std::any_of(steps.begin(), steps.end(), is_loop) ? too_large
@@ -188,7 +188,7 @@ bool FusedStages::compile_if_due() {
   const Routine& f = group_.system.routine(FormKind::slope, sweep_);
   const Kernel& kernel =
       shared.kernels[std::countr_zero(static_cast<unsigned>(group_.width))].get([&] {
-        Writer writer(f.lowered()->program(), tableau_, sums_of(group_.call.model.method));
+        Writer writer(f.program(), tableau_, sums_of(group_.call.model.method));
         if (sweep_ == Sweep::forward) {
           writer.write_forward();
         } else {

@@ -94,6 +94,10 @@ class Routine {
 
   // Null for a routine that runs as a plan.
   [[nodiscard]] const Lowered* lowered() const { return lowered_.get(); }
+  // The lowered program, or one with its ports and results that costs less.
+  [[nodiscard]] const ScalarProgram& program() const {
+    return shared_ != nullptr ? *shared_ : lowered_->program();
+  }
   // Fills in what the lowered program's ports point at.
   // Returns the lanes for which its prelude has failed.
   Mask bind(Buffers buffers, Parameters& parameters, Mask lanes, void** ports) const;

@@ -1,3 +1,4 @@
+#include "pullback/codegen/expand.h"
 #include "pullback/compiler/members.h"
 #include "pullback/ode/system/frozen_modes.h"
 #include "pullback/ode/system/program_tools.h"
@@ -5,7 +6,7 @@
 namespace pullback::detail::integration {
 namespace {
 
-// In steps. Fewer would not pay for comparing the modes at each call, and for a second kernel.
+// In additions. Fewer would not pay for comparing the modes at each call, and for a second kernel.
 constexpr int least_saving = 128;
 
 // The steady steps that are computed, and that a moving step or a store reads.
@@ -41,7 +42,9 @@ SplitProgram split_off_steady(const ScalarProgram& program, std::span<const int>
   const std::vector<bool> frontier = frontier_of(program, needed, is_steady);
   int saving = 0;
   for (std::size_t id = 0; id < steps.size(); ++id) {
-    saving += needed[id] && is_steady[id] && !frontier[id] && !operands_of(steps[id]).empty();
+    if (needed[id] && is_steady[id] && !operands_of(steps[id]).empty()) {
+      saving += weight_of(steps[id]) - (frontier[id] ? 1 : 0);
+    }
   }
   if (saving < least_saving) {
     return {};
