@@ -68,7 +68,8 @@ class NativeLoop {
   // Takes all the steps of a loop that has not begun, or stops a step or two before a check fails.
   // It takes none if they are so long that threads should share each.
   void advance(LoopState& state) const;
-  // Whether it would take them, at the sizes that are fixed.
+  // Roughly, and whether it would take them. Both are for the sizes that are fixed.
+  [[nodiscard]] double step_cycles() const;
   [[nodiscard]] bool has_short_steps() const;
   [[nodiscard]] std::string describe() const;
 

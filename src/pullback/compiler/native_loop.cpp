@@ -85,9 +85,11 @@ std::optional<NativeLoop> compile(const LoopFormula& loop) {
   }
 }
 
-bool NativeLoop::has_short_steps() const {
-  return native_->cycles([](ValueId /*size*/) { return std::int64_t{1}; }) <= most_step_cycles;
+double NativeLoop::step_cycles() const {
+  return native_->cycles([](ValueId /*size*/) { return std::int64_t{1}; });
 }
+
+bool NativeLoop::has_short_steps() const { return step_cycles() <= most_step_cycles; }
 
 // A step overwrites its carry whether or not its checks hold. So after a failure the loop starts
 // again and stops in time.

@@ -17,20 +17,6 @@ void for_each_element(Matrix<T> x, const F& f) {
   }
 }
 
-template <class T>
-bool has_nan(Matrix<T> x) {
-  x = x.column_stride == 1 ? x : x.transposed();
-  int found = 0;
-  for (Index row = 0; row < x.rows; ++row) {
-    const T* values = &x(row, 0);
-#pragma omp simd reduction(| : found)
-    for (Index column = 0; column < x.columns; ++column) {
-      found |= std::isnan(values[column]) ? 1 : 0;
-    }
-  }
-  return found != 0;
-}
-
 // The stride of an axis of one element is arbitrary, but the library looks at it.
 template <class T>
 Matrix<T> tidied(Matrix<T> x) {
@@ -59,7 +45,7 @@ Matrix<T> for_library(Matrix<T> x, std::vector<T>& room) {
 
 template <class T>
 void let_zeros_win(Matrix<T> a, Matrix<T> b, Matrix<T> c) {
-  if ((c.column_stride == 1 || c.row_stride == 1) && !has_nan(c)) {
+  if ((c.column_stride == 1 || c.row_stride == 1) && !blas::has_nan(c)) {
     return;
   }
   for_each_element(c, [&](Index i, Index j) {
@@ -89,7 +75,7 @@ bool multiply_strided(Matrix<T> a, Matrix<T> b, Matrix<T> c, bool adds, NanPolic
     for_each_element(
         c, [&](Index i, Index j) { c(i, j) = adds ? c(i, j) + product(i, j) : product(i, j); });
   }
-  return may_hold_nan && policy == NanPolicy::report && has_nan(product);
+  return may_hold_nan && policy == NanPolicy::report && blas::has_nan(product);
 }
 
 template bool multiply_strided(Matrix<float>, Matrix<float>, Matrix<float>, bool, NanPolicy);

@@ -3,7 +3,9 @@
 #include "pullback/core/direct_product.h"
 
 #include <cstring>
+#include <optional>
 
+#include "pullback/core/memory.h"
 #include "pullback/core/simd/fused_registers.h"
 #include "pullback/core/simd/lanes.h"
 
@@ -27,6 +29,58 @@ void copy_by_columns(const Matrix<T> from, const Matrix<T> to) {
   }
 }
 
+// From adjacent rows to adjacent columns. Both counts must be multiples of the lanes.
+template <class P, class T>
+void copy_squares(const Matrix<T> from, const Matrix<T> to) {
+  for (Index column = 0; column < from.columns; column += P::lanes) {
+    for (Index row = 0; row < from.rows; row += P::lanes) {
+      [&]<int... Lane>(std::integer_sequence<int, Lane...> each) {
+        P square[P::lanes];
+        (std::memcpy(&square[Lane].values, &from(row, column + Lane), sizeof(P)), ...);
+        transpose_square(square, each);
+        (std::memcpy(&to(row + Lane, column), &square[Lane].values, sizeof(P)), ...);
+      }(std::make_integer_sequence<int, P::lanes>{});
+    }
+  }
+}
+
+// The columns of a transposed block lie so far apart that they evict each other from the cache,
+// which costs up to a quarter of the speed. One that many strips will meet is worth turning round
+// first.
+template <class Registers, class T>
+class LeftBlocks {
+ public:
+  LeftBlocks(const Matrix<T>& a, Index strips) {
+    constexpr Index least_stride_bytes = 1024;
+    constexpr Index least_strips = 8;
+    if (a.row_stride == 1 && a.column_stride * Index{sizeof(T)} >= least_stride_bytes &&
+        strips >= least_strips) {
+      room_.emplace(std::min(a.rows, block_rows) * stride * sizeof(T), /*zeroed=*/false);
+    }
+  }
+
+  [[nodiscard]] Matrix<T> near(const Matrix<T>& block) const {
+    if (!room_) {
+      return block;
+    }
+    using P = Pack<T, Registers::bytes>;
+    const Matrix<T> copy{static_cast<T*>(room_->data()), block.rows, block.columns, stride, 1};
+    const Index rows = block.rows / P::lanes * P::lanes;
+    const Index columns = block.columns / P::lanes * P::lanes;
+    Registers::run([&] { copy_squares<P>(block.block(0, 0, rows, columns), copy); });
+    copy_by_columns(block.some_rows(rows, block.rows - rows),
+                    copy.some_rows(rows, block.rows - rows));
+    copy_by_columns(block.block(0, columns, rows, block.columns - columns),
+                    copy.block(0, columns, rows, block.columns - columns));
+    return copy;
+  }
+
+ private:
+  static constexpr Index stride = strip_depth + 64 / sizeof(T);
+
+  std::optional<Memory> room_;
+};
+
 // Up to `strip_depth` rows of `b`, each in `Width` registers and filled out with zeros.
 // Clang flattens only one level of calls, so what leads to `add_product` is marked for inlining.
 template <class Registers, class T, int Width>
@@ -42,11 +96,8 @@ class Strip {
         store(load(&b(k, columns - lanes)), rows_[k] + columns - lanes);
       }
     } else if (b.row_stride == 1) {
-      for (; k + lanes <= b.rows; k += lanes) {
-        for (Index column = 0; column < columns; column += lanes) {
-          copy_square(b, k, column, std::make_integer_sequence<int, lanes>{});
-        }
-      }
+      k = b.rows / lanes * lanes;
+      copy_squares<P>(b.some_rows(0, k), {rows_[0], k, columns, columns, 1});
     }
     if (k < b.rows) {
       copy_by_columns(b.some_rows(k, b.rows - k), {rows_[k], b.rows - k, columns, columns, 1});
@@ -88,15 +139,6 @@ class Strip {
 
   [[gnu::always_inline]] static void store(const P& pack, T* to) {
     std::memcpy(to, &pack.values, sizeof pack);
-  }
-
-  template <int... Lane>
-  void copy_square(const Matrix<T>& b, Index k, Index column,
-                   std::integer_sequence<int, Lane...> each) {
-    P square[lanes];
-    (std::memcpy(&square[Lane].values, &b(k, column + Lane), sizeof(P)), ...);
-    transpose_square(square, each);
-    (store(square[Lane], &rows_[k + Lane][column]), ...);
   }
 
   [[nodiscard]] bool multiply_wide(T alpha, const Matrix<T>& a, T beta, const Matrix<T>& c) const {
@@ -186,11 +228,13 @@ bool multiply_strip(T alpha, const Matrix<T>& a, const Matrix<T>& b, T beta, con
 template <class Registers, class T>
 bool multiply_in_strips(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) {
   constexpr Index lanes = Registers::bytes / sizeof(T);
+  const LeftBlocks<Registers, T> blocks(a, c.columns / (2 * lanes));
   bool found = false;
   for (Index row = 0; row < c.rows; row += block_rows) {
     const Index height = std::min(block_rows, c.rows - row);
     for (Index k = 0; k < b.rows; k += strip_depth) {
       const Index depth = std::min(strip_depth, b.rows - k);
+      const Matrix<T> left = blocks.near(a.block(row, k, height, depth));
       for (Index column = 0; column < c.columns; column += 2 * lanes) {
         Index width = std::min(2 * lanes, c.columns - column);
         // A strip that sets its columns may set some again, and then needs no buffer.
@@ -201,8 +245,8 @@ bool multiply_in_strips(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) 
         width += column - start;
         const auto multiply =
             width > lanes ? multiply_strip<Registers, 2, T> : multiply_strip<Registers, 1, T>;
-        found |= multiply(alpha, a.block(row, k, height, depth), b.block(k, start, depth, width),
-                          k == 0 ? beta : 1, c.block(row, start, height, width));
+        found |= multiply(alpha, left, b.block(k, start, depth, width), k == 0 ? beta : 1,
+                          c.block(row, start, height, width));
       }
     }
   }

@@ -1,10 +1,12 @@
 #include "pullback/core/matrix_product.h"
 
 #include <atomic>
+#include <cmath>
 
 #include "pullback/core/blas.h"
 #include "pullback/core/direct_product.h"
 #include "pullback/core/host.h"
+#include "pullback/core/simd/fused_registers.h"
 #include "pullback/core/thread_pool.h"
 
 namespace pullback::detail::blas {
@@ -62,24 +64,34 @@ Tile tile_for(Index rows, Index columns, Index depth) {
 }
 
 template <class T>
-void multiply_in_tiles(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) {
+bool multiply_in_tiles(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) {
   const OneThread one_thread;
   const Tile tile = tile_for(c.rows, c.columns, a.columns);
   const Index down = (c.rows + tile.rows - 1) / tile.rows;
   const Index across = (c.columns + tile.columns - 1) / tile.columns;
   if (down * across == 1) {
     multiply_on_this_thread(alpha, a, b, beta, c);
-    return;
+    return true;
   }
+  // A deep product costs so much more than a search for NaN that each thread makes one unasked,
+  // while the tile is in its cache.
+  constexpr Index least_searched_depth = 192;
+  const bool searches = a.columns >= least_searched_depth;
+  std::atomic<bool> may_hold_nan = !searches;
   parallel_for(down * across, [&](Index task) {
     host::poll_interrupt();
     const Index row = task / across * tile.rows;
     const Index column = task % across * tile.columns;
     const Index height = std::min(tile.rows, c.rows - row);
     const Index width = std::min(tile.columns, c.columns - column);
+    const Matrix<T> own = c.block(row, column, height, width);
     multiply_on_this_thread(alpha, a.some_rows(row, height), b.some_columns(column, width), beta,
-                            c.block(row, column, height, width));
+                            own);
+    if (searches && has_nan(own)) {
+      may_hold_nan = true;
+    }
   });
+  return may_hold_nan;
 }
 
 // Rows are what the block loop divides too, so a thread finds its own in its cache. But each range
@@ -91,7 +103,11 @@ bool multiply_in_ranges(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) 
   }
   const bool by_rows = c.rows >= c.columns;
   const Index length = by_rows ? c.rows : c.columns;
-  const Index step = by_rows ? 4 : 128 / sizeof(T);
+  // Few ranges, for the copy that each makes.
+  constexpr Index longest_step = 384;
+  const Index multiple = by_rows ? 4 : 128 / sizeof(T);
+  const Index steps = num_threads() * (1 + (length - 1) / (num_threads() * longest_step));
+  const Index step = (1 + (length - 1) / (steps * multiple)) * multiple;
   const double products = double(step * (by_rows ? c.columns : c.rows)) * double(a.columns + 4);
   host::poll_interrupt();
   std::atomic<bool> may_hold_nan = false;
@@ -111,10 +127,11 @@ bool multiply_in_ranges(T alpha, Matrix<T> a, Matrix<T> b, T beta, Matrix<T> c) 
 
 }  // namespace
 
-// Against OpenBLAS on an AMD EPYC, the direct product is a fifth faster at 64^3 and level at 256^3.
+// Against OpenBLAS on an AMD EPYC, the direct product is a fifth faster at 64^3, a twentieth at
+// 512^3, and level at 1024^3.
 bool is_direct(Index rows, Index columns, Index depth) {
-  constexpr Index thickest = 192;
-  constexpr double most_flops = 2e8;
+  constexpr Index thickest = 512;
+  constexpr double most_flops = 5e8;
   return has_direct_product() && rows > 1 && columns > 1 &&
          std::min({rows, columns, depth}) <= thickest &&
          2 * double(rows) * double(columns) * double(depth) <= most_flops;
@@ -128,10 +145,28 @@ bool multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c) 
   if (is_direct(c.rows, c.columns, a.columns)) {
     return multiply_in_ranges(T(alpha), a, b, T(beta), c);
   }
-  multiply_in_tiles(T(alpha), a, b, T(beta), c);
-  return true;
+  return multiply_in_tiles(T(alpha), a, b, T(beta), c);
 }
 
+template <class T>
+bool has_nan(Matrix<T> x) {
+  x = x.column_stride == 1 ? x : x.transposed();
+  const auto search = [x] {
+    int found = 0;
+    for (Index row = 0; row < x.rows; ++row) {
+      const T* values = &x(row, 0);
+#pragma omp simd reduction(| : found)
+      for (Index column = 0; column < x.columns; ++column) {
+        found |= std::isnan(values[column]) ? 1 : 0;
+      }
+    }
+    return found != 0;
+  };
+  return NarrowRegisters::exist() ? NarrowRegisters::run(search) : search();
+}
+
+template bool has_nan(Matrix<float>);
+template bool has_nan(Matrix<double>);
 template bool multiply(double, Matrix<float>, Matrix<float>, double, Matrix<float>);
 template bool multiply(double, Matrix<double>, Matrix<double>, double, Matrix<double>);
 

@@ -11,6 +11,10 @@ namespace pullback::detail::blas {
 template <class T>
 bool multiply(double alpha, Matrix<T> a, Matrix<T> b, double beta, Matrix<T> c);
 
+// One of the strides of `x` must be 1.
+template <class T>
+bool has_nan(Matrix<T> x);
+
 // Whether `multiply` does without BLAS for a `c` of `rows` by `columns`.
 bool is_direct(Index rows, Index columns, Index depth);
 

@@ -72,7 +72,7 @@ Dims sorted_positions(const std::int64_t* indices, std::int64_t count) {
   Dims order(count);
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [indices](std::int64_t i) { return indices[i] == detail::no_slice; });
-  if (std::is_sorted(indices, indices + count)) {
+  if (std::ranges::is_sorted(order, {}, [indices](std::int64_t i) { return indices[i]; })) {
     return order;
   }
   const std::int64_t largest = *std::max_element(indices, indices + count);

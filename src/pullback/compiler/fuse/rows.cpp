@@ -147,11 +147,12 @@ class Chooser {
     Trial best;
     double most = 0;
     for (int option = 0; option < std::ssize(options_[seed]); ++option) {
-      Trial trial = grow(seed, option);
-      const double gain = options_[seed].size() > 1 ? gain_of(trial) : 0;
-      if (option == 0 || gain > most) {
-        best = std::move(trial);
-        most = gain;
+      // Tasks that its rows would suit badly are better left to choose their own.
+      for (Trial trial : {grow(seed, option), Trial{{seed, option}}}) {
+        if (const double gain = gain_of(trial); best.empty() || gain > most) {
+          best = std::move(trial);
+          most = gain;
+        }
       }
     }
     for (const auto& [task, option] : best) {
@@ -209,31 +210,43 @@ class Chooser {
     return kept;
   }
 
-  // The bytes that it saves, less what it wastes on totals and on cache lines.
+  // In bytes, on totals and on cache lines.
+  [[nodiscard]] static double waste_of(const Task& task, const Rows& rows,
+                                       const std::set<int>& kept) {
+    const double volume = volume_of(task);
+    double waste = rows.has_own_totals ? 4 * bytes_of(task.makes.front()->type) : 0;
+    waste += length_of(rows.extent) < fewest_rows ? 8 * volume : 0;
+    for (std::size_t k = 0; k < task.statements.size(); ++k) {
+      const Statement& statement = task.statements[k];
+      for (const Use& use : joined(statement.reads, statement.writes)) {
+        const bool is_dynamic = std::ranges::any_of(use.dims, &AxisUse::is_dynamic);
+        if (rows.axes[k] >= 0 && (is_dynamic || !kept.contains(use.buffer->id))) {
+          waste += waste_of_crossing(statement, use, rows.axes[k]) *
+                   (is_dynamic ? 8 * volume : bytes_of(use.buffer->type));
+        }
+      }
+    }
+    return waste;
+  }
+
+  // The bytes that it saves. Trials differ in their tasks, so one counts only what it wastes beyond
+  // the least that it would by itself.
   [[nodiscard]] double gain_of(const Trial& trial) const {
     const std::set<int> kept = kept_in_tiles(trial);
     double gain = 0;
     for (const auto& [number, option] : trial) {
       const Task& task = tasks_[number];
       const Rows& rows = options_[number][option];
-      const double volume = volume_of(task);
-      gain -= rows.has_own_totals ? 4 * bytes_of(task.makes.front()->type) : 0;
-      gain -= length_of(rows.extent) < fewest_rows ? 8 * volume : 0;
+      double least = waste_of(task, rows, {});
+      for (const Rows& other : options_[number]) {
+        least = std::min(least, waste_of(task, other, {}));
+      }
+      gain -= std::max(0.0, waste_of(task, rows, kept) - least);
       for (const Buffer* buffer : task.makes) {
         const double row = compiler::volume_of(buffer->type.shape) / length_of(rows.extent);
         gain += kept.contains(buffer->id)
                     ? bytes_of(buffer->type) / (row > longest_cached_row ? 4 : 1)
                     : 0;
-      }
-      for (std::size_t k = 0; k < task.statements.size(); ++k) {
-        const Statement& statement = task.statements[k];
-        for (const Use& use : joined(statement.reads, statement.writes)) {
-          const bool is_dynamic = std::ranges::any_of(use.dims, &AxisUse::is_dynamic);
-          if (rows.axes[k] >= 0 && (is_dynamic || !kept.contains(use.buffer->id))) {
-            gain -= waste_of_crossing(statement, use, rows.axes[k]) *
-                    (is_dynamic ? 8 * volume : bytes_of(use.buffer->type));
-          }
-        }
       }
     }
     return gain;

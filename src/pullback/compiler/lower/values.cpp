@@ -108,7 +108,10 @@ void Lowerer::lower_view(const Formula& formula) {
 void Lowerer::lower_map(const Formula& formula) {
   const ValueId id = instruction().outputs[0];
   const bool looks_up = formula.kind == Formula::Kind::look_up;
-  if (looks_up) {
+  // A few elements of rows that are looked up themselves, as in x[i][j], do not need the whole
+  // rows.
+  if (looks_up && !(operands_[0]->looks_up && 4 * volume_of(formula.outputs[0].shape) <=
+                                                  volume_of(operands_[0]->type.shape))) {
     operands_[0] = in_memory(operands_[0]);
     // An index into merged axes would be divided apart again, where a tensor only takes new
     // strides.

@@ -44,6 +44,11 @@ const std::optional<NativeLoop>& LoopRunner::native() const {
   return native_.get([this] { return compile(formula()); });
 }
 
+const LoopParts* LoopRunner::parts() const {
+  const std::optional<NativeLoop>& whole = native();
+  return parts_.get([&] { return whole ? LoopParts::of(formula(), *whole) : nullptr; }).get();
+}
+
 Tensors LoopRunner::run(std::int64_t steps, Tensors operands, const TensorTypes& types) const {
   const auto [carries, xs, ys, sums] = layout_;
   LoopState state{.steps = steps, .reverse = reverse_, .operands = std::move(operands)};
@@ -57,7 +62,10 @@ Tensors LoopRunner::run(std::int64_t steps, Tensors operands, const TensorTypes&
   for (const TensorType& type : part(types, carries + ys, sums)) {
     state.sums.push_back(Tensor::zeros(type.dtype, {}).view(type.dims, Dims(type.dims.size())));
   }
-  if (steps > 0 && !is_debugging_nans() && native()) {
+  if (steps > 0 && !is_debugging_nans() && parts() != nullptr) {
+    parts()->advance(state);
+  }
+  if (state.taken < steps && !is_debugging_nans() && native()) {
     native()->advance(state);
   }
   if (state.taken < state.steps) {
@@ -106,6 +114,9 @@ void LoopRunner::advance_by_plan(LoopState& state) const {
 }
 
 std::string LoopRunner::describe() const {
+  if (parts() != nullptr) {
+    return text("native loop:\n", indented(listing(body_.plan().graph()) + parts()->describe()));
+  }
   if (!native() || !native()->has_short_steps()) {
     return text("each step:\n", indented(body_.plan().describe()));
   }

@@ -1,12 +1,14 @@
 // Running a loop on tensors: as machine code if it can be, and otherwise as a plan.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "pullback/compiler/compile.h"
 #include "pullback/control/body.h"
 #include "pullback/control/loop/loop.h"
+#include "pullback/control/loop/loop_parts.h"
 
 namespace pullback::detail {
 
@@ -26,12 +28,14 @@ class LoopRunner {
 
  private:
   [[nodiscard]] const std::optional<NativeLoop>& native() const;
+  [[nodiscard]] const LoopParts* parts() const;
   void advance_by_plan(LoopState& state) const;
 
   Body body_;
   LoopLayout layout_;
   bool reverse_;
   Lazy<std::optional<NativeLoop>> native_;
+  Lazy<std::unique_ptr<const LoopParts>> parts_;
 };
 
 }  // namespace pullback::detail

@@ -20,6 +20,10 @@ struct Scattered {
   std::string_view reader;  // As `densify_slices` takes it, or empty.
 };
 
+// Whether they are fewer than the slices of `whole`. An open number of them may be any number, and
+// an open axis is taken to be long.
+bool are_few(const Scattered& slices, const Array& whole);
+
 // Nothing unless `x` was recorded as the result of one.
 std::optional<Scattered> scattered_in(const Array& x);
 
@@ -28,6 +32,10 @@ std::optional<Scattered> added_in(const Array& x);
 
 // `x`, with the slices added. Raises under `sparse::Strict` if they have a reader.
 Array add_scattered(const Array& x, const Scattered& slices);
+
+// The same through the flattened `x`, if the slices were recorded as nearly all zeros along another
+// axis, as those of x[3, i] are. Otherwise undefined.
+Array add_by_elements(const Array& x, const Scattered& slices);
 
 // A mixin beside `Op`, for one that writes over its first input if nothing else holds that.
 class UpdatesInPlace {};

@@ -12,8 +12,10 @@ Arrays source_indices(const Op& op, const Arrays& inputs, int axis, const Array&
 }
 
 Array zero_missing(const Array& slices, const Array& indices, int axis) {
-  Shape column(slices.rank() - axis, 1);
-  column[0] = indices.shape(0);
+  // Any leading axes of the indices are the first of the slices.
+  Shape column(indices.shape().begin(), indices.shape().end() - 1);
+  column.resize(slices.rank(), 1);
+  column[axis] = indices.shape(-1);
   return where(reshape(indices != no_slice, column), slices, false);
 }
 

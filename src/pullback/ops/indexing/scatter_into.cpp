@@ -165,6 +165,11 @@ class AddAt final : public Named<"add_at", ScatterInto<Combine::add, LinearOp>> 
     Named::lower(formula);
   }
 
+  Arrays simplify(const Arrays& inputs) const override {
+    const Array total = add_by_elements(inputs[0], terms(inputs));
+    return total.defined() ? Arrays{total} : Arrays();
+  }
+
   Scattered terms(const Arrays& inputs) const { return {inputs[1], inputs[2], axis_, reader_}; }
 
  private:

@@ -26,6 +26,10 @@ class Selection {
 
   Selection(const Array& x, const Indices& indices);
 
+  // For an update, which must write back each part that it cuts. Scalar arrays become cuts too, if
+  // there are cuts and no other arrays, and the cut that leaves the least comes first.
+  void cut_narrowly();
+
   [[nodiscard]] const std::vector<Cut>& cuts() const { return cuts_; }
   [[nodiscard]] Array arrange(const Array& sliced) const;
   // The inverse of `arrange`.
@@ -37,19 +41,28 @@ class Selection {
   [[nodiscard]] Array rows() const;
   // The only array, as a vector, if it is a mask. Otherwise undefined.
   [[nodiscard]] Array lone_mask() const;
+  [[nodiscard]] bool has_mask() const;
+  // The place in the flattened x of each element of x[indices]. There must be no mask.
+  [[nodiscard]] Array places() const;
+
+  // Roughly, the elements that the first cut leaves, and those that are selected.
+  [[nodiscard]] double first_volume() const;
+  [[nodiscard]] double volume() const;
 
  private:
   struct Pick {
     Array array;
     Size length;
+    int axis = 0;  // Its first.
   };
 
+  [[nodiscard]] double share_of(const Cut& cut) const;
   void add_cut(Cut cut, const Size& length);
   void add_pick(const Array& array, const Array& x, int first_axis);
 
   std::vector<Cut> cuts_;
   std::vector<Pick> picks_;
-  int rank_ = 0;
+  Shape shape_;
   int axis_ = 0;
   Axes sources_;  // As `rearrange` takes them.
   Shape merged_;  // The sizes that `axis_` merges.

@@ -18,6 +18,7 @@
 #include "pullback/ops/indexing/takes_slices.h"
 #include "pullback/ops/indexing/touched_rows.h"
 #include "pullback/ops/indexing/unwrapped.h"
+#include "pullback/ops/shape/check.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
@@ -26,7 +27,7 @@ namespace pullback {
 namespace {
 
 // Inputs: int64 indices, and the size of their axis.
-class CheckIndices final : public Named<"check_indices", FlatOp> {
+class CheckIndices final : public Named<"check_indices", FlatOp>, public detail::ChecksEachElement {
  public:
   // With a `noun` for it, a negative index raises. Without, it counts from the end.
   CheckIndices(std::string_view caller, std::string_view noun)

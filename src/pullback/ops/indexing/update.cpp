@@ -91,6 +91,33 @@ Array update_table(const Update& update, const Selection& selection, const Array
   return update_rows(update, table, selection.rows(), values, selection.axis());
 }
 
+// One element of a matrix would cost a line, if that were cut out and written back. Where places
+// may repeat, most updates need them to be few, or their rules read all of the table.
+bool suits_flat_update(const Update& update, const Selection& selection, const Array& x) {
+  constexpr double least_saving = 4;
+  constexpr double longest_cheap_line = 32;
+  return !selection.cuts().empty() && !selection.has_mask() &&
+         selection.first_volume() >
+             std::max(longest_cheap_line, least_saving * selection.volume()) &&
+         (!selection.gathers() || update.combine == Combine::add ||
+          detail::are_few_indices(element_count(selection.places().shape()),
+                                  element_count(x.shape())));
+}
+
+Array update_flat(const Update& update, const Selection& selection, const Array& x,
+                  const Array& values) {
+  const Array flat = ravel(x);
+  const Array places = selection.places();
+  if (selection.gathers() || update.combine == Combine::add) {
+    return update_rows(update, flat, places, values, 0);
+  }
+  const Array rows = ravel(places);
+  const Array given =
+      detail::regroup(fitted(update, values, places.shape()), 0, places.rank(), rows.shape());
+  return scatter_into(flat, rows, update.apply(detail::gather(flat, rows, 0), given), 0,
+                      Combine::set_distinct);
+}
+
 Array updated(const Update& update, const Array& x, const Indices& indices, const Array& values) {
   if (is_floating(values.dtype()) && !is_floating(x.dtype()) && values.shape() != Shape{0}) {
     throw TypeError(update.name, ": ", values.dtype(), " values would be truncated in an array of ",
@@ -100,7 +127,12 @@ Array updated(const Update& update, const Array& x, const Indices& indices, cons
     const Array flags = astype(values, DType::boolean);
     return astype(updated(update, astype(x, DType::int64), indices, flags), DType::boolean);
   }
-  const Selection selection(x, indices);
+  Selection selection(x, indices);
+  selection.cut_narrowly();
+  if (suits_flat_update(update, selection, x)) {
+    return detail::regroup(update_flat(update, selection, x, astype(values, x.dtype())), 0, 1,
+                           x.shape());
+  }
   Arrays wholes{x};
   for (const Selection::Cut& cut : selection.cuts()) {
     wholes.push_back(cut.of(wholes.back()));

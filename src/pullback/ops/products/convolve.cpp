@@ -1,7 +1,10 @@
 #include <algorithm>
+#include <array>
+#include <span>
 #include <type_traits>
 
 #include "pullback/core/host.h"
+#include "pullback/core/simd/fused_registers.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -19,8 +22,8 @@ namespace {
 template <class T>
 struct Line {
   using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
-  // Outputs that are summed together: 2 KB, which stay in the first-level cache.
-  static constexpr std::int64_t strip = 256;
+  // Outputs that are summed together, in eight registers.
+  static constexpr std::int64_t strip = 32;
 
   [[nodiscard]] std::int64_t first_term(std::int64_t k) const {
     return std::max<std::int64_t>(-k - offset, 0);
@@ -31,18 +34,52 @@ struct Line {
 
   // Outputs [first, last), of which there are at most `strip`. Each adds its terms in order.
   void run(T* y, std::int64_t first, std::int64_t last) const {
-    Wide totals[strip] = {};
-    for (std::int64_t j = first_term(last - 1); j < end_term(first); ++j) {
-      const std::int64_t shift = first + j + offset;
-      const std::int64_t end = std::min(last - first, a_length - shift);
+    first = run_blocks<strip>(y, first, last);
+    first = run_blocks<8>(y, first, last);
+    first = run_blocks<4>(y, first, last);
+    run_blocks<1>(y, first, last);
+  }
+
+  // Returns the first output that is left.
+  template <int Count>
+  std::int64_t run_blocks(T* y, std::int64_t first, std::int64_t last) const {
+    for (; first + Count <= last; first += Count) {
+      // The terms that all of the outputs have lie between those that only some do.
+      const std::int64_t begin = first_term(first);
+      const std::int64_t end = std::max(begin, end_term(first + Count - 1));
+      std::array<Wide, Count> totals = {};
+      add_some(totals, first, first_term(first + Count - 1), std::min(begin, v_length));
+      const auto add = [&] { return with_all(totals, a + (first + offset), begin, end); };
+      using detail::NarrowRegisters;
+      totals = NarrowRegisters::exist() ? NarrowRegisters::run(add) : add();
+      add_some(totals, first, end, end_term(first));
+      std::ranges::transform(totals, y + first, [](Wide total) { return static_cast<T>(total); });
+    }
+    return first;
+  }
+
+  template <std::size_t Count>
+  [[nodiscard]] auto with_all(std::array<Wide, Count> totals, const T* window, std::int64_t begin,
+                              std::int64_t end) const {
+    for (std::int64_t j = begin; j < end; ++j) {
       const auto weight = static_cast<Wide>(v[j]);
-#pragma omp simd
-      for (std::int64_t k = std::max<std::int64_t>(-shift, 0); k < end; ++k) {
-        totals[k] += static_cast<Wide>(a[k + shift]) * weight;
+#pragma GCC unroll 32
+      for (std::size_t k = 0; k < Count; ++k) {
+        totals[k] += static_cast<Wide>(window[j + static_cast<std::int64_t>(k)]) * weight;
       }
     }
-    std::transform(totals, totals + (last - first), y + first,
-                   [](Wide total) { return static_cast<T>(total); });
+    return totals;
+  }
+
+  void add_some(std::span<Wide> totals, std::int64_t first, std::int64_t begin,
+                std::int64_t end) const {
+    for (std::int64_t j = begin; j < end; ++j) {
+      const std::int64_t shift = first + j + offset;
+      const std::int64_t count = std::min(std::ssize(totals), a_length - shift);
+      for (std::int64_t k = std::max<std::int64_t>(-shift, 0); k < count; ++k) {
+        totals[k] += static_cast<Wide>(a[k + shift]) * static_cast<Wide>(v[j]);
+      }
+    }
   }
 
   // y[k] term by term, for Scalars and for `chain`.

@@ -62,6 +62,7 @@ class Sum final : public Named<"sum", Reduction<LinearOp>> {
   [[nodiscard]] Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override;
   [[nodiscard]] Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                                const Flags& wanted) const override;
+  [[nodiscard]] Arrays simplify(const Arrays& inputs) const override;
   void lower(Formula& formula) const override;
   [[nodiscard]] ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
                                     const TensorTypes& types) const override;

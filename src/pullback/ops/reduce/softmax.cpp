@@ -1,5 +1,7 @@
 #include "pullback/ops/reduce/softmax.h"
 
+#include <limits>
+
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/elementwise/numbers.h"
@@ -28,9 +30,11 @@ T log_sum_exp(const Element* x, std::int64_t count, std::int64_t stride, T zero)
   return peak + log1p(ties + others);
 }
 
-// The value and its gradient share this, and so its exponential.
+// The value and its gradient share this, and so its exponential. An infinite peak is at 0 from
+// itself.
 Array below_peak(const Array& x, const Array& peak) {
-  return where((x == peak) & isinf(x), 0, x - peak);
+  return where(x == where(isinf(peak), peak, std::numeric_limits<double>::quiet_NaN()), 0,
+               x - peak);
 }
 
 Array normalized_exp(const Array& shifted, const Axes& axes) {
@@ -41,7 +45,12 @@ Array normalized_exp(const Array& shifted, const Axes& axes) {
 // The gradient is softmax(x).
 class LogSumExp final : public Named<"logsumexp", detail::Reduction<TrailingOp>> {
  public:
-  using Named::Named;
+  // If `is_shifted`, the largest element of each line is 0, or the line has a NaN.
+  LogSumExp(detail::AxisRun run, bool is_shifted) : Named(run), is_shifted_(is_shifted) {}
+
+  std::string attributes() const override {
+    return text(Named::attributes(), is_shifted_ ? ", shifted" : "");
+  }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
     const Tensor x = inputs[0].contiguous();
@@ -52,13 +61,17 @@ class LogSumExp final : public Named<"logsumexp", detail::Reduction<TrailingOp>>
   }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
-    return {sum(chain(tangents[0], shares(primal.inputs[0])), run().axes(tangents[0].rank()))};
+    const Array weights = weights_of(primal.inputs[0]);
+    const Axes axes = run().axes(weights.rank());
+    return {sum(chain(tangents[0], weights * (1 / sum(weights, axes, true))), axes)};
   }
 
   Cotangents vjp(const Primal& primal, const Arrays& cotangents,
                  const Flags& /*wanted*/) const override {
     const Array& x = primal.inputs[0];
-    return {chain(run().spread(cotangents[0], x), shares(x))};
+    const Array weights = weights_of(x);
+    const Array scaled = chain(cotangents[0], 1 / sum(weights, run().axes(x.rank())));
+    return {chain(run().spread(scaled, x), weights)};
   }
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,
@@ -73,10 +86,10 @@ class LogSumExp final : public Named<"logsumexp", detail::Reduction<TrailingOp>>
   Arrays simplify(const Arrays& inputs) const override {
     const Array& x = inputs[0];
     const Axes axes = run().axes(x.rank());
-    const Array peak = detail::peak(x, axes, true);
+    const Array peak = is_shifted_ ? Array(0) : detail::peak(x, axes, true);
     const Array ties = sum(astype(x == peak, x.dtype()), axes) - 1;
-    const Array others = sum(where(x == peak, 0, exp(below_peak(x, peak))), axes);
-    return {squeeze(peak, axes) + log1p(ties + others)};
+    const Array rest = log1p(ties + sum(where(x == peak, 0, weights_of(x)), axes));
+    return {is_shifted_ ? rest : squeeze(peak, axes) + rest};
   }
 
  private:
@@ -89,11 +102,12 @@ class LogSumExp final : public Named<"logsumexp", detail::Reduction<TrailingOp>>
     }
   }
 
-  [[nodiscard]] Array shares(const Array& x) const {
-    const Axes axes = run().axes(x.rank());
-    const Array peak = detail::peak(x, axes, true);
-    return normalized_exp(below_peak(x, peak), axes);
+  // In proportion to softmax(x).
+  [[nodiscard]] Array weights_of(const Array& x) const {
+    return exp(is_shifted_ ? x : below_peak(x, detail::peak(x, run().axes(x.rank()), true)));
   }
+
+  bool is_shifted_;
 };
 
 Array floating(const Array& x) { return astype(x, result_type({x, 1.0})); }
@@ -103,7 +117,7 @@ Array floating(const Array& x) { return astype(x, result_type({x, 1.0})); }
 Array logsumexp(const Array& x, const ReducedAxes& axes, bool keepdims) {
   return detail::reduce_axes(
       "logsumexp", floating(x), axes, keepdims,
-      [](const Array& operand, auto run) { return apply_new<LogSumExp>({operand}, run); });
+      [](const Array& operand, auto run) { return apply_new<LogSumExp>({operand}, run, false); });
 }
 
 Array softmax(const Array& x, const ReducedAxes& axes) {
@@ -116,7 +130,10 @@ Array log_softmax(const Array& x, const ReducedAxes& axes) {
   const Axes checked = detail::checked_axes("log_softmax", axes, x.rank());
   const Array scores = floating(x);
   const Array shifted = scores - detail::peak(scores, checked, true);
-  return shifted - logsumexp(shifted, checked, true);
+  const auto total = [](const Array& operand, auto run) {
+    return apply_new<LogSumExp>({operand}, run, true);
+  };
+  return shifted - detail::reduce_axes("log_softmax", shifted, checked, true, total);
 }
 
 }  // namespace pullback

@@ -6,8 +6,12 @@
 #include "pullback/core/host.h"
 #include "pullback/core/strided.h"
 #include "pullback/core/thread_pool.h"
+#include "pullback/graph/node.h"
 #include "pullback/ir/scalar.h"
 #include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/elementwise_op.h"
+#include "pullback/ops/indexing/accumulate.h"
+#include "pullback/ops/indexing/reindexing.h"
 #include "pullback/ops/reduce/reduce_op.h"
 #include "pullback/ops/shape/size.h"
 
@@ -108,6 +112,23 @@ Tensors Sum::evaluate(const Tensors& inputs, const TensorTypes& types) const {
 
 Cotangents Sum::vjp(const Primal& primal, const Arrays& cotangents, const Flags& /*wanted*/) const {
   return {run().spread(cotangents[0], primal.inputs[0])};
+}
+
+// A few slices among zeros, as the cotangent of the labels' entries in a softmax is, add up by
+// themselves. So they do behind a change of sign or of dtype.
+Arrays Sum::simplify(const Arrays& inputs) const {
+  const Node& node = *inputs[0].node();
+  const bool is_behind = node.inputs.size() == 1 &&
+                         dynamic_cast<const ElementwiseOp*>(node.op.get()) != nullptr &&
+                         node.op->algebra().linearity == Linearity::additive;
+  const Array& x = is_behind ? node.inputs[0] : inputs[0];
+  const std::optional<Scattered> slices = scattered_in(x);
+  if (!slices || !slices->reader.empty() || run().count != 1 ||
+      slices->axis != -1 - run().trailing || !are_few(*slices, x)) {
+    return {};
+  }
+  const Array terms = zero_missing(slices->values, slices->indices, x.rank() + slices->axis);
+  return apply_op(shared_from_this(), is_behind ? apply_op(node.op, {terms}) : Arrays{terms});
 }
 
 void Sum::lower(Formula& formula) const { lower_reduction(formula, run(), Fold::add); }

@@ -15,7 +15,7 @@ namespace pullback {
 namespace {
 
 // Inputs: the condition, then the values for the message. Passes the condition on.
-class Require final : public Named<"require", FlatOp> {
+class Require final : public Named<"require", FlatOp>, public detail::ChecksEachElement {
  public:
   Require(ErrorKind kind, std::string message) : kind_(kind), message_(std::move(message)) {}
 

@@ -4,9 +4,11 @@
 
 #include "pullback/core/slices.h"
 #include "pullback/graph/formula.h"
+#include "pullback/graph/node.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/reindexing.h"
+#include "pullback/ops/shape/makers.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 
@@ -18,6 +20,7 @@ class Concat final : public Named<"concat", MovingOp>, public detail::Reindexing
  public:
   explicit Concat(int axis_from_end) : Named(1), axis_(axis_from_end) {}
 
+  int axis() const { return axis_; }
   std::string attributes() const override { return text("axis=", axis_); }
 
   ArrayTypes infer(const Arrays& inputs) const override {
@@ -117,6 +120,12 @@ Array join(std::string_view caller, const Arrays& originals, Arrays parts, int a
 }
 
 }  // namespace
+
+Arrays detail::parts_joined_in(const Array& x, int axis) {
+  const auto* op = producer<Concat>(x);
+  const Arrays& inputs = x.node()->inputs;
+  return op != nullptr && op->axis() == axis ? Arrays(inputs.begin(), inputs.end() - 1) : Arrays();
+}
 
 Array concat(const Arrays& arrays, int axis) {
   if (arrays.empty()) {

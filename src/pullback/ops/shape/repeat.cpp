@@ -18,7 +18,8 @@ Array roll_along(const Array& x, const Size& shift, int axis) {
   const Size& length = x.shape(axis);
   const Array wrapped = remainder(shift, max_size(length, 1));
   if (!shift.is_fixed()) {  // It may differ between the members of a `vmap`, as no size may.
-    return detail::gather(x, remainder(arange(length) - wrapped, length), axis);
+    const Array sources = arange(length) - wrapped;
+    return detail::gather(x, where(sources < 0, sources + length, sources), axis);
   }
   const Size moved(wrapped);
   const Size stays = length - moved;

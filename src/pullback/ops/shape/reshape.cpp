@@ -9,7 +9,7 @@
 #include "pullback/graph/node.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
-#include "pullback/ops/shape/reshaped.h"
+#include "pullback/ops/shape/makers.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 
