@@ -165,46 +165,7 @@ class Formula {
 namespace detail {
 
 // For `Formula::view`.
-Place same_place(Elements& in, const Place& place);
-
-// A look-up along `axis` by the int64 `indices` in `input`, whose other axes are the first of
-// `index`. An index that is out of range, as `no_slice` is, gives place 0.
-struct Pick {
-  Pick(Elements& in, std::size_t input, std::size_t indices_rank, Place index, std::size_t axis,
-       const Extent& length);
-
-  Place place;
-  Scalar is_valid;
-};
-
-// The places that the indices in `input` pick along `axis`, if they are known to be a range within
-// its `length`. Otherwise empty.
-PlaceFunction picked_range(const Formula& formula, std::size_t input, std::size_t axis,
-                           const Extent& length);
-
-// An input that covers the places from `first` on along an axis of the output.
-struct Span {
-  std::size_t input = 0;
-  std::int64_t first = 0;
-  Fold fold = Fold::none;
-};
-
-// Folds the spans in order into zeros, or into input 0 if that is none of them. As a map it fuses,
-// but each element tries every span. So it declines, returning false, unless they are few and one
-// is most of a large output, as in a grid with a margin. They must fit, and have fixed lengths.
-bool lower_overlay(Formula& formula, std::size_t axis, std::vector<Span> spans);
-
-// The rule of an update or a scatter, whose values and indices are in the inputs from
-// `first_input`.
-struct Scatter {
-  std::size_t first_input = 0;
-  std::size_t axis = 0;
-  Fold fold = Fold::add;
-};
-
-// Into zeros if the values are input 0, and otherwise into input 0. Adding drops an index that is
-// out of range, and the other folds fail at one.
-void lower_scatter(Formula& formula, Scatter scatter);
+inline Place same_place(Elements& /*in*/, const Place& place) { return place; }
 
 }  // namespace detail
 }  // namespace pullback

@@ -88,6 +88,8 @@ TEST_P(HandWritten, ProductsOfTwoMatrices) {
     for (const std::int64_t more : {-1, 0, 1}) {
       check_products({}, 192 + more, 128 + more, 8 + more, GetParam());
     }
+    // A transposed left operand this long is turned round, a square at a time.
+    check_products({}, 263, 11, 517, GetParam());
   });
 }
 

@@ -95,6 +95,28 @@ def test_a_sweep_does_not_copy_its_carry_at_each_step(sweep, transform):
     assert _core.bytes_allocated() - before < 40 * 8 * len(x)
 
 
+def sweep_of_its_own_length(flow, x):
+    return flow.fori_loop(1, (len(x) * (0.7 + 0.2 * x[0])).astype(int), put, x)
+
+
+def sweep_until_a_total(flow, x):
+    step = lambda c: (c[0] + 1, c[1] + 2 + c[2][c[0]] ** 2, put(c[0], c[2]))
+    return flow.while_loop(lambda c: c[1] < len(x), step, (1, 0.0, x))[2]
+
+
+@pytest.mark.parametrize("sweep", [sweep_in_a_branch, sweep_of_its_own_length, sweep_until_a_total])
+def test_members_that_part_ways_still_update_one_element(sweep):
+    loss = lambda flow: lambda x: pb.sum(sweep(flow, x) ** 2)
+    xs = np.cos(np.arange(1200.0)).reshape(3, 400)
+    wanted = [pb.grad(loss(PYTHON))(pb.asarray(x)) for x in xs]
+    for gradient in pb.vmap(pb.grad(loss(pb))), pb.grad(lambda xs: pb.vmap(loss(pb))(xs).sum()):
+        for run in pb.jit(gradient), gradient:
+            assert_allclose(run(xs), wanted, rtol=1e-9, atol=1e-9)
+        program = pb.explain(gradient, xs)
+        assert largest_array(program) <= 2 * xs.size
+        assert not re.search(r"^    .*float64\((3, )?400,?\) = where", program, re.MULTILINE)
+
+
 def recurrence(w, xs):
     return pb.sum(pb.scan(lambda h, x: (pb.tanh(w @ h + x), h[0]), np.zeros(3), xs)[1] ** 2)
 

@@ -100,3 +100,24 @@ def test_more_events_than_a_byte_counts():
     """Event k adds k, so no event can stand in for another."""
     events = [Event.at([k + 0.5], lambda t, y, _, i, k=k: y + k) for k in range(600)]
     assert end(lambda t, y, _: 0 * y, 0.0, 600.0, events=events) == 600 * 599 / 2
+
+
+def test_equal_work_on_a_parameter_gives_the_solve_one_input():
+    function, k, gradient = ring_of_scalars(50, "tsit5")
+    adjoint = next(
+        line for line in pb.explain(pb.grad(function), k).splitlines() if "adjoint" in line
+    )
+    assert adjoint.split(" = ")[0].count("%") == 1
+
+    def near_twins(k):
+        f = lambda t, y, _: [
+            -k * 2 * y[0],
+            -k * 3 * y[1],
+            -k * 2 * y[2],
+            (2 - k) * y[3],
+            (k - 2) * y[4],
+        ]
+        return pb.sum(end(f, np.ones(5), 1.0))
+
+    wanted = -4 * np.exp(-2 * k) - 3 * np.exp(-3 * k) - np.exp(2 - k) + np.exp(k - 2)
+    close([pb.grad(function)(k), pb.grad(near_twins)(k)], [gradient, wanted], 1e-4, 1e-6)

@@ -1,4 +1,7 @@
+import itertools
+
 import numpy as np
+import pytest
 
 from checker import Arg, Failure, against, check_each
 
@@ -75,3 +78,12 @@ CASES = [
     ),
 ]
 test_operation = check_each(CASES)
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64])
+def test_convolve_at_lengths_around_its_blocks(mode, dtype):
+    whole_numbers = lambda n: (np.arange(n) * 7 % 11 - 5).astype(dtype)
+    for n, m in itertools.product([1, 3, 4, 9, 31, 32, 33, 45, 100], repeat=2):
+        a, v = whole_numbers(n), whole_numbers(m)[::-1]
+        assert np.array_equal(pb.convolve(a, v, mode), np.convolve(a, v, mode)), (n, m)

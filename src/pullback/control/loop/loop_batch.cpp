@@ -6,6 +6,8 @@
 #include "pullback/control/branch/cond_op.h"
 #include "pullback/control/branch/idle_members.h"
 #include "pullback/control/loop/loop.h"
+#include "pullback/control/loop/member_by_member.h"
+#include "pullback/graph/graph_op.h"
 #include "pullback/graph/lists.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
@@ -117,17 +119,50 @@ Arrays batch_in_step(const Loop& loop, const Array& first, const Flags& batched,
   return map_flagged({joined(Arrays{first}, loop.operands), batched}, member).arrays;
 }
 
+// Whether the members part ways in a branch or an inner loop, at the cost of their carry.
+bool parts_dearly(const Loop& loop, const BatchedStep& step) {
+  return holds_graphs(loop.graph) && touches_little(loop) && passes_over_carry(step.staged);
+}
+
+// The loop of each member, whose first input is its control.
+Arrays batch_one_by_one(const Loop& loop, const Array& control, const Flags& batched,
+                        const Size& members,
+                        FunctionRef<LoopValues(const Array&, const Loop&, StagedStep)> apply) {
+  const auto member = [&](const Arrays& inputs) {
+    const Loop own{loop.name, loop.graph, loop.layout, part(inputs, 1)};
+    const auto step = [&](const auto&... arguments) { return own.step(arguments...); };
+    return apply(inputs[0], own, stage_step(own.name, own.init(), own.xs(), step)).flat();
+  };
+  return member_by_member(joined(Arrays{control}, loop.operands), batched, members, member);
+}
+
 }  // namespace
 
 Arrays batch_scan(const Loop& loop, const Trip& trip, const Flags& batched, const Size& members) {
+  const auto with_steps = [&trip](const Array& steps) {
+    Trip own = trip;
+    own.steps = steps;
+    return own;
+  };
+  const auto one_by_one = [&] {
+    return batch_one_by_one(loop, trip.steps, batched, members,
+                            [&](const Array& steps, const Loop& own, StagedStep step) {
+                              return apply_scan(with_steps(steps), own.init(), own.xs(),
+                                                std::move(step));
+                            });
+  };
+  if (batched[0] && touches_little(loop)) {
+    return one_by_one();
+  }
   if (batched[0]) {
     return batch_in_step(loop, trip.steps, batched, [&](const Array& steps, const Loop& own) {
-      Trip own_trip = trip;
-      own_trip.steps = steps;
-      return scan_in_step(own, own_trip);
+      return scan_in_step(own, with_steps(steps));
     });
   }
   BatchedStep step(loop, part(batched, 1), members);
+  if (parts_dearly(loop, step)) {
+    return one_by_one();
+  }
   LoopValues values = apply_scan(trip, step.init, step.xs, std::move(step.staged));
   for (std::size_t i = 0; i < values.ys.size(); ++i) {
     if (step.differs[loop.layout.carries + i]) {
@@ -140,9 +175,16 @@ Arrays batch_scan(const Loop& loop, const Trip& trip, const Flags& batched, cons
 Arrays batch_while(const Loop& loop, const Array& start, const Flags& batched,
                    const Size& members) {
   if (!batched[0]) {
-    if (BatchedStep step(loop, part(batched, 1), members); !step.differs.back()) {
+    if (BatchedStep step(loop, part(batched, 1), members);
+        !step.differs.back() && !parts_dearly(loop, step)) {
       return apply_while(start, step.init, std::move(step.staged)).flat();
     }
+  }
+  if (touches_little(loop)) {
+    return batch_one_by_one(loop, start, batched, members,
+                            [](const Array& own_start, const Loop& own, StagedStep step) {
+                              return apply_while(own_start, own.init(), std::move(step));
+                            });
   }
   return batch_in_step(loop, start, batched,
                        [](const Array& /*start*/, const Loop& own) { return while_in_step(own); });

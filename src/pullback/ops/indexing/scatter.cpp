@@ -2,12 +2,12 @@
 #include <utility>
 
 #include "pullback/core/slices.h"
-#include "pullback/graph/formula.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/accumulate.h"
+#include "pullback/ops/indexing/index_formulas.h"
 #include "pullback/ops/indexing/reindexing.h"
 #include "pullback/ops/indexing/take.h"
 #include "pullback/ops/indexing/takes_slices.h"

@@ -1,12 +1,12 @@
 #include "pullback/ops/indexing/scatter_into.h"
 
 #include "pullback/core/slices.h"
-#include "pullback/graph/formula.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/numbers.h"
 #include "pullback/ops/indexing/accumulate.h"
+#include "pullback/ops/indexing/index_formulas.h"
 #include "pullback/ops/indexing/take.h"
 #include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/reduce/reduce_op.h"

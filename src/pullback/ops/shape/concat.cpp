@@ -9,6 +9,7 @@
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/reindexing.h"
 #include "pullback/ops/shape/makers.h"
+#include "pullback/ops/shape/overlay.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "pullback/ops/shape/overlay.h"
+
 namespace pullback::detail {
 namespace {
 
@@ -21,10 +23,8 @@ bool range_fits(std::int64_t start, std::int64_t step, std::int64_t count, std::
   return count <= 0 || (start >= 0 && start < length && count - 1 <= room);
 }
 
-PlaceFunction range_places(const Extents& whole, const Extents& part, int axis,
-                           std::optional<std::int64_t> start, std::int64_t step) {
-  const Extent length = whole.end()[axis];
-  const Extent count = part.end()[axis];
+PlaceFunction range_places(Extent length, Extent count, int axis, std::optional<std::int64_t> start,
+                           std::int64_t step) {
   if (!start || !length.is_fixed() || !count.is_fixed() ||
       !range_fits(*start, step, count.fixed, length.fixed)) {
     return {};
@@ -44,8 +44,8 @@ void lower_pieces(Formula& formula, std::size_t count, int axis, std::int64_t st
   std::vector<Span> spans;
   for (std::size_t i = 0; i < count; ++i) {
     const Extents& shape = formula.inputs[i].shape;
-    const PlaceFunction place =
-        range_places(whole.shape, shape, axis, formula.integers[count + i], step);
+    const PlaceFunction place = range_places(whole.shape.end()[axis], shape.end()[axis], axis,
+                                             formula.integers[count + i], step);
     if (!place || whole.dtype == DType::boolean) {
       return;
     }

@@ -76,7 +76,8 @@ class Slice final : public Named<"slice", AlongAxis> {
   }
 
   void lower(Formula& formula) const override {
-    if (auto place = detail::range_places(formula.inputs[0].shape, formula.outputs[0].shape, axis_,
+    if (auto place = detail::range_places(formula.inputs[0].shape.end()[axis_],
+                                          formula.outputs[0].shape.end()[axis_], axis_,
                                           formula.integers[1], step_)) {
       formula.view(std::move(place));
     }
