@@ -71,6 +71,7 @@ class _Course:
     def __init__(self, search: Search, drive: Driver) -> None:
         self._search, self._drive = search, drive
         self._snap, self._faint_steps = Snap(search), 0
+        self._is_polished = False
         self._next_stride = _CRAWL + _CRAWL_PER_ELEMENT * len(search.point.x)
 
     def run(self) -> Verdict:
@@ -131,9 +132,14 @@ class _Course:
         is_far = not gain <= search.tolerance
         if not search.objective.is_dense:
             # A few bounds can block a small subspace while there is much to gain outside it.
-            floor = max(gain, search.rounding, search.unknowns.epsilon * search.reference)
-            if (lone_gain := model.lone_gain(search.point)) > 100 * floor:
+            floor, lone_gain = max(gain, search.rounding), model.lone_gain(search.point)
+            if lone_gain > 100 * max(floor, search.unknowns.epsilon * search.reference):
                 gain, is_far = lone_gain, True
+            elif lone_gain > 100 * floor and not (self._is_polished or search.exhausted):
+                # Newton's steps cannot supply the last digits then, so the driver does.
+                self._is_polished = True
+                self._drive(search, model.hessian)
+                return None
         survey = None if is_far else Survey(search, model, movable)
         if not search.exhausted and (survey is None or not survey.is_definite):
             search.measure_noise()

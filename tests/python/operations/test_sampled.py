@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+import pullback as pb
 from checker import Arg, Failure, against, check_each
 
 MODES = ("full", "same", "valid")

@@ -102,9 +102,9 @@ def test_one_coefficient_among_many_that_separates_its_cases():
         minimize(lambda w: pb.sum(pb.softplus(-signs * (design @ w))), np.zeros(250))
 
 
-@pytest.mark.parametrize("size", [40, 300])
-def test_many_bounds_that_only_just_hold(size):
-    rng = np.random.default_rng(2)
+@pytest.mark.parametrize(("size", "seed"), [(40, 2), (300, 2), (300, 4), (300, 5)])
+def test_many_bounds_that_only_just_hold(size, seed):
+    rng = np.random.default_rng(seed)
     design, best = rng.normal(size=(2 * size, size)) + 1, np.maximum(rng.normal(size=size), 0)
     fit = by_minimize(lambda p: design @ (p - best), np.zeros(size), bounds=(0, None))
     assert_allclose(fit.params, best, atol=1e-9)
