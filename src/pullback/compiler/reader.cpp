@@ -27,6 +27,16 @@ Scalar Reader::read(const Source& source, const Place& place) {
   return known ? *known : load(*source.buffer, place);
 }
 
+Scalar Reader::size(const Extent& extent) {
+  return extent.is_fixed() && std::abs(extent.fixed) <= largest_literal ? integer(extent.fixed)
+                                                                        : number(extent);
+}
+
+Scalar Reader::is_below(Scalar index, const Extent& extent) {
+  return index < (extent.is_fixed() && program_.literal_value(index) ? integer(extent.fixed)
+                                                                     : size(extent));
+}
+
 Scalar Reader::at_if(Scalar condition, std::size_t input, const Place& place) {
   if (const std::optional<double> known = program_.literal_value(condition)) {
     return *known != 0 ? at(input, place) : program_.literal((*operands_)[input]->type.dtype, 0);

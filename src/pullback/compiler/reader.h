@@ -33,6 +33,7 @@ class Reader : public Elements {
   Scalar at(std::size_t input, const Place& place) final {
     return read(*(*operands_)[input], place);
   }
+  Scalar is_below(Scalar index, const Extent& extent) final;
   Scalar at_if(Scalar condition, std::size_t input, const Place& place) final;
   Place reshaped(const Place& place, const Extents& from, const Extents& to) final;
 
@@ -46,17 +47,22 @@ class Reader : public Elements {
   // Every place in a small fixed shape, row by row.
   std::vector<Place> all_places(const Extents& shape);
 
+  Scalar size(const Extent& extent);
   Scalar integer(std::int64_t value) { return program_.integer_literal(DType::int64, value); }
   // With `keeps_indices`, it does not look inside what `declare_index` was given.
   [[nodiscard]] Affine affine_of(Scalar x, bool keeps_indices) const;
   // Says that `index` runs from 0 to below `extent`.
   void declare_index(Scalar index, const Extent& extent) { indices_[index.id] = extent; }
+  [[nodiscard]] bool is_declared(Scalar index) const { return indices_.contains(index.id); }
 
  protected:
   ~Reader() = default;
 
   // Unless it is undefined, a load's place may be out of bounds where this does not hold.
   [[nodiscard]] Scalar guard() const { return guard_; }
+  // An extent that is no literal. Readers must agree on which those are, since statements are fused
+  // by the places that one finds to be literal, and another then passes values between those.
+  virtual Scalar number(const Extent& extent) = 0;
   virtual Scalar load(const Buffer& buffer, const Place& place) = 0;
   // A reshape would need no division if `index` were two, of which the inner has this extent.
   virtual void wish_split(Scalar /*index*/, std::int64_t /*inner*/) {}

@@ -48,11 +48,18 @@ class Hoister {
     for (const ValueId id : graph_.outputs) {
       demands[id].whole = true;
     }
-    bool found = false;
     for (int i = static_cast<int>(graph_.instructions.size()) - 1; i >= 0; --i) {
-      found = visit(i, demands) || found;
+      visit(i, demands);
     }
-    return found;
+    // A slice is a view, so a gather gains by passing a narrow one only if it then goes on.
+    for (const Instruction& step : graph_.instructions) {
+      const ValueId made = step.outputs[0];
+      if (deferred_maker_[made] >= 0 && step.op->algebra().origin == Origin::sliced &&
+          deferred_maker_[step.inputs[0]] < 0 && is_narrower(step, demands[made])) {
+        needs_[std::exchange(deferred_maker_[made], -1)].clear();
+      }
+    }
+    return std::ranges::any_of(deferred_maker_, [](int maker) { return maker >= 0; });
   }
 
   // Deferred instructions are applied too, but nothing reads them, so they drop out.
@@ -73,28 +80,47 @@ class Hoister {
     return static_cast<int>(&step - graph_.instructions.data());
   }
 
+  [[nodiscard]] std::int64_t count_of(const std::set<ValueId>& indices) const {
+    std::int64_t slices = 0;
+    for (const ValueId id : indices) {
+      const Extent count = graph_.types[id].shape[0];
+      slices += count.is_fixed() ? count.fixed : short_table;
+    }
+    return slices;
+  }
+
   [[nodiscard]] bool saves_work(ValueId value, const Demand& demand) const {
     if (demand.whole || demand.axis < 0) {
       return false;
     }
     const Extent length = graph_.types[value].shape[demand.axis];
-    std::int64_t slices = 0;
-    for (const ValueId id : demand.indices) {
-      const Extent count = graph_.types[id].shape[0];
-      if (count == length) {
-        return false;
-      }
-      slices += count.is_fixed() ? count.fixed : short_table;
-    }
-    return !length.is_fixed() || slices < length.fixed;
+    const auto is_as_long = [&](ValueId id) { return graph_.types[id].shape[0] == length; };
+    return std::ranges::none_of(demand.indices, is_as_long) &&
+           (!length.is_fixed() || count_of(demand.indices) < length.fixed);
   }
 
-  // Passes the demand on an instruction to its inputs. True if the instruction is deferred.
-  bool visit(int i, std::vector<Demand>& demands) {
+  // Whether `step` takes less of its operand, along another axis, than the demand on it would.
+  [[nodiscard]] bool is_narrower(const Instruction& step, const Demand& demand) const {
+    const std::vector<Extent>& whole = graph_.types[step.inputs[0]].shape;
+    const auto [length, count] = std::ranges::mismatch(whole, graph_.types[step.outputs[0]].shape);
+    if (length == whole.end() || length - whole.begin() == demand.axis ||
+        !whole[demand.axis].is_fixed() || !count->is_fixed()) {
+      return false;
+    }
+    const auto share = [](std::int64_t slices, const Extent& of) {
+      return static_cast<double>(slices) / static_cast<double>(of.fixed);
+    };
+    return !length->is_fixed() ||
+           share(count->fixed, *length) < share(count_of(demand.indices), whole[demand.axis]);
+  }
+
+  // Passes the demand on an instruction to its inputs.
+  void visit(int i, std::vector<Demand>& demands) {
     const Instruction& step = graph_.instructions[i];
-    const Demand own = std::move(demands[step.outputs[0]]);
+    const Demand& own = demands[step.outputs[0]];
     const std::optional<int> axis = gathered_axis(*step.op, operands_[i]);
-    if (step.outputs.size() == 1 && saves_work(step.outputs[0], own) && (past_gathers_ || !axis)) {
+    if (step.outputs.size() == 1 && saves_work(step.outputs[0], own) &&
+        (!axis || (past_gathers_ && !is_narrower(step, own)))) {
       needs_[i] = step.op->slicewise(operands_[i], own.axis);
     }
     const bool deferred = !needs_[i].empty();
@@ -109,7 +135,6 @@ class Hoister {
       }
     }
     deferred_maker_[step.outputs[0]] = deferred ? i : -1;
-    return deferred;
   }
 
   // Computes the slices of a deferred value, from those of the deferred values before it.

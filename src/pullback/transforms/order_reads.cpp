@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/accumulate.h"
@@ -16,11 +17,13 @@ bool is_update(const Graph& graph, const Instruction& step) {
          dynamic_cast<const UpdatesInPlace*>(step.op.get()) != nullptr;
 }
 
-// Whether it moves the elements of one array, as a view does.
+// Whether it moves the elements of one array, as a view does. A look-up may be put off too, until
+// it is known which of its elements are read.
 bool may_be_view(const Graph& graph, const Instruction& step) {
   const auto is_scalar = [&](ValueId id) { return graph.types[id].shape.empty(); };
-  return dynamic_cast<const MovingOp*>(step.op.get()) != nullptr &&
-         std::all_of(step.inputs.begin() + 1, step.inputs.end(), is_scalar);
+  return step.op->algebra().takes_part() ||
+         (dynamic_cast<const MovingOp*>(step.op.get()) != nullptr &&
+          std::all_of(step.inputs.begin() + 1, step.inputs.end(), is_scalar));
 }
 
 // For each value, the last instruction that reads its memory.

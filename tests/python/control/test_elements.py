@@ -1,5 +1,6 @@
 """A step that reads or updates a few elements of a matrix costs those elements, in both passes."""
 
+import itertools
 import re
 
 import numpy as np
@@ -45,17 +46,59 @@ def loss(flow, step):
     return lambda x: pb.sum(flow.fori_loop(0, 9, step, x) ** 2)
 
 
-@pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
-def test_no_step_passes_over_a_line(step):
-    x = pb.asarray(np.cos(np.arange(70.0 * 90)).reshape(70, 90))
-    gradient = pb.value_and_grad(loss(pb, step))
+def check_narrow(loss_in, *more_axes):
+    shape = (70, *more_axes, 90)
+    x = pb.asarray(np.cos(np.arange(np.prod(shape))).reshape(shape))
+    gradient = pb.value_and_grad(loss_in(pb))
     for got, wanted in zip(
-        pb.jit(gradient)(x), pb.value_and_grad(loss(PYTHON, step))(x), strict=True
+        pb.jit(gradient)(x), pb.value_and_grad(loss_in(PYTHON))(x), strict=True
     ):
         assert_allclose(got, wanted, rtol=1e-12)
     nests = re.findall(r"^      +nest: .*", pb.explain(gradient, x), re.MULTILINE)
     assert nests
-    assert not [nest for nest in nests if re.search(r"\b(70|90|6300)\b(?! step)", nest)]
+    assert not [nest for nest in nests if re.search(r"\b(70|90|[0-9]{3,})\b(?! step)", nest)]
+
+
+@pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
+def test_no_step_passes_over_a_line(step):
+    check_narrow(lambda flow: loss(flow, step))
+
+
+@pytest.mark.parametrize("read", READS.values(), ids=READS)
+def test_nor_does_one_that_adds_what_it_reads_to_a_total(read):
+    def step(i, carry):
+        x, total = carry
+        return x.at[i : i + 2, i : i + 2].multiply(0.9), total + read(x, i)
+
+    def total_in(flow):
+        return lambda x: sum(pb.sum(each) for each in flow.fori_loop(0, 9, step, (x, 0.0)))
+
+    check_narrow(total_in)
+
+
+def test_nor_one_whose_indices_have_an_axis_between_them():
+    def step(i, x):
+        return x.at[i + 1, :, i].set(pb.sin(x[i, :, i % 3]))
+
+    check_narrow(lambda flow: loss(flow, step), 3)
+
+
+@pytest.mark.parametrize("length", [3, 16, 17, 200])
+@pytest.mark.parametrize("place", [0, 1, -1])
+@pytest.mark.parametrize(
+    ("how", "ufunc"), [("set", lambda _, v: v), ("add", np.add), ("multiply", np.multiply)]
+)
+@pytest.mark.parametrize("row", [(), (8,)])
+def test_a_read_at_a_constant_place_sees_the_update_before_it(length, place, how, ufunc, row):
+    def step(x, value):
+        y = getattr(x.at[place], how)(value)
+        return y, pb.sum(y[place] ** 2) - pb.sum(x[place])
+
+    x, values = np.full((length, *row), 1.5), np.array([5.0, 2.0, 3.0])
+    states = np.array(list(itertools.accumulate(values, ufunc, initial=1.5)))
+    wanted = np.prod(row) * (states[1:] ** 2 - states[:-1])
+    assert pb.jit(lambda x: step(x + 1, 5.0)[1])(x - 1) == wanted[0]
+    assert_array_equal(pb.scan(step, x, values)[1], wanted)
 
 
 @pytest.mark.parametrize(
@@ -65,6 +108,8 @@ def test_no_step_passes_over_a_line(step):
         np.s_[1:-1, 0, -1],
         np.s_[np.array(4), 3:1:-1, None, 1],
         np.s_[np.array(4), :, 1],
+        np.s_[np.array(4), :, np.array(-1)],
+        np.s_[np.array([[4], [7]]), None, :, np.array([0, 2])],
         np.s_[3, np.array([[1, 2], [5, -1]]), ::-2],
         np.s_[np.array([1, 2]), 4:6, np.array([0, 2])],
         np.s_[None, np.array([1, 2]), np.array([7, 9]), 1:],
@@ -81,6 +126,7 @@ def test_a_narrow_update_is_numpys(index, how, ufunc):
     values = np.sin(np.arange(x[index].size) + 1.0).reshape(x[index].shape)
     wanted = x.copy()
     wanted[index] = ufunc(x[index], values)
+    assert_array_equal(pb.asarray(x)[index], x[index])
     update = lambda x, values: getattr(pb.asarray(x).at[index], how)(values)
     assert_array_equal(update(x, values), wanted)
     assert_array_equal(pb.jit(update, shapes=[(None, None, 3), None])(x, values), wanted)

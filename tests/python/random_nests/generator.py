@@ -47,6 +47,8 @@ ALONG_AN_AXIS = [
     "swept({0}, {1}, 'add', 1)",
     "swept({0}, {1}, 'add', 2)",
     "relaxed({0})",
+    "poked({0}, {1}, 'set', 0)",
+    "poked({0}, {1}, 'add', -1)",
     "pb.reshape(pb.sin(pb.flip(pb.reshape({0}, (-1,)))), {0}.shape)",
 ]
 REDUCTIONS = ["pb.mean", "pb.mean", "pb.max", "pb.min", "pb.logsumexp"]

@@ -24,3 +24,9 @@ def swept(x, axis, fold, step):
 def relaxed(x):
     inner, early, late = ((s,) * x.ndim for s in (slice(1, -1), slice(-2), slice(2, None)))
     return x.at[inner].set((x[early] + x[late] * x[inner]) / 2)
+
+
+def poked(x, axis, fold, i):
+    place = (*(slice(None),) * axis, i)
+    y = getattr(x.at[place], fold)(pb.sin(x[place]))
+    return y / 2 + pb.mean(y[place] ** 2) - pb.mean(pb.cos(x[place]))

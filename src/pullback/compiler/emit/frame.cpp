@@ -73,14 +73,10 @@ Scalar MemoryReader::slot(int number) {
 
 int MemoryReader::number_of(const Buffer* buffer) { return position_in(buffers, buffer); }
 
-Scalar MemoryReader::size(const Extent& extent) {
+Scalar MemoryReader::number(const Extent& extent) {
   using Kind = SlotContent::Kind;
-  if (!extent.is_fixed()) {
-    return slot(frame_.slot_of({Kind::size, extent.value}));
-  }
-  return std::abs(extent.fixed) <= largest_literal
-             ? integer(extent.fixed)
-             : slot(frame_.slot_of({Kind::number, extent.fixed}));
+  return slot(frame_.slot_of(extent.is_fixed() ? SlotContent{Kind::number, extent.fixed}
+                                               : SlotContent{Kind::size, extent.value}));
 }
 
 Scalar MemoryReader::load(const Buffer& buffer, const Place& place) {

@@ -66,7 +66,6 @@ class MemoryReader : public Reader {
   MemoryReader(ScalarProgram& program, const Storage& storage, const Strides& strides, Frame& frame)
       : Reader(program), storage_(storage), strides_(strides), frame_(frame) {}
 
-  Scalar size(const Extent& extent) final;
   Scalar slot(int number);
   Scalar offset_of(const Location& location);
   int number_of(const Buffer* buffer);
@@ -77,6 +76,7 @@ class MemoryReader : public Reader {
  protected:
   ~MemoryReader() = default;
 
+  Scalar number(const Extent& extent) final;
   Scalar load(const Buffer& buffer, const Place& place) override;
 
  private:

@@ -1,6 +1,7 @@
 #include "pullback/compiler/emit/nest_builder.h"
 
 #include <algorithm>
+#include <set>
 
 #include "pullback/codegen/kernel_cache.h"
 #include "pullback/compiler/emit/plain_products.h"
@@ -80,7 +81,19 @@ class NestBuilder final
     return key;
   }
 
+  // Elements in registers are found by their places, so two that differ must not be one element.
+  void require_known(const Place& place) {
+    if (!std::ranges::all_of(place, [this](Scalar index) {
+          return is_declared(index) || program().literal_value(index).has_value();
+        })) {
+      throw HostError("The compiler fused operations that may overlap. This is a bug in pullback.");
+    }
+  }
+
   Scalar load(const Buffer& buffer, const Place& place) override {
+    if (in_registers_.contains(&buffer)) {
+      require_known(place);
+    }
     const auto found = elements_.find(key_of(buffer, place));
     return found != elements_.end() ? found->second : MemoryReader::load(buffer, place);
   }
@@ -88,6 +101,8 @@ class NestBuilder final
   Scalar& element_at(const Location& location) {
     const auto [entry, is_new] = elements_.try_emplace(key_of(*location.buffer, location.place));
     if (is_new) {
+      require_known(location.place);
+      in_registers_.insert(location.buffer);
       forwarded_.emplace_back(location, &entry->second);
     }
     return entry->second;
@@ -171,8 +186,9 @@ class NestBuilder final
   const Setting& setting_;
   std::map<Key, Scalar> elements_;
   std::vector<std::pair<Location, const Scalar*>> forwarded_;
-  std::map<Key, int> totals_;     // The numbers of the writes that fold.
-  std::vector<Scalar> doubtful_;  // Sums of products in which a zero should have won.
+  std::set<const Buffer*> in_registers_;  // Those with elements that are forwarded.
+  std::map<Key, int> totals_;             // The numbers of the writes that fold.
+  std::vector<Scalar> doubtful_;          // Sums of products in which a zero should have won.
 };
 
 }  // namespace

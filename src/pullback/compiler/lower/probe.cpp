@@ -22,11 +22,6 @@ class Prober final : public Reader {  // NOLINT(cppcoreguidelines-virtual-class-
  public:
   Prober(ScalarProgram& program, Statement& statement) : Reader(program), statement_(statement) {}
 
-  Scalar size(const Extent& extent) override {
-    return extent.is_fixed() ? integer(extent.fixed)
-                             : program().emit_leaf(Primitive::number, DType::int64, extent.value);
-  }
-
   void run_sweep() {
     Place axes;
     for (const Extent& extent : statement_.axes) {
@@ -60,6 +55,11 @@ class Prober final : public Reader {  // NOLINT(cppcoreguidelines-virtual-class-
   std::optional<Split> wish;
 
  private:
+  Scalar number(const Extent& extent) override {
+    return program().emit_leaf(Primitive::number, DType::int64,
+                               extent.is_fixed() ? -2 * extent.fixed : 2 * extent.value + 1);
+  }
+
   Scalar load(const Buffer& buffer, const Place& place) override {
     loaded_.push_back({&buffer, place});
     Scalar offset = integer(0);  // It only has to differ where the place does.

@@ -4,12 +4,49 @@
 #include <tuple>
 
 #include "pullback/analysis/dependence.h"
+#include "pullback/compiler/flow.h"
 #include "pullback/control/loop/loop_reverse.h"
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/lists.h"
 #include "pullback/transforms/merger.h"
 #include "pullback/transforms/tape.h"
 
 namespace pullback::detail {
+namespace {
+
+bool spreads(const Graph& graph, const Instruction& step) {
+  const Algebra algebra = step.op->algebra();
+  const auto volume = [&](ValueId id) { return compiler::volume_of(graph.types[id].shape); };
+  return algebra.linearity == Linearity::additive && algebra.origin != Origin::rearranged &&
+         !algebra.takes_part() && std::ranges::all_of(step.inputs, [&](ValueId id) {
+           return 4 * volume(id) < volume(step.outputs[0]);
+         });
+}
+
+// The arrays of the carry that change, and those that a step spreads over zeros, as the reverse of
+// `total += x[0, 0]` does. Spread once outside the loop, they would have each step add every zero.
+Flags worth_carrying(const Graph& step, std::size_t carries, std::size_t xs) {
+  const ValueIds carry = part(step.inputs, 1, carries);
+  Flags changes;
+  for (std::size_t i = 0; i < carries; ++i) {
+    changes.push_back(step.outputs[i] != carry[i]);
+  }
+  if (count_set(changes) == carries) {
+    return changes;
+  }
+  const Flags moves = downstream(step, joined(ValueIds{step.inputs[0]}, chosen(carry, changes),
+                                              part(step.inputs, 1 + carries, xs)));
+  ValueIds spread_out;
+  for (const Instruction& each : step.instructions) {
+    if (!moves[each.outputs[0]] && spreads(step, each)) {
+      spread_out.push_back(each.outputs[0]);
+    }
+  }
+  include(changes, among(upstream(step, spread_out), carry));
+  return changes;
+}
+
+}  // namespace
 
 Tensors LoopOp::evaluate(const Tensors& inputs, const TensorTypes& types) const {
   return consume(inputs, types);
@@ -134,10 +171,7 @@ LoopNeeds LoopOp::needs(const Flags& needed) const {
 LoopValues apply_lean(Arrays init, const Arrays& xs, StagedStep step,
                       FunctionRef<Arrays(StagedStep&, const Arrays&)> apply) {
   const Graph& graph = step.graph;
-  Flags changes;
-  for (std::size_t i = 0; i < init.size(); ++i) {
-    changes.push_back(graph.outputs[i] != graph.inputs[1 + i]);
-  }
+  const Flags changes = worth_carrying(graph, init.size(), xs.size());
   const Flags read = among(upstream(graph, joined(graph.outputs, effects_of(graph))),
                            part(graph.inputs, 1 + init.size(), xs.size()));
   const Arrays lean_init = chosen(init, changes);

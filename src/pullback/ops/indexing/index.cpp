@@ -7,6 +7,10 @@ namespace pullback {
 
 Array index(const Array& x, const Indices& indices) {
   const detail::Selection selection(x, indices);
+  constexpr double least_saving = 4;
+  if (selection.straddles() && selection.first_volume() > least_saving * selection.volume()) {
+    return detail::take_checked(ravel(x), selection.places(), 0);
+  }
   Array sliced = x;
   for (const detail::Selection::Cut& cut : selection.cuts()) {
     sliced = cut.of(sliced);

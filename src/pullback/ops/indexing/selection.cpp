@@ -243,6 +243,10 @@ bool Selection::has_mask() const {
   return std::ranges::any_of(picks_, [](const Pick& pick) { return is_mask(pick.array); });
 }
 
+bool Selection::straddles() const {
+  return gathers() && !has_mask() && picks_.back().axis - picks_[0].axis >= std::ssize(picks_);
+}
+
 double Selection::share_of(const Cut& cut) const {
   return rough_volume({cut.count}) / std::max(rough_volume({shape_[cut.axis]}), 1.0);
 }

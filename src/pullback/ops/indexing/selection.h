@@ -42,6 +42,8 @@ class Selection {
   // The only array, as a vector, if it is a mask. Otherwise undefined.
   [[nodiscard]] Array lone_mask() const;
   [[nodiscard]] bool has_mask() const;
+  // Whether another axis lies between two that arrays index, so that `arrange` must copy.
+  [[nodiscard]] bool straddles() const;
   // The place in the flattened x of each element of x[indices]. There must be no mask.
   [[nodiscard]] Array places() const;
 

@@ -96,7 +96,7 @@ Array update_table(const Update& update, const Selection& selection, const Array
 bool suits_flat_update(const Update& update, const Selection& selection, const Array& x) {
   constexpr double least_saving = 4;
   constexpr double longest_cheap_line = 32;
-  return !selection.cuts().empty() && !selection.has_mask() &&
+  return (!selection.cuts().empty() || selection.straddles()) && !selection.has_mask() &&
          selection.first_volume() >
              std::max(longest_cheap_line, least_saving * selection.volume()) &&
          (!selection.gathers() || update.combine == Combine::add ||

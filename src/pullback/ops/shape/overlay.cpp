@@ -8,14 +8,9 @@ namespace {
 // Of an index along an axis of `length`. A test that cannot fail is left out.
 Scalar is_within(Elements& in, Scalar index, std::int64_t first, std::int64_t end,
                  std::int64_t length) {
-  const auto truth = [&in](bool holds) {
-    return in.program().literal(DType::boolean, holds ? 1 : 0);
-  };
-  if (const std::optional<double> known = in.program().literal_value(index)) {
-    return truth(*known >= static_cast<double>(first) && *known < static_cast<double>(end));
-  }
-  return (first > 0 ? index >= in.size({first}) : truth(true)) &
-         (end < length ? index < in.size({end}) : truth(true));
+  const Scalar always = in.program().literal(DType::boolean, 1);
+  return (first > 0 ? ~in.is_below(index, {first}) : always) &
+         (end < length ? in.is_below(index, {end}) : always);
 }
 
 bool suits_overlay(const Formula& formula, std::size_t axis, const std::vector<Span>& spans) {
@@ -54,7 +49,8 @@ bool lower_overlay(Formula& formula, std::size_t axis, std::vector<Span> spans) 
       const Scalar covers = is_within(in, index[axis], first, ends[k], type.shape[axis].fixed);
       Place place = index;
       const bool is_single = ends[k] == first + 1;
-      place[axis] = is_single ? in.size({0}) : index[axis] + -first;
+      place[axis] =
+          is_single ? in.program().integer_literal(DType::int64, 0) : index[axis] + -first;
       const Scalar value = is_single ? in.at(input, place) : in.at_if(covers, input, place);
       total = select(covers, folded(fold, total, value), total);
     }
