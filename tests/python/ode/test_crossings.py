@@ -178,6 +178,50 @@ def test_a_unit_vector_that_turns_round_has_a_value_and_its_slope_is_refused():
         pb.grad(travelled)(1.1)
 
 
+# Each with the slope of its integral over [0, 1], as x = t - c, at c = 0.4.
+WITHOUT_CURVATURE = {
+    "a root of a square": (lambda x: pb.sqrt(x**2), -0.2),
+    "a length": (lambda x: pb.hypot(x, 0.0), -0.2),
+    "a root that starts": (lambda x: pb.sqrt(pb.maximum(x, 0)), -(0.6**0.5)),
+    "a root that ends": (lambda x: pb.where(x < 0, pb.sqrt(-x), 0), 0.4**0.5),
+    "a power below 1": (lambda x: pb.maximum(x, 0) ** 0.8, -(0.6**0.8)),
+}
+
+
+@pytest.mark.parametrize("method", BOTH_KINDS)
+@pytest.mark.parametrize("by_state", [False, True])
+@pytest.mark.parametrize("name", WITHOUT_CURVATURE)
+def test_a_hidden_kink_or_an_infinite_slope_refuses_a_second_derivative(name, by_state, method):
+    shape, slope = WITHOUT_CURVATURE[name]
+    f = lambda t, y, c: [1.0, shape((y[0] if by_state else t) - c)]
+    area = lambda c: end(f, [0.0, 0.0], 1.0, c, method=method)[1]
+    assert_allclose(pb.grad(area)(0.4), slope, 2e-3)
+    for curvature in pb.hessian(area), pb.grad(pb.grad(area)):
+        with pytest.raises(SolveError, match=r"t = 0\.[34].*(order 2.*crossings.py|singular)"):
+            curvature(0.4)
+
+
+@pytest.mark.parametrize("rtol", [1e-6, 1e-9])
+def test_a_hidden_kink_is_seen_if_a_sample_falls_on_it(rtol):
+    f = lambda t, y, c: pb.hypot(t - c, 0.0)
+    solve = lambda c: pb.ode.solve(f, 0.0, [0, 1], c, rtol=rtol, on_failure="status").y_end
+    assert np.isnan(pb.vmap(pb.hessian(solve))(np.linspace(0.1, 0.9, 500))).all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "curvature"),
+    [
+        (lambda x: pb.maximum(x, 0) ** 1.5, 1.5 * 0.6**0.5),
+        (lambda x: x * pb.sqrt(x**2), 2 * 0.6 - 2 * 0.4),
+        (lambda x: pb.sqrt(x**2 + 1e-4), 0.6 / np.hypot(0.6, 0.01) + 0.4 / np.hypot(0.4, 0.01)),
+        (lambda x: pb.sqrt(pb.maximum(x, 0) + 1e-6), 0.5 / (0.6 + 1e-6) ** 0.5),
+    ],
+)
+def test_a_root_whose_slope_is_continuous_or_bounded_has_a_second_derivative(shape, curvature):
+    area = lambda c: end(lambda t, y, c: shape(t - c), 0.0, 1.0, c, rtol=1e-9)
+    assert_allclose(pb.hessian(area)(0.4), curvature, 1e-4)
+
+
 def test_a_jump_inside_a_root_has_a_value_and_its_slope_is_refused():
     def solved(onset, **options):
         # The lowest root is t - onset, and 1 more than that from the onset on.

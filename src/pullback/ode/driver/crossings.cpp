@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/ode/driver/hidden_jumps.h"
 #include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
@@ -146,6 +147,10 @@ bool Crossings::cross_switch(int lane, const Approach& approach,
   const bool is_instant = are_all(Crossing::instant);
   const bool continuous = order_ > 0 && negligible &&
                           (may_rest || are_all(Crossing::kink) || vanishes(lane, approach, jump));
+  if (order_ > 1 && problem_.suspect && is_infinitely_steep(lane, jump)) {
+    course_.finish(lane, ode::Status::hidden_jump);
+    return false;
+  }
   double before = progress.t;
   if (!is_instant && (order_ > 1 || (order_ == 1 && !continuous))) {
     before = aim(lane, approach, guard, jump);
@@ -243,6 +248,13 @@ void Crossings::evaluate_sides(int lane, const Jump& jump, double before, const 
   course_.walk.change_modes(lane, jump, true);
   evaluate_slope(lane, after, far, slopes_[1]);
   course_.walk.change_modes(lane, jump, false);
+}
+
+bool Crossings::is_infinitely_steep(int lane, const Jump& jump) {
+  course_.walk.change_modes(lane, jump, true);
+  const bool is_steep_after = has_infinite_slope(course_, lane, 1);
+  course_.walk.change_modes(lane, jump, false);
+  return is_steep_after || has_infinite_slope(course_, lane, -1);
 }
 
 bool Crossings::is_negligible(int lane, const Approach& approach, const Jump& jump) {

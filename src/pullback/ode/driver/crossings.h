@@ -78,6 +78,7 @@ class Crossings {
   // Sets `slopes_` to f under the old modes and under the new.
   void evaluate_sides(int lane, const Jump& jump, double before, const double* near, double after,
                       const double* far);
+  bool is_infinitely_steep(int lane, const Jump& jump);
   // Whether the jump in f would change nothing if the state were on the wrong side for good.
   bool is_negligible(int lane, const Approach& approach, const Jump& jump);
   // After that: whether it is none at all.

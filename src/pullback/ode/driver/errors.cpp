@@ -123,6 +123,12 @@ std::string cause_of(const MemberProgress& course, int lane) {
                   " in the time of an output, a switch or an event: the fastest rate would ",
                   "magnify the rounding errors of y. Take differences of the first derivative.");
     case ode::Status::hidden_jump:
+      if (const int order = course.group.system.derivative.order; order > 1) {
+        return text("met a jump in f near t = ", progress.t, " or a kink that is no switch, or an ",
+                    "infinite slope, so a derivative of order ", order, " would be wrong. It may ",
+                    "come from ", problem.suspect->line, ". Write it with `where`, `sign` or ",
+                    "`abs` in f itself, or round it off, as in sqrt(x**2 + small).");
+      }
       return text("met a jump in f near t = ", progress.t, " that is no switch, so its time would ",
                   "have no derivative. It may come from ", problem.suspect->line,
                   ". Write it with `where` or `sign` in f itself, or pass switches=False.");

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
+#include <vector>
 
 namespace pullback::detail::integration {
 namespace {
@@ -58,6 +60,28 @@ Outlier outlier_of(Changes changes) {
   return outlier;
 }
 
+// A sample exactly on a jump splits it between two parts, which misleads the fit.
+Outlier half_of_jump(const Changes& changes) {
+  Changes sorted = changes;
+  std::ranges::sort(sorted);
+  const auto excess = [median = sorted[parts / 2]](double x) { return std::abs(x - median); };
+  const auto* largest = std::ranges::max_element(changes, {}, excess);
+  return {static_cast<int>(largest - changes.begin()), excess(*largest)};
+}
+
+// The highest derivative of f is only integrated, and may jump. Those of lower orders may not.
+Index rows_to_watch(const Group& group) { return group.system.rows - group.size; }
+
+// The slope of a row that would move it by its tolerance in this time.
+double unit_slope(const MemberProgress& course, int lane, Index row, double duration) {
+  return course.lanes[lane].rtol * course.tolerance.row_size(row, lane) / duration;
+}
+
+double epsilon_of(const Group& group) {
+  return group.call.model.dtype == DType::float32 ? std::numeric_limits<float>::epsilon()
+                                                  : std::numeric_limits<double>::epsilon();
+}
+
 class Samples {
  public:
   Samples(MemberProgress& course, int lane, const Node& step)
@@ -82,9 +106,7 @@ class Samples {
   [[nodiscard]] bool can_cut(int part) const {
     const Point& before = points_[part];
     const Point& after = points_[part + 1];
-    const double resolution = roundings * (group_.call.model.dtype == DType::float32
-                                               ? std::numeric_limits<float>::epsilon()
-                                               : std::numeric_limits<double>::epsilon());
+    const double resolution = roundings * epsilon_of(group_);
     bool apart = !group_.system.problem.is_autonomous &&
                  step_.time_at(before.fraction) != step_.time_at(after.fraction);
     for (Index i = 0; i < group_.size && !apart; ++i) {
@@ -104,7 +126,7 @@ class Samples {
   void sample(double from, double to) {
     for (int k = 0; Point& point : points_) {
       point.fraction = std::lerp(from, to, static_cast<double>(k++) / parts);
-      stepper_.interpolate(PerLane::all(point.fraction), point.y.data(), group_.size);
+      stepper_.interpolate(PerLane::all(point.fraction), point.y.data(), rows_to_watch(group_));
       group_.run(FormKind::slope,
                  {PerLane::all(step_.time_at(point.fraction)).values, group_.modes.data(),
                   point.y.data(), point.slope.data()},
@@ -123,18 +145,23 @@ class Samples {
 
 bool has_hidden_jump(MemberProgress& course, int lane, const Node& step) {
   const double length = std::abs(step.length);
-  if (length <= roundings * std::numeric_limits<double>::epsilon() * std::abs(step.end) &&
-      !course.group.system.problem.is_autonomous) {
+  // The part of the change of f that the rounding of t can make into a stair.
+  const double stair =
+      course.group.system.problem.is_autonomous
+          ? 0
+          : roundings * std::numeric_limits<double>::epsilon() * std::abs(step.end) / length;
+  if (stair >= 1) {
     return false;
   }
   Samples samples(course, lane, step);
   Index row = -1;
   double largest = 0;
-  for (Index i = 0; i < course.group.size; ++i) {
-    const double unit = course.lanes[lane].rtol * course.tolerance.size(i, lane) / length;
+  for (Index i = 0; i < rows_to_watch(course.group); ++i) {
+    const double unit = unit_slope(course, lane, i, length);
     const Changes changes = samples.changes(i);
     const double change = std::abs(std::reduce(changes.begin(), changes.end())) / unit;
-    const double least = std::clamp(0.5 * change, least_jump, least_jump_beside_change);
+    const double least =
+        std::max(std::clamp(0.5 * change, least_jump, least_jump_beside_change), stair * change);
     if (const double own = outlier_of(changes).size / unit; own > std::max(least, largest)) {
       row = i;
       largest = own;
@@ -145,15 +172,67 @@ bool has_hidden_jump(MemberProgress& course, int lane, const Node& step) {
   }
   const Outlier first = outlier_of(samples.changes(row));
   int cuts = 1;
+  bool has_split = false;
   for (Outlier last = first; cuts < most_cuts && samples.can_cut(last.part); ++cuts) {
     samples.narrow_to(last.part);
-    const Outlier next = outlier_of(samples.changes(row));
-    if (!(next.size > std::max(0.6 * last.size, 0.2 * first.size))) {
+    Outlier next = outlier_of(samples.changes(row));
+    const auto lasts = [&] { return next.size > std::max(0.6 * last.size, 0.2 * first.size); };
+    if (!lasts() && !std::exchange(has_split, true)) {
+      next = half_of_jump(samples.changes(row));
+      last.size /= 2;
+    }
+    if (!lasts()) {
       return false;
     }
     last = next;
   }
   return cuts >= fewest_cuts;
+}
+
+// Where a derivative of f is bounded, it changes more over a longer way. The first change that
+// matters is compared with the next.
+bool has_infinite_slope(MemberProgress& course, int lane, double side) {
+  constexpr int distances = 6;
+  constexpr double ratio = 16;
+  Group& group = course.group;
+  const Progress& progress = course.lanes[lane];
+  const double end = std::isfinite(progress.last) ? progress.last : progress.t;
+  const double span = std::abs(end - progress.first);
+  const double digits = std::pow(epsilon_of(group), 0.75);
+  double delay = side * progress.direction * digits * std::max(span, std::abs(progress.t));
+  const auto slope_at = [&](double t, const double* y) {
+    Rows slope = group.new_state();
+    group.run(FormKind::slope, {PerLane::all(t).values, group.modes.data(), y, slope.data()},
+              only(lane));
+    return slope;
+  };
+  const Rows velocity = slope_at(progress.t, course.state());
+  const Rows y = group.new_state();
+  std::vector<Rows> slopes;
+  for (; std::ssize(slopes) < distances && std::abs(delay) < 0.01 * span; delay *= ratio) {
+    y.copy_from(course.state());
+    for (Index i = 0; i < group.size; ++i) {
+      y.at(i, lane) += std::isfinite(velocity.at(i, lane)) ? delay * velocity.at(i, lane) : 0;
+    }
+    slopes.push_back(slope_at(progress.t + delay, y.data()));
+  }
+  for (Index row = group.size; row < rows_to_watch(group); ++row) {
+    const auto change = [&](std::size_t k) {
+      return std::abs(slopes[k + 1].at(row, lane) - slopes[k].at(row, lane));
+    };
+    const auto matters = [&](std::size_t k) {
+      return change(k) > std::max(unit_slope(course, lane, row, span),
+                                  roundings * digits * std::abs(slopes[k].at(row, lane)));
+    };
+    std::size_t k = 0;
+    while (k + 2 < slopes.size() && !matters(k)) {
+      ++k;
+    }
+    if (k + 2 < slopes.size() && change(k + 1) < 1.5 * change(k)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace pullback::detail::integration

@@ -27,8 +27,13 @@ Inspection::Inspection(MemberProgress& course, StepControl& control)
 
 Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpolated) {
   Verdict verdict{passed};
+  const auto doubt = [&](int lane) {
+    doubted_.values[lane] =
+        std::max(doubted_[lane], course_.elapsed(lane) + std::abs(steps[lane].length));
+  };
   const auto shorten = [&](int lane, double fraction) {
     if (fraction < 1) {
+      doubt(lane);
       control_.next.values[lane] = std::min(fraction, longest_retry) * std::abs(steps[lane].length);
       verdict.accepted &= ~only(lane);
     }
@@ -37,8 +42,7 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
   const bool is_differentiated = group_.system.derivative.order > 0;
   const bool is_suspect = is_differentiated && problem.suspect;
   for (const int lane : lanes_of(is_suspect ? course_.running & ~passed : 0)) {
-    doubted_.values[lane] =
-        std::max(doubted_[lane], course_.elapsed(lane) + std::abs(steps[lane].length));
+    doubt(lane);
   }
   for (const int lane : lanes_of(course_.probe.weigh_steps(steps, passed))) {
     control_.next.values[lane] = std::abs(steps[lane].length);

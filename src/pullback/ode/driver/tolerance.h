@@ -78,6 +78,8 @@ class Tolerance {
   [[nodiscard]] double least_size(Index i, int lane) const;
   // The size of a state's tolerance over rtol, at its peak. A guess if it has never left zero.
   [[nodiscard]] double size(Index i, int lane) const;
+  // The same for any row, the probe's too.
+  [[nodiscard]] double row_size(Index row, int lane) const;
   // Of the whole probe, as a multiple of y.
   [[nodiscard]] double probe_size(int lane) const;
   // Notes its size, for `outgrown` and for its floors.

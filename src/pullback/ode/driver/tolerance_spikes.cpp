@@ -23,6 +23,11 @@ double Tolerance::usual_size(Index first, int lane) const {
   return std::pow(usual_probes_[lane], std::popcount(static_cast<unsigned>(first / size_)));
 }
 
+double Tolerance::row_size(Index row, int lane) const {
+  const Index i = row % size_;
+  return std::max(peak(row, lane), usual_size(row - i, lane) * size(i, lane));
+}
+
 void Tolerance::note_fall(int lane) {
   if (group_.system.derivative.order == 1 &&
       outgrown_ratio * watched_probes_[lane] <= harmless_fall * usual_probes_[lane]) {
