@@ -12,6 +12,7 @@
 #include <memory>
 #include <mutex>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "pullback/core/error.h"
@@ -36,17 +37,26 @@ constexpr std::size_t kept_blocks_limit = 128;
 std::atomic<std::size_t> largest_allocation = 0;
 std::atomic<std::size_t> large_allocations = 0;
 
+constexpr std::size_t most_spare_bytes = std::size_t{2} << 20;
+
+struct Spare {
+  std::unique_ptr<Memory> memory;
+  std::size_t bytes = 0;
+};
+
+thread_local Spare spare;
+
 struct Block {
   void* data = nullptr;
   std::size_t bytes = 0;
 };
 
-// A thread that finds the lock taken does without, so a fork cannot leave a child waiting on it.
+// A thread that cannot get the lock does without, so a fork cannot leave a child waiting on it.
 class KeptBlocks {
  public:
   // The most recently freed block that fits with at most a quarter to spare, or none.
   Block take(std::size_t bytes) {
-    const std::unique_lock lock(mutex_, std::try_to_lock);
+    const std::unique_lock lock = try_to_lock();
     if (!lock) {
       return {};
     }
@@ -64,7 +74,7 @@ class KeptBlocks {
   }
 
   void give(Block block) {
-    const std::unique_lock lock(mutex_, std::try_to_lock);
+    const std::unique_lock lock = try_to_lock();
     if (!lock) {
       munmap(block.data, block.bytes);
       return;
@@ -75,6 +85,16 @@ class KeptBlocks {
   }
 
  private:
+  // Threads that share a job ask at the same moment, and each holds the lock for far less time than
+  // fresh pages would take.
+  std::unique_lock<std::mutex> try_to_lock() {
+    constexpr int most_tries = 256;
+    std::unique_lock lock(mutex_, std::defer_lock);
+    for (int tries = 0; tries < most_tries && !lock.try_lock(); ++tries) {
+    }
+    return lock;
+  }
+
   void shrink_to(std::size_t bytes) {
     while (total_ > bytes || blocks_.size() > kept_blocks_limit) {
       munmap(blocks_.front().data, blocks_.front().bytes);
@@ -143,6 +163,21 @@ Memory::Memory(std::size_t bytes, bool zeroed) {
   }
   if (data_ == nullptr) {
     throw MemoryError("Could not allocate ", static_cast<double>(bytes) / (1 << 30), " GiB.");
+  }
+}
+
+Scratch::Scratch(std::size_t bytes) : bytes_(bytes) {
+  if (spare.memory != nullptr && spare.bytes >= bytes) {
+    memory_ = std::move(spare.memory);
+    bytes_ = std::exchange(spare.bytes, 0);
+  } else {
+    memory_ = std::make_unique<Memory>(bytes, /*zeroed=*/false);
+  }
+}
+
+Scratch::~Scratch() {
+  if (!allocates_exactly && bytes_ > spare.bytes && bytes_ <= most_spare_bytes) {
+    spare = {std::move(memory_), bytes_};
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 
 namespace pullback::detail {
 
@@ -20,6 +21,22 @@ class Memory {
   void* data_ = nullptr;
   std::size_t mapped_bytes_ = 0;
   alignas(8) std::byte small_[16]{};
+};
+
+// Uninitialised room for one thread's work. A thread keeps the last that it used, unless that is
+// large, since it is still in that core's cache. Another core would have to fetch every line.
+class Scratch {
+ public:
+  explicit Scratch(std::size_t bytes);
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  [[nodiscard]] void* data() const { return memory_->data(); }
+
+ private:
+  std::unique_ptr<Memory> memory_;
+  std::size_t bytes_;
 };
 
 // Returns to the system what the allocator holds of small blocks that have been freed.

@@ -63,7 +63,7 @@ Launch::Launch(const Program& program, const Storage& storage, const Tensors& po
     }
   }
   if (bytes > 0) {
-    const auto start = std::bit_cast<std::int64_t>(arena_.emplace(bytes + alignment, false).data());
+    const auto start = std::bit_cast<std::int64_t>(arena_.emplace(bytes + alignment).data());
     frame_[arena_slot] = padded(start);
     for (std::size_t k = 0; k < contents.size(); ++k) {
       frame_[reserved_slots + k] += contents[k].kind == Kind::room ? frame_[arena_slot] : 0;

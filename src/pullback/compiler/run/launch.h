@@ -24,7 +24,7 @@ class Launch {
 
   const Program& program_;
   std::vector<std::int64_t> frame_;
-  std::optional<Memory> arena_;
+  std::optional<Scratch> arena_;
   std::vector<std::unique_ptr<Memory>> own_rooms_;  // Where overruns are to be caught.
   std::exception_ptr thrown_;
 };
