@@ -7,6 +7,7 @@
 
 #include "pullback/core/float_mode.h"
 #include "pullback/core/host.h"
+#include "pullback/graph/algebra.h"
 #include "pullback/graph/consumer.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/leaks.h"
@@ -66,6 +67,16 @@ bool must_keep(const Trace& keeper, const OpTraits& traits, const Arrays& inputs
   }
   return traits.fallible ||
          (is_branch && !std::all_of(inputs.begin(), inputs.end(), is_integer_scalar));
+}
+
+// Whether the branch is in a loop, and all of `levels` are outside that.
+bool leaves_a_loop(const Trace& branch, Levels levels) {
+  for (const Trace* trace = branch.parent.get(); trace != nullptr; trace = trace->parent.get()) {
+    if (trace->keep == Keep::fallible) {
+      return levels < trace->bit();
+    }
+  }
+  return false;
 }
 
 // The innermost of those that must hold it. What leaves a loop stays in the branch around the loop.
@@ -153,6 +164,11 @@ Arrays apply(const OpPtr& op, Arrays inputs) {
   const Trace* innermost = innermost_trace();
   const Trace* keeper = innermost != nullptr ? innermost->keeper : nullptr;
   const Levels derivatives = innermost != nullptr ? innermost->derivatives : 0;
+  // A slice is free. In a branch, its cotangent would cost each step of the loop the whole array.
+  if (keeper != nullptr && keeper->keep == Keep::everything && leaves_a_loop(*keeper, levels) &&
+      op->algebra().origin == Origin::sliced) {
+    keeper = nullptr;
+  }
   if (const Trace* holder = keeper_of(keeper, traits, inputs, levels)) {
     levels |= holder->bit();
     known = false;

@@ -50,9 +50,7 @@ def check_narrow(loss_in, *more_axes):
     shape = (70, *more_axes, 90)
     x = pb.asarray(np.cos(np.arange(np.prod(shape))).reshape(shape))
     gradient = pb.value_and_grad(loss_in(pb))
-    for got, wanted in zip(
-        pb.jit(gradient)(x), pb.value_and_grad(loss_in(PYTHON))(x), strict=True
-    ):
+    for got, wanted in zip(pb.jit(gradient)(x), pb.value_and_grad(loss_in(PYTHON))(x), strict=True):
         assert_allclose(got, wanted, rtol=1e-12)
     nests = re.findall(r"^      +nest: .*", pb.explain(gradient, x), re.MULTILINE)
     assert nests

@@ -34,7 +34,7 @@ class LoopOp : public GraphOp,
   [[nodiscard]] Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const final;
   [[nodiscard]] Tensors consume(Tensors inputs, const TensorTypes& types) const final;
 
-  [[nodiscard]] Arrays for_derivative(const Arrays& inputs, const Flags& active) const final;
+  [[nodiscard]] Arrays for_derivative(const Arrays& inputs, const Flags& active) const override;
   [[nodiscard]] bool has_run_clear(const Arrays& inputs) const final;
 
   [[nodiscard]] Arrays jvp(const Primal& primal, const Arrays& tangents) const final;

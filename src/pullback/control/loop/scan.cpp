@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/control/loop/flat_nest.h"
 #include "pullback/control/loop/loop_op.h"
 #include "pullback/graph/lists.h"
 #include "pullback/ops/families.h"
@@ -28,6 +29,11 @@ class Scan final : public Named<"scan", LoopOp>, public Joinable {
       shape.insert(shape.begin(), Size(inputs[0]));
     }
     return types;
+  }
+
+  Arrays for_derivative(const Arrays& inputs, const Flags& active) const override {
+    const Arrays flat = as_flat_nest(loop(inputs), trip({inputs, {}}), infer(inputs));
+    return flat.empty() ? LoopOp::for_derivative(inputs, active) : flat;
   }
 
   std::size_t trip_inputs() const override { return 2; }
