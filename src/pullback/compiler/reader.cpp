@@ -32,9 +32,8 @@ Scalar Reader::size(const Extent& extent) {
                                                                         : number(extent);
 }
 
-Scalar Reader::is_below(Scalar index, const Extent& extent) {
-  return index < (extent.is_fixed() && program_.literal_value(index) ? integer(extent.fixed)
-                                                                     : size(extent));
+Scalar Reader::bound(const Extent& extent, Scalar index) {
+  return extent.is_fixed() && program_.literal_value(index) ? integer(extent.fixed) : size(extent);
 }
 
 Scalar Reader::at_if(Scalar condition, std::size_t input, const Place& place) {

@@ -33,7 +33,7 @@ class Reader : public Elements {
   Scalar at(std::size_t input, const Place& place) final {
     return read(*(*operands_)[input], place);
   }
-  Scalar is_below(Scalar index, const Extent& extent) final;
+  Scalar bound(const Extent& extent, Scalar index) final;
   Scalar at_if(Scalar condition, std::size_t input, const Place& place) final;
   Place reshaped(const Place& place, const Extents& from, const Extents& to) final;
 

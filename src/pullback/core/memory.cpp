@@ -37,6 +37,13 @@ constexpr std::size_t kept_blocks_limit = 128;
 std::atomic<std::size_t> largest_allocation = 0;
 std::atomic<std::size_t> large_allocations = 0;
 
+void count_request(std::size_t bytes) {
+  if (bytes >= large_bytes) {
+    largest_allocation = std::max(bytes, largest_allocation.load());
+    large_allocations += bytes;
+  }
+}
+
 constexpr std::size_t most_spare_bytes = std::size_t{2} << 20;
 
 struct Spare {
@@ -130,10 +137,7 @@ Block map_block(std::size_t bytes, [[maybe_unused]] bool fully_used) {
 }  // namespace
 
 Memory::Memory(std::size_t bytes, bool zeroed) {
-  if (bytes >= large_bytes) {
-    largest_allocation = std::max(bytes, largest_allocation.load());
-    large_allocations += bytes;
-  }
+  count_request(bytes);
   if (allocates_exactly) {
     data_ = ::operator new(bytes, std::nothrow);
     if (zeroed && data_ != nullptr) {
@@ -168,6 +172,7 @@ Memory::Memory(std::size_t bytes, bool zeroed) {
 
 Scratch::Scratch(std::size_t bytes) : bytes_(bytes) {
   if (spare.memory != nullptr && spare.bytes >= bytes) {
+    count_request(bytes);
     memory_ = std::move(spare.memory);
     bytes_ = std::exchange(spare.bytes, 0);
   } else {

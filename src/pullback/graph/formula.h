@@ -29,8 +29,8 @@ class Elements {
   // The place need lie within the input only where `condition` holds. Elsewhere the result is
   // arbitrary.
   virtual Scalar at_if(Scalar condition, std::size_t input, const Place& place) = 0;
-  // Unlike a comparison with a literal, it leaves a long extent out of the machine code.
-  virtual Scalar is_below(Scalar index, const Extent& extent) = 0;
+  // An extent to compare `index` with. Unlike a literal, a long one stays out of the machine code.
+  virtual Scalar bound(const Extent& extent, Scalar index) = 0;
   // The place in the fixed shape `to` that is as far along, row by row, as `place` is in `from`.
   virtual Place reshaped(const Place& place, const Extents& from, const Extents& to) = 0;
 

@@ -1,4 +1,4 @@
-"""Nests whose inner loop takes another number of steps each time, and reaches into a large carry."""
+"""Nests whose inner loop varies in length, and reaches into a large carry."""
 
 import re
 

@@ -13,7 +13,7 @@ Pick::Pick(Elements& in, std::size_t input, std::size_t indices_rank, Place inde
   Place where(place.begin(), place.begin() + static_cast<std::ptrdiff_t>(indices_rank) - 1);
   where.push_back(place[axis]);
   const Scalar given = in.at(input, where);
-  is_valid = (given >= 0) & in.is_below(given, length);
+  is_valid = (given >= 0) & (given < in.bound(length, given));
   place[axis] = select(is_valid, given, 0);
 }
 

@@ -9,8 +9,8 @@ namespace {
 Scalar is_within(Elements& in, Scalar index, std::int64_t first, std::int64_t end,
                  std::int64_t length) {
   const Scalar always = in.program().literal(DType::boolean, 1);
-  return (first > 0 ? ~in.is_below(index, {first}) : always) &
-         (end < length ? in.is_below(index, {end}) : always);
+  return (first > 0 ? index >= in.bound({first}, index) : always) &
+         (end < length ? index < in.bound({end}, index) : always);
 }
 
 bool suits_overlay(const Formula& formula, std::size_t axis, const std::vector<Span>& spans) {
