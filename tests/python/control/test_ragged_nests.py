@@ -54,6 +54,23 @@ def backwards_with_rows(flow, x, w):
     return pb.concatenate([x * total, ys.reshape(-1) * np.arange(2 * ROWS)])
 
 
+def between_branches(flow, x, w):
+    def row(i, x):
+        x = flow.cond(x[i] > 0, lambda: x.at[i].multiply(w[i]), lambda: x)
+        total = row_sum(flow, x, w, i)
+        return flow.cond(total > 0, lambda: x.at[i].set(total * x[i]), lambda: x)
+
+    return flow.fori_loop(0, ROWS, row, x)
+
+
+def down_a_column(flow, x, w):
+    def row(i, table):
+        term = lambda k, total: total + w[k] * table[i + k, 1] ** 2
+        return table.at[i, 1].set(pb.sin(flow.fori_loop(0, i % 4, term, 0.0)))
+
+    return flow.fori_loop(0, ROWS, row, x.reshape(-1, 2))
+
+
 def of_a_traced_length(flow, x, w):
     return by_rows(flow, x, w, (8 * w[0]).astype(int))
 
@@ -62,7 +79,16 @@ def of_no_rows(flow, x, w):
     return by_rows(flow, x, w, (0.1 * w[0]).astype(int)) * w[1]
 
 
-NESTS = [by_rows, by_columns, until_a_bound, backwards_with_rows, of_a_traced_length, of_no_rows]
+NESTS = [
+    by_rows,
+    by_columns,
+    until_a_bound,
+    backwards_with_rows,
+    between_branches,
+    down_a_column,
+    of_a_traced_length,
+    of_no_rows,
+]
 X, W = pb.asarray(np.cos(np.arange(LENGTH))), pb.asarray(np.cos(np.arange(COUNTS.sum()) / 3))
 
 

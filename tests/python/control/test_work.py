@@ -26,6 +26,23 @@ def sweep_in_a_branch(flow, x):
     )
 
 
+def where_positive(flow, i, x, step):
+    return flow.cond(x[i] > 0, lambda: step(i, x), lambda: x)
+
+
+def sweep_in_nested_branches(flow, x):
+    def step(i, x):
+        otherwise = lambda: where_positive(flow, i - 1, put(i, x), put)
+        return flow.cond(x[i] > 0.5, lambda: put(i, x), otherwise)
+
+    return flow.fori_loop(1, len(x), step, x)
+
+
+def sweep_of_a_loop_in_a_branch(flow, x):
+    block = lambda i, x: flow.fori_loop(i, i + 3, put, x)
+    return flow.fori_loop(1, len(x) - 2, lambda i, x: where_positive(flow, i, x, block), x)
+
+
 def sweep_in_blocks(flow, x):
     return flow.fori_loop(0, len(x) // 4, lambda i, x: flow.fori_loop(4 * i, 4 * i + 4, put, x), x)
 
@@ -58,6 +75,8 @@ SWEEPS = [
     sweep_that_reads_many_ends,
     plain_sweep,
     sweep_in_a_branch,
+    sweep_in_nested_branches,
+    sweep_of_a_loop_in_a_branch,
     sweep_in_blocks,
     sweep_of_windows,
     sweep_that_reads_an_end,
@@ -78,7 +97,8 @@ def test_a_sweep_has_the_derivatives_of_its_steps(sweep):
 @pytest.mark.parametrize("sweep", SWEEPS)
 def test_the_reverse_of_a_sweep_stacks_and_adds_elements(sweep):
     program = pb.explain(pb.value_and_grad(lambda x: pb.sum(sweep(pb, x))), np.ones(400))
-    assert largest_array(program) <= 800
+    assert largest_array(program) <= (1200 if sweep is sweep_of_a_loop_in_a_branch else 800)
+    assert not re.search(r"^    .*nest: 400\b", program, re.MULTILINE)
     assert not re.search(
         r"float64\((400,|100, 4)\) = (add|scatter_add|unslice|add_pieces)[\[(]", program
     )

@@ -24,6 +24,7 @@
 #include "pullback/transforms/merger.h"
 #include "pullback/transforms/nested.h"
 #include "pullback/transforms/prune.h"
+#include "pullback/transforms/simplify.h"
 
 namespace pullback::detail {
 namespace {
@@ -240,15 +241,23 @@ class Cond final : public Named<"cond", GraphOp>,
                      const Arrays& other_inputs) const override {
     bool adds_checks = false;
     const auto both = [&](bool which) {
-      return defer("cond", [&] {
-        const Side& second = dynamic_cast<const Cond&>(other).side(which);
-        Merger merger;
+      const Side& second = dynamic_cast<const Cond&>(other).side(which);
+      std::size_t checks = 0;
+      Merger merger;
+      Staged staged = defer("cond", [&] {
         const Arrays outputs = merger.replay(side(which).graph(), side(which).own(inputs));
-        const std::size_t checks = merger.fallible_count();
-        const Arrays more = merger.replay(second.graph(), second.own(other_inputs));
-        adds_checks = adds_checks || merger.fallible_count() > checks;
-        return joined(outputs, more);
+        checks = merger.fallible_count();
+        return joined(outputs, merger.replay(second.graph(), second.own(other_inputs)));
       });
+      if (merger.fallible_count() > checks && !adds_checks) {
+        // Those may be in branches or loops that join in turn.
+        staged.graph = detail::simplify(staged.graph);
+        adds_checks = std::cmp_greater(
+            std::ranges::count_if(staged.graph.instructions,
+                                  [](const auto& step) { return step.op->traits().fallible; }),
+            checks);
+      }
+      return staged;
     };
     const Staged sides[] = {both(false), both(true)};
     return adds_checks

@@ -38,12 +38,15 @@ bool is_large(const Array& x) {
 class SplitSide {
  public:
   SplitSide(Staged staged, const std::unordered_set<const Output*>& cotangents)
-      : staged_(std::move(staged)), results_(joined(graph().outputs, effects_of(graph()))) {
+      : staged_(std::move(staged)), results_(graph().outputs) {
     Flags is_cotangent;
     for (const Array& capture : staged_.captures) {
       is_cotangent.push_back(cotangents.contains(&output_of(capture)));
     }
     const Flags late = downstream(graph(), chosen(graph().inputs, is_cotangent));
+    for (const ValueId id : effects_of(graph())) {
+      (late[id] ? results_ : early_effects_).push_back(id);
+    }
     const Flags parts = small_parts(late);
     const Flags needed = upstream(graph(), results_, parts);
     for (const ValueId id : graph().inputs) {
@@ -55,14 +58,19 @@ class SplitSide {
         cut_.push_back(id);
       }
     }
+    if (!frees_an_array_) {
+      results_ = joined(results_, std::exchange(early_effects_, {}));
+    }
   }
 
   [[nodiscard]] std::size_t reads() const { return cut_.size(); }
+  [[nodiscard]] bool has_first_half() const { return !cut_.empty() || !early_effects_.empty(); }
 
   // The values on the cut, or zeros like them if the side is not `taken`.
   [[nodiscard]] Arrays read(bool taken) const {
     if (taken) {
-      return replay(extract(graph(), graph().inputs, cut_), staged_.captures);
+      const Graph half = extract(graph(), graph().inputs, joined(cut_, early_effects_));
+      return part(replay(half, staged_.captures), 0, cut_.size());
     }
     Arrays nothing;
     for (const ValueId id : cut_) {
@@ -103,6 +111,7 @@ class SplitSide {
 
   Staged staged_;
   ValueIds results_;
+  ValueIds early_effects_;  // They go with the reads, since they may need a large array.
   ValueIds cut_;
   bool frees_an_array_ = false;
 };
@@ -123,7 +132,7 @@ Arrays apply_reverse_cond(const Array& predicate, FunctionRef<Arrays(bool)> bran
   const SplitSide first(defer("cond", [&] { return branch(true); }), given);
   const SplitSide second(defer("cond", [&] { return branch(false); }), given);
   Arrays read;
-  if (first.reads() + second.reads() > 0) {
+  if (first.has_first_half() || second.has_first_half()) {
     read = apply_cond(predicate,
                       [&](bool which) { return joined(first.read(which), second.read(!which)); });
   }

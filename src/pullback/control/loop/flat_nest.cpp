@@ -36,13 +36,18 @@ double largest_of(const Graph& graph, const ValueIds& ids) {
   return largest;
 }
 
+bool is_view(const Instruction& step) {
+  const Algebra algebra = step.op->algebra();
+  return algebra.reshapes() || algebra.origin == Origin::sliced;
+}
+
 // The elements that a graph touches, apart from one instruction. Unbounded if it has a loop.
 double work_of(const Graph& graph, const Instruction* skipped = nullptr) {
   double work = 0;
   for (const Instruction& step : graph.instructions) {
     const Op* op = step.op.get();
     const auto* holder = dynamic_cast<const GraphOp*>(op);
-    if (&step == skipped || op->algebra().reshapes()) {
+    if (&step == skipped || is_view(step)) {
       continue;
     }
     if (holder != nullptr && holder->repeats()) {
@@ -94,8 +99,17 @@ class FlatNest {
       (makers[id] < place ? early_effects_ : late_effects_).push_back(id);
     }
     Flags is_read = value_set(graph_, joined(reads_, graph_.outputs, ValueIds{limit_}));
+    const auto read = [&](ValueId id) { is_read[id] = true; };
     for (int later = place + 1; later < std::ssize(graph_.instructions); ++later) {
-      include(is_read, value_set(graph_, graph_.instructions[later].inputs));
+      std::ranges::for_each(graph_.instructions[later].inputs, read);
+    }
+    // A view would be a copy in the state, so it is taken again from its array.
+    for (int earlier = place - 1; earlier >= 0; --earlier) {
+      const Instruction& step = graph_.instructions[earlier];
+      if (is_read[step.outputs[0]] && is_view(step) && largest_of(graph_, step.outputs) > 1) {
+        is_read[step.outputs[0]] = false;
+        std::ranges::for_each(step.inputs, read);
+      }
     }
     const Flags arguments = value_set(graph_, part(graph_.inputs, 0, argument_count()));
     for (ValueId id = 0; id < std::ssize(is_read); ++id) {
@@ -116,7 +130,7 @@ class FlatNest {
     const double kept =
         largest_of(graph_, chosen(inner_.inputs, among(downstream(graph_, carry), inner_.inputs)));
     const double inner_work = work_of(runner_.body().graph());
-    // A second copy of the carry, as a view of it would become, counts too.
+    // A second copy of the carry counts too.
     const double outer_work =
         work_of(graph_, &inner_) + std::max(0.0, total_of(joined(init_, held_)) - total_of(carry));
     return least_saving * (inner_work + outer_work) <= kept &&

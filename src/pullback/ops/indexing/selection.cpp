@@ -290,7 +290,7 @@ Array Selection::places() const {
     }
   }
   const Shape ones(std::ranges::count(sources_, new_axis), 1);
-  const Array table = rearrange(of_cuts, sources_, ones);
+  Array table = rearrange(of_cuts, sources_, ones);
   if (!gathers()) {
     return table;
   }
