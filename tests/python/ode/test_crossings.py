@@ -201,6 +201,38 @@ def test_a_hidden_kink_or_an_infinite_slope_refuses_a_second_derivative(name, by
             curvature(0.4)
 
 
+@pytest.mark.parametrize(
+    "size",
+    [
+        lambda x: pb.exp(pb.log(x * x) / 2),
+        lambda x: pb.acos(pb.cos(x)),
+        lambda x: pb.acosh(pb.cosh(x)),
+    ],
+)
+def test_any_infinite_slope_may_hide_a_kink(size):
+    area = lambda p: end(lambda t, y, p: [-p, size(y[0])], [1.0, 0.0], 2.0, p, rtol=1e-4)[1]
+    with pytest.raises(SolveError, match=r"t = 0\.[89].*order 2"):
+        pb.hessian(area)(1.1)
+
+
+def test_the_rounding_of_a_float32_state_is_no_kink():
+    def level(p):
+        f = lambda t, y, p: p[1] - p[0] * pb.maximum(y - 1, 0) ** 2.5
+        return end(f, np.array(0.3, p.dtype), 2.0, p)
+
+    p = np.array([0.8, 1.3])
+    assert_allclose(pb.hessian(level)(p.astype(np.float32)), pb.hessian(level)(p), 2e-3)
+
+
+@pytest.mark.parametrize("method", BOTH_KINDS)
+def test_a_fall_from_rest_against_drag_has_a_second_derivative(method):
+    # It starts on the switch of `abs`. The speed is sqrt(g) tanh(sqrt(g) t).
+    speed = lambda g: end(lambda t, v, g: g - v * abs(v), 0.0, 1.0, g, method=method)
+    rise = lambda g: end(lambda t, v, g: -g - v * abs(v), 0.0, 1.0, g, method=method)
+    curvature = (1 - 2 * np.tanh(1)) / np.cosh(1) ** 2 / 4 - np.tanh(1) / 4
+    assert_allclose([pb.hessian(speed)(1.0), -pb.hessian(rise)(1.0)], curvature, 1e-4)
+
+
 @pytest.mark.parametrize("rtol", [1e-6, 1e-9])
 def test_a_hidden_kink_is_seen_if_a_sample_falls_on_it(rtol):
     f = lambda t, y, c: pb.hypot(t - c, 0.0)

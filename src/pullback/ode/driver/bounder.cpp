@@ -270,6 +270,7 @@ void Bounder::enclose_closely(int lane, double from, double to) {
   narrow_to(lane, to, to);
   enclose_steps(only(lane));
   std::vector<Interval> ends;
+  ends.reserve(program_.curved.size());
   for (const int index : program_.curved) {
     ends.push_back(at(index, lane).value);
   }

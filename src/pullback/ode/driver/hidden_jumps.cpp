@@ -160,8 +160,11 @@ bool has_hidden_jump(MemberProgress& course, int lane, const Node& step) {
     const double unit = unit_slope(course, lane, i, length);
     const Changes changes = samples.changes(i);
     const double change = std::abs(std::reduce(changes.begin(), changes.end())) / unit;
+    // The probe may rise so fast that the rounding of y stands out beside its tolerance.
+    const double rounding =
+        i < course.group.size ? stair : stair + 8 * std::sqrt(epsilon_of(course.group));
     const double least =
-        std::max(std::clamp(0.5 * change, least_jump, least_jump_beside_change), stair * change);
+        std::max(std::clamp(0.5 * change, least_jump, least_jump_beside_change), rounding * change);
     if (const double own = outlier_of(changes).size / unit; own > std::max(least, largest)) {
       row = i;
       largest = own;
@@ -173,7 +176,10 @@ bool has_hidden_jump(MemberProgress& course, int lane, const Node& step) {
   const Outlier first = outlier_of(samples.changes(row));
   int cuts = 1;
   bool has_split = false;
-  for (Outlier last = first; cuts < most_cuts && samples.can_cut(last.part); ++cuts) {
+  // A higher derivative is as wrong across a sharp bend that the step has not seen as across a
+  // kink.
+  const int enough_cuts = row < course.group.size ? most_cuts : fewest_cuts;
+  for (Outlier last = first; cuts < enough_cuts && samples.can_cut(last.part); ++cuts) {
     samples.narrow_to(last.part);
     Outlier next = outlier_of(samples.changes(row));
     const auto lasts = [&] { return next.size > std::max(0.6 * last.size, 0.2 * first.size); };
@@ -209,12 +215,13 @@ bool has_infinite_slope(MemberProgress& course, int lane, double side) {
   const Rows velocity = slope_at(progress.t, course.state());
   const Rows y = group.new_state();
   std::vector<Rows> slopes;
-  for (; std::ssize(slopes) < distances && std::abs(delay) < 0.01 * span; delay *= ratio) {
+  while (std::ssize(slopes) < distances && std::abs(delay) < 0.01 * span) {
     y.copy_from(course.state());
     for (Index i = 0; i < group.size; ++i) {
       y.at(i, lane) += std::isfinite(velocity.at(i, lane)) ? delay * velocity.at(i, lane) : 0;
     }
     slopes.push_back(slope_at(progress.t + delay, y.data()));
+    delay *= ratio;
   }
   for (Index row = group.size; row < rows_to_watch(group); ++row) {
     const auto change = [&](std::size_t k) {

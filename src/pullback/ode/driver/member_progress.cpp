@@ -151,7 +151,9 @@ void MemberProgress::fail_in(int lane, FunctionRef<void()> work) {
 bool MemberProgress::magnifies(int lane, double t, const double* y) {
   const Index steps = lanes[lane].report.steps;
   const double last = std::abs(walk.stepper->steps()[lane]);
-  return steps > 0 && tolerance.magnifies(
+  // A state that leaves a switch as it starts has had no time to err.
+  const bool has_moved = steps > 0 && elapsed(lane) > 1e-6 * last;
+  return has_moved && tolerance.magnifies(
                           lane, t, y, std::max(last, elapsed(lane) / static_cast<double>(steps)));
 }
 

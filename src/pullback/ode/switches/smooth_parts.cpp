@@ -31,9 +31,11 @@ bool is_open(const Op& op) {
 
 bool is_arbitrary(const Op& op) { return op.algebra().arbitrary; }
 
-bool may_take_a_root(const Op& op) {
-  const Curve curve = op.algebra().curve;
-  return curve == Curve::square_root || curve == Curve::power || curve == Curve::norm;
+// As a root does, an operation with an infinite slope makes a kink of what only touches that point.
+bool may_make_a_kink(const Op& op) {
+  const ElementwiseOp* elementwise = as_elementwise(op);
+  return op.algebra().curve == Curve::norm ||
+         (elementwise != nullptr && elementwise->singularities().steep_operand == 0);
 }
 
 bool keeps_bounds(const Graph& graph, const Instruction& instruction) {
@@ -116,7 +118,7 @@ std::optional<Suspect> first_suspect(const Graph& slope) {
       return std::ranges::any_of(instruction.inputs, [&](ValueId id) { return flags[id]; });
     };
     const Op& op = *instruction.op;
-    const bool is_suspect = !is_open(op) || may_take_a_root(op);
+    const bool is_suspect = !is_open(op) || may_make_a_kink(op);
     const auto is_number = [&](ValueId id) { return is_floating(slope.types[id].dtype); };
     if (is_suspect && any(moves) && any(is_placed) &&
         std::ranges::any_of(instruction.outputs, is_number)) {

@@ -16,7 +16,7 @@ ValueIds pulse_values(const Graph& slope, bool with_state, bool has_kinks);
 bool has_arbitrary_part(const Graph& slope);
 
 // An operation that could make f jump at a place that moves with y or a parameter: one that cannot
-// be seen into, or a square root as in x / sqrt(x^2).
+// be seen into, or one with an infinite slope, as in x / sqrt(x^2).
 struct Suspect {
   SourceLine line;
   bool is_arbitrary = false;  // As a callback or a `root` is, so that the jump may be of any size.
