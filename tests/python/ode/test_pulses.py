@@ -113,6 +113,13 @@ def test_a_root_whose_plain_bounds_reach_zero_costs_little(slope, reference, met
     assert solution.stats.steps < 200
 
 
+@pytest.mark.parametrize("method", ["dopri5", "dop853"])
+def test_equal_states_under_a_logsumexp_cost_little(method):
+    f = lambda t, y, _: pb.tanh(pb.logsumexp(y)) + 0 * y
+    solution = pb.ode.solve(f, np.zeros(4), [0, 1], method=method, max_steps=100)
+    assert_allclose(solution.y_end, np.arcsinh(np.e * np.sinh(np.log(4))) - np.log(4), rtol=1e-5)
+
+
 def test_a_search_that_bounds_cannot_end_stops_at_max_steps():
     nothing = lambda y: pb.sin(y) ** 2 + pb.cos(y) ** 2 - 1
     f = lambda t, y, _: 1 + 1e-40 / (1e-14 + nothing(y) ** 2 + nothing(2 * y))

@@ -82,13 +82,16 @@ class LogSumExp final : public Named<"logsumexp", detail::Reduction<TrailingOp>>
     return {y};
   }
 
-  // The same formula in operations that fuse.
+  // In operations that fuse. The peak's own term is left out only where it stands alone, which
+  // needs no test for a tie: a solve could never bound that closely.
   Arrays simplify(const Arrays& inputs) const override {
     const Array& x = inputs[0];
     const Axes axes = run().axes(x.rank());
     const Array peak = is_shifted_ ? Array(0) : detail::peak(x, axes, true);
-    const Array ties = sum(astype(x == peak, x.dtype()), axes) - 1;
-    const Array rest = log1p(ties + sum(where(x == peak, 0, weights_of(x)), axes));
+    const Array weights = weights_of(x);
+    const Array excess = sum(weights, axes) - 1;
+    const Array others = sum(where(weights > 0.75, 0, weights), axes);
+    const Array rest = log1p(where(abs(excess) > 0.5, excess, others));
     return {is_shifted_ ? rest : squeeze(peak, axes) + rest};
   }
 
