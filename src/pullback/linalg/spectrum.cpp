@@ -98,8 +98,8 @@ class Svd final : public Named<"svd", SpectrumOp> {
 Size value_count(const Array& a) { return min_size(a.shape(-2), a.shape(-1)); }
 
 template <class Operation>
-Spectrum factorised(const Array& a, Vectors vectors) {
-  Arrays outputs = apply_op(std::make_shared<Operation>(vectors), {a, value_count(a)});
+Spectrum factorised(const Array& a, const Array& count, Vectors vectors) {
+  Arrays outputs = apply_op(std::make_shared<Operation>(vectors), {a, count});
   if (outputs.size() == 3) {
     outputs[2] = transpose(outputs[2]);  // LAPACK gives V^T.
   }
@@ -129,13 +129,13 @@ class ValuesAlone final : public Named<"spectral_values", TrailingOp> {
   }
 
   Arrays for_derivative(const Arrays& inputs, const Flags& /*active*/) const override {
-    const Spectrum spectrum = factorised<Operation>(inputs[0], Vectors::thin);
+    const Spectrum spectrum = factorised<Operation>(inputs[0], inputs[2], Vectors::thin);
     return {as_row(guarded_values(caller_, spectrum, inputs[0], inputs[1]))};
   }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
     const auto whole = [&](const Arrays& a) {
-      return for_derivative({a[0], primal.inputs[1]}, {true, false});
+      return for_derivative({a[0], primal.inputs[1], primal.inputs[2]}, {true, false, false});
     };
     return pullback::jvp(whole, {primal.inputs[0]}, {tangents[0]}).tangents;
   }
@@ -170,7 +170,7 @@ void check(const char* caller, const Array& a, const Array& values) {
 
 template <class Operation>
 Spectrum checked_spectrum(const char* caller, const Array& a, Vectors vectors) {
-  Spectrum spectrum = factorised<Operation>(a, vectors);
+  Spectrum spectrum = factorised<Operation>(a, value_count(a), vectors);
   check<Operation>(caller, a, spectrum.values);
   return spectrum;
 }

@@ -198,3 +198,16 @@ def test_a_gather_from_a_batch_keeps_the_gradient_in_slices():
         gradient = pb.grad(lambda a, f=f: pb.sum(f(a)[np.array([7, 2])] ** 2))
         for mode in (gradient, pb.jit(gradient)):
             assert_array_equal(pb.sparse.slices(mode(a)).indices, [2, 7])
+
+
+@pytest.mark.parametrize("derivative", [pb.grad, pb.jacfwd])
+def test_a_loop_body_keeps_its_open_count_of_singular_values(derivative):
+    def f(a, weights):
+        step = lambda _, total: total + pb.sum(la.svdvals(a) * weights)
+        return pb.fori_loop(0, 2, step, 0.0)
+
+    compiled = pb.jit(derivative(f), shapes=[("m", 3), ("k",)])
+    for rows in (2, 5):
+        a = well_conditioned(np.random.default_rng(1), (rows, 3))
+        u, s, vt = np.linalg.svd(a, full_matrices=False)
+        close(compiled(a, s), 2 * (u * s) @ vt)

@@ -79,6 +79,25 @@ def test_one_trace_serves_every_size():
     assert len(traces) == 1
 
 
+@pytest.mark.parametrize("rows_of", [lambda a: a, lambda a: a[a[:, 0] > 0]], ids=["shape", "data"])
+def test_a_size_that_only_a_loop_in_f_has(rows_of):
+    def solved(a):
+        def f(t, y, _):
+            def step(_, total):
+                u, _ = pb.linalg.polar(pb.roll(rows_of(a), 1, 0))
+                return total + pb.sum(pb.roll(u, -1, 0) * rows_of(a) * y) / 2
+
+            return pb.where(t < 0.5, -pb.fori_loop(0, 2, step, 0.0), 0.0)
+
+        return end(f, 1.0, 1.0, None)
+
+    gradient = pb.jit(pb.grad(solved), shapes=[("m", 3)])
+    for rows in (2, 4):
+        a = np.random.default_rng(0).uniform(0.1, 0.6, (rows, 3))
+        u, s, vt = np.linalg.svd(a, full_matrices=False)
+        close(gradient(a), -u @ vt / 2 * np.exp(-np.sum(s) / 2))
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_float32(method):
     f = lambda t, y, p: pb.where((t < p[0]) & (y < 5), 1.0, 0.0) - p[1] * y
