@@ -202,3 +202,17 @@ def test_a_compiled_step_allocates_nothing_the_size_of_the_table(shapes):
         optimizer.step(list(slopes))
     assert _core.take_largest_allocation() == 0
     assert [stored(g) for g in slopes] == [(0, [5]), (0, [100_000])]
+
+
+@in_each_mode
+@pytest.mark.parametrize("shape", [(-1,), (0, 5), (0, 2, 3)])
+def test_a_gather_beside_an_empty_array_that_was_reshaped(mode, shape):
+    def f(empty, x):
+        made = empty.reshape(shape)
+        rows = pb.concat([x.reshape(-1, *made.shape[1:]), made])
+        return pb.sum(rows[np.array([0, 2])])
+
+    gradient = mode(pb.grad(f, (0, 1)), [(0, 4), (30,)])
+    of_empty, of_x = gradient(np.zeros((0, 4)), np.ones(30))
+    assert of_empty.shape == (0, 4)
+    assert_allclose(of_x, np.isin(np.arange(30) // abs(np.prod(shape[1:])), [0, 2]))

@@ -196,6 +196,10 @@ Array reshape(const Array& x, const Shape& shape) {
                       text(complaint(), ": they have {} and {} elements."), {had, has});
     }
   }
+  // Beside a shared axis of length 0, the other axes need not hold as many elements as before.
+  if (std::ranges::find(old, Size(0)) != old.end()) {
+    return detail::regroup(x, 0, x.rank(), sizes);
+  }
   return detail::regroup(x, static_cast<int>(old_first - old.begin()),
                          static_cast<int>(old_last - old_first), Shape(new_first, new_last));
 }
