@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "pullback/graph/graph_op.h"
 #include "pullback/graph/lists.h"
 
 namespace pullback::detail {
@@ -21,24 +20,6 @@ bool passes(const Instruction& instruction, Through through) {
 bool must_run(const Instruction& instruction, const Flags& needed, const Flags& given) {
   return std::any_of(instruction.outputs.begin(), instruction.outputs.end(),
                      [&](ValueId id) { return needed[id] && (given.empty() || !given[id]); });
-}
-
-// Adds the inputs of `instruction` that are sizes in a graph that it holds.
-void add_held_sizes(const Instruction& instruction, ValueIds& sizes) {
-  const auto* holder = dynamic_cast<const GraphOp*>(instruction.op.get());
-  if (holder == nullptr) {
-    return;
-  }
-  const std::vector<const Graph*> graphs = holder->graphs();
-  for (std::size_t which = 0; which < graphs.size(); ++which) {
-    const Flags is_size = size_inputs(*graphs[which]);
-    const ValueIds passed = holder->passed_to(which, instruction.inputs);
-    for (std::size_t back = 1; back <= std::min(is_size.size(), passed.size()); ++back) {
-      if (is_size[is_size.size() - back]) {
-        sizes.push_back(passed[passed.size() - back]);
-      }
-    }
-  }
 }
 
 }  // namespace
@@ -135,9 +116,6 @@ Flags size_inputs(const Graph& graph) {
         sizes.push_back(extent.value);
       }
     }
-  }
-  for (const Instruction& instruction : graph.instructions) {
-    add_held_sizes(instruction, sizes);
   }
   const Flags needed = upstream(graph, sizes);
   Flags inputs;

@@ -39,8 +39,7 @@ Graph extract(const Graph& graph, const ValueIds& inputs, const ValueIds& output
 // `extract` from the graph's own inputs, which also keeps the checks that `outputs` do not read.
 Graph extract_with_effects(const Graph& graph, const ValueIds& outputs);
 
-// For each input, whether it is an int64 scalar on which the size of some value depends, in the
-// graph or in one that it holds.
+// For each input, whether it is an int64 scalar on which the size of some value depends.
 Flags size_inputs(const Graph& graph);
 
 }  // namespace pullback::detail

@@ -23,10 +23,6 @@ class GraphOp : public Op {
   [[nodiscard]] virtual Arrays expand(const Arrays& inputs) const = 0;
 
   [[nodiscard]] virtual std::vector<const Graph*> graphs() const = 0;
-  // Those of an application's `inputs` that go to graph `which`. The two lists end together.
-  [[nodiscard]] virtual ValueIds passed_to(std::size_t /*which*/, const ValueIds& inputs) const {
-    return inputs;
-  }
   // Whether the results of a graph may become its inputs.
   [[nodiscard]] virtual bool repeats() const { return false; }
 

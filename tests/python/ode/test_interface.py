@@ -98,6 +98,32 @@ def test_a_size_that_only_a_loop_in_f_has(rows_of):
         close(gradient(a), -u @ vt / 2 * np.exp(-np.sum(s) / 2))
 
 
+def decay_at(rate):
+    return end(lambda t, y, _: -rate(y) * pb.ones(4), np.ones(4), 0.3, None)[0]
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        lambda y, n: pb.fori_loop(0, n, lambda i, total: total + pb.mean(y[: i + 1]), 0.0),
+        lambda y, n: pb.cond(y[0] > 0, lambda: pb.sum(y[:n]), lambda: 0.0),
+        lambda y, n: pb.checkpoint(lambda y: pb.sum(y[:n]))(y),
+    ],
+    ids=["loop", "branch", "checkpoint"],
+)
+def test_members_may_differ_in_a_size_that_only_a_body_in_f_has(total):
+    counts = np.array([1, 2, 3])
+    close(pb.vmap(lambda n: decay_at(lambda y: total(y, n)))(counts), np.exp(-0.3 * counts))
+
+
+def test_the_members_that_are_solved_must_agree_in_a_size_in_f():
+    solved = lambda n: decay_at(lambda y: pb.sum(y[:n]))
+    with pytest.raises(pb.ShapeError, match="1 for one member and 3 for another"):
+        pb.vmap(solved)(np.array([1, 1, 3]))
+    where_long = pb.vmap(lambda n: pb.cond(n > 1, lambda: solved(n), lambda: 0.0))
+    close(where_long(np.array([1, 3, 3])), np.exp(-0.9) * np.array([0, 1, 1]))
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_float32(method):
     f = lambda t, y, p: pb.where((t < p[0]) & (y < 5), 1.0, 0.0) - p[1] * y

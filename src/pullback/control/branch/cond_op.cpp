@@ -275,10 +275,6 @@ class Cond final : public Named<"cond", GraphOp>,
     return {&if_true_.graph(), &if_false_.graph()};
   }
 
-  ValueIds passed_to(std::size_t which, const ValueIds& inputs) const override {
-    return side(which == 0).own(inputs);
-  }
-
   std::string describe() const override {
     return text("if true:\n", indented(if_true_.body().plan().describe()), "if false:\n",
                 indented(if_false_.body().plan().describe()));

@@ -1,6 +1,7 @@
 #include "pullback/ode/system/call.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "pullback/core/thread_pool.h"
@@ -11,6 +12,24 @@ namespace {
 Sharpness sharpness_for(const Model& model, int order) {
   // A kink that is stepped over would lose its part of a second derivative.
   return !model.switches ? Sharpness::none : order < 2 ? Sharpness::usual : Sharpness::all;
+}
+
+// The value of a parameter that is a size. One problem serves every member that is solved.
+Index shared_size(const Call& call, int source) {
+  std::optional<Index> shared;
+  for (Index member = 0; member < call.count; ++member) {
+    if (!*call.given[is_active].of<bool>(member)) {
+      continue;
+    }
+    const Index own = *call.terms[source].of<Index>(member);
+    if (shared && own != *shared) {
+      throw ShapeError("ode.solve: a size inside f depends on a number that is ", *shared,
+                       " for one member and ", own, " for another. Keep the size fixed, and mask ",
+                       "with `where`.");
+    }
+    shared = own;
+  }
+  return shared.value_or(*call.terms[source].of<Index>(0));
 }
 
 }  // namespace
@@ -37,7 +56,7 @@ Call::Call(const Model& model, const Tensors& inputs, std::size_t term_count, in
     const Dims& dims = inputs[settings + source].dims();
     key.insert(key.end(), dims.begin() + axes, dims.end());
     if (model.is_size[source - model.first_parameter]) {
-      key.push_back(*terms[source].of<Index>(0));
+      key.push_back(shared_size(*this, source));
     }
   }
   problem_ = model.problems.get(key, [&] {
@@ -47,7 +66,7 @@ Call::Call(const Model& model, const Tensors& inputs, std::size_t term_count, in
     for (int source = model.first_parameter; source < model.sources(); ++source) {
       types.push_back(terms[source].type());
       sizes.push_back(model.is_size[source - model.first_parameter]
-                          ? Tensor::scalar(*terms[source].of<Index>(0))
+                          ? Tensor::scalar(shared_size(*this, source))
                           : Tensor());
     }
     return std::make_shared<Problem>(model, terms[start_state].size(), std::move(types),

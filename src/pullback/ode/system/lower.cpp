@@ -63,7 +63,7 @@ class Lowering {
     std::vector<Place> places = places_;
     Index rows = 0;
     for (const Array& capture : body.captures) {
-      if (!is_fixed(capture.shape())) {  // A size that the data decide has no rows.
+      if (!is_fixed(capture.shape())) {  // A size that is still open has no rows.
         return nullptr;
       }
       places.push_back({extra_ + hoisted_port, rows});
