@@ -13,6 +13,7 @@ if(PULLBACK_SANITIZER)
   include(Sanitizers)
 endif()
 find_package(Threads REQUIRED)
+find_package(EigenHeaders REQUIRED)
 
 # The engine is compiled once. It leaves the host's seams undefined: the C++ library takes their
 # definitions from src/pullback/system, and the Python module from src/pullback/python.
@@ -21,6 +22,10 @@ file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DI
 list(FILTER engine_sources EXCLUDE REGEX "^src/pullback/(system|python)/")
 add_library(pullback_engine OBJECT ${engine_sources})
 pullback_configure_target(pullback_engine)
+set_source_files_properties(
+  src/pullback/sparse/kernels/ordering.cpp src/pullback/sparse/kernels/pivoted_lu.cpp
+  src/pullback/sparse/kernels/completion.cpp
+  PROPERTIES COMPILE_OPTIONS "-isystem${EigenHeaders_DIR};-DEIGEN_MPL2_ONLY")
 if(PULLBACK_SANITIZER)
   pullback_precompile(pullback_engine)
 endif()

@@ -25,7 +25,8 @@ foreach(header IN LISTS headers)
   install(FILES "${PROJECT_SOURCE_DIR}/src/${header}"
           DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/${folder}")
 endforeach()
-install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/pullback")
+install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" "${PROJECT_SOURCE_DIR}/NOTICE"
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/pullback")
 
 string(REGEX MATCH "^[0-9]+" llvm_major "${LLVMC_VERSION}")
 configure_file("${CMAKE_CURRENT_LIST_DIR}/pullbackConfig.cmake.in" pullbackConfig.cmake @ONLY)

@@ -1,7 +1,7 @@
 """Roots of equations, on trees."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import InvalidValueError, located
 from pullback._flat import is_numeric, require_function
-from pullback._options import to_integer, to_number
+from pullback._options import choose, to_integer, to_number
 from pullback._typing import Tree
 
 __all__ = ["root"]
@@ -42,10 +42,12 @@ def root(
     rtol: float | None = None,
     atol: float | None = None,
     max_steps: int = 100,
+    on_failure: Literal["raise", "nan"] = "raise",
 ) -> Tree:
     """The `x` near `x0` at which `f(x, args)` is zero, by damped Newton.
 
-    It is differentiated implicitly, to any order, in `args` and in whatever `f` captures.
+    It is differentiated implicitly, to any order, in `args` and in whatever `f` captures. A
+    large Jacobian's sparsity is found and used.
 
     Args:
         f: Returns an array or tree of as many numbers as `x` has. It is traced, so it cannot branch
@@ -57,6 +59,8 @@ def root(
         rtol: The search may end with a step of at most `atol + rtol * abs(x)`, which is then taken.
         atol: If neither is given, the root is right to rounding, in any units.
         max_steps: How often `f` and its Jacobian may be evaluated.
+        on_failure: With "nan", a search that fails gives NaN. Masked by `where`, that adds nothing
+            to a gradient.
 
     Raises:
         RootError: No root is found, or the Jacobian is singular to the accuracy of `f`. In the
@@ -73,5 +77,6 @@ def root(
     rtol = None if rtol is None else to_number("root", "rtol", rtol)
     atol = None if atol is None else to_number("root", "atol", atol)
     max_steps = to_integer("root", "max_steps", max_steps)
-    arrays = _core.root(flat, leaves, lower, upper, rtol, atol, max_steps)
+    raises = choose("root", "on_failure", on_failure, {"raise": True, "nan": False})
+    arrays = _core.root(flat, leaves, lower, upper, rtol, atol, max_steps, raises)
     return structure.unflatten(arrays)

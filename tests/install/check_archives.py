@@ -28,6 +28,7 @@ def check_wheel(path):
         names = {name for name in archive.namelist() if not name.endswith("/")}
     metadata = {name for name in names if ".dist-info/" in name}
     assert any(name.endswith("/LICENSE") for name in metadata)
+    assert any(name.endswith("/NOTICE") for name in metadata)
     (module,) = (name for name in names if fnmatch(name, "pullback/_core.*.so"))
     expected = files(CHECKOUT / "python", "**/*.py")
     expected |= {module, "pullback/_core.pyi", "pullback/py.typed", *metadata}

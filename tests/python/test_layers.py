@@ -20,6 +20,7 @@ LAYERS = [
     ["runtime"],
     ["control"],
     ["linalg"],
+    ["sparse"],
     ["root"],
     ["ode"],
     ["optim", "random"],

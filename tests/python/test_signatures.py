@@ -22,7 +22,9 @@ SIGNATURES = {
     "while_loop": "condition, body, init",
     "fori_loop": "lo, hi, body, init",
     "scan": "body, init, xs=None",
-    "root": "f, x0, args=None, *, bracket=None, rtol=None, atol=None, max_steps=100",
+    "root": (
+        "f, x0, args=None, *, bracket=None, rtol=None, atol=None, max_steps=100, on_failure='raise'"
+    ),
     "check_grads": "f, args, order=2",
     "explain": "f, *args",
     "tree.leaves tree.ravel": "tree",
@@ -31,13 +33,18 @@ SIGNATURES = {
     "linalg.funmh": "a, f",
     "linalg.mvn_logpdf": "x, mean, cov",
     "ode.solve": (
-        "f, y0, ts, args=None, *, t0=None, method='dopri5', rtol=None, atol=None, events=(), "
+        "f, y0, ts, args=None, *, t0=None, method='auto', rtol=None, atol=None, events=(), "
         "stops=(), adjoint='discrete', switches=True, has_aux=False, first_step=None, "
-        "max_step=inf, max_steps=100000, on_failure='raise'"
+        "max_step=inf, max_steps=100000, on_failure='raise', mass=None, dense=False"
     ),
     "ode.Event": "condition, action=None, direction=0",
-    "ode.Event.at": "times, action",
+    "ode.Event.at": "times, action, outputs='after'",
+    "ode.steady_state": "f, y0, args=None, *, period=None, t0=0.0, events=(), rtol=None, atol=None",
     "sparse.slices": "g",
+    "sparse.matrix": "values, rows, columns, shape",
+    "sparse.solve sparse.kron": "a, b",
+    "sparse.cholesky": "a",
+    "sparse.jacobian sparse.hessian": "f, argnums=0",
     "optim.Adam.step": "self, grads",
     "optim.Adam.load_state_dict": "self, d",
     "optim.Adam": "params, lr=0.001, *, betas=(0.9, 0.999), eps=1e-08, lazy=False",

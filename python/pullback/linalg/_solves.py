@@ -61,18 +61,23 @@ def cholesky_ex(a: ArrayLike, upper: bool = False) -> CholeskyResult:
     return CholeskyResult(*_core.linalg_cholesky_ex(a, flag("cholesky_ex", "upper", upper)))
 
 
-def mvn_logpdf(x: ArrayLike, mean: ArrayLike, cov: ArrayLike) -> Array:
+def mvn_logpdf(
+    x: ArrayLike, mean: ArrayLike, cov: ArrayLike, *, on_failure: Literal["raise", "nan"] = "raise"
+) -> Array:
     """The log density of the multivariate normal distribution. Leading axes broadcast.
 
     Args:
         x: Points, of shape (..., n).
         mean: Of shape (..., n), or a scalar.
         cov: Of shape (..., n, n). It is factored once, however many points share it.
+        on_failure: With "nan", a covariance that fails gives NaN. Masked by `where`, that adds
+            nothing to a gradient.
 
     Raises:
         LinAlgError: `cholesky` refuses `cov`, or it is singular to rounding.
     """
-    return _core.linalg_mvn_logpdf(x, mean, cov)
+    raises = choose("mvn_logpdf", "on_failure", on_failure, {"raise": True, "nan": False})
+    return _core.linalg_mvn_logpdf(x, mean, cov, raises)
 
 
 def solve_triangular(

@@ -1,11 +1,11 @@
 """Events: things that happen when a condition crosses zero, or at given times."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
-from pullback._options import to_number
+from pullback._options import choose, to_number
 from pullback._typing import ArrayLike, Tree
 
 
@@ -38,6 +38,7 @@ class Event:
     condition: Callable[[Array, Tree, Any], ArrayLike] | None
     action: Callable[..., Tree] | None
     times: ArrayLike | None = None
+    outputs_before: ArrayLike | None = None
 
     def __init__(
         self,
@@ -54,7 +55,12 @@ class Event:
         self.condition, self.action, self.direction = condition, action, int(direction)
 
     @classmethod
-    def at(cls, times: ArrayLike, action: Callable[[Array, Tree, Any, Array], Tree]) -> "Event":
+    def at(
+        cls,
+        times: ArrayLike,
+        action: Callable[[Array, Tree, Any, Array], Tree],
+        outputs: Literal["after", "before"] | ArrayLike = "after",
+    ) -> "Event":
         """The event that replaces the state by `action(t, y, args, i)` at each `times[i]`.
 
         Args:
@@ -62,13 +68,19 @@ class Event:
                 outside the span, such as `inf` padding, never fires. A finite time before `ts[0]`
                 is an error unless the solve is given `t0`.
             action: Its index `i` is traced, so what it indexes must be a pullback array.
+            outputs: With "before", an output at one of the times is the state just before the
+                action, as a trough is. Bools like `ts` mark the outputs that are.
 
         Raises:
             TypeError: The action is not a function, or `times` is None.
+            ValueError: `outputs` is another word.
         """
         _require_callable(action, "action")
         if times is None:
             raise located(InvalidTypeError, "ode.Event.at: `times` must be numbers, but is None.")
         event = cls.__new__(cls)
         event.condition, event.action, event.direction, event.times = None, action, 0, times
+        if isinstance(outputs, str):
+            outputs = choose("ode.Event.at", "outputs", outputs, {"after": False, "before": True})
+        event.outputs_before = outputs
         return event

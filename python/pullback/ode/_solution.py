@@ -2,10 +2,12 @@
 
 import dataclasses
 import enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
+from pullback import _core, _tree
 from pullback._core import Array
-from pullback._typing import Tree
+from pullback._errors import InvalidTypeError, located
+from pullback._typing import ArrayLike, Tree
 
 
 class Status(enum.IntEnum):
@@ -27,6 +29,10 @@ class Status(enum.IntEnum):
     """It was being differentiated, and the derivative was lost in the errors of its own peak."""
     TOO_STIFF = 9
     """It was being differentiated twice or more in a time, and rounding errors would show."""
+    HIGH_INDEX = 10
+    """The constraints of a DAE did not determine its algebraic states."""
+    INCONSISTENT = 11
+    """No algebraic states were found that meet the constraints."""
 
 
 class Stats(NamedTuple):
@@ -42,6 +48,18 @@ class Stats(NamedTuple):
 
     def __getitem__(self, key: Any) -> Any:
         return self._asdict()[key] if isinstance(key, str) else tuple.__getitem__(self, key)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Dense:
+    """What a dense solution keeps: the inputs and the steps of its solve, and the traced functions."""
+
+    arrays: list[Array]
+    model: _core.OdeModel = dataclasses.field(metadata={"static": True})
+
+    def __reduce__(self) -> NoReturn:
+        message = "A dense solution holds a traced function, so it cannot be pickled. Store its"
+        raise located(InvalidTypeError, f"{message} values at the times that you need.")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -69,3 +87,20 @@ class Solution:
     ok: Array
     status: Array
     stats: Stats
+    _dense: Dense | None = dataclasses.field(default=None, repr=False)
+
+    def __call__(self, t: ArrayLike) -> Tree:
+        """The state at any times in the span, for a solve with `dense=True`.
+
+        Each array has the axes of `t` first. A time costs one step, and a derivative, which may be
+        in `t` too, costs a solve.
+
+        Raises:
+            TypeError: The solve was not dense.
+            ValueError: A time lies outside the span.
+        """
+        if self._dense is None:
+            message = "This solution has only the outputs at `ts`. To call it, solve with dense=True."
+            raise located(InvalidTypeError, message)
+        leaves, structure = _tree.flatten(self.y_end)
+        return structure.unflatten(self._dense.model.interpolate(self._dense.arrays, leaves, t))

@@ -1,68 +1,18 @@
 """The solve, on trees."""
 
 import math
-import numbers
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from pullback import _core, _tree
+from pullback import _core
 from pullback._core import Array
-from pullback._errors import InvalidTypeError, InvalidValueError, located
 from pullback._flat import require_function
 from pullback._options import flag
 from pullback._typing import ArrayLike, Tree
+from pullback.ode._arguments import Slope, choice, flat_events, flat_mass, step_limit
 from pullback.ode._event import Event
-from pullback.ode._solution import Solution, Stats
+from pullback.ode._solution import Dense, Solution, Stats
 from pullback.ode._state import State
-
-
-def _choice(name: str, given: object, *known: str) -> int:
-    """The place of `given` among `known`, which are in the order of the engine's enum."""
-    if not isinstance(given, str) or given not in known:
-        listed = ", ".join(map(repr, known))
-        message = f"ode.solve: `{name}` must be one of {listed}, but is {given!r}."
-        raise located(InvalidValueError, message)
-    return known.index(given)
-
-
-def _step_limit(given: object) -> int:
-    if not isinstance(given, numbers.Real) or not (given == math.inf or given % 1 == 0):
-        message = f"ode.solve: `max_steps` must be a whole number, but is {given!r}."
-        raise located(InvalidValueError, message)
-    return int(max(-(2.0**62), min(float(given), 2.0**62)))
-
-
-def _flat_event(event: object, state: State) -> tuple[Any, ...]:
-    if not isinstance(event, Event):
-        message = f"ode.solve: `events` must hold instances of ode.Event, but has {event!r:.60}."
-        raise located(InvalidTypeError, message)
-    condition, action = event.condition, event.action
-    return (
-        None if condition is None else lambda x: [_core.asarray(state.call(condition, x))],
-        None
-        if action is None
-        else lambda x: state.flatten(state.call(action, x), "what an event's action returns"),
-        event.direction,
-        event.times,
-    )
-
-
-class _Slope:
-    """f on lists of arrays. It keeps the structure of f's second result."""
-
-    def __init__(self, f: Callable[..., Tree], state: State, has_aux: bool) -> None:
-        self._f, self._state, self._has_aux = f, state, has_aux
-        self.aux_structure = _tree.flatten(None)[1]
-
-    def __call__(self, arrays: list[Array]) -> list[Any]:
-        slope, aux = self._state.call(self._f, arrays), None
-        if self._has_aux:
-            if not isinstance(slope, tuple | list) or len(slope) != 2:
-                message = "ode.solve: with has_aux, f must return the pair (dy, aux)."
-                raise located(InvalidValueError, message)
-            slope, aux = slope
-        leaves, self.aux_structure = _tree.flatten(aux)
-        return [_core.asarray(x) for x in (*self._state.flatten(slope, "what f returns"), *leaves)]
 
 
 def solve(
@@ -72,7 +22,7 @@ def solve(
     args: Any = None,
     *,
     t0: ArrayLike | None = None,
-    method: Literal["dopri5", "tsit5", "dop853", "rodas5p"] = "dopri5",
+    method: Literal["auto", "dopri5", "tsit5", "dop853", "rodas5p"] = "auto",
     rtol: ArrayLike | None = None,
     atol: Tree = None,
     events: Event | Iterable[Event] = (),
@@ -84,6 +34,8 @@ def solve(
     max_step: ArrayLike = math.inf,
     max_steps: int = 100_000,
     on_failure: Literal["raise", "status"] = "raise",
+    mass: Any = None,
+    dense: bool = False,
 ) -> Solution:
     """Solves y' = f(t, y, args), and saves y at `ts`.
 
@@ -98,7 +50,8 @@ def solve(
             infinite if an event stops the solve.
         args: Anything. It is passed to `f` and to the events.
         t0: The time of `y0`. By default `ts[0]`, and then no event may be due before that.
-        method: "rodas5p" is for stiff systems, and "dop853" for tight tolerances.
+        method: "auto" takes the steps of "dopri5", and of "rodas5p" where the system is stiff.
+            "dop853" is for tight tolerances.
         rtol: Bounds the error of each step, which an ill-conditioned model magnifies: to check a
             result, repeat it with `rtol` 100 times smaller. By default 1e-6, or 1e-4 in float32.
         atol: A number, or a tree like y. By default it follows each state's own size, down to 1e-6
@@ -116,6 +69,10 @@ def solve(
         max_step: The length of the longest step.
         max_steps: The most steps to take. Memory does not depend on it.
         on_failure: With "status", a member that fails has NaN for its remaining outputs.
+        mass: The constant M of M y' = f, on the elements of y in order: a matrix, dense or sparse,
+            or a vector for a diagonal. A singular one makes a DAE, which must have index 1. Its
+            algebraic states are made consistent at the start and after each jump.
+        dense: Whether the solution can be called, for the state at any times in the span.
 
     Raises:
         SolveError: The solve failed, or its derivative cannot be trusted: an event only grazes its
@@ -126,25 +83,26 @@ def solve(
     """
     require_function(f, "ode.solve")
     state = State(y0, args)
-    slope = _Slope(f, state, has_aux)
-    listed = events if isinstance(events, Iterable) else [events]
-    ys, aux, y_end, (times, t_end, event, ok, status, *counts) = _core.ode_solve(
+    slope = Slope(f, state, has_aux)
+    ys, aux, y_end, (times, t_end, event, ok, status, *counts), model, kept = _core.ode_solve(
         slope,
         state.leaves,
         _core.asarray(ts),
         t0=t0,
-        method=_choice("method", method, "dopri5", "tsit5", "dop853", "rodas5p"),
+        method=choice("method", method, "dopri5", "tsit5", "dop853", "rodas5p", "auto"),
         rtol=rtol,
         atol=state.tolerances(atol),
-        events=[_flat_event(given, state) for given in listed],
+        events=flat_events(events, state),
         stops=stops,
-        adjoint=_choice("adjoint", adjoint, "discrete", "forward", "backsolve"),
+        adjoint=choice("adjoint", adjoint, "discrete", "forward", "backsolve"),
         switches=flag("ode.solve", "switches", switches),
         has_aux=flag("ode.solve", "has_aux", has_aux),
         first_step=first_step,
         max_step=max_step,
-        max_steps=_step_limit(max_steps),
-        on_failure=_choice("on_failure", on_failure, "raise", "status"),
+        max_steps=step_limit(max_steps),
+        on_failure=choice("on_failure", on_failure, "raise", "status"),
+        mass=flat_mass(mass),
+        dense=flag("ode.solve", "dense", dense),
     )
     return Solution(
         ys=state.structure.unflatten(ys),
@@ -156,4 +114,5 @@ def solve(
         ok=ok,
         status=status,
         stats=Stats(*counts),
+        _dense=Dense(kept, model) if dense else None,
     )

@@ -6,6 +6,7 @@
 #include "pullback/linalg/kernels/blocked_cholesky.h"
 #include "pullback/linalg/matrix_op.h"
 #include "pullback/linalg/triangular.h"
+#include "pullback/ops/elementwise/failed.h"
 #include "pullback/ops/elementwise/math.h"
 
 namespace pullback::linalg {
@@ -176,7 +177,7 @@ CholeskyResult cholesky_ex(const Array& a, bool upper) {
 
 // With cov = L L^T and L z = x - mean, it is -|z|^2 / 2 - sum log L[i, i] - n log(2 pi) / 2. The
 // reverse rule of the factor costs what one inverse from it would.
-Array mvn_logpdf(const Array& x, const Array& mean, const Array& cov) {
+Array mvn_logpdf(const Array& x, const Array& mean, const Array& cov, bool raises) {
   const DType dtype = detail::working_dtype({x, mean, cov});
   const Array matrices = detail::as_square("mvn_logpdf", astype(cov, dtype), "cov");
   const Size& n = matrices.shape(-1);
@@ -191,8 +192,16 @@ Array mvn_logpdf(const Array& x, const Array& mean, const Array& cov) {
     return conform(astype(vectors, dtype), -1, n, complaint);
   };
   const Array residual = as_vectors(x, "x") - (mean.rank() == 0 ? mean : as_vectors(mean, "mean"));
-  const Array l = detail::checked_cholesky("mvn_logpdf", matrices);
-  detail::require_nonsingular_product("mvn_logpdf", l);
+  Array l;
+  Array ok;
+  if (raises) {
+    l = detail::checked_cholesky("mvn_logpdf", matrices);
+    detail::require_nonsingular_product("mvn_logpdf", l);
+  } else {
+    const CholeskyResult result = cholesky_ex(matrices);
+    ok = result.ok & ~any(detail::singular_products(result.factor), Axes{-1});
+    l = where(expand_dims(expand_dims(ok, -1), -1), result.factor, eye(n, dtype));
+  }
   const Array z = detail::solve_broadcast(
       "mvn_logpdf", {l}, expand_dims(residual, -1), [](const Arrays& factors, const Array& b) {
         return detail::triangular_solve(factors[0], {.lower = true}, b);
@@ -202,7 +211,9 @@ Array mvn_logpdf(const Array& x, const Array& mean, const Array& cov) {
   const Array solved = sum(square(z), Axes{-2, -1});
   const Array distance =
       where(isnan(solved), detail::small::infinity * (1 + sum(square(residual), Axes{-1})), solved);
-  return -0.5 * (distance + astype(n, dtype) * log_two_pi) - sum(log(diagonal(l)), Axes{-1});
+  const Array density =
+      -0.5 * (distance + astype(n, dtype) * log_two_pi) - sum(log(diagonal(l)), Axes{-1});
+  return raises ? density : pullback::detail::nan_unless(ok, density);
 }
 
 }  // namespace pullback::linalg

@@ -19,6 +19,7 @@ struct CholeskyResult {
 CholeskyResult cholesky_ex(const Array& a, bool upper = false);
 
 // The log density at the vectors `x` of the normal distribution with that mean and covariance.
-Array mvn_logpdf(const Array& x, const Array& mean, const Array& cov);
+// Unless it `raises`, it is NaN for a covariance that fails, as `cholesky_ex` is.
+Array mvn_logpdf(const Array& x, const Array& mean, const Array& cov, bool raises = true);
 
 }  // namespace pullback::linalg

@@ -101,10 +101,14 @@ Array triangular_solve(const Array& t, Triangle triangle, const Array& b) {
   return apply_new<TriangularSolve>({t, b}, triangle);
 }
 
-void require_nonsingular_product(const char* caller, const Array& l) {
+Array singular_products(const Array& l) {
   const Array found =
       apply_new<ProductIsSingular>({stop_gradient(l), min_size(l.shape(-1), 1)}, l.dtype());
-  raise_if_any(squeeze(found, {-1}) != 0, [caller](const Failure& failure) {
+  return squeeze(found, {-1}) != 0;
+}
+
+void require_nonsingular_product(const char* caller, const Array& l) {
+  raise_if_any(singular_products(l), [caller](const Failure& failure) {
     return text(caller, ": ", failure.subject,
                 " is singular to working precision, although it has ",
                 "a Cholesky factor. Add jitter to its diagonal, or use `lstsq` or `pinv`.");

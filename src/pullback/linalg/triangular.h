@@ -13,5 +13,7 @@ inline Array triangular_divide(const Array& b, const Array& t, Triangle triangle
 
 // Raises, naming `caller`, if l l^T is singular to rounding. It reads the lower triangle of `l`.
 void require_nonsingular_product(const char* caller, const Array& l);
+// The same as marks, along a last axis.
+Array singular_products(const Array& l);
 
 }  // namespace pullback::linalg::detail

@@ -12,48 +12,47 @@
 namespace pullback::detail::integration {
 namespace {
 
-// The paths that a token names. They are solved for again if a copy of it has lost them.
-class RecordedPaths {
- public:
-  RecordedPaths(const Call& call, const Purpose& purpose, const Tensors& inputs,
-                const Tensor& token) {
-    if (find(call, token)) {
-      return;
-    }
-    Dims ys = call.members;
-    ys.insert(ys.end(), {call.outputs(), call.terms[start_state].size()});
-    Dims report = call.members;
-    report.push_back(Report::fields);
-    const TensorTypes types{{DType::float64, ys},
-                            {DType::float64, call.members},
-                            {DType::int64, report},
-                            {DType::int64, call.members}};
-    find(call, evaluate_solve(call.model, purpose, inputs, types).back());
-  }
-
+// The paths that a token names.
+struct RecordedPaths {
+  std::shared_ptr<const Record> record;
   Paths paths;
-
- private:
-  bool find(const Call& call, const Tensor& token) {
-    record_ = std::static_pointer_cast<const Record>(token.owned());
-    const MemberArray tokens(token, token.rank());
-    paths.assign(call.count, nullptr);
-    for (Index member = 0; member < call.count; ++member) {
-      if (!*call.given[is_active].of<bool>(member)) {
-        continue;
-      }
-      const Index place =
-          record_ == nullptr ? -1 : *tokens.of<Index>(member) - record_->first_token;
-      if (place < 0 || place >= std::ssize(record_->paths) || record_->paths[place].nodes.empty()) {
-        return false;
-      }
-      paths[member] = &record_->paths[place];
-    }
-    return true;
-  }
-
-  std::shared_ptr<const Record> record_;
 };
+
+// Nothing if a copy of the token has lost them.
+std::optional<RecordedPaths> kept_paths(const Call& call, const Tensor& token) {
+  RecordedPaths kept{std::static_pointer_cast<const Record>(token.owned()), Paths(call.count)};
+  const Record* record = kept.record.get();
+  const MemberArray tokens(token, token.rank());
+  for (Index member = 0; member < call.count; ++member) {
+    if (!*call.given[is_active].of<bool>(member)) {
+      continue;
+    }
+    const Index place = record == nullptr ? -1 : *tokens.of<Index>(member) - record->first_token;
+    if (place < 0 || place >= std::ssize(record->paths) || record->paths[place].nodes.empty()) {
+      return std::nullopt;
+    }
+    kept.paths[member] = &record->paths[place];
+  }
+  return kept;
+}
+
+// They are solved for again if need be.
+RecordedPaths paths_of(const Call& call, const Purpose& purpose, const Tensors& inputs,
+                       const Tensor& token) {
+  if (std::optional<RecordedPaths> kept = kept_paths(call, token)) {
+    return *std::move(kept);
+  }
+  Dims ys = call.members;
+  ys.insert(ys.end(), {call.outputs(), call.terms[start_state].size()});
+  Dims report = call.members;
+  report.push_back(Report::fields);
+  const TensorTypes types{{DType::float64, ys},
+                          {DType::float64, call.members},
+                          {DType::int64, report},
+                          {DType::int64, call.members}};
+  return kept_paths(call, evaluate_solve(call.model, purpose, inputs, types).back())
+      .value_or(RecordedPaths());
+}
 
 }  // namespace
 
@@ -65,7 +64,8 @@ Tensors evaluate_solve(const Model& model, const Purpose& purpose, const Tensors
   call.prepare(add_probe(call, purpose.order, purpose.sources));
   Tensors outputs{Tensor::empty(types[0]), Tensor::empty(types[1]), Tensor::empty(types[2]),
                   Tensor::zeros(types[3].dtype, types[3].dims)};
-  std::shared_ptr<Record> record = purpose.order > 0 ? new_record(call.count) : nullptr;
+  std::shared_ptr<Record> record =
+      purpose.order > 0 || model.is_dense ? new_record(call.count) : nullptr;
   std::vector<Report> reports(call.count);
   integrate(call, effects ? &*effects : nullptr,
             {{outputs[0].mutable_data<double>()}, {outputs[1].mutable_data<double>()}},
@@ -82,6 +82,19 @@ Tensors evaluate_solve(const Model& model, const Purpose& purpose, const Tensors
   return outputs;
 }
 
+Tensors evaluate_dense(const Model& model, const Tensors& inputs, const TensorTypes& types) {
+  Call call(model, inputs, model.sources(), 0);
+  call.prepare(underived(model));
+  Tensors outputs;
+  for (const TensorType& type : types) {
+    outputs.push_back(Tensor::zeros(type.dtype, type.dims));
+  }
+  const std::optional<RecordedPaths> kept = kept_paths(call, inputs.back());
+  const bool is_done =
+      kept && interpolate_paths(call, kept->paths, outputs[0].mutable_data<double>());
+  return is_done ? outputs : evaluate_solve(model, {0, Flags(model.sources())}, inputs, types);
+}
+
 Tensors evaluate_tangents(const Model& model, const Purpose& purpose, const Derivative& derivative,
                           const Tensors& inputs, const TensorTypes& types) {
   Call call(model, inputs, derivative.terms.size(), purpose.order);
@@ -93,7 +106,7 @@ Tensors evaluate_tangents(const Model& model, const Purpose& purpose, const Deri
     outputs.push_back(Tensor::zeros(DType::float64, types[1].dims));
     results.end_times.push_back(outputs.back().mutable_data<double>());
   }
-  sweep_forward(call, RecordedPaths(call, purpose, inputs, inputs.back()).paths, results);
+  sweep_forward(call, paths_of(call, purpose, inputs, inputs.back()).paths, results);
   return outputs;
 }
 
@@ -115,7 +128,7 @@ Tensors evaluate_adjoint(const Model& model, const Purpose& purpose, const Deriv
     }
     exchange.terms_bar.push_back(wanted ? outputs.back() : Tensor());
   }
-  sweep_back(call, RecordedPaths(call, purpose, inputs, inputs[token]).paths, exchange);
+  sweep_back(call, paths_of(call, purpose, inputs, inputs[token]).paths, exchange);
   return outputs;
 }
 

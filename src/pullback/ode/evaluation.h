@@ -16,6 +16,10 @@ struct Purpose {
 Tensors evaluate_solve(const Model& model, const Purpose& purpose, const Tensors& inputs,
                        const TensorTypes& types);
 
+// The same, with the token of a solve over the same span as a last input. It gives only ys, and of
+// those not the last. It solves nothing if the token has kept its path.
+Tensors evaluate_dense(const Model& model, const Tensors& inputs, const TensorTypes& types);
+
 // The inputs are the settings, the terms and the token. The outputs are ys and the end time of each
 // block.
 Tensors evaluate_tangents(const Model& model, const Purpose& purpose, const Derivative& derivative,

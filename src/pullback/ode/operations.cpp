@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/analysis/sparsity.h"
 #include "pullback/ode/describe.h"
 #include "pullback/ode/driver/member_progress.h"
 #include "pullback/ode/evaluation.h"
@@ -72,7 +73,7 @@ ArrayTypes block_types(const Arrays& inputs) {
 }
 
 // The axes of the members come first in every input, so batching is applying it again.
-class Operation : public TrailingOp, public Approximate {
+class Operation : public TrailingOp, public Approximate, public KeepsMembersApart {
  public:
   Operation(std::shared_ptr<const Model> model, Purpose purpose, Derivative derivative)
       : model_(std::move(model)),
@@ -81,6 +82,10 @@ class Operation : public TrailingOp, public Approximate {
 
   std::string attributes() const override { return text("order=", derivative_.order); }
   OpTraits traits() const override { return {.fallible = true, .long_running = true}; }
+
+  int member_axes(const std::vector<Dims>& inputs) const override {
+    return static_cast<int>(inputs[is_active].size());
+  }
 
   double relative_accuracy(const Tensors& inputs) const override {
     const Tensor& given = inputs[controls];
@@ -149,7 +154,8 @@ class Solve final : public Named<"ode_solve", Operation>, public Described {
   }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
-    return evaluate_solve(*model_, purpose_, inputs, types);
+    return inputs.size() > token_place() ? evaluate_dense(*model_, inputs, types)
+                                         : evaluate_solve(*model_, purpose_, inputs, types);
   }
 
   Arrays for_derivative(const Arrays& inputs, const Flags& active) const override {
@@ -160,7 +166,8 @@ class Solve final : public Named<"ode_solve", Operation>, public Described {
     if (purpose.sources == purpose_.sources) {
       return {};
     }
-    return apply_op(std::make_shared<Solve>(model_, std::move(purpose)), inputs);
+    return apply_op(std::make_shared<Solve>(model_, std::move(purpose)),
+                    part(inputs, 0, token_place()));
   }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
@@ -390,7 +397,7 @@ Arrays Application::gradient_by_tangents(const Arrays& cotangents, const Flags& 
 
 Arrays apply_solve(const std::shared_ptr<const Model>& model, Arrays inputs) {
   const Purpose plain{0, Flags(model->sources())};
-  return part(apply_op(std::make_shared<Solve>(model, plain), std::move(inputs)), 0, 3);
+  return apply_op(std::make_shared<Solve>(model, plain), std::move(inputs));
 }
 
 }  // namespace pullback::detail::integration

@@ -1,7 +1,13 @@
 // Initial value problems, differentiated as a whole.
 #pragma once
 
+#include <memory>
+
 #include "pullback/ode/options.h"
+
+namespace pullback::detail::integration {
+struct Model;
+}
 
 namespace pullback::ode {
 
@@ -13,7 +19,20 @@ struct Stats {
   Array switches;
 };
 
+// What a dense solution keeps: the traced functions, and the inputs and the steps of their solve.
+struct DenseOutput {
+  std::shared_ptr<const detail::integration::Model> model;
+  Arrays arrays;
+};
+
+// The state at the times `t`, in arrays like `y` with the axes of `t` first. If all have come out
+// of a `vmap`, the members' axes come before those. Raises ValueError for a time outside the span.
+Arrays interpolate(const DenseOutput& dense, const Arrays& y, const Array& t);
+
 struct Solution {
+  // With `Options::dense`: the state at any times in the span, differentiable in them too.
+  Arrays operator()(const Array& t) const { return interpolate(dense, y_end, t); }
+
   Arrays ys;  // For each array of the state, its values at ts, time first.
   Arrays aux;
   Array ts;
@@ -23,6 +42,7 @@ struct Solution {
   Array ok;      // bool
   Array status;  // A `Status`, as int64.
   Stats stats;
+  DenseOutput dense;
 };
 
 // Solves y' = f(t, y, args) from y0, and saves y at `ts`, which run up or down and may repeat.

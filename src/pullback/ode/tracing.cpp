@@ -17,20 +17,27 @@ namespace {
 
 class Tracer {
  public:
-  // Of (t, y, index), in the state's dtype and layout.
-  using Function = FunctionRef<Arrays(const Array&, const Arrays&, const Array&)>;
+  struct Arguments {
+    // In the user's dtype and layout.
+    Array t;
+    Arrays y;
+    Array index;
+    Array flat;  // The solver's state.
+  };
+  using Function = FunctionRef<Arrays(const Arguments&)>;
 
-  Tracer(const StateLayout& layout, Model& model) : layout_(layout), model_(model) {}
+  Tracer(const StateLayout& layout, const MassForm& mass, Model& model)
+      : layout_(layout), mass_(mass), model_(model) {}
 
   Traced trace(Function f, bool takes_index) {
-    ArrayTypes types{{}, {.shape = {layout_.size}}};
+    ArrayTypes types{{}, {.shape = {mass_.size()}}};
     if (takes_index) {
       types.push_back({DType::int64, {}});
     }
     const auto flat = [&](const Arrays& inputs) {
       // A weak time keeps its digits until it meets float32, as a Python number does.
-      return f(inputs[0].with_weak(layout_.dtype == DType::float32), layout_.unflatten(inputs[1]),
-               inputs.back());
+      return f({inputs[0].with_weak(layout_.dtype == DType::float32),
+                layout_.unflatten(mass_.users_part(inputs[1])), inputs.back(), inputs[1]});
     };
     Staged staged = with_lookups_outside(stage("ode.solve", types, flat, Keep::fallible), types);
     Traced traced{std::move(staged.graph)};
@@ -55,6 +62,7 @@ class Tracer {
 
  private:
   const StateLayout& layout_;
+  const MassForm& mass_;
   Model& model_;
   EqualValues equals_;
   std::unordered_map<const Output*, int> places_;  // Among the parameters.
@@ -73,7 +81,7 @@ Array as_condition(const Array& value) {
 }
 
 TracedEvent trace_event(Tracer& tracer, const ode::Event& event, const StateLayout& layout,
-                        const Arrays& args) {
+                        const MassForm& mass, const Arrays& args) {
   const bool scheduled = event.times.defined();
   if (scheduled ? !event.timed_action || event.condition : !event.condition) {
     throw ValueError("ode.solve: an event needs either a condition, or times and an action.");
@@ -85,8 +93,8 @@ TracedEvent trace_event(Tracer& tracer, const ode::Event& event, const StateLayo
   TracedEvent traced{.direction = event.direction, .line = current_line()};
   if (!scheduled) {
     traced.condition = tracer.trace(
-        [&](const Array& t, const Arrays& y, const Array&) {
-          return Arrays{as_condition(event.condition(t, y, args))};
+        [&](const Tracer::Arguments& at) {
+          return Arrays{as_condition(event.condition(at.t, at.y, args))};
         },
         false);
     for (const Instruction& instruction : traced.condition->graph.instructions) {
@@ -96,10 +104,10 @@ TracedEvent trace_event(Tracer& tracer, const ode::Event& event, const StateLayo
   }
   if (scheduled || event.action) {
     traced.action = tracer.trace(
-        [&](const Array& t, const Arrays& y, const Array& index) {
-          return Arrays{layout.flatten(
-              scheduled ? event.timed_action(t, y, args, index) : event.action(t, y, args),
-              "what an event's action returns")};
+        [&](const Tracer::Arguments& at) {
+          const Arrays y = scheduled ? event.timed_action(at.t, at.y, args, at.index)
+                                     : event.action(at.t, at.y, args);
+          return Arrays{mass.changed(at.flat, layout.flatten(y, "what an event's action returns"))};
         },
         true);
   }
@@ -158,26 +166,29 @@ Array as_times(const Array& times, std::string_view what) {
   return ravel(astype(times, DType::float64));
 }
 
-TracedSolve trace(const ode::Field& f, const StateLayout& layout, const Arrays& args,
-                  const ode::Options& options) {
+TracedSolve trace(const ode::Field& f, const StateLayout& layout, const MassForm& mass,
+                  const Arrays& args, const ode::Options& options) {
   const auto model = std::make_shared<Model>();
   model->dtype = layout.dtype;
-  model->method = options.method;
+  model->algebraic = mass.algebraic;
+  model->is_augmented = mass.is_augmented();
+  model->method = model->has_constraints() ? ode::Method::rodas5p : options.method;
   model->adjoint = options.adjoint;
   model->has_atol = !options.atol.empty();
   model->has_t0 = options.t0.defined();
   model->switches = options.switches;
-  model->raises = options.on_failure == ode::OnFailure::raise;
+  model->is_dense = options.dense;
   model->max_steps = options.max_steps;
   model->line = current_line();
 
   TracedSolve solve{model};
-  Tracer tracer(layout, *model);
-  const auto slope_and_aux = [&](const Array& t, const Arrays& y, const Array&) {
-    const Arrays results = f(t, y, args);
+  Tracer tracer(layout, mass, *model);
+  const auto slope_and_aux = [&](const Tracer::Arguments& at) {
+    const Arrays& y = at.y;
+    const Arrays results = f(at.t, y, args);
     const auto aux = options.has_aux && results.size() > y.size() ? results.begin() + std::ssize(y)
                                                                   : results.end();
-    Arrays outputs{layout.flatten({results.begin(), aux}, "what f returns")};
+    Arrays outputs{mass.slope(at.flat, layout.flatten({results.begin(), aux}, "what f returns"))};
     outputs.insert(outputs.end(), aux, results.end());
     return outputs;
   };
@@ -188,7 +199,7 @@ TracedSolve trace(const ode::Field& f, const StateLayout& layout, const Arrays& 
                  model->slope.parameters};
   }
   for (const ode::Event& event : options.events) {
-    model->events.push_back(trace_event(tracer, event, layout, args));
+    model->events.push_back(trace_event(tracer, event, layout, mass, args));
     if (event.times.defined()) {
       model->events.back().times = model->first_parameter++;
       solve.schedules.push_back(as_times(event.times, "an event's `times`"));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "pullback/ode/mass.h"
 #include "pullback/ode/model/model.h"
 
 namespace pullback::detail::integration {
@@ -26,14 +27,14 @@ class StateLayout {
 };
 
 struct TracedSolve {
-  std::shared_ptr<const Model> model;
+  std::shared_ptr<Model> model;
   Arrays schedules;   // The times of the scheduled events.
   Arrays parameters;  // What the functions captured.
   std::optional<Traced> aux;
 };
 
-TracedSolve trace(const ode::Field& f, const StateLayout& layout, const Arrays& args,
-                  const ode::Options& options);
+TracedSolve trace(const ode::Field& f, const StateLayout& layout, const MassForm& mass,
+                  const Arrays& args, const ode::Options& options);
 
 // A float64 vector from a vector of real numbers, or from one number. Raises, naming `what`.
 Array as_times(const Array& times, std::string_view what);

@@ -28,9 +28,10 @@ void define_solves(nb::module_& module) {
     const auto [factor, ok] = linalg::cholesky_ex(a, upper);
     return ArrayList{{factor, ok}};
   });
-  module.def("linalg_mvn_logpdf", [](const ArrayLike& x, const ArrayLike& mean, Matrices cov) {
-    return linalg::mvn_logpdf(x, mean, cov);
-  });
+  module.def("linalg_mvn_logpdf",
+             [](const ArrayLike& x, const ArrayLike& mean, Matrices cov, bool raises) {
+               return linalg::mvn_logpdf(x, mean, cov, raises);
+             });
   module.def("linalg_solve_triangular",
              [](Matrices a, Matrices b, bool lower, bool trans, bool unit_diagonal) {
                return linalg::solve_triangular(a, b, {lower, trans, unit_diagonal});

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "pullback/ode/solve.h"
+#include "pullback/ode/steady_state.h"
 #include "pullback/python/bindings.h"
 
 namespace pullback::python {
@@ -29,13 +30,14 @@ ode::Field to_field(nb::handle callable) {
 
 Array to_setting(nb::handle given) { return given.is_none() ? Array() : to_array(given); }
 
-// From (condition, action, direction, times).
+// From (condition, action, direction, times, outputs before).
 ode::Event to_event(nb::handle parts) {
   if (!parts[3].is_none()) {
     return ode::Event::at(
         to_array(parts[3]),
         [f = to_function(parts[1])](const Array& t, const Arrays& y, const Arrays& /*args*/,
-                                    const Array& index) { return call(f, t, y, index); });
+                                    const Array& index) { return call(f, t, y, index); },
+        to_setting(parts[4]));
   }
   return {
       .condition = [f = to_function(parts[0])](const Array& t, const Arrays& y,
@@ -45,12 +47,28 @@ ode::Event to_event(nb::handle parts) {
   };
 }
 
+std::vector<ode::Event> to_events(nb::handle given) {
+  std::vector<ode::Event> events;
+  for (const nb::handle event : given) {
+    events.push_back(to_event(event));
+  }
+  return events;
+}
+
+ode::Mass to_mass(nb::handle given) {
+  if (nb::isinstance<sparse::Matrix>(given)) {
+    return nb::cast<sparse::Matrix>(given);
+  }
+  return given.is_none() ? ode::Mass() : to_array(given);
+}
+
 ode::Options to_options(const nb::kwargs& given) {
-  ode::Options options{
+  return {
       .t0 = to_setting(given["t0"]),
       .method = static_cast<ode::Method>(nb::cast<int>(given["method"])),
       .rtol = to_setting(given["rtol"]),
       .atol = to_arrays(given["atol"]),
+      .events = to_events(given["events"]),
       .stops = to_setting(given["stops"]),
       .adjoint = static_cast<ode::Adjoint>(nb::cast<int>(given["adjoint"])),
       .switches = nb::cast<bool>(given["switches"]),
@@ -59,29 +77,50 @@ ode::Options to_options(const nb::kwargs& given) {
       .max_step = to_setting(given["max_step"]),
       .max_steps = nb::cast<std::int64_t>(given["max_steps"]),
       .on_failure = static_cast<ode::OnFailure>(nb::cast<int>(given["on_failure"])),
+      .mass = to_mass(given["mass"]),
+      .dense = nb::cast<bool>(given["dense"]),
   };
-  for (const nb::handle event : given["events"]) {
-    options.events.push_back(to_event(event));
-  }
-  return options;
 }
 
-// ys, aux, y_end, and the rest of the solution.
-std::tuple<ArrayList, ArrayList, ArrayList, ArrayList> solve(const nb::callable& f,
-                                                             const ArrayList& y0,
-                                                             const ArrayLike& ts,
-                                                             const nb::kwargs& options) {
+// The traced functions of a dense solution.
+struct SharedModel {
+  decltype(ode::DenseOutput::model) model;
+};
+
+// ys, aux, y_end, the rest of the solution, and the two parts of its dense output.
+std::tuple<ArrayList, ArrayList, ArrayList, ArrayList, SharedModel, ArrayList> solve(
+    const nb::callable& f, const ArrayList& y0, const ArrayLike& ts, const nb::kwargs& options) {
   ode::Solution solution = ode::solve(to_field(f), y0, ts, {}, to_options(options));
   const ode::Stats& stats = solution.stats;
   return {{std::move(solution.ys)},
           {std::move(solution.aux)},
           {std::move(solution.y_end)},
           {{solution.ts, solution.t_end, solution.event, solution.ok, solution.status, stats.steps,
-            stats.rejected, stats.evaluations, stats.switches}}};
+            stats.rejected, stats.evaluations, stats.switches}},
+          {solution.dense.model},
+          {std::move(solution.dense.arrays)}};
+}
+
+ArrayList steady_state(const nb::callable& f, const ArrayList& y0, const nb::kwargs& given) {
+  return {ode::steady_state(to_field(f), y0, {},
+                            {.period = to_setting(given["period"]),
+                             .t0 = to_setting(given["t0"]),
+                             .events = to_events(given["events"]),
+                             .rtol = to_setting(given["rtol"]),
+                             .atol = to_arrays(given["atol"]),
+                             .mass = to_mass(given["mass"]),
+                             .max_steps = nb::cast<std::int64_t>(given["max_steps"]),
+                             .raises = nb::cast<bool>(given["raises"])})};
 }
 
 const Bindings bindings([](nb::module_& module) {
+  nb::class_<SharedModel>(module, "OdeModel")
+      .def("interpolate", [](const SharedModel& self, const ArrayList& arrays, const ArrayList& y,
+                             const ArrayLike& t) {
+        return ArrayList{ode::interpolate({self.model, arrays}, y, t)};
+      });
   module.def("ode_solve", solve, "f"_a, "y0"_a, "ts"_a, "options"_a);
+  module.def("ode_steady_state", steady_state, "f"_a, "y0"_a, "options"_a);
 });
 
 }  // namespace

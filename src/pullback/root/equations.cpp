@@ -4,11 +4,18 @@
 
 #include "pullback/graph/graph_op.h"
 #include "pullback/linalg/lu.h"
+#include "pullback/ops/shape/create.h"
+#include "pullback/sparse/factor_ops.h"
 #include "pullback/transforms/jacobian.h"
 #include "pullback/transforms/tape.h"
 
 namespace pullback::detail::newton {
 namespace {
+
+// Up to here the dense search, which bounds the error of each unknown, costs no more.
+constexpr std::int64_t most_dense_unknowns = 48;
+// A pattern is used if it fills no more than this part of the matrix.
+constexpr double fullest_pattern = 0.5;
 
 Arrays evaluate(const Graph& graph, const Array& x, Arrays parameters) {
   parameters.insert(parameters.begin(), x);
@@ -47,6 +54,39 @@ Array inverse_jacobian(const Graph& graph, const Call& call) {
   return where(isfinite(unit) & (unit != 0), unit * (1 / (unit * jacobian)), unit);
 }
 
+std::shared_ptr<const SparseJacobian> sparse_jacobian_of(const Graph& graph) {
+  const Extent size = graph.types[graph.inputs[0]].shape[0];
+  if (!size.is_fixed() || size.fixed <= most_dense_unknowns) {
+    return nullptr;
+  }
+  const sparse::detail::Sparsity sparsity = sparse::detail::find_sparsity(graph, 0);
+  if (sparsity.pattern == nullptr) {
+    throw ValueError(
+        "root: the Jacobian of these ", size.fixed, " equations has more than 2^27 ",
+        "entries. A value that depends on every unknown and reaches every equation ",
+        "fills it. Make such a value, as a mean is, an unknown with its own equation.");
+  }
+  const auto whole = static_cast<double>(size.fixed * size.fixed);
+  return static_cast<double>(sparsity.pattern->size()) > fullest_pattern * whole
+             ? nullptr
+             : std::make_shared<SparseJacobian>(
+                   SparseJacobian{sparsity.pattern, sparse::detail::Colouring(sparsity)});
+}
+
+// -J^-1 b or -J^-T b, at the root.
+Array response(const Graph& graph, const SparseJacobian* jacobian, const Call& call, const Array& b,
+               bool transposed) {
+  if (jacobian == nullptr) {
+    const Array inverse = inverse_jacobian(graph, call);
+    return -times(transposed ? matrix_transpose(inverse) : inverse, b);
+  }
+  const Array& x = call.results[0];
+  const sparse::Matrix matrix(jacobian->pattern,
+                              jacobian->colouring.values(tape_in_unknowns(graph, x, call.args), x));
+  return -solve_with(sparse::detail::factor(matrix, sparse::detail::Factoring::lu).factored, b,
+                     transposed);
+}
+
 ValueIds all_values(const Graph& graph) {
   ValueIds ids = graph.inputs;
   for (const Constant& constant : graph.constants) {
@@ -63,7 +103,8 @@ ValueIds all_values(const Graph& graph) {
 Equations::Equations(Graph graph)
     : graph_(std::make_shared<const Graph>(std::move(graph))),
       expanded_(std::make_shared<const Graph>(expand_graphs(*graph_))),
-      rounding_(*expanded_) {}
+      rounding_(*expanded_),
+      sparse_(sparse_jacobian_of(*graph_)) {}
 
 Assessment Equations::assess(const Array& x, const Arrays& parameters) const {
   // Its outputs are the residuals, the sources of rounding, and then every value.
@@ -84,15 +125,32 @@ Assessment Equations::assess(const Array& x, const Arrays& parameters) const {
   return {tape.outputs()[0], slopes[0], inverse, rounding_.at(x, slopes[0], inverse, record)};
 }
 
+Arrays Equations::assess_sparsely(const Array& x, const Arrays& parameters) const {
+  const Tape tape = tape_in_unknowns(*graph_, x, parameters);
+  const Array& residuals = tape.outputs()[0];
+  Array errors = zeros_like(residuals);
+  if (rounding_.can_sweep()) {
+    Graph exposed = *expanded_;
+    exposed.outputs = all_values(exposed);
+    const Arrays results = evaluate(exposed, x, parameters);
+    Arrays values(exposed.types.size());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      values[exposed.outputs[i]] = results[i];
+    }
+    errors = rounding_.of_residuals(values);
+  }
+  return {residuals, sparse_->colouring.values(tape, x), errors};
+}
+
 // Differentiating f(x, p) = 0 gives f_x x_dot = -f_p p_dot. Both rules are evaluated at the root,
 // which has them as its derivative, so they hold to any order.
 Rule Equations::implicit_rule() const {
-  const auto push = [graph = graph_](const Call& call, const Arrays& tangents) {
+  const auto push = [graph = graph_, sparse = sparse_](const Call& call, const Arrays& tangents) {
     const Array change = tape_in_parameters(*graph, call).push_forward(tangents)[0];
-    return Arrays{change.defined() ? -times(inverse_jacobian(*graph, call), change) : Array()};
+    return Arrays{change.defined() ? response(*graph, sparse.get(), call, change, false) : Array()};
   };
-  const auto pull = [graph = graph_](const Call& call, const Arrays& cotangents) {
-    const Array weights = -times(matrix_transpose(inverse_jacobian(*graph, call)), cotangents[0]);
+  const auto pull = [graph = graph_, sparse = sparse_](const Call& call, const Arrays& cotangents) {
+    const Array weights = response(*graph, sparse.get(), call, cotangents[0], true);
     const Cotangents pulled = tape_in_parameters(*graph, call).pull_back({weights});
     Arrays results(pulled.size());
     for (std::size_t i = 0; i < pulled.size(); ++i) {

@@ -4,6 +4,7 @@
 #include "pullback/control/custom/custom_rule.h"
 #include "pullback/graph/stage.h"
 #include "pullback/root/rounding.h"
+#include "pullback/sparse/colouring.h"
 
 namespace pullback::detail::newton {
 
@@ -15,12 +16,24 @@ struct Assessment {
   Uncertainty uncertainty;
 };
 
+struct SparseJacobian {
+  sparse::PatternPtr pattern;
+  sparse::detail::Colouring colouring;
+};
+
 class Equations {
  public:
   // From the unknowns and then the parameters, to as many residuals.
   explicit Equations(Graph graph);
 
   [[nodiscard]] Assessment assess(const Array& x, const Arrays& parameters) const;
+
+  // That of the Jacobian, if it is large and sparse enough to be worth using. Otherwise null.
+  [[nodiscard]] sparse::PatternPtr pattern() const {
+    return sparse_ != nullptr ? sparse_->pattern : nullptr;
+  }
+  // With a pattern: the residuals, the Jacobian's entries, and a bound on each residual's error.
+  [[nodiscard]] Arrays assess_sparsely(const Array& x, const Arrays& parameters) const;
 
   // The derivative of a root in the parameters.
   [[nodiscard]] Rule implicit_rule() const;
@@ -32,6 +45,7 @@ class Equations {
   // For the search, with branches and short loops written out so that their rounding shows.
   GraphPtr expanded_;
   RoundingModel rounding_;
+  std::shared_ptr<const SparseJacobian> sparse_;
 };
 
 // It is not finite if the matrix is singular.

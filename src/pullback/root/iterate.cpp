@@ -25,21 +25,6 @@ constexpr std::int64_t nested_step_budget = 40'000;
 // Nothing can interrupt a loop inside a kernel, so one that may be longer stays outside.
 constexpr std::int64_t most_nested_iterations = 10'000;
 
-// The part of `x` that belongs to a member, counted in row-major order over the first `axes`.
-Tensor member_of(const Tensor& x, int axes, std::int64_t member) {
-  std::int64_t offset = 0;
-  for (int axis = axes - 1; axis >= 0; member /= x.dim(axis--)) {
-    offset += member % x.dim(axis) * x.stride(axis);
-  }
-  return x.view({x.dims().begin() + axes, x.dims().end()},
-                {x.strides().begin() + axes, x.strides().end()}, offset);
-}
-
-bool is_caused_by_numbers(ErrorKind kind) {
-  return kind == ErrorKind::index || kind == ErrorKind::linalg || kind == ErrorKind::root ||
-         kind == ErrorKind::solve || kind == ErrorKind::value;
-}
-
 // Inputs: the state, and what the step captures. All have the axes of the members first.
 class Iterate final : public Named<"iterate", FlatOp> {
  public:
@@ -131,6 +116,20 @@ bool is_written_into_code(const Constant& constant) {
 }
 
 }  // namespace
+
+Tensor member_of(const Tensor& x, int axes, std::int64_t member) {
+  std::int64_t offset = 0;
+  for (int axis = axes - 1; axis >= 0; member /= x.dim(axis--)) {
+    offset += member % x.dim(axis) * x.stride(axis);
+  }
+  return x.view({x.dims().begin() + axes, x.dims().end()},
+                {x.strides().begin() + axes, x.strides().end()}, offset);
+}
+
+bool is_caused_by_numbers(ErrorKind kind) {
+  return kind == ErrorKind::index || kind == ErrorKind::linalg || kind == ErrorKind::root ||
+         kind == ErrorKind::solve || kind == ErrorKind::value;
+}
 
 Arrays iterate(ArraysFunction step, const Arrays& state, std::int64_t max_steps) {
   const Staged staged = stage("root", types_of(state), step);

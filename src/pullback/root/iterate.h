@@ -17,6 +17,12 @@ inline constexpr double retreat_factor = 0.125;
 // The status if such a step was the last.
 inline constexpr std::int64_t out_of_steps = 2;
 
+// The part of `x` that belongs to a member, counted in row-major order over the first `axes`.
+Tensor member_of(const Tensor& x, int axes, std::int64_t member);
+
+// Whether a step may retreat from such an error.
+bool is_caused_by_numbers(ErrorKind kind);
+
 // Applies `step` to `state` while its status is 0. That must end within `max_steps`, and nothing
 // may be differentiated. `step` is traced once, and must keep the types.
 //

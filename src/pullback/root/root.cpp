@@ -6,6 +6,7 @@
 
 #include "pullback/graph/debug_nans.h"
 #include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/failed.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 #include "pullback/root/search.h"
@@ -103,10 +104,19 @@ void raise_unless_found(const Outcome& outcome, bool is_scalar) {
     require(outcome.status != +status, ErrorKind::root, text("root: ", message), values);
   };
   check(not_finite, "f or its Jacobian is NaN or infinite at `x0`, or f is NaN in the bracket.");
+  if (outcome.culprit.defined()) {
+    require(
+        (outcome.status != +singular) | (outcome.culprit < 0), ErrorKind::root,
+        "root: the Jacobian is singular to the accuracy of f, and does not determine unknown {}. "
+        "If the model has a conserved quantity, use `ode.steady_state`, or replace one equation "
+        "by one that fixes it. If only `x0` is to blame, start elsewhere.",
+        {outcome.culprit});
+  }
   check(singular,
         "the Jacobian is singular to the accuracy of f, so a root would not be isolated and would "
-        "have no derivative. If the model has a conserved quantity, replace one equation by one "
-        "that fixes it. If f hides a weak dependence in a solve, lower the solve's `rtol`. If only "
+        "have no derivative. If the model has a conserved quantity, use `ode.steady_state`, or "
+        "replace one equation by one that fixes it. If f hides a weak dependence in a solve, lower "
+        "the solve's `rtol`. If only "
         "`x0` is to blame, start elsewhere.");
   check(lost,
         "the search did not converge in {} steps. Start nearer the root, raise `max_steps`, or "
@@ -146,7 +156,16 @@ Arrays root(const Function& f, const Arrays& x0, const RootOptions& options) {
       .lower = options.bracket ? unknowns.bound(options.bracket->lower) : Array(),
       .upper = options.bracket ? unknowns.bound(options.bracket->upper) : Array()};
   const bool bisects = options.bracket && start.shape(0) == 1;
-  const newton::Outcome outcome = bisects ? bracketed_newton(problem) : damped_newton(problem);
+  const newton::Outcome outcome = bisects                          ? bracketed_newton(problem)
+                                  : equations.pattern() != nullptr ? sparse_newton(problem)
+                                                                   : damped_newton(problem);
+  if (!options.raises) {
+    // The rule evaluates f, which has been seen not to raise at the start.
+    const Array is_found = outcome.status == +newton::found;
+    const Array x =
+        attach_rule(equations.implicit_rule(), parameters, {where(is_found, outcome.x, start)})[0];
+    return unknowns.split(detail::nan_unless(is_found, x));
+  }
   newton::raise_unless_found(outcome, bisects);
 
   // Where the check cannot raise, in a right-hand side, NaN rejects the step.

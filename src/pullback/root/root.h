@@ -24,6 +24,8 @@ struct RootOptions {
   std::optional<double> atol = {};
   // Each is one evaluation of f and its Jacobian.
   std::int64_t max_steps = 100;
+  // Without it, a search that fails gives NaN. Masked by `where`, that adds nothing to a gradient.
+  bool raises = true;
 };
 
 // Arrays like `x0` at which all the results of `f` are zero, by damped Newton. `f` is traced, and

@@ -186,4 +186,32 @@ Uncertainty RoundingModel::at(const Array& x, const Array& jacobian, const Array
           .slope_error = inner[3]};
 }
 
+Array RoundingModel::of_residuals(const Arrays& values) const {
+  Arrays errors(values.size());
+  auto source = sources_.begin();
+  for (const Instruction& instruction : graph_.instructions) {
+    const Op& op = *instruction.op;
+    Arrays inputs = values_of(instruction.inputs, values);
+    const Arrays outputs = values_of(instruction.outputs, values);
+    for (Array& input : inputs) {
+      input = op.algebra().contracts() ? abs(input) : input;
+    }
+    for (std::size_t i = 0; i < inputs.size() && is_transparent(op); ++i) {
+      Arrays tangents(inputs.size());
+      tangents[i] = errors[instruction.inputs[i]];
+      const Arrays moves = tangents[i].defined() ? op.jvp({inputs, outputs}, tangents) : Arrays();
+      for (std::size_t k = 0; k < moves.size(); ++k) {
+        Array& error = errors[instruction.outputs[k]];
+        error = moves[k].defined() ? add_tangents(error, abs(moves[k])) : error;
+      }
+    }
+    for (; source != sources_.end() && source->made_by == &instruction; ++source) {
+      const Array size = abs(size_of_terms(instruction, source->id, values));
+      errors[source->id] =
+          add_tangents(errors[source->id], (source->rounding + source->truncation) * size);
+    }
+  }
+  return finite_part(or_zeros(errors[graph_.outputs[0]], values[graph_.outputs[0]]));
+}
+
 }  // namespace pullback::detail::newton

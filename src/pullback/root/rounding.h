@@ -46,6 +46,10 @@ class RoundingModel {
   [[nodiscard]] Uncertainty at(const Array& x, const Array& jacobian, const Array& inverse,
                                const Record& record) const;
 
+  // A bound on the error of each residual, from one forward sweep over the `values`. It is wider
+  // than that of `at` where terms cancel.
+  [[nodiscard]] Array of_residuals(const Arrays& values) const;
+
  private:
   struct Source {
     ValueId id = 0;

@@ -17,6 +17,7 @@ Tolerances::Tolerances(const RootOptions& options, double epsilon, const Roundin
       atol_(options.atol.value_or(0)),
       has_rtol_(options.rtol.has_value()),
       accuracy_(std::max(std::pow(epsilon, 0.75), rounding.truncation_error())),
+      least_error_(std::max(epsilon, rounding.truncation_error() / 4)),
       hidden_error_(std::pow(epsilon, 0.75)),
       is_opaque_(rounding.is_opaque()) {
   if (is_opaque_ && !has_rtol_) {

@@ -5,6 +5,7 @@
 
 #include "pullback/root/equations.h"
 #include "pullback/root/root.h"
+#include "pullback/root/sparse_newton.h"
 
 namespace pullback::detail::newton {
 
@@ -34,6 +35,10 @@ class Tolerances {
   // Whether the Jacobian cannot be told from a singular one.
   [[nodiscard]] Array is_singular(const Assessment& point) const;
 
+  [[nodiscard]] SparseSettings for_sparse_search() const {
+    return {max_steps, epsilon, least_error_, hidden_error_, rtol_, atol_};
+  }
+
   std::int64_t max_steps;
   double epsilon;
   bool is_given;  // Whether the user gave `rtol` or `atol`.
@@ -44,7 +49,8 @@ class Tolerances {
   bool has_rtol_;
   // The relative error to expect of the Jacobian's entries.
   double accuracy_;
-  // That which f's terms may have without its showing in the formula.
+  // That which f's terms are known to have, and may have without its showing in the formula.
+  double least_error_;
   double hidden_error_;
   bool is_opaque_;
 };

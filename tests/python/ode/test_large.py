@@ -50,9 +50,16 @@ def test_a_stiff_system_with_a_wider_band_or_none(reach):
     close(pb.value_and_grad(first)(1.0), [y[0], 0.1 * (a @ y)[0]])
 
 
-def test_a_stiff_system_too_large_to_factor_is_refused():
-    with pytest.raises(ValueError, match="too large for rodas5p"):
-        end(lambda t, y, _: y[::-1] - y, np.arange(3e4), 1.0, method="rodas5p")
+def test_a_stiff_system_whose_states_are_coupled_from_end_to_end():
+    """Each state and its mirror image relax to their mean at the rate 2 k."""
+    y0 = np.arange(3e4)
+    first = lambda k: end(lambda t, y, k: k * (y[::-1] - y), y0, 1.0, k, method="rodas5p")[0]
+    close(pb.value_and_grad(first)(1.0), y0[-1] * np.array([-np.expm1(-2) / 2, np.exp(-2)]))
+
+
+def test_a_stiff_system_whose_jacobian_is_too_full_is_refused():
+    with pytest.raises(ValueError, match="entries"):
+        end(lambda t, y, _: pb.mean(y) - y, np.arange(3e4), 1.0, method="rodas5p")
 
 
 @pytest.mark.parametrize("size", [2, 40])

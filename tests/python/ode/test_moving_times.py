@@ -54,17 +54,19 @@ def test_the_curvature_at_the_end_when_the_start_is_differentiated_too(rate, met
     assert float(pb.hessian(at)(1.0)) == pytest.approx(exact, rel=1e-4)
 
 
+@pytest.mark.parametrize("method", ["dopri5", "auto"])
 @pytest.mark.parametrize("rate", [1e3, 5e4])
-def test_an_explicit_method_has_the_slope_of_a_short_lived_metabolite(rate):
+def test_the_slope_of_a_short_lived_metabolite(rate, method):
     f = lambda t, y, _: [-0.2 * y[0], 0.2 * y[0] - rate * y[1]]
-    at = lambda t: solve(f, [1.0, 0.0], [0.0, t]).y_end[1]
+    at = lambda t: solve(f, [1.0, 0.0], [0.0, t], method=method).y_end[1]
     assert float(pb.grad(at)(3.0)) == pytest.approx(-0.04 / (rate - 0.2) * np.exp(-0.6), rel=2e-4)
 
 
+@pytest.mark.parametrize("method", ["dopri5", "auto"])
 @pytest.mark.parametrize("rate", [1e3, 5e4])
-def test_an_explicit_method_has_the_slope_in_the_time_of_a_hold(rate):
+def test_the_slope_in_the_time_of_a_hold(rate, method):
     def held(time):
         f = lambda t, y, _: pb.where(t < time, -rate * (y - pb.cos(t)) - pb.sin(t), 0.0)
-        return solve(f, 1.0, [0.0, 2.0]).y_end
+        return solve(f, 1.0, [0.0, 2.0], method=method).y_end
 
     assert float(pb.grad(held)(1.0)) == pytest.approx(-np.sin(1), rel=2e-4)

@@ -106,11 +106,11 @@ void CheckpointReplay::solve_backward(const Index* ends, Mask lanes) {
     walk_.begin_step(lane, node);
     stepping |= only(lane);
   }
-  if (stepping != 0) {
-    stepper_.attempt(stepping);
+  if (stepping != 0) {  // A backsolve keeps to one method.
+    stepper_.scheme().attempt(stepping);
   }
   for (const int lane : lanes_of(stepping)) {
-    stepper_.set_state(lane, stepper_.proposal());
+    stepper_.set_state(lane, stepper_.scheme().proposal());
   }
 }
 

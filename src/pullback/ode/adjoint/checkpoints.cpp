@@ -16,7 +16,7 @@ constexpr Index shortest_stride = 32;
 
 Checkpoints::Terms Checkpoints::terms_for(const Group& group, Index rows, const Stepper& stepper) {
   const Index members = group.call.count;
-  return {rows, stepper.frame_vectors(), stepper.repeats_cheaply() ? 0 : budget / members,
+  return {rows, stepper.frame_vectors(), stepper.scheme().repeats_cheaply() ? 0 : budget / members,
           std::min(budget, budget_for_states / members), group.call.model.adjoint};
 }
 

@@ -13,9 +13,9 @@ bool keeps_its_digits(const Call& call, Index member, const Path& path) {
   constexpr double least_lost_digits = 5e-6;
   const double rtol = call.given[controls].of(member)[relative_tolerance];
   const bool keeps = path.lost_digits <= std::max(rtol, least_lost_digits);
-  if (!keeps && call.model.raises) {
+  if (!keeps && call.raises(member)) {
     const std::string name = call.name_of(member);
-    throw SolveError("ode.solve: the gradient", name.empty() ? "" : " of ", name,
+    throw SolveError(call.model.caller, ": the gradient", name.empty() ? "" : " of ", name,
                      " would be lost to rounding, since the span is too long for the fastest ",
                      "exchange between states. Use pb.jacfwd with the default adjoint, or a ",
                      "shorter span.");

@@ -13,6 +13,8 @@ bool JumpRunner::prepare(int lane, const Node& node, const Jump& jump) {
   if (jump.kind == Jump::Kind::start && derivative.moves(start_time)) {
     kind_ = FormKind::start;
     input_time = Time{start_time, 0};
+  } else if (jump.kind <= Jump::Kind::flip && group_.call.model.has_constraints()) {
+    kind_ = FormKind::start;  // At a time that does not move, it only applies the constraints.
   } else if (jump.kind == Jump::Kind::cross) {
     kind_ = FormKind::cross;
   } else if (jump.kind == Jump::Kind::event) {
@@ -34,8 +36,14 @@ bool JumpRunner::prepare(int lane, const Node& node, const Jump& jump) {
   load(lane, node.start.t, node.end);
   details_.at(selector, lane) = static_cast<double>(jump.selector);
   details_.at(inverse_rate, lane) = jump.inverse_rate;
-  offset_.write(lane, 0, jump.offset.data(), std::ssize(jump.offset));
-  offset_.write(lane, group_.size, jump.correction.data(), std::ssize(jump.correction));
+  const auto give = [&](JumpVector which, const std::vector<double>& vector) {
+    if (!vector.empty()) {
+      vectors_.write(lane, which * group_.size, vector.data(), group_.size);
+    }
+  };
+  give(near_offset, jump.offset);
+  give(slope_correction, jump.correction);
+  give(settling, jump.settling);
   for (const ModeChange& change : jump.changes) {
     modes_after_.at(change.mode, lane) = change.after;
   }
@@ -54,7 +62,7 @@ bool JumpRunner::prepare_shift(int lane, Index index, const double* slope, Index
   load(lane, t, t);
   details_.at(selector, lane) = slope != nullptr ? 1 : 0;
   if (slope != nullptr) {
-    copy_strided(offset_.data() + lane, group_.width, slope, stride, group_.size);
+    copy_strided(vectors_.data() + lane, group_.width, slope, stride, group_.size);
   }
   return true;
 }
@@ -67,13 +75,13 @@ void JumpRunner::load(int lane, double before, double after) {
     given_time_ = Rows(blocks, group_.width);
     details_ = Rows(jump_details, group_.width);
     modes_after_ = Rows(group_.modes.count(), group_.width);
-    offset_ = Rows(2 * group_.size, group_.width);
+    vectors_ = Rows(jump_vectors(group_.call.model) * group_.size, group_.width);
   }
   lane_ = lane;
   details_.at(time_before, lane) = before;
   details_.at(time_after, lane) = after;
   modes_after_.copy_from(group_.modes.data());
-  offset_.clear();
+  vectors_.clear();
   for (int block = 0; block < blocks; ++block) {
     const double* times = input_time ? group_.term(input_time->source, block, lane) : nullptr;
     given_time_.at(block, lane) =
@@ -92,13 +100,13 @@ void JumpRunner::run(Sweep sweep, Routine::Buffers buffers) {
 }
 
 void JumpRunner::forward(const double* y) {
-  run(Sweep::forward, {details_.data(), group_.modes.data(), modes_after_.data(), offset_.data(), y,
-                       given_time_.data(), state.data(), time.data()});
+  run(Sweep::forward, {details_.data(), group_.modes.data(), modes_after_.data(), vectors_.data(),
+                       y, given_time_.data(), state.data(), time.data()});
 }
 
 void JumpRunner::reverse(const double* y, const double* y_bar, const double* time_bar) {
-  run(Sweep::reverse, {details_.data(), group_.modes.data(), modes_after_.data(), offset_.data(), y,
-                       given_time_.data(), y_bar, time_bar, state.data(), time.data()});
+  run(Sweep::reverse, {details_.data(), group_.modes.data(), modes_after_.data(), vectors_.data(),
+                       y, given_time_.data(), y_bar, time_bar, state.data(), time.data()});
 }
 
 }  // namespace pullback::detail::integration

@@ -46,7 +46,7 @@ class JumpRunner {
   Occasion occasion_;
   Rows details_;
   Rows modes_after_;
-  Rows offset_;  // And the correction.
+  Rows vectors_;
   Rows given_time_;
 };
 

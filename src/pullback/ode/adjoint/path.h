@@ -32,11 +32,12 @@ struct Jump {
   int event = 0;
   std::vector<int> joined;  // Events on the same threshold, which follow it.
   bool stops = false;       // Whether one of them all ends the solve.
-  // These four are inputs of the jump's form. An empty vector is zero.
+  // These five are inputs of the jump's form. An empty vector is zero.
   Index selector = 0;
   double inverse_rate = 0;
   std::vector<double> offset;
   std::vector<double> correction;
+  std::vector<double> settling;  // What makes the algebraic states consistent after it.
   std::vector<ModeChange> changes;
 };
 
@@ -62,17 +63,18 @@ struct Node {
   std::int32_t first_output = 0;
   std::int32_t end_output = 0;
   std::int32_t jump = -1;
+  bool is_stiff = false;  // Whether the stiff method takes it.
   bool unfrozen = false;
   bool without_jacobian = false;
-  // Whether it begins where a whole step ended, with the same f.
+  // Whether it begins where a whole step ended, with the same f and method.
   bool is_joined = false;
 };
 
 struct Path {
   void add_step(const Node& step) {
     const Node& previous = nodes.back();  // A path begins with a jump.
-    const bool is_joined =
-        previous.is_step() && !previous.is_cut() && !previous.unfrozen && !step.unfrozen;
+    const bool is_joined = previous.is_step() && !previous.is_cut() && !previous.unfrozen &&
+                           !step.unfrozen && previous.is_stiff == step.is_stiff;
     nodes.emplace_back(step).is_joined = is_joined;
     prefetch(&nodes.back(), bytes_ahead);
   }

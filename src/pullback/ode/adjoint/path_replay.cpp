@@ -16,7 +16,7 @@ void Results::fill(const Call& call, Index member, Index first, double value) co
 
 PathReplay::PathReplay(Group& group, Results results)
     : group(group),
-      stepper(make_stepper(group)),
+      stepper(std::make_unique<Stepper>(group)),
       jumps(group),
       shifts(group.system.derivative.moves(output_times)),
       results_(std::move(results)),
@@ -47,12 +47,12 @@ void PathReplay::finish_steps(const Node* nodes, Mask lanes, Mask interpolated) 
   }
   give_outputs(nodes, results_.ys.empty() ? 0 : giving);
   if (cut != 0) {
-    stepper->interpolate(reached, scratch_.data());
+    stepper->scheme().interpolate(reached, scratch_.data());
   }
   for (const int lane : lanes_of(cut)) {
     stepper->set_state(lane, scratch_.data());
   }
-  stepper->advance(lanes & ~cut);
+  stepper->scheme().advance(lanes & ~cut);
   if (group.system.problem.guard_count > 0) {
     flush_vanished(lanes);
   }
@@ -83,8 +83,8 @@ void PathReplay::give_outputs(const Node* nodes, Mask lanes) {
       const Node& node = nodes[lane];
       fractions.set(lane, group.width, node.fraction(group.times[lane][node.first_output + rank]));
     }
-    stepper->interpolate(fractions, scratch_.data(),
-                         shifts ? scratch_.count() : std::ssize(results_.ys) * group.size);
+    stepper->scheme().interpolate(fractions, scratch_.data(),
+                                  shifts ? scratch_.count() : std::ssize(results_.ys) * group.size);
     for (const int lane : lanes_of(lanes)) {
       const Index output = nodes[lane].first_output + rank;
       write(lane, output, scratch_.data(), shifts && prepare_shift(lane, nodes[lane], output));
@@ -118,31 +118,33 @@ void PathReplay::replay(Stretch* stretches, Mask lanes) {
   Node nodes[max_width];
   while (lanes != 0) {
     group.poll_interrupt();
-    Mask interpolated = 0;
+    Mask stiff = 0;
     for (const int lane : lanes_of(lanes)) {
       auto& [path, next, end, trail] = stretches[lane];
       for (; next < end && !path->nodes[next].is_step(); ++next) {
         jump(lane, path->nodes[next], path->jumps[path->nodes[next].jump], trail);
       }
-      if (next == end) {
-        lanes &= ~only(lane);
-        continue;
-      }
-      nodes[lane] = path->nodes[next++];
-      begin_step(lane, nodes[lane]);
-      interpolated |= only_if(nodes[lane].is_interpolated(), lane);
+      lanes &= ~only_if(next == end, lane);
+      stiff |= only_if(next < end && path->nodes[next].is_stiff, lane);
     }
     if (lanes == 0) {
       return;
     }
-    stepper->attempt(lanes);
-    stepper->complete(interpolated);
-    for (const int lane : lanes_of(lanes)) {
+    const Mask round = stepper->begin_round(lanes, stiff, /*stiff_first=*/false);
+    Mask interpolated = 0;
+    for (const int lane : lanes_of(round)) {
+      nodes[lane] = stretches[lane].path->nodes[stretches[lane].begin++];
+      begin_step(lane, nodes[lane]);
+      interpolated |= only_if(nodes[lane].is_interpolated(), lane);
+    }
+    stepper->scheme().attempt(round);
+    stepper->scheme().complete(interpolated);
+    for (const int lane : lanes_of(round)) {
       if (Checkpoints* trail = stretches[lane].trail) {
         trail->keep(*stepper, lane, nodes[lane].is_cut());
       }
     }
-    finish_steps(nodes, lanes, interpolated);
+    finish_steps(nodes, round, interpolated);
   }
 }
 
@@ -153,10 +155,11 @@ void PathReplay::change_modes(int lane, const Jump& jump, bool forward) {
 }
 
 bool PathReplay::prepare_shift(int lane, const Node& node, Index output) {
-  if (!shifts || !stepper->doubts_dense_output()) {
+  if (!shifts || !stepper->scheme().doubts_dense_output()) {
     return jumps.prepare_shift(lane, output, nullptr, 0);
   }
-  stepper->interpolate_slope(PerLane::all(node.fraction(group.times[lane][output])), slope_.data());
+  stepper->scheme().interpolate_slope(PerLane::all(node.fraction(group.times[lane][output])),
+                                      slope_.data());
   return jumps.prepare_shift(lane, output, slope_.data() + lane, group.width);
 }
 

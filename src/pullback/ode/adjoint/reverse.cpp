@@ -10,14 +10,9 @@ namespace {
 
 // A place in a window of a path, and in its trail.
 struct Cursor {
-  // Returns false at the beginning of the window.
-  bool step_back() {
-    if (node == begin) {
-      return false;
-    }
+  void step_back() {
     prefetch(--node, -bytes_ahead);
     prefetch(frame -= frame_size, -bytes_ahead);
-    return true;
   }
 
   const Node* begin = nullptr;
@@ -115,26 +110,30 @@ class Reversal {
     }
     while (lanes != 0) {
       group_.poll_interrupt();
-      Round round;
+      Mask stiff = 0;
       for (const int lane : lanes_of(lanes)) {
         Cursor& cursor = cursors[lane];
-        while (cursor.step_back()) {
-          if (cursor.node->is_step()) {
-            enter(round, lane, cursor);
-            break;
-          }
+        while (cursor.node != cursor.begin && !cursor.node[-1].is_step()) {
+          cursor.step_back();
           pull_jump(lane, *cursor.node, cursor.frame);
         }
+        lanes &= ~only_if(cursor.node == cursor.begin, lane);
+        stiff |= only_if(cursor.node != cursor.begin && cursor.node[-1].is_stiff, lane);
       }
-      lanes = round.lanes;
+      if (lanes == 0) {
+        return;
+      }
+      Round round;
+      for (const int lane : lanes_of(stepper_.begin_round(lanes, stiff, /*stiff_first=*/true))) {
+        cursors[lane].step_back();
+        enter(round, lane, cursors[lane]);
+      }
       // Even a whole frame lacks the slopes that a shift needs.
-      if ((lanes & (walk_.shifts ? lanes : without_stages)) != 0) {
-        stepper_.attempt(lanes);
-        stepper_.complete(round.cut | round.giving);
+      if (walk_.shifts || (round.lanes & without_stages) != 0) {
+        stepper_.scheme().attempt(round.lanes);
+        stepper_.scheme().complete(round.cut | round.giving);
       }
-      if (lanes != 0) {
-        pull_steps(round);
-      }
+      pull_steps(round);
     }
   }
 
@@ -156,14 +155,15 @@ class Reversal {
       for (const int lane : lanes_of(round.cut)) {
         fractions.set(lane, group_.width, round.nodes[lane]->cut);
       }
-      stepper_.pull_interpolation(fractions, only_in(round.cut, y_bar_, output_bar_), round.cut);
+      stepper_.scheme().pull_interpolation(fractions, only_in(round.cut, y_bar_, output_bar_),
+                                           round.cut);
     }
     pull_outputs(round);
     const Mask whole = lanes & ~round.cut;
     if (whole + 1 == only(group_.width)) {
-      stepper_.pull_back(y_bar_.data(), lanes, round.joined);
+      stepper_.scheme().pull_back(y_bar_.data(), lanes, round.joined);
     } else {
-      stepper_.pull_back(only_in(whole, y_bar_, step_bar_), lanes, round.joined);
+      stepper_.scheme().pull_back(only_in(whole, y_bar_, step_bar_), lanes, round.joined);
       copy_lanes(y_bar_.data(), step_bar_.data(), y_bar_.count(), group_.width, lanes);
     }
   }
@@ -185,12 +185,12 @@ class Reversal {
         weighted |= only(lane);
         fractions.set(lane, group_.width, node.fraction(group_.times[lane][output]));
         if (walk_.shifts && walk_.prepare_shift(lane, node, output)) {
-          stepper_.interpolate(fractions, interpolated_.data());
+          stepper_.scheme().interpolate(fractions, interpolated_.data());
           pull_map(lane, interpolated_.data(), output_bar_);
         }
       }
       if (weighted != 0) {
-        stepper_.pull_interpolation(fractions, output_bar_.data(), weighted);
+        stepper_.scheme().pull_interpolation(fractions, output_bar_.data(), weighted);
       }
     }
   }

@@ -16,6 +16,10 @@ void sweep_forward(const Call& call, const Paths& paths, const Results& results)
 // The transpose of the derivative of `sweep_forward`.
 void sweep_back(const Call& call, const Paths& paths, const AdjointIo& exchange);
 
+// The state at the call's times, but for the last, from the paths of a solve over the same span.
+// Returns false if it takes a solve to tell, as after a failure.
+bool interpolate_paths(const Call& call, const Paths& paths, double* ys);
+
 // Whether rounding leaves a gradient along the path right. If not, it raises where the solve would.
 [[nodiscard]] bool keeps_its_digits(const Call& call, Index member, const Path& path);
 

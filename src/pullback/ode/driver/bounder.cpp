@@ -179,7 +179,7 @@ void Bounder::follow_steps(Stepper& stepper, Mask lanes) {
   for (const int lane : lanes_of(lanes)) {
     refresh(lane);
   }
-  stepper.find_control_points(states_, points_.data());
+  stepper.scheme().find_control_points(states_, points_.data());
   follow(lanes, stepper.starts(), stepper.ends());
 }
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/core/scattered.h"
 #include "pullback/ode/driver/hidden_jumps.h"
-#include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -109,8 +109,7 @@ bool Crossings::wake(int lane) {
   if (!is_crossed) {
     return false;
   }
-  course_.jump(lane, course_.lanes[lane].t, {.changes = changes_at(lane, course_.state())});
-  guards_.refresh(lane, course_.lanes[lane].t, course_.state());
+  flip(lane, course_.lanes[lane].t, {.changes = changes_at(lane, course_.state())});
   guards_.accept_undefined(only(lane));
   return true;
 }
@@ -159,8 +158,7 @@ bool Crossings::cross_switch(int lane, const Approach& approach,
         negligible && !std::isfinite(jump.inverse_rate) ? Jump::Kind::flip : Jump::Kind::cross;
   }
   ++progress.report.switches;
-  course_.jump(lane, before, std::move(jump));
-  guards_.refresh(lane, progress.t, course_.state());
+  flip(lane, before, std::move(jump));
   for (Index event_guard = problem_.switch_guard_count; event_guard < problem_.guard_count;
        ++event_guard) {
     if (guards_.is_crossed(event_guard, lane)) {
@@ -168,6 +166,29 @@ bool Crossings::cross_switch(int lane, const Approach& approach,
     }
   }
   return true;
+}
+
+void Crossings::flip(int lane, double before, Jump jump) {
+  const double t = course_.lanes[lane].t;
+  std::vector<Index> passed;
+  if (problem_.model.has_constraints()) {
+    course_.walk.change_modes(lane, jump, true);
+    const Rows& values = guards_.evaluate(lane, t, course_.state());
+    course_.walk.change_modes(lane, jump, false);
+    for (Index guard = 0; guard < problem_.switch_guard_count; ++guard) {
+      if (values.at(guard, lane) >= 0) {
+        passed.push_back(guard);
+      }
+    }
+  }
+  const bool is_slight = course_.jump(lane, before, std::move(jump));
+  guards_.refresh(lane, t, course_.state());
+  for (const Index guard : passed) {
+    if (const double value = guards_.current.at(guard, lane); is_slight && value < 0) {
+      guards_.slacks.at(guard, lane) = -2 * value;
+      histories_[lane].eased.push_back(guard);
+    }
+  }
 }
 
 // Guards that are crossed at one time may move apart when the inputs change, so each needs its own

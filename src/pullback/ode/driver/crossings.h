@@ -45,6 +45,9 @@ class Crossings {
     Instant touch_time;
     double longest_flight = 0;  // Between such touches.
     bool has_waiting = false;
+    // The guards that meeting the constraints has carried back a little, and that have slack for
+    // it.
+    std::vector<Index> eased;
     std::vector<Index> undefined;  // The guards of the events that have been NaN from the start.
   };
 
@@ -52,6 +55,8 @@ class Crossings {
   [[nodiscard]] bool stalls(int lane, const Approach& approach);
   // Returns false if no mode changes.
   bool cross_switch(int lane, const Approach& approach, const std::vector<Index>& crossed);
+  // Makes the jump of a switch, and refreshes the guards.
+  void flip(int lane, double before, Jump jump);
   std::vector<ModeChange> first_changes(int lane, const Approach& approach,
                                         const std::vector<Index>& crossed);
   // The guards of the events that the new modes would fire.

@@ -11,7 +11,7 @@ namespace {
 template <class... Parts>
 [[noreturn]] void refuse(const Call& call, Index member, const Parts&... parts) {
   const std::string name = call.name_of(member);
-  throw ValueError("ode.solve: ", name.empty() ? "" : text("in ", name, ", "), parts...);
+  throw ValueError(call.model.caller, ": ", name.empty() ? "" : text("in ", name, ", "), parts...);
 }
 
 void validate_times(const Call& call, Index member) {
@@ -22,7 +22,8 @@ void validate_times(const Call& call, Index member) {
   const double* ts = call.terms[output_times].of(member);
   const double start = *call.terms[start_time].of(member);
   const bool rises = ts[count - 1] >= start;
-  const bool can_stop = std::ranges::any_of(call.model.events,
+  const bool can_stop = call.model.seeks_rest ||
+                        std::ranges::any_of(call.model.events,
                                             [](const TracedEvent& event) { return !event.action; });
   for (Index i = 0; i < count; ++i) {
     const double previous = i == 0 ? start : ts[i - 1];
@@ -69,6 +70,25 @@ std::string message_of(const std::exception_ptr& error) {
   }
 }
 
+// By its place among the elements of the user's y.
+std::string state_name(const Problem& problem, Index row) {
+  return text("state ", row % (problem.model.is_augmented ? problem.size / 2 : problem.size));
+}
+
+std::string why_restless(const Problem& problem, const Progress& progress) {
+  const std::string when = text(" after ", progress.report.steps, " steps, at t = ", progress.t);
+  if (progress.culprit >= problem.size) {
+    return text("has a steady state with no derivative: that of ",
+                state_name(problem, progress.culprit), " is still changing", when,
+                ". The state is unstable, or a change of the inputs would let it drift.");
+  }
+  return text("approaches no steady state: ",
+              progress.culprit < 0 ? "it" : state_name(problem, progress.culprit),
+              " is still changing", when,
+              ". If it oscillates under a periodic input, give `period`. If it only takes long to ",
+              "settle, raise `max_steps` and lower `rtol`.");
+}
+
 std::string cause_of(const MemberProgress& course, int lane) {
   const Progress& progress = course.lanes[lane];
   const Problem& problem = course.group.system.problem;
@@ -77,6 +97,9 @@ std::string cause_of(const MemberProgress& course, int lane) {
       text("took max_steps = ", model.max_steps, " steps, and reached only t = ", progress.t,
            " on its way to ", progress.last, ". ");
   const auto status = static_cast<ode::Status>(progress.report.status);
+  if (model.seeks_rest && status <= ode::Status::step_underflow) {
+    return why_restless(problem, progress);
+  }
   if (std::isinf(progress.last) &&
       (status == ode::Status::stiff || status == ode::Status::max_steps)) {
     return text("met no event that stops it in ", progress.report.steps,
@@ -84,8 +107,20 @@ std::string cause_of(const MemberProgress& course, int lane) {
   }
   switch (status) {
     case ode::Status::stiff:
-      return stalled +
-             "The problem is stiff, so stability keeps the steps short: use method=\"rodas5p\".";
+      return stalled + "The problem is stiff, so stability keeps the steps short: use method=" +
+             (model.method == ode::Method::automatic
+                  ? "\"rodas5p\", which will say if it cannot be used."
+                  : "\"auto\" or \"rodas5p\".");
+    case ode::Status::high_index:
+      return text("has constraints that do not determine ", state_name(problem, progress.culprit),
+                  " at t = ", progress.t, ": the index of the DAE is above 1 there. Differentiate ",
+                  "the constraint until that state appears in it. If only the first guess of an ",
+                  "algebraic state is to blame, start it elsewhere.");
+    case ode::Status::inconsistent:
+      return text(
+          "has constraints that are inconsistent at t = ", progress.t, ": no value of ",
+          progress.culprit < 0 ? "the algebraic states" : state_name(problem, progress.culprit),
+          " was found that meets them. Check them, or start the algebraic states nearer.");
     case ode::Status::max_steps:
       if (2 * progress.report.switches > progress.report.steps && progress.last_guard >= 0) {
         return text(stalled, "Most steps ended at a switch, last at ",
@@ -98,7 +133,9 @@ std::string cause_of(const MemberProgress& course, int lane) {
           "needs steps too short to resolve at t = ", progress.t,
           ". The solution blows up there, or f is singular. Check the model, or stop it with an "
           "event",
-          model.method == ode::Method::rodas5p ? "." : "; if it is stiff, use method=\"rodas5p\".");
+          model.has_constraints()                ? ". A DAE also ends where its index rises."
+          : model.method >= ode::Method::rodas5p ? "."
+                                                 : "; if it is stiff, use method=\"auto\".");
     case ode::Status::chattering:
       if (progress.last_guard >= problem.switch_guard_count) {
         return text("fired the event at ", problem.line_of(progress.last_guard),
@@ -138,6 +175,7 @@ std::string cause_of(const MemberProgress& course, int lane) {
                     " fires, since its condition is NaN at t = ", progress.t, ".");
       }
       return text(
+          model.seeks_rest ? "approaches no steady state: it " : "",
           "met a state or a value of f that is not finite at t = ", progress.t, ". ",
           progress.cause != nullptr
               ? "The cause: " + message_of(progress.cause)
@@ -172,7 +210,8 @@ void validate(const Call& call, Index member) {
 
 SolveError failure_of(const MemberProgress& course, int lane) {
   const std::string name = course.group.call.name_of(course.group.members[lane]);
-  return SolveError("ode.solve: ", name.empty() ? "the solve" : name, " ", cause_of(course, lane));
+  return SolveError(course.group.call.model.caller, ": ", name.empty() ? "the solve" : name, " ",
+                    cause_of(course, lane));
 }
 
 }  // namespace pullback::detail::integration

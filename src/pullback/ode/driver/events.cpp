@@ -223,6 +223,13 @@ void Crossings::follow_step(Mask lanes) {
   for (const int lane : lanes_of(problem_.watched_events.empty() ? 0 : lanes)) {
     update_lane_events(lane);
   }
+  for (const int lane : lanes_of(problem_.model.has_constraints() ? lanes : 0)) {
+    std::erase_if(histories_[lane].eased, [&](Index guard) {
+      const bool has_left = guards_.current.at(guard, lane) > 0;
+      guards_.slacks.at(guard, lane) *= has_left ? 0 : 1;
+      return has_left;
+    });
+  }
   guards_.accept_undefined(lanes);
 }
 

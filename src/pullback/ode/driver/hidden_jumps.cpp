@@ -126,7 +126,8 @@ class Samples {
   void sample(double from, double to) {
     for (int k = 0; Point& point : points_) {
       point.fraction = std::lerp(from, to, static_cast<double>(k++) / parts);
-      stepper_.interpolate(PerLane::all(point.fraction), point.y.data(), rows_to_watch(group_));
+      stepper_.scheme().interpolate(PerLane::all(point.fraction), point.y.data(),
+                                    rows_to_watch(group_));
       group_.run(FormKind::slope,
                  {PerLane::all(step_.time_at(point.fraction)).values, group_.modes.data(),
                   point.y.data(), point.slope.data()},

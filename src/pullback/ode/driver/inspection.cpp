@@ -25,7 +25,8 @@ Inspection::Inspection(MemberProgress& course, StepControl& control)
       watch_(course),
       pulses_(course) {}
 
-Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpolated) {
+Inspection::Verdict Inspection::inspect(Node* steps, Mask attempted, Mask passed,
+                                        Mask interpolated) {
   Verdict verdict{passed};
   const auto doubt = [&](int lane) {
     doubted_.values[lane] =
@@ -41,7 +42,7 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
   const Problem& problem = group_.system.problem;
   const bool is_differentiated = group_.system.derivative.order > 0;
   const bool is_suspect = is_differentiated && problem.suspect;
-  for (const int lane : lanes_of(is_suspect ? course_.running & ~passed : 0)) {
+  for (const int lane : lanes_of(is_suspect ? attempted & ~passed : 0)) {
     doubt(lane);
   }
   for (const int lane : lanes_of(course_.probe.weigh_steps(steps, passed))) {
@@ -49,8 +50,8 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
     verdict.accepted = passed &= ~only(lane);
   }
   const Mask dense = pulses_.is_needed() || is_suspect ? passed : passed & interpolated;
-  stepper_.complete(dense);
-  for (const int lane : lanes_of(stepper_.lanes_without_dense_output(dense))) {
+  stepper_.scheme().complete(dense);
+  for (const int lane : lanes_of(stepper_.scheme().lanes_without_dense_output(dense))) {
     shorten(lane, 0.25);
     passed &= ~only(lane);
   }
@@ -85,7 +86,7 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask passed, Mask interpola
     shorten(lane, check_pace(lane, steps[lane]));
   }
   for (const int lane :
-       lanes_of(is_differentiated && stepper_.tableau.gamma != 0 ? verdict.accepted : 0)) {
+       lanes_of(is_differentiated && stepper_.scheme().is_stiff() ? verdict.accepted : 0)) {
     shorten(lane, check_digits(lane, steps[lane]));
   }
   for (const int lane : lanes_of(is_suspect ? verdict.accepted : 0)) {
@@ -124,13 +125,14 @@ double Inspection::check_crossing(int lane, const Node& step) {
 // Stability holds an explicit method's steps to the rate, unless that fades and they grow.
 double Inspection::check_pace(int lane, const Node& step) {
   const double length = step.cut * std::abs(step.length);
-  if ((stepper_.tableau.gamma != 0 || length > 1.5 * paced_[lane]) &&
+  if ((stepper_.scheme().is_stiff() || length > 1.5 * paced_[lane]) &&
       course_.tolerance.has_sunk(lane)) {
     const Rows y = group_.new_state();
     for (const double part : {0.4472, 1.0}) {
       // Between its ends, a step may know no stage of its dense output.
       for (Index at = lane; at < y.size(); at += group_.width) {
-        y.data()[at] = std::lerp(stepper_.state()[at], stepper_.proposal()[at], part * step.cut);
+        y.data()[at] =
+            std::lerp(stepper_.state()[at], stepper_.scheme().proposal()[at], part * step.cut);
       }
       if (course_.tolerance.changes_pace(lane, step.time_at(part * step.cut), y.data(), length)) {
         return 0.5 * part * step.cut;
@@ -142,7 +144,7 @@ double Inspection::check_pace(int lane, const Node& step) {
 }
 
 double Inspection::check_digits(int lane, const Node& step) {
-  const double lost = stepper_.lost_digits(
+  const double lost = stepper_.scheme().lost_digits(
       lane, [&](Index i) { return course_.tolerance.present_size(stepper_.state(), i, lane); });
   if (lost > most_lost_digits) {
     return std::max(0.3 * most_lost_digits / lost, 0.01);
@@ -171,16 +173,17 @@ bool Inspection::cut_at_crossing(int lane, Node& step) {
     const Rows far = group_.new_state();
     // At the very edge of its domain, a margin such as sqrt(y) has an infinite rate.
     const double inside = crossing->inside - (is_undefined ? 1e-11 * step.cut : 0);
-    stepper_.interpolate(PerLane::all(inside), near.data());
-    stepper_.interpolate(PerLane::all(step.cut), far.data());
+    stepper_.scheme().interpolate(PerLane::all(inside), near.data());
+    stepper_.scheme().interpolate(PerLane::all(step.cut), far.data());
     approach.t = step.time_at(inside);
     for (Index i = 0; i < group_.size; ++i) {
       approach.offset.push_back(near.at(i, lane) - far.at(i, lane));
     }
   }
-  if (stepper_.doubts_dense_output() && !step.unfrozen && group_.system.derivative.order > 0) {
+  if (stepper_.scheme().doubts_dense_output() && !step.unfrozen &&
+      group_.system.derivative.order > 0) {
     const Rows residual = group_.new_state();
-    stepper_.find_residual(crossing->inside, residual.data(), only(lane));
+    stepper_.scheme().find_residual(crossing->inside, residual.data(), only(lane));
     approach.correction.resize(group_.size);
     residual.read(lane, 0, approach.correction.data(), group_.size);
   }

@@ -21,7 +21,7 @@ class Inspection {
   [[nodiscard]] bool watches() const { return watch_.is_needed(); }
   // For the lanes whose attempts have `passed`. It completes the `interpolated` among them. One
   // that is not accepted has its next length set, or has failed.
-  Verdict inspect(Node* steps, Mask passed, Mask interpolated);
+  Verdict inspect(Node* steps, Mask attempted, Mask passed, Mask interpolated);
 
   Crossings::Approach approaches[max_width];
 

@@ -6,6 +6,8 @@
 
 #include "pullback/ode/driver/crossings.h"
 #include "pullback/ode/driver/inspection.h"
+#include "pullback/ode/driver/method_choice.h"
+#include "pullback/ode/driver/rest.h"
 #include "pullback/ode/driver/schedule.h"
 #include "pullback/ode/driver/step_control.h"
 #include "pullback/ode/driver/time_crossings.h"
@@ -25,6 +27,11 @@ constexpr double rejections_for_probe = 24;
 
 constexpr Index steps_between_noise = 128;
 
+// A method damps an oscillation by a part of rtol in each step, and must not bring it to rest by
+// that. So a steady state has to be reached within this many steps over rtol, or the second number.
+constexpr double most_damping = 3;
+constexpr double fewest_steps_to_rest = 300;
+
 struct Tally {
   Index idle_alarms = 0;  // How many in a row have come without a step between them.
   Index stiff_steps = 0;
@@ -39,7 +46,10 @@ class Integrator {
         control_(course),
         crossings_(course),
         clock_(group, course.guards),
-        inspection_(course, control_) {}
+        inspection_(course, control_),
+        choice_(course, control_),
+        rest_(course),
+        model_(group.call.model) {}
 
   void run() {
     for (const int lane : lanes_of(course.running)) {
@@ -85,6 +95,12 @@ class Integrator {
     course.walk.start(lane);
     course.tolerance.begin(lane, progress.rtol);
     crossings_.begin(lane);
+    if (model_.has_constraints()) {  // Their first values were only guesses.
+      course.tolerance.begin(lane, progress.rtol);
+    }
+    const double to_rest = std::max(most_damping / progress.rtol, fewest_steps_to_rest);
+    most_steps_[lane] = model_.seeks_rest ? std::min(model_.max_steps, static_cast<Index>(to_rest))
+                                          : model_.max_steps;
     arrive(lane);
   }
 
@@ -92,6 +108,7 @@ class Integrator {
     while (const Schedule::Appointment* due =
                course.is_running(lane) ? schedules_[lane].take_due(course.lanes[lane]) : nullptr) {
       if (due->event >= 0) {
+        course.report_outputs(lane, &model_.events[due->event]);
         crossings_.fire_scheduled(lane, due->event, due->index);
       }
     }
@@ -131,20 +148,25 @@ class Integrator {
   }
 
   void take_steps() {
+    const Mask round = stepper_.begin_round(course.running, choice_.stiff, /*stiff_first=*/false);
     Mask reaching = 0;  // The lanes whose step reaches an output.
-    for (const int lane : lanes_of(course.running)) {
+    for (const int lane : lanes_of(round)) {
       plan_step(lane);
       reaching |= only_if(reaches_output(lane, ends_[lane]), lane);
     }
-    const Mask attempted = course.running;
+    const Mask attempted = round & course.running;
     if (attempted == 0) {
       return;
     }
-    stepper_.attempt(attempted);
+    stepper_.scheme().attempt(attempted);
+    const bool interpolates_all = inspection_.watches() || model_.is_dense;
     const Mask interpolated =
-        attempted & (inspection_.watches() ? attempted : reaching | without_jacobian_);
+        attempted & (interpolates_all ? attempted : reaching | without_jacobian_);
     const Mask passed = control_.judge(attempted, interpolated);
-    const auto [accepted, crossed] = inspection_.inspect(steps_, passed, interpolated);
+    const auto [accepted, crossed] = inspection_.inspect(steps_, attempted, passed, interpolated);
+    for (const int lane : lanes_of(accepted | (attempted & ~passed))) {
+      choice_.note(lane, has(accepted, lane), std::abs(course.lanes[lane].until(limits_[lane])));
+    }
     for (const int lane : lanes_of(attempted & ~accepted)) {
       reject(lane, has(passed, lane));
     }
@@ -180,6 +202,13 @@ class Integrator {
       control_.follow_jumps(jumped);
     }
     course.probe.follow(lanes & course.running, course.jumped, course.times());
+    for (const int lane : lanes_of(model_.seeks_rest ? lanes & course.running : 0)) {
+      if (std::isinf(limits_[lane]) && !has(course.jumped, lane) && rest_.is_reached(lane)) {
+        course.come_to_rest(lane);
+      } else {
+        course.lanes[lane].culprit = rest_.restless_row(lane);
+      }
+    }
   }
 
   void plan_step(int lane) {
@@ -205,13 +234,14 @@ class Integrator {
     node.length = rings ? progress.until(alarm->outside) : end.since(progress);
     node.cut = 1;
     node.first_output = node.end_output = progress.next_output;
+    node.is_stiff = has(choice_.stiff, lane);
     node.unfrozen = has(unfrozen_, lane);
     node.without_jacobian = has(without_jacobian_, lane);
     control_.shortest.values[lane] = std::max(
         4 * epsilon *
             (std::abs(progress.since(progress.last_jump)) + 1e3 * epsilon * std::abs(progress.t)),
         1e-300);
-    if (progress.report.steps >= group_.call.model.max_steps || !std::isfinite(end.t)) {
+    if (progress.report.steps >= most_steps_[lane] || !std::isfinite(end.t)) {
       const bool stiff = 4 * tallies_[lane].stiff_steps >= stiffness_samples;
       course.finish(lane, stiff ? Status::stiff : Status::max_steps);
     } else if (!arrives && wanted < control_.shortest[lane]) {
@@ -234,7 +264,7 @@ class Integrator {
       if (length > 0) {
         const double step = progress.direction * length;
         course.walk.begin_step(lane, {progress, progress.after(step).t, step});
-        stepper_.attempt(only(lane));
+        stepper_.scheme().attempt(only(lane));
       }
     });
   }
@@ -246,9 +276,9 @@ class Integrator {
 
   void count_step(int lane) {
     Report& report = course.lanes[lane].report;
-    report.evaluations += stepper_.evaluations();
-    if (++report.steps + stiffness_samples > group_.call.model.max_steps) {
-      tallies_[lane].stiff_steps += stepper_.seems_stiff(lane) ? 1 : 0;
+    report.evaluations += stepper_.scheme().evaluations();
+    if (++report.steps + stiffness_samples > most_steps_[lane]) {
+      tallies_[lane].stiff_steps += choice_.is_held_back(lane) ? 1 : 0;
     }
     tallies_[lane].idle_alarms = 0;
     // Noise can keep the steps short without ever having one rejected.
@@ -260,7 +290,7 @@ class Integrator {
   // An attempt that has `passed` step control has been turned down on inspection.
   void reject(int lane, bool passed) {
     Report& report = course.lanes[lane].report;
-    report.evaluations += stepper_.evaluations();
+    report.evaluations += stepper_.scheme().evaluations();
     ++report.rejected;
     if (passed) {
       return;
@@ -274,7 +304,7 @@ class Integrator {
       control_.next.values[lane] = std::abs(steps_[lane].length);
     } else if (has(control_.lost, lane)) {
       without_jacobian_ |=
-          only_if(rejections >= rejections_with_jacobian && stepper_.tableau.gamma != 0, lane);
+          only_if(rejections >= rejections_with_jacobian && stepper_.scheme().is_stiff(), lane);
       control_.singular |= only_if(rejections >= rejections_for_probe, lane);
     } else if (!has(control_.broken, lane) &&
                (rejections > 1 ||
@@ -308,6 +338,10 @@ class Integrator {
   Crossings crossings_;
   TimeCrossings clock_;
   Inspection inspection_;
+  MethodChoice choice_;
+  Rest rest_;
+  const Model& model_;
+  Index most_steps_[max_width] = {};
   Schedule schedules_[max_width];
   Tally tallies_[max_width];
   double limits_[max_width] = {};  // Of the schedules, as of the last arrival.
@@ -348,7 +382,7 @@ void integrate(const Call& call, const Call* effects, const Results& results, Re
       const Mask repeats = course.tolerance.repeats;
       for (const int lane : lanes_of(lanes)) {
         deliver(course, lane, results, reports[first + lane]);
-        if (!has(repeats, lane) && reports[first + lane].status != 0 && call.model.raises) {
+        if (!has(repeats, lane) && reports[first + lane].status != 0 && call.raises(first + lane)) {
           failures[lane] = std::make_exception_ptr(failure_of(course, lane));
         }
       }

@@ -53,8 +53,26 @@ PerLane MemberProgress::times() const {
   return times;
 }
 
-void MemberProgress::jump(int lane, double before, Jump jump) {
+Settlement MemberProgress::meet_constraints(int lane, const Node& node, Jump& jump) {
+  if (!group.call.model.has_constraints() || jump.stops) {
+    return {};
+  }
+  const bool acts = jump.kind == Jump::Kind::event && walk.jumps.prepare(lane, node, jump);
+  if (acts) {
+    walk.jumps.forward(state());
+  }
+  return settle(walk, tolerance, lane, node.end, acts ? walk.jumps.state.data() : state(), jump);
+}
+
+bool MemberProgress::jump(int lane, double before, Jump jump) {
   Progress& progress = lanes[lane];
+  const Node node = instant(lane, before, progress.next_output);
+  const Settlement settlement = meet_constraints(lane, node, jump);
+  if (settlement.status != ode::Status::ok) {
+    progress.culprit = settlement.culprit;
+    finish(lane, settlement.status);
+    return false;
+  }
   const GuardPrograms& programs = group.system.guard_programs();
   for (const ModeChange& change : jump.changes) {
     unscheduled |= only_if(!programs.timed.empty() && programs.clock_reads_mode[change.mode], lane);
@@ -62,7 +80,6 @@ void MemberProgress::jump(int lane, double before, Jump jump) {
   slopes_[lane].clear();
   progress.last_jump = progress;
   jumped |= only(lane);
-  const Node node = instant(lane, before, progress.next_output);
   const bool acts = jump.kind == Jump::Kind::event;
   const bool changes_modes = !jump.changes.empty() || jump.kind == Jump::Kind::start;
   probe.weigh_jump(lane, node, jump);
@@ -75,6 +92,7 @@ void MemberProgress::jump(int lane, double before, Jump jump) {
   if (acts) {
     tolerance.follow_action(lane, before_action_);
   }
+  return settlement.is_slight;
 }
 
 Node MemberProgress::instant(int lane, double before, std::int32_t end_output) const {
@@ -84,22 +102,30 @@ Node MemberProgress::instant(int lane, double before, std::int32_t end_output) c
           .end_output = end_output};
 }
 
-void MemberProgress::report_outputs(int lane) {
+void MemberProgress::report_outputs(int lane, const TracedEvent* before) {
   const Progress& progress = lanes[lane];
   std::int32_t end = progress.next_output;
-  while (end < group.call.outputs() && progress.has_reached(progress.output_times[end])) {
+  const auto is_meant = [&](Index output) {
+    return before == nullptr || before->follows_outputs ||
+           (before->early_row >= 0 &&
+            group.call.given[early_outputs].of<bool>(
+                group.members[lane])[before->early_row * group.call.outputs() + output]);
+  };
+  while (end < group.call.outputs() && progress.has_reached(progress.output_times[end]) &&
+         is_meant(end)) {
     ++end;
   }
   if (end > progress.next_output) {
     add(lane, instant(lane, progress.t, end),
-        {.kind = Jump::Kind::report, .offset = std::exchange(slopes_[lane], {})});
+        {.kind = Jump::Kind::report, .offset = slopes_[lane]});
   }
 }
 
 void MemberProgress::note_slope(int lane, const Node& step) {
-  if (paths_ != nullptr && walk.stepper->doubts_dense_output()) {
+  slopes_[lane].clear();
+  if (paths_ != nullptr && walk.stepper->scheme().doubts_dense_output()) {
     const Rows slope = group.new_state();
-    walk.stepper->interpolate_slope(PerLane::all(step.cut), slope.data());
+    walk.stepper->scheme().interpolate_slope(PerLane::all(step.cut), slope.data());
     slopes_[lane].resize(group.size);
     slope.read(lane, 0, slopes_[lane].data(), group.size);
   }
@@ -124,6 +150,12 @@ void MemberProgress::finish(int lane, ode::Status status, int event) {
   }
 }
 
+void MemberProgress::come_to_rest(int lane) {
+  running &= ~only(lane);
+  add(lane, instant(lane, lanes[lane].t, static_cast<std::int32_t>(group.call.outputs())),
+      {.kind = Jump::Kind::repeat});
+}
+
 // The path keeps no step, so that no output has a derivative.
 void MemberProgress::abandon(int lane, ode::Status status) {
   lanes[lane].next_output = 0;
@@ -137,7 +169,7 @@ void MemberProgress::abandon(int lane, ode::Status status) {
 
 void MemberProgress::fail_in(int lane, FunctionRef<void()> work) {
   Parameters& parameters = group.parameters;
-  if (group.call.model.raises) {
+  if (group.call.raises(group.members[lane])) {
     parameters.errors[lane] = nullptr;
     parameters.explains = true;
     work();
@@ -162,7 +194,8 @@ void MemberProgress::try_moving_outputs(int lane, const Node& node) {
   for (Index output = node.first_output; output < node.end_output; ++output) {
     const Rows y = group.new_state();
     if (node.is_step()) {
-      walk.stepper->interpolate(PerLane::all(node.fraction(group.times[lane][output])), y.data());
+      walk.stepper->scheme().interpolate(PerLane::all(node.fraction(group.times[lane][output])),
+                                         y.data());
     } else {
       y.copy_from(state());
     }

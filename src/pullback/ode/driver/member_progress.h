@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "pullback/ode/adjoint/path_replay.h"
+#include "pullback/ode/driver/constraints.h"
 #include "pullback/ode/driver/guards.h"
 #include "pullback/ode/driver/probe.h"
 #include "pullback/ode/driver/tolerance.h"
@@ -40,6 +41,7 @@ struct Progress : Instant {
   Report report;
   Index last_guard = -1;      // The last to be crossed.
   bool blames_guard = false;  // For numbers that are not finite.
+  Index culprit = -1;         // The row to blame for a failure, if there is one.
   std::exception_ptr cause;   // What f or an action raised, if that made the solve fail.
 };
 
@@ -58,16 +60,19 @@ class MemberProgress {
   // Both record nodes and carry them out. The steps must be ready for `Walk::finish_steps`, and the
   // lanes' times those at their ends.
   void step(const Node* nodes, Mask stepping, Mask interpolated);
-  // From the time `before`, which is the lane's own or just short of it.
-  void jump(int lane, double before, Jump jump);
+  // From the time `before`, which is the lane's own or just short of it. A DAE whose constraints
+  // cannot be met then fails. Returns whether meeting them has moved it, and only slightly.
+  bool jump(int lane, double before, Jump jump);
 
-  // Gives the outputs that are due at the lane's time.
-  void report_outputs(int lane);
+  // Gives the outputs that are due at the lane's time, or those of them that come before an event.
+  void report_outputs(int lane, const TracedEvent* before = nullptr);
   // The slope to give with those outputs, from the dense output of a step that ends there.
   void note_slope(int lane, const Node& step);
   // For a step that is being taken.
   void note_lost_digits(int lane, double lost);
   void finish(int lane, ode::Status status, int event = -1);
+  // For a lane whose state will not change again.
+  void come_to_rest(int lane);
   // For a lane that has ended, and whose outputs cannot be trusted.
   void abandon(int lane, ode::Status status);
   // Finishes a lane whose numbers are not finite. `work` made them, and is repeated where its
@@ -97,6 +102,7 @@ class MemberProgress {
   [[nodiscard]] Node instant(int lane, double before, std::int32_t end_output) const;
   [[nodiscard]] bool magnifies(int lane, double t, const double* y);
   void try_moving_outputs(int lane, const Node& node);
+  Settlement meet_constraints(int lane, const Node& node, Jump& jump);
   void add(int lane, Node node, Jump jump);
   [[nodiscard]] Path* path(int lane) const {
     return paths_ == nullptr ? nullptr : paths_ + group.members[lane];

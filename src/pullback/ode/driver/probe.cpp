@@ -5,8 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/core/scattered.h"
 #include "pullback/ode/lanes/packs.h"
-#include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -162,7 +162,7 @@ Mask Probe::weigh_steps(const Node* steps, Mask lanes) {
   }
   const Rows& middle = effects_->pulled;
   for (Index at = 0; at < middle.size(); ++at) {
-    middle.data()[at] = 0.5 * (stepper_.state()[at] + stepper_.proposal()[at]);
+    middle.data()[at] = 0.5 * (stepper_.state()[at] + stepper_.scheme().proposal()[at]);
   }
   return weigh(due, middles, middle.data());
 }
@@ -198,7 +198,7 @@ Mask Probe::weigh(Mask lanes, const PerLane& t, const double* y) {
   Effects& effects = *effects_;
   load(lanes, y);
   effects.pulled.copy_from(effects.bar.data());
-  stepper_.respond_transposed(effects.pulled.data());
+  stepper_.scheme().respond_transposed(effects.pulled.data());
   copy_lanes(effects.bar.data(), effects.pulled.data(), group_.size, group_.width, lanes);
   // The reverse sweep's kernel serves, unless its plain products make a NaN.
   Parameters& parameters = effects.group.parameters;
@@ -294,7 +294,7 @@ bool Probe::update_weights(int lane) {
 }
 
 void Probe::apply_weights(int lane, double t) {
-  const bool settles = stepper_.tableau.gamma != 0 && steps_[lane] > 0;
+  const bool settles = stepper_.scheme().is_stiff() && steps_[lane] > 0;
   const Rows before = settles ? group_.new_state() : Rows();
   if (settles) {
     group_.slope(PerLane::all(t), stepper_.state(), before.data(), only(lane));
@@ -340,7 +340,7 @@ void Probe::settle(int lane, double t, const Rows& before, double factor) {
     for (int round = 0; round < settling_rounds; ++round) {
       group_.slope(PerLane::all(t), stepper_.state(), change.data(), only(lane));
       add_scaled(change.row(first), -own, before.row(first), group_.size * group_.width);
-      stepper_.respond(change.row(first));
+      stepper_.scheme().respond(change.row(first));
       for (Index row = first; row < first + group_.size; ++row) {
         const double move = change.at(row, lane);
         stepper_.state()[row * group_.width + lane] += std::isfinite(move) ? move : 0;

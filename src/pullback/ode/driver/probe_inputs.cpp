@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/core/scattered.h"
 #include "pullback/ode/driver/probe.h"
-#include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
 namespace {

@@ -57,7 +57,7 @@ Pulses::Pulses(MemberProgress& course)
       group_(course.group),
       stepper_(*course.walk.stepper),
       pulses_(group_.system.pulse_program()),
-      bounder_(group_, pulses_.program, stepper_.degree()) {
+      bounder_(group_, pulses_.program, stepper_.scheme().degree()) {
   if (is_needed()) {
     box_ = Rows(3 * std::ssize(pulses_.program.inputs), group_.width);
     defect_ = group_.new_state();
@@ -170,7 +170,7 @@ bool Pulses::kinks_are_tame(int lane, double width) {
 double Pulses::defect_in(int lane, const Node& step, double from, double to) {
   const double middle = 0.5 * (from + to);
   // An input that acts only here must first get its weight.
-  stepper_.interpolate(PerLane::all(middle), defect_.data(), group_.size);
+  stepper_.scheme().interpolate(PerLane::all(middle), defect_.data(), group_.size);
   const double t = step.time_at(middle);
   Tolerance& tolerance = course_.tolerance;
   if (course_.probe.weigh_at(lane, t, defect_.data()) ||
@@ -178,7 +178,7 @@ double Pulses::defect_in(int lane, const Node& step, double from, double to) {
        tolerance.changes_pace(lane, t, defect_.data(), (to - from) * std::abs(step.length)))) {
     return std::numeric_limits<double>::infinity();
   }
-  stepper_.estimate_defect(middle, defect_.data(), only(lane));
+  stepper_.scheme().estimate_defect(middle, defect_.data(), only(lane));
   return tolerance.norm_of_own(defect_, lane) * (to - from);
 }
 

@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "pullback/ode/system/probe_direction.h"
+#include "pullback/core/scattered.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -28,7 +28,8 @@ constexpr double sample_places[] = {0, 0.1873, 0.4472, 0.7854, 1};
 struct StateCrossings::Search {
   void measure(Sample& sample) const { measure(sample, watch.watched_); }
   void measure(Sample& sample, const std::vector<Index>& guards) const {
-    watch.stepper_.interpolate(PerLane::all(sample.t), watch.state_.data(), watch.group_.size);
+    watch.stepper_.scheme().interpolate(PerLane::all(sample.t), watch.state_.data(),
+                                        watch.group_.size);
     watch.guards_.read(watch.guards_.evaluate(lane, step.time_at(sample.t), watch.state_.data()),
                        guards, lane, sample);
   }
@@ -120,7 +121,7 @@ StateCrossings::StateCrossings(MemberProgress& course)
       guards_(course.guards),
       watched_(group_.system.guard_programs().watched),
       program_(group_.system.guard_programs().watch),
-      bounder_(group_, program_, stepper_.degree()) {
+      bounder_(group_, program_, stepper_.scheme().degree()) {
   if (!is_needed()) {
     return;
   }
@@ -139,7 +140,7 @@ void StateCrossings::sample_unbounded(const Node* steps, Mask lanes, double from
     for (const int lane : lanes_of(lanes)) {
       times.values[lane] = steps[lane].time_at(fraction);
     }
-    stepper_.interpolate(PerLane::all(fraction), state_.data(), group_.size);
+    stepper_.scheme().interpolate(PerLane::all(fraction), state_.data(), group_.size);
     guards_.evaluate(times, state_.data(), inner_[k], lanes);
   }
 }
@@ -169,7 +170,7 @@ Enclosures<T> StateCrossings::bounds_on(std::size_t i, LanePack<T> pack, const T
 }
 
 Mask StateCrossings::survey(const Node* steps, Mask lanes) {
-  guards_.evaluate(stepper_.ends(), stepper_.proposal(), end_, lanes);
+  guards_.evaluate(stepper_.ends(), stepper_.scheme().proposal(), end_, lanes);
   sample_unbounded(steps, lanes, 0, 1);
   bounder_.follow_steps(stepper_, lanes);
   bounder_.enclose_steps(lanes);
@@ -227,7 +228,7 @@ bool StateCrossings::crosses_by_error(int lane, const Node& step, double fractio
   const auto before = [&](Index i) { return stepper_.state()[i * group_.width + lane]; };
   bool has_loose = false;
   for (Index i = 0; i < group_.size && !has_loose; ++i) {
-    const double after = stepper_.proposal()[i * group_.width + lane];
+    const double after = stepper_.scheme().proposal()[i * group_.width + lane];
     has_loose = before(i) != 0 && std::abs(errors.at(i, lane)) >
                                       loose_error * std::max(std::abs(before(i)), std::abs(after));
   }
@@ -274,7 +275,7 @@ void StateCrossings::measure_resolution(int lane, const Node& step) {
   const Tolerance& tolerance = course_.tolerance;
   const double rtol = std::min(course_.lanes[lane].rtol, 1e-3);
   for (Index i = 0; i < group_.size; ++i) {
-    const double y = stepper_.proposal()[i * group_.width + lane];
+    const double y = stepper_.scheme().proposal()[i * group_.width + lane];
     const double before = stepper_.state()[i * group_.width + lane];
     // The end of a long step may lie far past the crossing, at another scale.
     const double size = std::min(std::abs(y), std::max(std::abs(before), tolerance.peak(i, lane)));

@@ -97,10 +97,10 @@ void StepControl::learn_from_openings(Mask lanes, Mask accepted) {
 
 StepControl::Norms StepControl::measure(Mask interpolated) {
   tolerance_.prepare();
-  stepper_.estimate_error(tolerance_.errors.data());
+  stepper_.scheme().estimate_error(tolerance_.errors.data());
   Norms norms = find_norms(tolerance_.errors);
-  if (!stepper_.tableau.coarse_error.empty()) {
-    stepper_.estimate_coarse_error(errors_.data());
+  if (!stepper_.scheme().tableau.coarse_error.empty()) {
+    stepper_.scheme().estimate_coarse_error(errors_.data());
     const Norms coarse = find_norms(errors_);
     const auto temper = [](double& fine, double rough) {
       fine = fine == 0 || std::isinf(fine) ? fine : fine * (fine / (fine + 0.01 * rough));
@@ -110,8 +110,8 @@ StepControl::Norms StepControl::measure(Mask interpolated) {
       temper(norms.probe.values[lane], coarse.probe[lane]);
     }
   }
-  if (interpolated != 0 && stepper_.doubts_dense_output()) {
-    stepper_.estimate_defect(0.5, errors_.data(), interpolated);
+  if (interpolated != 0 && stepper_.scheme().doubts_dense_output()) {
+    stepper_.scheme().estimate_defect(0.5, errors_.data(), interpolated);
     for (const int lane : lanes_of(group_.call.has_atol ? 0 : interpolated)) {
       for (Index row = 0; row < errors_.count(); ++row) {
         double& error = tolerance_.errors.at(row, lane);
@@ -173,8 +173,8 @@ T StepControl::with_caution(LanePack<T> pack, Mask lanes, const T& worst, const 
       (shrinkage < 0.7) & (worst < 1e30) & (worst > cube * cube * pack.load(tried_error_));
   const auto is_rough = jumped & (pack.load(rejections) > 0) & (pack.is_in(rough_) | is_slow);
   rough_ = (rough_ & ~(pack.all_lanes() & lanes)) | (pack.where(is_rough) & lanes);
-  pack.store(tried_length_, length);
-  pack.store(tried_error_, worst);
+  pack.store_in(lanes, tried_length_, length);
+  pack.store_in(lanes, tried_error_, worst);
   const T caution = is_rough                      ? pack.all(caution_if_rough)
                     : pack.is_in(group_.unfrozen) ? pack.all(caution_if_unfrozen)
                                                   : pack.all(1);
@@ -186,7 +186,7 @@ T StepControl::with_caution(LanePack<T> pack, Mask lanes, const T& worst, const 
 // oscillation of steps that stability limits.
 Mask StepControl::judge(Mask lanes, Mask interpolated) {
   const Norms norms = measure(interpolated);
-  const double inverse_power = 1.0 / stepper_.tableau.error_power;
+  const double inverse_power = 1.0 / stepper_.scheme().tableau.error_power;
   Mask accepted = 0;
   broken &= ~lanes;
   lost &= ~lanes;
@@ -223,10 +223,10 @@ Mask StepControl::judge(Mask lanes, Mask interpolated) {
     const T planned = pack.load(next);
     const auto was_shortened = passes & (length < 0.5 * planned) & (factor > 1);
 
-    pack.store(next, was_shortened ? larger(chosen, planned) : chosen);
-    pack.store(previous_log_error_,
-               passes ? larger(log_error, pack.all(least_log_error)) : previous);
-    pack.store(rejections, passes ? T{} : rejected + 1);
+    pack.store_in(lanes, next, was_shortened ? larger(chosen, planned) : chosen);
+    pack.store_in(lanes, previous_log_error_,
+                  passes ? larger(log_error, pack.all(least_log_error)) : previous);
+    pack.store_in(lanes, rejections, passes ? T{} : rejected + 1);
     accepted |= pack.where(passes) & lanes;
     broken |= pack.where(is_nan(state)) & lanes;
     lost |= pack.where(is_lost) & lanes & ~broken;

@@ -118,7 +118,7 @@ void Tolerance::prepare() {
         const T most = smaller(lent * pack.load(relatives_.row(row)),
                                pack.load(lessons_.most_borrowed.row(row)));
         const auto rises =
-            (magnitude(pack.load(stepper_.proposal() + row * width)) > peak) | (peak == 0);
+            (magnitude(pack.load(stepper_.scheme().proposal() + row * width)) > peak) | (peak == 0);
         // An error no larger than one already made does no new harm.
         const T worst = pack.load(worst_.row(row));
         const T borrowed = (rises | (peak < garbage_ratio * worst)) ? most : smaller(most, worst);
@@ -131,7 +131,7 @@ void Tolerance::prepare() {
 void Tolerance::square_ratios(const Rows& errors, const Rows& squares) const {
   integration::square_ratios(squares.data(), errors.data(),
                              {floors_.data(), relatives_.data(), peaks_.data(), stepper_.state(),
-                              stepper_.proposal(), size_ * group_.width},
+                              stepper_.scheme().proposal(), size_ * group_.width},
                              errors.size());
 }
 
@@ -141,8 +141,9 @@ double Tolerance::norm_of_own(const Rows& defects, int lane) const {
     const Index at = row * group_.width + lane;
     const double floor = group_.call.has_atol ? floors_.at(row, lane)
                                               : own_floor(LanePack<double>{lane}, row, row % size_);
-    const double size = std::max({std::abs(stepper_.state()[at]), std::abs(stepper_.proposal()[at]),
-                                  row < size_ ? 0 : peaks_.at(row, lane)});
+    const double size =
+        std::max({std::abs(stepper_.state()[at]), std::abs(stepper_.scheme().proposal()[at]),
+                  row < size_ ? 0 : peaks_.at(row, lane)});
     const double own = floor + relatives_.at(row, lane) * size;
     const double most = most_defect * (own + floors_.at(row, lane));
     const double allowed = own + std::min(usual_defect * std::abs(errors.at(row, lane)), most);
@@ -159,7 +160,7 @@ void Tolerance::note_errors(Mask lanes) {
     for (Index row = 0; row < peaks_.count(); ++row) {
       const T error = smaller(pack.load(floors_.row(row)), magnitude(pack.load(errors.row(row))));
       const T before = pack.load(stepper_.state() + row * width);
-      const T after = pack.load(stepper_.proposal() + row * width);
+      const T after = pack.load(stepper_.scheme().proposal() + row * width);
       const T size = larger(magnitude(before), magnitude(after));
       const T slope = is_chosen ? magnitude((after - before) * pace) : T{};
       pack.store(fastest_.row(row), larger(pack.load(fastest_.row(row)), slope));
@@ -218,7 +219,7 @@ void Tolerance::follow(Mask lanes, const PerLane& t) {
   for (const int lane : lanes_of(risen & lanes)) {
     check_risen(lane, t[lane]);
   }
-  for (const int lane : lanes_of(is_own ? stepper_.lanes_that_hide_growth() & lanes : 0)) {
+  for (const int lane : lanes_of(is_own && stepper_.scheme().is_stiff() ? lanes : 0)) {
     check_hidden_growth(lane);
   }
 }

@@ -5,8 +5,8 @@
 #include <limits>
 #include <ranges>
 
+#include "pullback/core/scattered.h"
 #include "pullback/ode/driver/tolerance.h"
-#include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -45,7 +45,7 @@ void Tolerance::find_differences(int lane, double spacing, double share, const D
       const double y = stepper_.state()[row * width + lane];
       const double most = std::min(peaks_.at(row, lane), most_growth * std::abs(y));
       const double move =
-          std::fmin(std::fmax(stepper_.proposal()[row * width + lane] - y, -most), most);
+          std::fmin(std::fmax(stepper_.scheme().proposal()[row * width + lane] - y, -most), most);
       trial_.at(row, lane) =
           (y + (inward + point * share) * move) * (1 + epsilon_ * scattered(4 * row + point));
     }
@@ -94,7 +94,7 @@ void Tolerance::allow_for_noise(int lane, double elapsed) {
   const Rows& effect = slopes_[1];
   effect.copy_from(difference.data());
   for (Index first = 0; first < effect.count(); first += size_) {
-    stepper_.respond(effect.row(first));
+    stepper_.scheme().respond(effect.row(first));
   }
   const double ratio = std::abs(step) / noise_step_[lane];
   noise_step_.values[lane] = std::abs(step);

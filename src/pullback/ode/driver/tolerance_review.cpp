@@ -2,6 +2,7 @@
 // be no larger than they are, or if it grows from that low by its own dynamics, and they with it.
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "pullback/ode/driver/tolerance.h"
 
@@ -90,13 +91,12 @@ void Tolerance::check_risen(int lane, double t) {
 // A long implicit step damps a mode that should grow, and no error estimate shows that in a state
 // below its floor.
 void Tolerance::check_hidden_growth(int lane) {
-  Flags sunk(size_);
-  bool hides = false;
-  for (Index i = 0; i < size_; ++i) {
-    sunk[i] = owed_.at(i, lane) > 0 && depths_.at(i, lane) > 0;
-    hides = hides || (sunk[i] && stepper_.hides_growth(i, lane));
-  }
-  if (hides) {
+  const auto is_low = [&](Index i) { return owed_.at(i, lane) > 0 && depths_.at(i, lane) > 0; };
+  const auto hides = [&](Index i) { return is_low(i) && stepper_.scheme().hides_growth(i, lane); };
+  const auto states = std::views::iota(Index{0}, size_);
+  if (std::ranges::any_of(states, hides)) {
+    Flags sunk(size_);
+    std::transform(states.begin(), states.end(), sunk.begin(), is_low);
     deepen(sunk, lane);
   }
 }

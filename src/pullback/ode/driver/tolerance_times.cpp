@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pullback/core/scattered.h"
 #include "pullback/ode/driver/tolerance.h"
-#include "pullback/ode/system/probe_direction.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -28,7 +28,7 @@ double Tolerance::erred(const double* y, Index row, int lane) const {
 bool Tolerance::magnifies(int lane, double t, const double* y, double step) {
   const int order = group_.system.derivative.order;
   // A first derivative of a stiff method takes its slopes from dense output.
-  if (order != 1 || stepper_.doubts_dense_output()) {
+  if (order != 1 || stepper_.scheme().doubts_dense_output()) {
     return order > 1;
   }
   const Rows moved = group_.new_state();

@@ -37,6 +37,10 @@ struct LanePack {
       return has(mask, first);
     }
   }
+  // Leaves the other lanes as they are.
+  void store_in(Mask lanes, PerLane& numbers, T value) const {
+    store(numbers, is_in(lanes) ? value : load(numbers));
+  }
   [[nodiscard]] Mask where(auto condition) const {
     if constexpr (is_quad) {
       const auto bits = condition & decltype(condition){1, 2, 4, 8};

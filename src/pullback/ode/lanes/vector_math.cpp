@@ -4,13 +4,6 @@
 
 #include "pullback/ode/lanes/packs.h"
 
-// Clang refuses to flatten a function that has clones.
-#ifdef __clang__
-#define PULLBACK_FLAT_CLONES PULLBACK_SIMD_CLONES
-#else
-#define PULLBACK_FLAT_CLONES [[gnu::flatten]] PULLBACK_SIMD_CLONES
-#endif
-
 namespace pullback::detail::integration {
 namespace {
 
@@ -106,6 +99,13 @@ PULLBACK_SIMD_CLONES void add_scaled_wide(double* out, double factor, const doub
 #pragma omp simd
   for (Index i = 0; i < size; ++i) {
     out[i] += factor * x[i];
+  }
+}
+
+PULLBACK_SIMD_CLONES void negate_finite_wide(double* x, Index size) {
+#pragma omp simd
+  for (Index i = 0; i < size; ++i) {
+    x[i] = 0 * x[i] == 0 ? -x[i] : 0;
   }
 }
 
@@ -219,6 +219,8 @@ void add_lanes(double* out, const double* x, Index rows, int width, Mask lanes) 
     change_lanes(out, x, rows, width, lanes, [](auto old, auto given) { return old + given; });
   }
 }
+
+void negate_finite(double* x, Index size) { negate_finite_wide(x, size); }
 
 bool has_nan(const double* x, Index size) { return has_nan_wide(x, size); }
 

@@ -4,17 +4,8 @@
 
 #include <vector>
 
-#include "pullback/core/sanitizers.h"
+#include "pullback/core/simd/clones.h"
 #include "pullback/ode/lanes/rows.h"
-
-// Compiles a function once more for AVX2. The loader picks the version for the CPU, with code that
-// would call ThreadSanitizer before it has started.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__) && \
-    !PULLBACK_HAS_FEATURE(thread_sanitizer)
-#define PULLBACK_SIMD_CLONES __attribute__((target_clones("avx2", "default")))
-#else
-#define PULLBACK_SIMD_CLONES
-#endif
 
 namespace pullback::detail::integration {
 
@@ -62,6 +53,9 @@ void add_scaled(double* out, double factor, const double* x, Index size);
 // Both leave the other lanes of `out` as they are.
 void copy_lanes(double* out, const double* x, Index rows, int width, Mask lanes);
 void add_lanes(double* out, const double* x, Index rows, int width, Mask lanes);
+
+// x = -x, or zero where that is not finite.
+void negate_finite(double* x, Index size);
 
 bool has_nan(const double* x, Index size);
 // Whether some element other than zero is smaller than `limit`.

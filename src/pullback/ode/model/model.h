@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "pullback/core/cache.h"
 #include "pullback/graph/graph.h"
-#include "pullback/ode/model/cache.h"
 #include "pullback/ode/options.h"
 
 namespace pullback::detail::integration {
@@ -26,6 +26,9 @@ struct TracedEvent {
   std::optional<Traced> action;     // Of (t, y, index). None if the event stops the solve.
   int direction = 0;
   int times = -1;  // The source that holds the times of a scheduled event.
+  // Whether the outputs at those times come before it: all, or those in a row of `early_outputs`.
+  bool follows_outputs = false;
+  int early_row = -1;
   SourceLine line;
 };
 
@@ -41,17 +44,25 @@ struct Model {
   Flags is_size;
 
   DType dtype = DType::float64;  // That in which the user's functions compute.
-  ode::Method method = ode::Method::dopri5;
+  ode::Method method = ode::Method::automatic;
   ode::Adjoint adjoint = ode::Adjoint::discrete;
   bool has_atol = false;
   bool has_t0 = false;
   bool switches = true;
-  bool raises = true;
+  bool is_dense = false;
+  // Whether it ends once the state has come to rest, and repeats that for its outputs.
+  bool seeks_rest = false;
+  // The states whose element of f is a constraint and no slope, in order.
+  std::vector<std::int64_t> algebraic;
+  // With a mass matrix, the user's states may be followed by as many of the solver's.
+  bool is_augmented = false;
+  const char* caller = "ode.solve";
   std::int64_t max_steps = 0;
   SourceLine line;
 
   Recent<Problem> problems;
 
+  [[nodiscard]] bool has_constraints() const { return !algebraic.empty(); }
   [[nodiscard]] int sources() const { return first_parameter + static_cast<int>(is_size.size()); }
 };
 

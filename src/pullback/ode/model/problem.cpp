@@ -195,6 +195,26 @@ std::vector<int> Problem::parameters_read(const GraphPart& guards,
   return read;
 }
 
+const JacobianPattern& Problem::jacobian() const {
+  return jacobian_.get([this] {
+    const AtLine at(model.line);
+    const Graph f = staged({{.shape = {size}}, {}, {.shape = {mode_count}}}, [&](const Arrays& in) {
+      return Arrays{slope(in[1], in[0], in[2], {in.begin() + frozen_arguments, in.end()})};
+    });
+    sparse::detail::Sparsity found = sparse::detail::find_sparsity(f, 0);
+    if (found.pattern == nullptr) {
+      throw ValueError(
+          model.caller, ": the Jacobian of these ", size, " states has more than 2^27 entries, ",
+          "which is too many for the stiff method. A value that depends on every state and "
+          "reaches ",
+          "every slope fills it: a mean, a dense product, or a look-up at indices that are "
+          "traced. ",
+          "Capture such indices, make a mean an algebraic state, or use an explicit method.");
+    }
+    return std::make_unique<JacobianPattern>(std::move(found), model.algebraic);
+  });
+}
+
 Index Problem::guard_of(int event) const {
   const auto place = std::ranges::lower_bound(watched_events, event) - watched_events.begin();
   return model.events[event].condition ? switch_guard_count + place : -1;

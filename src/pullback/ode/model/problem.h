@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pullback/ode/model/graph_part.h"
+#include "pullback/ode/model/jacobian_pattern.h"
 #include "pullback/ode/model/model.h"
 #include "pullback/ode/switches/smooth_parts.h"
 #include "pullback/ode/switches/switches.h"
@@ -49,6 +50,9 @@ class Problem {
   [[nodiscard]] std::vector<int> parameters_read(const GraphPart& guards,
                                                  const std::vector<int>& events) const;
 
+  // It is found at first use. Raises ValueError if it is too large.
+  [[nodiscard]] const JacobianPattern& jacobian() const;
+
   [[nodiscard]] const GuardGroup& group_of(Index guard) const;
   // That of an event's condition, or -1 for a scheduled event.
   [[nodiscard]] Index guard_of(int event) const;
@@ -85,6 +89,7 @@ class Problem {
   // From (t, y, modes, parameters...) to the slope, and then a vector for each group of guards.
   GraphCutter frozen_;
   GraphPart slope_;
+  Once<JacobianPattern> jacobian_;
   ValueIds pulse_values_[2];  // Of the frozen graph: from t alone, and from y too.
 };
 

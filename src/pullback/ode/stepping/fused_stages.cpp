@@ -172,8 +172,9 @@ Index kernel_size(const Group& group, const Tableau& tableau, Sweep sweep) {
 
 }  // namespace
 
-FusedStages::FusedStages(Group& group, const Tableau& tableau, Sweep sweep, const Buffers& buffers)
-    : group_(group), tableau_(tableau), sweep_(sweep), buffers_(buffers) {}
+FusedStages::FusedStages(Group& group, const Tableau& tableau, const StageSums& sums, Sweep sweep,
+                         const Buffers& buffers)
+    : group_(group), tableau_(tableau), sums_(sums), sweep_(sweep), buffers_(buffers) {}
 
 bool FusedStages::suits(const Group& group, const Tableau& tableau, Sweep sweep) {
   return kernel_size(group, tableau, sweep) <= largest_kernel;
@@ -188,7 +189,7 @@ bool FusedStages::compile_if_due() {
   const Routine& f = group_.system.routine(FormKind::slope, sweep_);
   const Kernel& kernel =
       shared.kernels[std::countr_zero(static_cast<unsigned>(group_.width))].get([&] {
-        Writer writer(f.program(), tableau_, sums_of(group_.call.model.method));
+        Writer writer(f.program(), tableau_, sums_);
         if (sweep_ == Sweep::forward) {
           writer.write_forward();
         } else {

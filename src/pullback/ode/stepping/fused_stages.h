@@ -24,7 +24,8 @@ class FusedStages {
     double* scratch = nullptr;
   };
 
-  FusedStages(Group& group, const Tableau& tableau, Sweep sweep, const Buffers& buffers);
+  FusedStages(Group& group, const Tableau& tableau, const StageSums& sums, Sweep sweep,
+              const Buffers& buffers);
 
   // Whether f is small enough.
   [[nodiscard]] static bool suits(const Group& group, const Tableau& tableau, Sweep sweep);
@@ -44,6 +45,7 @@ class FusedStages {
 
   Group& group_;
   const Tableau& tableau_;
+  const StageSums& sums_;
   Sweep sweep_;
   Buffers buffers_;
   Index size_ = 0;  // Of the kernel, roughly. Zero until it is known.

@@ -1,11 +1,11 @@
-// The matrix W = I / (gamma h) - J of a Rosenbrock step.
+// The matrix W = M / (gamma h) - J of a Rosenbrock step. M is the identity, with a zero for each
+// algebraic state.
 //
 // The Jacobian J of a differentiated system is block triangular, with that of f in every diagonal
 // block, so one factorisation of y's size serves all the blocks.
 #pragma once
 
 #include "pullback/ode/stepping/group.h"
-#include "pullback/ode/stepping/lane_lu.h"
 
 namespace pullback::detail::integration {
 
@@ -19,26 +19,31 @@ class IterationMatrix {
   void solve(double* x, Mask lanes);
   void solve_transposed(double* x, Mask lanes);
   // Those of the first block.
-  [[nodiscard]] const LaneLu& factors() const { return lu_; }
+  [[nodiscard]] const sparse::detail::LinearSolver& factors() const { return solver_; }
+
+  // Whether a state's pivot shows an eigenvalue of J beyond the diagonal.
+  [[nodiscard]] bool shows_growth(Index state, int lane) const {
+    return jacobian_.diagonal[state] >= 0 &&
+           solver_.inverse_pivot(state, lane) * diagonal_[lane] < 0;
+  }
+  // About the size of J's largest eigenvalue, from its loops through one state or two.
+  [[nodiscard]] double fastest_rate(int lane) const;
   // The error of a solve whose answer is known, relative to the `sizes` of the states.
   double lost_digits(int lane, FunctionRef<double(Index)> sizes);
 
  private:
-  void find_jacobian(Mask lanes);
-  void fill_columns(Mask lanes);
-  void fill_band(Mask lanes);
-  [[nodiscard]] bool band_holds_all(Mask lanes, bool is_relative);
   // Sets `product_` to J times `direction_`.
   void multiply(Mask lanes);
   // In the lanes that do without J.
   void clear_product(Mask lanes) const;
 
   Group& group_;
+  const JacobianPattern& jacobian_;
   const PerLane& t_;
   const double* y_;
-  LaneLu lu_;
+  Rows entries_;
+  sparse::detail::LinearSolver solver_;
   PerLane diagonal_;
-  PerLane fastest_;  // The largest element on the diagonal of J.
   Rows direction_;
   Rows product_;
 };

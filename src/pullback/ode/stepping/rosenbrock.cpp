@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "pullback/ode/stepping/iteration_matrix.h"
-#include "pullback/ode/stepping/stepper.h"
+#include "pullback/ode/stepping/scheme.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -11,11 +11,11 @@ namespace {
 // Of h f. The coefficients run to a hundred.
 constexpr double roundings = 30 * std::numeric_limits<double>::epsilon();
 
-class Rosenbrock final : public Stepper {
+class Rosenbrock final : public Scheme {
  public:
-  Rosenbrock(Group& group, const Tableau& tableau)
-      : Stepper(group, tableau, tableau.end + 1, tableau.end),
-        matrix_(group, start_, state()),
+  explicit Rosenbrock(Step& step)
+      : Scheme(step, ode::Method::rodas5p),
+        matrix_(group_, step.starts(), state()),
         input_(new_stack(1)),
         scratch_(new_stack(1)),
         time_slope_(new_stack(1)),
@@ -23,7 +23,7 @@ class Rosenbrock final : public Stepper {
         proposal_(new_stack(1)),
         inputs_bar_(new_reverse_stack(stages_ + 1)),
         sides_bar_(new_reverse_stack(stages_)) {
-    increments_ = frame_.row(rows_);
+    increments_ = frame_ + size_;
     scale_ = &ones_;
   }
 
@@ -35,15 +35,16 @@ class Rosenbrock final : public Stepper {
     }
     for (int stage = 0; stage < stages_; ++stage) {
       double* k = increment(stage);
-      group_.slope(time_of(tableau.c[stage]), input(stage), k, lanes);
+      group_.slope(step_.time_of(tableau.c[stage]), input(stage), k, lanes);
       if (stage == 0) {
         first_slope_.copy_from(k);
+        clear_algebraic(first_slope_.data());
       }
-      combine(k, k, inverse_step_, sums_.couplings[stage], increments_, size_);
+      add_couplings(k, sums_.couplings[stage], increments_);
       if (timed && tableau.time_weights[stage] != 0) {
         Combination weight;
         weight.add(0, tableau.time_weights[stage]);
-        combine(k, k, step_, weight, time_slope_.data(), size_);
+        combine(k, k, step_.steps(), weight, time_slope_.data(), size_);
       }
       matrix_.solve(k, lanes);
     }
@@ -59,11 +60,11 @@ class Rosenbrock final : public Stepper {
   // One long step can take a whole transient, as the difference of terms of the size of h f. Their
   // rounding errors stay in the slow modes, and the method's own estimate shares them.
   void estimate_error(double* error) const override {
-    Stepper::estimate_error(error);
+    Scheme::estimate_error(error);
     const double* slope = first_slope_.data();
 #pragma omp simd
     for (Index at = 0; at < size_; ++at) {
-      error[at] += std::copysign(roundings * step_[at % max_width] * slope[at], error[at]);
+      error[at] += std::copysign(roundings * step_.steps()[at % max_width] * slope[at], error[at]);
     }
   }
 
@@ -78,12 +79,14 @@ class Rosenbrock final : public Stepper {
 
   void respond(double* change) const override { matrix_.factors().solve(change); }
   void respond_transposed(double* change) const override {
-    matrix_.factors().solve_transposed(change);
+    matrix_.factors().solve(change, /*transposed=*/true);
   }
 
-  Mask lanes_that_hide_growth() const override { return matrix_.factors().any_growing; }
   bool hides_growth(Index state, int lane) const override {
-    return has(matrix_.factors().growing[state], lane);
+    return matrix_.shows_growth(state, lane);
+  }
+  double stiffness(int lane, FunctionRef<double(Index)> /*sizes*/) const override {
+    return std::abs(step_.steps()[lane]) * matrix_.fastest_rate(lane);
   }
   double lost_digits(int lane, FunctionRef<double(Index)> sizes) override {
     return matrix_.lost_digits(lane, sizes);
@@ -99,11 +102,10 @@ class Rosenbrock final : public Stepper {
       double* input_bar = inputs_bar_.row(stage * rows_);
       const double* from_dense = pulled_ != 0 ? dense_bar_.row(stage * rows_) : nullptr;
       combine(side_bar, from_dense, ones_, sums_.input_readers[stage], inputs_bar_.data(), size_);
-      combine(side_bar, side_bar, inverse_step_, sums_.coupling_readers[stage], sides_bar_.data(),
-              size_);
+      add_couplings(side_bar, sums_.coupling_readers[stage], sides_bar_.data());
       matrix_.solve_transposed(side_bar, lanes);
       clear_idle(side_bar, lanes);
-      group_.pull_slope(time_of(tableau.c[stage]), input(stage), side_bar, input_bar, lanes);
+      group_.pull_slope(step_.time_of(tableau.c[stage]), input(stage), side_bar, input_bar, lanes);
       add_scaled(y_bar, 1, input_bar, size_);
 
       // The cotangent of the side is needed again, by the stages before this one.
@@ -115,11 +117,11 @@ class Rosenbrock final : public Stepper {
       }
       PerLane duration;
       for (int lane = 0; lane < group_.width; ++lane) {
-        duration.values[lane] = tableau.time_weights[stage] * step_[lane];
+        duration.values[lane] = tableau.time_weights[stage] * step_.steps()[lane];
       }
       group_.run(FormKind::linear,
-                 {start_.values, group_.modes.data(), duration.values, state(), increment(stage),
-                  linear_bar, scratch_.data(), input_.data()},
+                 {step_.starts().values, group_.modes.data(), duration.values, state(),
+                  increment(stage), linear_bar, scratch_.data(), input_.data()},
                  lanes & ~group_.without_jacobian, Sweep::reverse);
       add_scaled(y_bar, 1, scratch_.data(), size_);
     }
@@ -134,10 +136,21 @@ class Rosenbrock final : public Stepper {
     return input_.data();
   }
 
+  // Adds M / h times the sum.
+  void add_couplings(double* side, const Combination& sum, const double* stack) const {
+    if (!group_.call.model.has_constraints()) {
+      combine(side, side, inverse_step_, sum, stack, size_);
+      return;
+    }
+    combine(scratch_.data(), nullptr, inverse_step_, sum, stack, size_);
+    clear_algebraic(scratch_.data());
+    add_scaled(side, 1, scratch_.data(), size_);
+  }
+
   void factor(Mask lanes) {
     PerLane diagonal;
     for (int lane = 0; lane < max_width; ++lane) {
-      inverse_step_.values[lane] = 1 / step_[lane];
+      inverse_step_.values[lane] = 1 / step_.steps()[lane];
       diagonal.values[lane] = inverse_step_[lane] * (1 / tableau.gamma);
     }
     matrix_.factor(diagonal, lanes);
@@ -147,9 +160,10 @@ class Rosenbrock final : public Stepper {
   void find_time_slope(Mask lanes) {
     scratch_.clear();
     double* slope = time_slope_.data();
-    group_.run(FormKind::linear,
-               {start_.values, group_.modes.data(), ones_.values, state(), scratch_.data(), slope},
-               lanes);
+    group_.run(
+        FormKind::linear,
+        {step_.starts().values, group_.modes.data(), ones_.values, state(), scratch_.data(), slope},
+        lanes);
     for (Index i = 0; i < group_.size * group_.width; ++i) {
       slope[i] = std::isfinite(slope[i]) ? slope[i] : 0;
     }
@@ -179,8 +193,6 @@ class Rosenbrock final : public Stepper {
 
 }  // namespace
 
-std::unique_ptr<Stepper> make_rosenbrock(Group& group, const Tableau& tableau) {
-  return std::make_unique<Rosenbrock>(group, tableau);
-}
+std::unique_ptr<Scheme> make_rosenbrock(Step& step) { return std::make_unique<Rosenbrock>(step); }
 
 }  // namespace pullback::detail::integration

@@ -2,39 +2,40 @@
 #include <cmath>
 
 #include "pullback/ode/stepping/fused_stages.h"
-#include "pullback/ode/stepping/stepper.h"
+#include "pullback/ode/stepping/scheme.h"
 
 namespace pullback::detail::integration {
 namespace {
 
-class RungeKutta final : public Stepper {
+class RungeKutta final : public Scheme {
  public:
-  RungeKutta(Group& group, const Tableau& tableau)
-      : Stepper(group, tableau, std::ssize(tableau.c), tableau.end),
+  RungeKutta(Step& step, ode::Method method)
+      : Scheme(step, method),
         last_(tableau.end),
         slopes_(new_stack(stages_)),
         scratch_(new_stack(1)),
         inputs_bar_(new_reverse_stack(stages_)),
         waiting_bar_(new_reverse_stack(1)),
-        fused_(group, tableau, Sweep::forward,
-               {&start_, &end_, &step_, state(), slopes_.data(), nullptr, scratch_.data()}),
-        fused_back_(group, tableau, Sweep::reverse,
-                    {&start_, &end_, &step_, state(), dense_bar_.data(), inputs_bar_.data(),
-                     scratch_.data()}) {
+        fused_(group_, tableau, sums_, Sweep::forward,
+               {&step.starts(), &step.ends(), &step.steps(), state(), slopes_.data(), nullptr,
+                scratch_.data()}),
+        fused_back_(group_, tableau, sums_, Sweep::reverse,
+                    {&step.starts(), &step.ends(), &step.steps(), state(), dense_bar_.data(),
+                     inputs_bar_.data(), scratch_.data()}) {
     increments_ = slopes_.data();
   }
 
   void attempt(Mask lanes) override {
-    if (const Mask fresh = lanes & ~continuing_; fresh == lanes) {
-      group_.slope(start_, state(), slope(0), fresh);
-      continuing_ = 0;  // The other lanes have lost their slopes.
+    if (const Mask fresh = lanes & ~step_.continuing; fresh == lanes) {
+      group_.slope(step_.starts(), state(), slope(0), fresh);
+      step_.continuing = 0;  // The other lanes have lost their slopes.
     } else if (fresh != 0) {
-      group_.slope(start_, state(), scratch_.data(), fresh);
+      group_.slope(step_.starts(), state(), scratch_.data(), fresh);
       copy_lanes(slope(0), scratch_.data(), fresh);
     }
-    continuing_ |= lanes;
+    step_.continuing |= lanes;
     completed_ = 0;
-    if ((leading_ & lanes) == 0 && fused_.is_ready(lanes)) {
+    if ((step_.leading & lanes) == 0 && fused_.is_ready(lanes)) {
       fused_.run();
       if (!has_nan(scratch_.data(), group_.width)) {
         return;
@@ -77,15 +78,16 @@ class RungeKutta final : public Stepper {
 
   // The last two stages are at one time, so their differences estimate the largest eigenvalue
   // (Hairer and Wanner, Solving Ordinary Differential Equations II, section IV.2).
-  bool seems_stiff(int lane) const override {
+  double stiffness(int lane, FunctionRef<double(Index)> sizes) const override {
     double slopes = 0;
     double inputs = 0;
-    for (Index i = lane; i < size_; i += group_.width) {
-      slopes += std::pow(slope(last_)[i] - slope(last_ - 1)[i], 2);
-      inputs += std::pow(input(last_)[i] - input(last_ - 1)[i], 2);
+    for (Index row = 0, i = lane; row < rows_; ++row, i += group_.width) {
+      const double size = std::max(sizes(row), std::abs(input(last_)[i]));
+      const double weight = size > 0 ? 1 / size : 0;
+      slopes += std::pow(weight * (slope(last_)[i] - slope(last_ - 1)[i]), 2);
+      inputs += std::pow(weight * (input(last_)[i] - input(last_ - 1)[i]), 2);
     }
-    return std::abs(step_[lane]) * std::sqrt(slopes) >
-           0.75 * tableau.stability_limit * std::sqrt(inputs);
+    return slopes == 0 ? 0 : std::abs(step_.steps()[lane]) * std::sqrt(slopes / inputs);
   }
 
   // k_bar_j = h sum_s a[s][j] Y_bar_s, and Y_bar_j is that pulled back through f. The first stage
@@ -107,18 +109,18 @@ class RungeKutta final : public Stepper {
   }
 
  private:
-  [[nodiscard]] double* input(int stage) const { return frame_.data() + stage * size_; }
+  [[nodiscard]] double* input(int stage) const { return frame_ + stage * size_; }
   [[nodiscard]] double* slope(int stage) const { return slopes_.data() + stage * size_; }
   [[nodiscard]] double* input_bar(int stage) const { return inputs_bar_.data() + stage * size_; }
 
   void evaluate(int stage, Mask lanes) {
-    combine(input(stage), state(), step_, sums_.inputs[stage], slopes_.data(), size_);
-    group_.slope(time_of(tableau.c[stage]), input(stage), slope(stage), lanes);
+    combine(input(stage), state(), step_.steps(), sums_.inputs[stage], slopes_.data(), size_);
+    group_.slope(step_.time_of(tableau.c[stage]), input(stage), slope(stage), lanes);
   }
 
   // From the last stage to the second. It leaves the first one's k_bar in `scratch_`.
   void pull_stages(const double* proposal_bar, Mask lanes, Mask owed) {
-    if ((leading_ & lanes) == 0 && fused_back_.is_ready(lanes)) {
+    if ((step_.leading & lanes) == 0 && fused_back_.is_ready(lanes)) {
       scratch_.clear();
       copy_lanes(scratch_.data(), waiting_bar_.data(), owed);
       fused_back_.run(proposal_bar);
@@ -138,16 +140,16 @@ class RungeKutta final : public Stepper {
   // These two pass k_bar in `scratch_`.
   void find_slope_bar(int stage) {
     const double* from_dense = pulled_ != 0 ? dense_bar_.row(stage * rows_) : nullptr;
-    combine(scratch_.data(), from_dense, step_, sums_.input_readers[stage], inputs_bar_.data(),
-            size_);
+    combine(scratch_.data(), from_dense, step_.steps(), sums_.input_readers[stage],
+            inputs_bar_.data(), size_);
   }
   void pull_slope(int stage, Mask lanes) {
     if (lanes == 0) {
       std::memset(input_bar(stage), 0, size_ * sizeof(double));
       return;
     }
-    group_.pull_slope(time_of(tableau.c[stage]), input(stage), scratch_.data(), input_bar(stage),
-                      lanes);
+    group_.pull_slope(step_.time_of(tableau.c[stage]), input(stage), scratch_.data(),
+                      input_bar(stage), lanes);
   }
 
   void copy_lanes(double* to, const double* from, Mask lanes) const {
@@ -169,8 +171,8 @@ class RungeKutta final : public Stepper {
 
 }  // namespace
 
-std::unique_ptr<Stepper> make_runge_kutta(Group& group, const Tableau& tableau) {
-  return std::make_unique<RungeKutta>(group, tableau);
+std::unique_ptr<Scheme> make_runge_kutta(Step& step, ode::Method method) {
+  return std::make_unique<RungeKutta>(step, method);
 }
 
 }  // namespace pullback::detail::integration

@@ -29,7 +29,7 @@ struct Tableau {
   double stability_limit = 0;
 
   // A Rosenbrock method solves, with J and f_t taken at the start of the step,
-  // (I / (gamma h) - J) k_s = f + sum_j coupling[s][j] k_j / h + time_weights[s] h f_t.
+  // (M / (gamma h) - J) k_s = f + M sum_j coupling[s][j] k_j / h + time_weights[s] h f_t.
   double gamma = 0;
   std::vector<Coefficients> coupling;
   Coefficients time_weights;

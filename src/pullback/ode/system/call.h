@@ -17,11 +17,18 @@ enum Setting : std::uint8_t {
   controls,
   absolute_tolerance,
   stop_times,
+  early_outputs,  // bool. For some scheduled events, a row that marks the outputs before them.
 };
-inline constexpr int settings = stop_times + 1;
+inline constexpr int settings = early_outputs + 1;
 
 // The elements of `controls`.
-enum Control : std::uint8_t { relative_tolerance, first_step, has_first_step, max_step };
+enum Control : std::uint8_t {
+  relative_tolerance,
+  first_step,
+  has_first_step,
+  max_step,
+  raises_errors
+};
 
 class Call {
  public:
@@ -36,6 +43,9 @@ class Call {
 
   [[nodiscard]] const System& system() const { return *system_; }
   [[nodiscard]] Index outputs() const { return terms[output_times].size(); }
+  [[nodiscard]] bool raises(Index member) const {
+    return given[controls].of(member)[raises_errors] != 0;
+  }
   // "member 3", or nothing outside an ensemble.
   [[nodiscard]] std::string name_of(Index member) const;
 

@@ -4,6 +4,9 @@
 // happen at t + d instead, the state flows on for d under the old modes, the action applies, and it
 // flows back for d under the new ones. The value of d is zero, so the value of this map is the
 // action's, and a Runge-Kutta step of order k for each flow makes its first k derivatives exact.
+//
+// In a DAE only the differential states flow, and the others follow by their constraints.
+#include "pullback/ode/system/manifold.h"
 #include "pullback/ode/system/stepper_functions.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/reduce/reduce.h"
@@ -46,24 +49,24 @@ class JumpMap {
         details_(fixed[0]),
         before_(fixed[1]),
         after_(fixed[2]),
-        offset_(slice(fixed[3], 0, 0, problem.size)),
-        correction_(slice(fixed[3], 0, problem.size, problem.size)),
+        vectors_(fixed[3]),
         parameters_(parameters) {}
 
   // y0 was given at t + d, so the state at t lies d before it.
   [[nodiscard]] Arrays start(const Array& y, const Array& time) const {
     const Array delay = variation(time);
-    return {y + flow(detail(time_after) + delay, y, -delay, after_), time};
+    return {return_from(detail(time_after) + delay, y, delay), time};
   }
 
-  // The state at a moved output time. If `selector` is set, `offset` is a better slope than f(t,
-  // y), which in a stiff system magnifies the error of y.
+  // The state at a moved output time. If `selector` is set, the offset is a better slope than
+  // f(t, y), which in a stiff system magnifies the error of y.
   [[nodiscard]] Arrays shift(const Array& y, const Array& time) const {
     const Array delay = variation(time);
     const Array t = detail(time_after);
-    const Array error = offset_ - stop_gradient(problem_.slope(t, y, after_, parameters_));
+    const Manifold after(problem_, t, y, after_, parameters_);
+    const Array error = vector(near_offset) - stop_gradient(after.slope(t, y, 0));
     const Array correction = chain(delay, where(detail(selector) != 0.0, error, 0.0));
-    return {y + flow(t, y, delay, after_) + correction, time};
+    return {after.project(t + delay, y + flow(t, y, delay, after) + correction, order_), time};
   }
 
   // A switch has no events.
@@ -71,16 +74,19 @@ class JumpMap {
                              const Array& time) const {
     const bool scheduled = !events.empty() && !problem_.model.events[events[0]].condition;
     // The old modes may give NaN past their guard, so their flow starts just short of it.
-    const Array near = y + offset_;
-    const Array delay = scheduled ? variation(time) : crossing_delay(timer, near);
+    const Array near = y + vector(near_offset);
+    const Manifold before(problem_, detail(time_before), near, before_, parameters_);
+    const Array delay = scheduled ? variation(time) : crossing_delay(timer, near, before);
     const Array t = detail(time_after) + delay;
-    const Array onward = flow(detail(time_before), near, delay, before_);
-    if (events.empty() && order_ == 1) {  // Rows that do not jump then get no rounding errors.
-      return {y + (onward + flow(t, y, -delay, after_)), t};
+    const Array onward = flow(detail(time_before), near, delay, before);
+    // Rows that do not jump then get no rounding errors.
+    if (events.empty() && order_ == 1 && !problem_.model.has_constraints()) {
+      const Manifold after(problem_, t, y, after_, parameters_);
+      return {y + (onward + flow(t, y, -delay, after)), t};
     }
     Array state = y + onward;
     if (!events.empty() && order_ > 0) {  // At a switch, the two flows have the same error.
-      state = state + chain(delay, correction_);
+      state = before.project(t, state + chain(delay, vector(slope_correction)), order_);
     }
     for (const int event : events) {
       if (!problem_.model.events[event].action) {
@@ -88,7 +94,7 @@ class JumpMap {
       }
       state = problem_.act(event, t, state, astype(detail(selector), DType::int64), parameters_);
     }
-    return {state + flow(t, state, -delay, after_), t};
+    return {return_from(t, state, delay), t};
   }
 
  private:
@@ -96,18 +102,28 @@ class JumpMap {
     return reshape(slice(details_, 0, static_cast<int>(row), 1), {});
   }
 
+  [[nodiscard]] Array vector(JumpVector which) const {
+    return slice(vectors_, 0, problem_.size * static_cast<int>(which), problem_.size);
+  }
+
+  // The state at the recorded time, from the one just after the jump at t, `delay` later.
+  [[nodiscard]] Array return_from(const Array& t, const Array& y, const Array& delay) const {
+    const Array settled = problem_.model.has_constraints() ? y + vector(settling) : y;
+    const Manifold after(problem_, t, settled, after_, parameters_);
+    return after.project(detail(time_after), settled + flow(t, settled, -delay, after), order_);
+  }
+
   // The change in y over `duration`, whose value is zero.
   [[nodiscard]] Array flow(const Array& t, const Array& y, const Array& duration,
-                           const Array& modes) const {
+                           const Manifold& side) const {
     const auto increment = [&](double fraction, const Array& previous) {
-      const Array slope =
-          problem_.slope(t + fraction * duration, y + fraction * previous, modes, parameters_);
-      return chain(duration, slope);
+      return chain(duration,
+                   side.slope(t + fraction * duration, y + fraction * previous, order_ - 1));
     };
     if (order_ == 0) {
       return zeros_like(y);
     }
-    Array k1 = chain(duration, problem_.slope(t, y, modes, parameters_));
+    Array k1 = chain(duration, side.slope(t, y, order_ - 1));
     if (order_ == 1) {
       return k1;
     }
@@ -121,11 +137,14 @@ class JumpMap {
 
   // The d that keeps the guard at its value. Each step of Newton's method with the recorded rate
   // makes one more derivative right.
-  [[nodiscard]] Array crossing_delay(const Timer& timer, const Array& y) const {
+  [[nodiscard]] Array crossing_delay(const Timer& timer, const Array& y,
+                                     const Manifold& before) const {
     const Array t = detail(time_before);
     Array delay = zeros({});
     for (int i = 0; i < order_; ++i) {
-      const Array state = i == 0 ? y : y + flow(t, y, delay, before_) + chain(delay, correction_);
+      const Array moved =
+          i == 0 ? y : y + flow(t, y, delay, before) + chain(delay, vector(slope_correction));
+      const Array state = before.project(t + delay, moved, order_);
       const Array guards = Problem::apply(timer.guards, t + delay, state, before_, parameters_);
       const Array chosen = astype(arange(guards.shape(0)), DType::float64) ==
                            detail(selector) - static_cast<double>(timer.first);
@@ -139,8 +158,8 @@ class JumpMap {
   Array details_;
   Array before_;
   Array after_;
-  Array offset_;
-  Array correction_;  // To f before a crossing, which in a stiff system magnifies the error of y.
+  // The correction is to f before a crossing, which in a stiff system magnifies the error of y.
+  Array vectors_;
   const Arrays& parameters_;
 };
 
@@ -171,7 +190,7 @@ Form make_jump_form(const Problem& problem, int kind, int order, const Occasion&
     }
   };
   const Dims modes{problem.mode_count};
-  return {{{jump_details}, modes, modes, {2 * problem.size}},
+  return {{{jump_details}, modes, modes, {jump_vectors(problem.model) * problem.size}},
           {{problem.size}, {}},
           body,
           problem.parameters_read(timer.guards, events)};

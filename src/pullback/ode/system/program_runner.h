@@ -6,8 +6,8 @@
 #include <bit>
 #include <memory>
 
+#include "pullback/core/cache.h"
 #include "pullback/ode/lanes/rows.h"
-#include "pullback/ode/model/cache.h"
 #include "pullback/ode/system/interpreter.h"
 
 namespace pullback::detail::integration {

@@ -116,13 +116,17 @@ void add_contributions(const std::vector<Contribution>& contributions, const Ten
 
 Index routine_steps_built() { return steps_built; }
 
-Routine::Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget budget)
+Routine::Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget budget,
+                 std::unique_ptr<const Lowered> lowered)
     : blueprint_(std::move(blueprint)),
       input_types_(fixed_types(blueprint_.graph, blueprint_.graph.inputs)),
       output_types_(fixed_types(blueprint_.graph, blueprint_.graph.outputs)) {
   steps_built += std::ssize(blueprint_.graph.types);
-  blueprint_.graph = simplify(blueprint_.graph);
-  lowered_ = lower(blueprint_, layout, budget);
+  lowered_ = std::move(lowered);
+  if (lowered_ == nullptr) {
+    blueprint_.graph = simplify(blueprint_.graph);
+    lowered_ = lower(blueprint_, layout, budget);
+  }
   if (lowered_ == nullptr && blueprint_.masks_lookups) {
     if (std::optional<Graph> graph = with_masked_lookups(blueprint_.graph)) {
       Blueprint masked = blueprint_;

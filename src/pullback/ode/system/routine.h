@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "pullback/compiler/members.h"
+#include "pullback/core/cache.h"
 #include "pullback/graph/graph.h"
 #include "pullback/ir/scalar_program.h"
-#include "pullback/ode/model/cache.h"
 #include "pullback/ode/model/parameters.h"
 #include "pullback/ode/system/frozen_modes.h"
 #include "pullback/ode/system/program_runner.h"
 #include "pullback/runtime/plan.h"
+#include "pullback/sparse/pattern.h"
 
 namespace pullback::detail::integration {
 
@@ -79,12 +80,19 @@ struct StepBudget {
 std::unique_ptr<const Lowered> lower(const Blueprint& blueprint, const ParameterLayout& layout,
                                      StepBudget budget);
 
+// The entries of the Jacobian, from `FormKind::product`. Null if they take more steps than
+// `budget`.
+std::unique_ptr<const Lowered> entries_from_product(const Lowered& product,
+                                                    const sparse::Pattern& pattern, Index budget);
+
 class Routine {
  public:
   using Buffers = std::initializer_list<const double*>;
   static constexpr int max_ports = 16;
 
-  Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget budget);
+  // `lowered` is null, or the blueprint as a program that was written some other way.
+  Routine(Blueprint blueprint, const ParameterLayout& layout, StepBudget budget,
+          std::unique_ptr<const Lowered> lowered);
 
   // `buffers` are the inputs and then the outputs, which must not overlap them. The outputs of
   // lanes outside `lanes` are arbitrary, but zero if their input cotangents are.

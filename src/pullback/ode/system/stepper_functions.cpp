@@ -1,10 +1,9 @@
 #include "pullback/ode/system/stepper_functions.h"
 
-#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ode/system/manifold.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/transforms/tape.h"
-#include "pullback/transforms/vmap.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -43,12 +42,15 @@ Form make_form(const Problem& problem, int kind, int order, const Occasion& occa
                     tape_of(problem, &Problem::slope, fixed[0], moving[0], fixed[1], parameters),
                     fixed[2], moving[1]);
               }};
+    case FormKind::product:
+      return {{time, modes, state, state}, {}, [&](In fixed, In, In parameters) {
+                return along(
+                    tape_of(problem, &Problem::slope, fixed[0], fixed[2], fixed[1], parameters), {},
+                    fixed[3]);
+              }};
     case FormKind::jacobian:
       return {{time, modes, state}, {}, [&](In fixed, In, In parameters) {
-                const Tape tape =
-                    tape_of(problem, &Problem::slope, fixed[0], fixed[2], fixed[1], parameters);
-                const auto column = [&](In unit) { return along(tape, {}, unit[0]); };
-                return vmap(column, {0}, {1})({eye(problem.size)});
+                return Arrays{jacobian_entries(problem, fixed[0], fixed[2], fixed[1], parameters)};
               }};
     case FormKind::decide:
       return {{time, modes, state, {problem.guard_count}}, {}, [&](In fixed, In, In parameters) {
@@ -71,9 +73,10 @@ Form make_form(const Problem& problem, int kind, int order, const Occasion& occa
               }};
     case FormKind::guard_rates:
       return {{time, modes, state, state}, {}, [&](In fixed, In, In parameters) {
+                const Manifold manifold(problem, fixed[0], fixed[2], fixed[1], parameters);
                 return along(
                     tape_of(problem, &Problem::guards, fixed[0], fixed[2], fixed[1], parameters),
-                    ones({}), problem.slope(fixed[0], fixed[2], fixed[1], parameters) + fixed[3]);
+                    ones({}), manifold.rate(fixed[0], fixed[2], fixed[3]));
               }};
     default:
       return make_jump_form(problem, kind, order, occasion);

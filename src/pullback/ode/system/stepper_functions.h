@@ -16,7 +16,8 @@ namespace pullback::detail::integration {
 enum class FormKind : std::uint8_t {
   slope,        // t, modes; y -> f
   linear,       // t, modes, dt; y, dy -> f_y dy + f_t dt
-  jacobian,     // t, modes, y -> f_y
+  product,      // t, modes, y, dy -> f_y dy
+  jacobian,     // t, modes, y -> the entries of f_y
   decide,       // t, modes, y, held -> modes
   guards,       // t, modes, y -> guards
   guard_rates,  // t, modes, y, correction -> d guards / dt along f + correction
@@ -25,7 +26,7 @@ enum class FormKind : std::uint8_t {
   timed_guards,
   pulses,
   timed_pulses,
-  // The rest are jumps: details, modes before, modes after, offset and correction;
+  // The rest are jumps: details, modes before, modes after, the `JumpVector`s;
   // y, time -> y, time.
   start,
   shift,
@@ -46,6 +47,11 @@ enum JumpDetail : std::uint8_t {
   inverse_rate,
   jump_details,
 };
+
+// The vectors like y that a jump is given, one after another. Only a DAE has the last.
+enum JumpVector : std::uint8_t { near_offset, slope_correction, settling };
+
+inline Index jump_vectors(const Model& model) { return model.has_constraints() ? 3 : 2; }
 
 struct Form {
   using Body =

@@ -119,6 +119,18 @@ bool System::can_transpose() const {
   });
 }
 
+bool System::can_step_stiffly() const {
+  return can_step_stiffly_.get([this] {
+    try {
+      static_cast<void>(routine(FormKind::jacobian));
+      static_cast<void>(routine(FormKind::linear));
+      return std::make_unique<bool>(true);
+    } catch (const Error&) {
+      return std::make_unique<bool>(false);
+    }
+  });
+}
+
 const GuardPrograms& System::guard_programs() const {
   return guard_programs_.get([this] { return std::make_unique<GuardPrograms>(*this); });
 }
@@ -166,7 +178,14 @@ std::unique_ptr<Routine> System::build(int kind, Sweep sweep, const Occasion& oc
   }
   blueprint.graph = stage.finish(outputs).graph;
   const StepBudget budget = step_budget(kind, sweep, blueprint.graph);
-  return std::make_unique<Routine>(std::move(blueprint), layout, budget);
+  const Lowered* product = kind == static_cast<int>(FormKind::jacobian) && runs_on_lanes()
+                               ? routine(FormKind::product).lowered()
+                               : nullptr;
+  return std::make_unique<Routine>(
+      std::move(blueprint), layout, budget,
+      product != nullptr
+          ? entries_from_product(*product, problem.jacobian().pattern(), budget.whole)
+          : nullptr);
 }
 
 std::vector<int> System::slots_of(const Form& form) const {

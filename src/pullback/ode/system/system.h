@@ -36,6 +36,8 @@ class System {
                                                              const Occasion& occasion) const;
   // Whether f has a reverse rule.
   [[nodiscard]] bool can_transpose() const;
+  // Whether f has the one more derivative that the stiff method needs, and it is not too large.
+  [[nodiscard]] bool can_step_stiffly() const;
   [[nodiscard]] const GuardPrograms& guard_programs() const;
   [[nodiscard]] const PulseProgram& pulse_program() const;
   [[nodiscard]] bool runs_on_lanes() const { return routine(FormKind::slope).lowered() != nullptr; }
@@ -70,6 +72,7 @@ class System {
   std::vector<Once<Routine>> routines_;
   Recent<Routine, 1024> joint_routines_;
   Once<bool> can_transpose_;
+  Once<bool> can_step_stiffly_;
   Once<GuardPrograms> guard_programs_;
   Once<PulseProgram> pulse_program_;
 };

@@ -68,12 +68,11 @@ class ScatterAdd final : public Named<"scatter_add", LinearOp> {
   }
 
   void lower(Formula& formula) const override {
-    if (as_slices_) {
-      formula.gives_slices();
-      return;
-    }
     formula.densifies = !reader_.empty();
     detail::lower_scatter(formula, {0, formula.outputs[0].shape.size() + axis_});
+    if (as_slices_) {
+      formula.gives_slices();
+    }
   }
 
   // Each output element adds the values whose index selects it. Constant indices fold away.

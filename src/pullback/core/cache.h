@@ -12,7 +12,7 @@
 #include "pullback/core/fork_safe_mutex.h"
 #include "pullback/core/patient_mutex.h"
 
-namespace pullback::detail::integration {
+namespace pullback::detail {
 
 // Unlike `Lazy`, it makes the other threads wait: all the groups of an ensemble ask at the same
 // time.
@@ -97,4 +97,4 @@ class Recent {
   mutable PatientMutex making_;
 };
 
-}  // namespace pullback::detail::integration
+}  // namespace pullback::detail

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace pullback::detail::integration {
+namespace pullback::detail {
 
 // A fixed sequence without a pattern that a model could share. Its numbers have either sign, and
 // are between 0.5 and 1.5 in size. The generator is SplitMix64.
@@ -14,4 +14,4 @@ inline double scattered(std::uint64_t place) {
   return (bits % 2 == 0 ? 1 : -1) * (0.5 + static_cast<double>(bits >> 11) * 0x1p-53);
 }
 
-}  // namespace pullback::detail::integration
+}  // namespace pullback::detail

@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 from pullback import _core
 from pullback._core import Array
-from pullback._errors import DenseError, InvalidTypeError, located
+from pullback._errors import InvalidTypeError, located
 from pullback._typing import ArrayLike, SizeLike
-
-__all__ = ["DenseError", "Slices", "from_slices", "slices", "strict"]
 
 
 class Slices(NamedTuple):

@@ -1,0 +1,106 @@
+#include "pullback/ode/driver/rest.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace pullback::detail::integration {
+namespace {
+
+// Of the terms of a slope: for y, and for the probe, whose terms in the inputs are not counted.
+constexpr double roundings = 8;
+constexpr double probe_roundings = 100;
+// f may be noisier than its terms show. A row is then at rest once it has stayed still for this
+// many of its own time scales, over which a drift at the level of rounding errors would have shown.
+constexpr double still_time_scales = 1e8;
+// An f that reads the time is tried at this many later times, each twice as far.
+constexpr int later_times = 100;
+
+}  // namespace
+
+double Rest::size(Index row, int lane) const {
+  const Tolerance& tolerance = course_.tolerance;
+  return row < group_.size ? tolerance.present_size(course_.state(), row, lane)
+                           : tolerance.row_size(row, lane);
+}
+
+bool Rest::has_stayed(int lane) {
+  Still& still = stills_[lane];
+  const auto now = [&](Index row) { return course_.state()[row * group_.width + lane]; };
+  bool stays = !still.state.empty();
+  still.state.resize(group_.system.rows);
+  double furthest = course_.lanes[lane].rtol;
+  for (Index row = 0; row < group_.system.rows; ++row) {
+    if (const double move = std::abs(now(row) - still.state[row]) / size(row, lane);
+        move > furthest) {
+      furthest = move;
+      // A derivative is to blame only if y itself is at rest.
+      still.restless =
+          row < group_.size || stays || still.restless >= group_.size ? row : still.restless;
+      stays = false;
+    }
+  }
+  for (Index row = 0; row < group_.system.rows && !stays; ++row) {
+    still.state[row] = now(row);
+    still.since = course_.elapsed(lane);
+  }
+  return stays;
+}
+
+std::vector<double> Rest::negligible_slopes(int lane) {
+  const JacobianPattern& jacobian = group_.system.problem.jacobian();
+  const sparse::Pattern& pattern = jacobian.pattern();
+  const Rows entries(pattern.size(), group_.width);
+  const PerLane t = course_.times();
+  group_.run(FormKind::jacobian, {t.values, group_.modes.data(), course_.state(), entries.data()},
+             only(lane));
+  const double epsilon = group_.call.model.dtype == DType::float32
+                             ? std::numeric_limits<float>::epsilon()
+                             : std::numeric_limits<double>::epsilon();
+  const double still_for = course_.elapsed(lane) - stills_[lane].since;
+  std::vector<double> slopes;
+  for (Index row = 0; row < group_.system.rows; ++row) {
+    const Index i = row % group_.size;
+    double terms = 0;
+    for (Index entry = pattern.starts[i]; entry < pattern.starts[i + 1]; ++entry) {
+      const double slope = std::abs(entries.at(entry, lane));
+      terms += std::isfinite(slope) ? slope * size(row - i + pattern.columns[entry], lane) : 0;
+    }
+    const Index own = jacobian.diagonal[i];
+    const bool has_settled =
+        own < 0 || std::abs(entries.at(own, lane)) * still_for >= still_time_scales;
+    slopes.push_back(terms * (has_settled ? course_.lanes[lane].rtol
+                              : row == i  ? roundings * epsilon
+                                          : probe_roundings * epsilon));
+  }
+  return slopes;
+}
+
+bool Rest::has_no_slope(int lane, double t, const std::vector<double>& negligible) {
+  const Rows slope = group_.new_state();
+  group_.slope(PerLane::all(t), course_.state(), slope.data(), only(lane));
+  for (Index row = 0; row < slope.count(); ++row) {
+    if (std::abs(slope.at(row, lane)) > negligible[row]) {
+      stills_[lane].restless = row;
+      return false;
+    }
+  }
+  return true;
+}
+
+bool Rest::is_reached(int lane) {
+  if (!has_stayed(lane)) {
+    return false;
+  }
+  const std::vector<double> negligible = negligible_slopes(lane);
+  const int times = group_.system.problem.is_autonomous ? 1 : later_times;
+  for (int k = 0; k < times; ++k) {
+    const double later = (std::ldexp(1.0, k) - 1) * course_.elapsed(lane);
+    if (!has_no_slope(lane, course_.lanes[lane].t + later, negligible)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace pullback::detail::integration

@@ -1,0 +1,105 @@
+#include "pullback/sparse/kernels/factors.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "pullback/sparse/kernels/conditioning.h"
+#include "pullback/sparse/kernels/selected_inverse.h"
+
+namespace pullback::sparse::detail {
+namespace {
+
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+bool is_zero(const double* x, Index size) {
+  return std::all_of(x, x + size, [](double element) { return element == 0; });
+}
+
+}  // namespace
+
+Factors::Factors(PatternPtr pattern, Factoring factoring, std::vector<double> given,
+                 double accuracy)
+    : values(std::move(given)), pattern_(std::move(pattern)) {
+  const auto blame = [this](Fault kind, Index unknown) {
+    fault = unknown < 0 ? no_fault : kind;
+    culprit = unknown;
+    return unknown >= 0;
+  };
+  const auto wrong = std::ranges::find_if_not(values, [](double x) { return std::isfinite(x); });
+  if (wrong != values.end()) {
+    blame(not_finite, pattern_->columns[wrong - values.begin()]);
+    return;
+  }
+  if (factoring == Factoring::cholesky) {
+    plan_ = cholesky_plan(*pattern_);
+    cholesky_.emplace(*plan_, /*is_symmetric=*/true);
+    if (blame(indefinite, cholesky_->factor_symmetric(values.data()))) {
+      return;
+    }
+  } else {
+    const std::shared_ptr<const LuPlan> plan = lu_plan(pattern_);
+    if (blame(unmatched, plan->unmatched)) {
+      return;
+    }
+    lu_.emplace(plan).factor(values.data());
+  }
+  const auto solve = [this](double* x, bool transposed) { solve_plainly(x, transposed); };
+  blame(singular, undetermined_unknown({*pattern_, values.data(), solve}, accuracy));
+}
+
+void Factors::solve_plainly(double* x, bool transposed) const {
+  if (cholesky_) {
+    cholesky_->solve(x, 1, false);
+  } else if (lu_) {
+    lu_->solve(x, transposed);
+  }
+}
+
+void Factors::solve(double* x, bool transposed) const {
+  const auto solve = [this](double* side, bool flipped) { solve_plainly(side, flipped); };
+  if (is_zero(x, pattern_->height)) {
+    return;
+  }
+  if (fault != no_fault) {
+    std::fill_n(x, pattern_->height, not_a_number);
+  } else if (cholesky_) {  // Its factors cannot grow.
+    solve(x, transposed);
+  } else {
+    solve_refining({*pattern_, values.data(), solve}, x, transposed);
+  }
+}
+
+double Factors::logdet() const {
+  if (fault != no_fault || !cholesky_) {
+    return not_a_number;
+  }
+  // The exponents are added apart, and exactly.
+  double product = 1;
+  Index exponents = 0;
+  for (const Index entry : plan_->diagonal) {
+    int own = 0;
+    int carried = 0;
+    product *= std::frexp(cholesky_->lower()[plan_->slots[entry]], &own);
+    product = std::frexp(product, &carried);
+    exponents += own + carried;
+  }
+  // Near a determinant of 1, neither term is then larger than the result.
+  const Index shift = product < std::sqrt(0.5) ? 1 : 0;
+  return std::log(shift == 1 ? 2 * product : product) +
+         static_cast<double>(exponents - shift) * std::log(2.0);
+}
+
+void Factors::invert(std::span<const double* const> directions, double* result) const {
+  const Index size = pattern_->size();
+  if (std::ranges::any_of(directions, [&](const double* x) { return is_zero(x, size); })) {
+    std::fill_n(result, size, 0.0);
+  } else if (fault != no_fault || !cholesky_) {
+    std::fill_n(result, size, not_a_number);
+  } else {
+    selected_inverse(*cholesky_, directions, result);
+  }
+}
+
+}  // namespace pullback::sparse::detail

@@ -1,0 +1,107 @@
+#include "pullback/sparse/solve.h"
+
+#include "pullback/linalg/failure.h"
+#include "pullback/linalg/kernels/symmetry.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/indexing/take.h"
+#include "pullback/ops/shape/shape.h"
+#include "pullback/ops/shape/size.h"
+#include "pullback/sparse/factor_ops.h"
+#include "pullback/transforms/derivatives.h"
+
+namespace pullback::sparse {
+namespace {
+
+using detail::Factored;
+using detail::Factoring;
+
+void require_square(std::string_view caller, const Matrix& a) {
+  if (a.shape()[0] != a.shape()[1]) {
+    throw ShapeError(caller, ": `a` must be square, but has shape ", a.shape(), ".");
+  }
+}
+
+Factored checked_factors(std::string_view caller, const Matrix& a, Factoring factoring) {
+  const detail::Factorisation result = detail::factor(a, factoring);
+  const auto refuse = [&](detail::Fault fault, std::string_view message) {
+    pullback::detail::require(result.fault != +fault, ErrorKind::linalg,
+                              text(caller, ": the matrix ", message), {result.culprit});
+  };
+  refuse(detail::not_finite, "has NaN or an infinity in column {}.");
+  if (factoring == Factoring::lu) {
+    refuse(detail::unmatched,
+           "is singular whatever its values: its pattern leaves no equation for unknown {}.");
+  } else {
+    refuse(detail::indefinite,
+           "is not positive definite: the pivot of unknown {} is not positive.");
+  }
+  refuse(detail::singular,
+         "is singular to working precision: it does not determine unknown {}. Look for a missing "
+         "boundary condition, or for equations that repeat each other.");
+  return result.factored;
+}
+
+void require_symmetric(const Matrix& a, const Matrix& transposed) {
+  const PatternPtr& pattern = a.pattern();
+  const Matrix fixed(pattern, stop_gradient(a.values()));
+  const Array roots = sqrt(abs(fixed.diagonal()));
+  const Array scales = pullback::detail::take_checked(roots, pattern->row_array(), 0) *
+                       pullback::detail::take_checked(roots, pattern->column_array(), 0);
+  const Array gaps = abs(fixed.values() - stop_gradient(transposed.values()));
+  const double tolerance = linalg::detail::asymmetry_tolerance(gaps.dtype());
+  linalg::detail::raise_if_any(gaps > tolerance * scales, [pattern](const auto& failure) {
+    const std::int64_t row = pattern->rows()[failure.position];
+    const std::int64_t column = pattern->columns[failure.position];
+    return text("sparse.cholesky: ", failure.subject, " is not symmetric: its elements (", row,
+                ", ", column, ") and (", column, ", ", row, ") differ. Pass both triangles.");
+  });
+}
+
+Array solve_columns(std::string_view caller, const Factored& a, const Array& b) {
+  const Size size = a.pattern->height;
+  const auto complaint = [&] {
+    return text(caller, ": `b` must be a vector or a matrix of ", size, " rows, but has shape ",
+                b.shape());
+  };
+  if (b.rank() != 1 && b.rank() != 2) {
+    throw ShapeError(complaint(), ".");
+  }
+  const Array sides = moveaxis(conform(astype(b, a.values.dtype()), 0, size, complaint), 0, -1);
+  const DType dtype = is_floating(b.dtype()) ? result_type({a.values, b}) : a.values.dtype();
+  return astype(moveaxis(detail::solve_with(a, sides), -1, 0), dtype);
+}
+
+Factored factored(const Cholesky& factors) {
+  const Matrix& a = factors.matrix();
+  return {a.pattern(), Factoring::cholesky, a.values(), factors.token()};
+}
+
+}  // namespace
+
+Array solve(const Matrix& a, const Array& b) {
+  require_square("sparse.solve", a);
+  const Matrix wide(a.pattern(), astype(a.values(), result_type({a.values(), b})));
+  return solve_columns("sparse.solve", checked_factors("sparse.solve", wide, Factoring::lu), b);
+}
+
+Cholesky cholesky(const Matrix& a) {
+  require_square("sparse.cholesky", a);
+  const Matrix whole = detail::merged_matrix(a.pattern()->symmetrised(), a.values());
+  const Matrix transposed(whole.pattern(), whole.transposed().values());
+  require_symmetric(whole, transposed);
+  const Matrix mean = 0.5 * whole + 0.5 * transposed;
+  return {mean, checked_factors("sparse.cholesky", mean, Factoring::cholesky).token};
+}
+
+Array Cholesky::solve(const Array& b) const {
+  return solve_columns("sparse.cholesky", factored(*this), b);
+}
+
+Array Cholesky::logdet() const { return detail::logdet_of(factored(*this)); }
+
+Array Cholesky::inverse_diagonal() const {
+  return Matrix(matrix_.pattern(), detail::selected_inverse_of(factored(*this))).diagonal();
+}
+
+}  // namespace pullback::sparse
