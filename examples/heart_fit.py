@@ -1,6 +1,7 @@
 """Fits a 12-state heart model to a recording of arterial pressure.
 
-The gradient runs through an adaptive Dormand-Prince solve with valves and piecewise contractions.
+The gradient runs through the periodic steady state of a model with valves and piecewise
+contractions, and through an adaptive solve of one beat from there.
 The CSV file needs the columns time_s and pressure_mmHg, and several regular beats.
 """
 
@@ -31,7 +32,6 @@ FREE = {
     "systemic_arteries.resistance": 3.0,
     "systemic_arteries.compliance": 3.0,
 }
-SETTLING_BEATS = 12
 PHASES = np.arange(100) / 100
 
 
@@ -89,7 +89,7 @@ def mean_beat(times: np.ndarray, pressure: np.ndarray) -> MeanBeat:
 def model_beat(x: Any, period: float) -> pb.Array:
     """The settled beat at `PHASES`. `x` holds the logarithms of `FREE`, and then a phase shift."""
     changes = {name: pb.exp(x[i]) for i, name in enumerate(FREE)} | {"period": period}
-    states = heart_model.simulate(changes, (SETTLING_BEATS + PHASES + x[-1]) * period)
+    states = heart_model.settled(changes, (PHASES + x[-1]) * period)
     return states[:, heart_model.SYSTEMIC_PRESSURE]
 
 
@@ -111,8 +111,8 @@ def fit(beat: MeanBeat) -> Fit:
 
 def simulate_patient(changes: dict[str, float], noise: float) -> tuple[np.ndarray, np.ndarray]:
     """Returns 20 s of the model's settled pressure at 125 Hz, with Gaussian noise."""
-    times = np.arange(10, 30, 1 / 125)
-    pressure = np.asarray(heart_model.simulate(changes, times)[:, heart_model.SYSTEMIC_PRESSURE])
+    times = np.arange(0, 20, 1 / 125)
+    pressure = np.asarray(heart_model.settled(changes, times)[:, heart_model.SYSTEMIC_PRESSURE])
     return times, pressure + noise * np.random.default_rng(0).standard_normal(len(times))
 
 

@@ -95,3 +95,14 @@ def circulation(t: pb.Array, y: pb.Array, p: Parameters) -> pb.Array:
 def simulate(changes: Parameters, times: Any) -> pb.Array:
     """Returns the states at `times` after `INITIAL_STATE`, with `changes` to `DEFAULTS`."""
     return pb.ode.solve(circulation, INITIAL_STATE, times, {**DEFAULTS, **changes}, t0=0.0).ys
+
+
+def settled(changes: Parameters, times: Any) -> pb.Array:
+    """Returns the states at `times` on the cycle that `simulate` approaches.
+
+    The loop is closed, so the cycle has the blood volume of `INITIAL_STATE`. A vessel holds its
+    pressure times its compliance, so that volume moves with the compliances.
+    """
+    p = {**DEFAULTS, **changes}
+    start = pb.ode.steady_state(circulation, INITIAL_STATE, p, period=p["period"], t0=times[0])
+    return pb.ode.solve(circulation, start, times, p).ys

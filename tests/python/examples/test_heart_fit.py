@@ -25,6 +25,13 @@ def test_the_model_conserves_blood_and_has_normal_pressures():
     assert 70 < pressure.min() < 90 and 110 < pressure.max() < 130
 
 
+def test_the_settled_beat_is_the_one_that_a_long_run_reaches():
+    changes = {"period": 0.7, "systemic_arteries.compliance": 0.8}
+    times = 0.7 * np.linspace(-0.2, 0.8, 11)
+    late = heart_model.simulate(changes, times + 100 * 0.7)
+    assert_allclose(heart_model.settled(changes, times), late, rtol=1e-4, atol=1e-2)
+
+
 def test_the_mean_beat_of_a_sine_wave_in_any_order():
     beat = heart_fit.mean_beat(TIMES[::-1], sine(0.9)[::-1])
     assert_allclose(beat.period, 0.9, rtol=1e-3)
