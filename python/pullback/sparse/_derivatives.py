@@ -30,6 +30,9 @@ def jacobian(f: Callable[..., Tree], argnums: int | Sequence[int] = 0) -> Callab
     The pattern is read from the program, so it holds at every point, and an entry may be zero at
     this one. The values cost a pass of `f` for each group of columns that share no row.
 
+    Another argument that is not traced is a constant of the program, and its zeros are left out.
+    For one pattern at all its values, pass it through `jit`.
+
     Args:
         f: A function of trees. It is traced, so it cannot branch in Python on that argument.
         argnums: The position of the argument to differentiate, or several. The columns are their

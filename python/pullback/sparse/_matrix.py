@@ -114,8 +114,11 @@ class Matrix:
         return f"Matrix(shape={self.shape}, nnz={self.nnz}, values={self.values!r})"
 
     def __array__(self, *_args: Any, **_kwargs: Any) -> NoReturn:
-        message = "A sparse matrix is no array. Use `@` or the functions of `pb.sparse`, or else"
-        raise located(InvalidTypeError, f"{message} convert it with `.todense()`.")
+        message = (
+            "A sparse matrix is no array. Use `@` or the functions of `pb.sparse`, or else convert "
+            "it with `.todense()`. A SciPy matrix on the left of `@` needs `sparse.asmatrix`."
+        )
+        raise located(InvalidTypeError, message)
 
     @overload
     def __matmul__(self, other: "Matrix") -> "Matrix": ...  # type: ignore[overload-overlap]
