@@ -15,19 +15,33 @@ from csv_columns import DataError
 
 def run(example: Callable[[Path | None], Figure], description: str | None, plot: str) -> None:
     """Runs an example on the CSV file that the command line names, and saves its figure."""
+    parser = _parser(description)
+    parser.add_argument("csv", nargs="?", type=Path, help="the data (default: a stand-in)")
+    options = parser.parse_args()
+    _save(lambda: example(options.csv), options.plots / plot)
+
+
+def run_without_file(example: Callable[[], Figure], description: str | None, plot: str) -> None:
+    """Runs an example that simulates its own data, and saves its figure."""
+    _save(example, _parser(description).parse_args().plots / plot)
+
+
+def _parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("csv", nargs="?", type=Path, help="the data (default: a stand-in)")
     parser.add_argument("--plots", type=Path, default="plots", help="a folder for the plot")
-    options = parser.parse_args()
+    return parser
+
+
+def _save(example: Callable[[], Figure], path: Path) -> None:
     try:
-        figure = example(options.csv)
-        options.plots.mkdir(parents=True, exist_ok=True)
-        figure.savefig(options.plots / plot, dpi=130)
+        figure = example()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path, dpi=130)
     except (DataError, pb.Error, OSError) as error:
         sys.exit(f"error: {error}")
-    print(f"Wrote {options.plots / plot}.\n")
+    print(f"Wrote {path}.\n")
 
 
 def minimize(
