@@ -6,7 +6,7 @@
 #   make test-sanitizers  run the C++ tests under AddressSanitizer with UBSan, and ThreadSanitizer
 #   make test-install     check the wheel, built from the sdist, in a clean environment
 #   make test-bridges     test the bridges against TensorFlow, PyTorch and JAX
-#   make bench            time pullback beside JAX, PyTorch, TensorFlow and CasADi
+#   make bench            time pullback beside JAX, PyTorch, TensorFlow and native solvers
 #   make lint             check formatting, clang-tidy, ruff and mypy
 #   make format           format all code
 #   make clean            remove what was built, but keep .venv
@@ -46,14 +46,17 @@ export PYTHON_JAX ?= $(PEERS)/bin/python
 export PYTHON_TENSORFLOW ?= $(PEERS)/bin/python
 export PYTHON_CASADI ?= $(PEERS)/bin/python
 export PYTHON_TORCH ?= $(PEERS)/bin/python
+# SUNDIALS is not on PyPI. It is timed if SUNDIALS_PREFIX names it: see bench/native_compare.py.
+export PYTHON_NATIVE ?= $(PEERS)/bin/python
 
 bench: module $(VENV)/has-examples \
   $(if $(findstring $(PEERS),$(PYTHON_JAX) $(PYTHON_TENSORFLOW) $(PYTHON_CASADI)),$(PEERS)/has-peers) \
-  $(if $(findstring $(PEERS),$(PYTHON_TORCH)),$(PEERS)/has-torch-peer)
+  $(if $(findstring $(PEERS),$(PYTHON_TORCH)),$(PEERS)/has-torch-peer) \
+  $(if $(findstring $(PEERS),$(PYTHON_NATIVE)),$(PEERS)/has-native-peers)
 	$(BIN)/python bench/overheads.py
 	$(BIN)/python bench/loops.py
 	$(BIN)/python bench/heart_accuracy.py plots/heart_accuracy.png
-	status=0; for script in table_growth compare everyday_compare; do \
+	status=0; for script in table_growth compare everyday_compare native_compare sparse_scaling; do \
 	  $(BIN)/python bench/$$script.py || status=1; done; exit $$status
 
 $(PEERS)/has-%: pyproject.toml | $(VENV)/has-pip

@@ -1,7 +1,7 @@
 """Times one workload in one tool, in a process of its own.
 
-A tool runs in this interpreter, or in the one that PYTHON_JAX, PYTHON_TORCH, PYTHON_TENSORFLOW or
-PYTHON_CASADI names.
+A tool runs in this interpreter, or in the one that PYTHON_JAX, PYTHON_TORCH, PYTHON_TENSORFLOW,
+PYTHON_CASADI or PYTHON_NATIVE names.
 """
 
 import functools
@@ -31,6 +31,7 @@ class Measurement:
     tool: str
     first: float
     median: float
+    least_cpu: float  # The processor time of the cheapest call, which other jobs disturb least.
     peak_mb: int
     result: models.Floats
     dtype: str  # What the tool gave the result in. `result` is always in float64.
@@ -40,7 +41,8 @@ def measure(tool: str, function: str, *, seconds: float = 2, **arguments: Any) -
     """Times the call that `in_<tool>.<function>(**arguments)` returns, for about `seconds`.
 
     A `function` of the form "module.name" serves every tool, and takes the tool as its first
-    argument. An argument `model` is a name in `models`.
+    argument. An argument `model` is a name in `models`. With no `seconds`, the first call is the
+    only one.
     """
     python = os.environ.get(f"PYTHON_{tool.upper()}", sys.executable)
     with tempfile.TemporaryDirectory() as folder:  # CasADi writes its code where it runs.
@@ -50,8 +52,15 @@ def measure(tool: str, function: str, *, seconds: float = 2, **arguments: Any) -
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise RuntimeError(f"{function} failed in {tool}:\n{done.stderr[-2000:]}")
-        first, median, peak_mb, result, dtype = pickle.loads(exchange.read_bytes())
-    return Measurement(tool, first, median, peak_mb, np.frombuffer(result), dtype)
+        first, median, least_cpu, peak_mb, result, dtype = pickle.loads(exchange.read_bytes())
+    return Measurement(tool, first, median, least_cpu, peak_mb, np.frombuffer(result), dtype)
+
+
+def use_one_core() -> None:
+    """Keeps the processes that start from now on to one thread, on one core."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    for library in ("OMP", "OPENBLAS", "PULLBACK", "RAYON"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
 
 
 def _find(tool: str, function: str) -> Callable[..., models.Call]:
@@ -63,28 +72,31 @@ def _find(tool: str, function: str) -> Callable[..., models.Call]:
 
 def _run(
     tool: str, function: str, seconds: float, arguments: dict[str, Any]
-) -> tuple[float, float, int, bytes, str]:
+) -> tuple[float, float, float, int, bytes, str]:
     if "model" in arguments:
         arguments["model"] = getattr(models, arguments["model"])
     prepare = _find(tool, function)
     start = time.perf_counter()
     call = prepare(**arguments)
-    if tool != "casadi":  # It compiles while it is being prepared.
+    if tool not in ("casadi", "native"):  # They compile while they are being prepared.
         start = time.perf_counter()
     result = call()
     first = time.perf_counter() - start
 
     times: list[float] = []
-    while len(times) < 2 or (sum(times) < seconds and len(times) < 500):
-        start = time.perf_counter()
+    cpu_times: list[float] = []
+    while seconds and (len(times) < 2 or (sum(times) < seconds and len(times) < 500)):
+        cpu_start, start = time.process_time(), time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
+        cpu_times.append(time.process_time() - cpu_start)
+    median, least_cpu = statistics.median(times or [first]), min(cpu_times or [first])
     # Not getrusage, whose peak starts at that of the parent process.
     (peak_kb,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     peak_mb = int(peak_kb) // 1024
     parts = result if isinstance(result, list | tuple) else [result]
     flat = np.concatenate([np.asarray(part).ravel() for part in parts])
-    return first, statistics.median(times), peak_mb, flat.astype(float).tobytes(), flat.dtype.name
+    return first, median, least_cpu, peak_mb, flat.astype(float).tobytes(), flat.dtype.name
 
 
 if __name__ == "__main__":
