@@ -7,7 +7,6 @@ import pullback as pb
 from ode_models import METHODS, check_against, close, decay
 from pullback.ode import Event, solve
 
-
 HALVING = np.log(2)  # In a unit of time.
 
 

@@ -148,6 +148,12 @@ def test_the_start_is_made_consistent_on_the_branch_of_the_guess(guess):
     close(ys, [[4, 2 * np.sign(guess)], [4 * np.exp(-2), 2 * np.sign(guess) / np.e]])
 
 
+@pytest.mark.parametrize(("size", "guess"), [(1e-14, 0.5), (1e-9, 1e9)])
+def test_a_guess_that_is_far_too_large_leaves_no_rounding_error(size, guess):
+    ys = solve(lambda t, y, _: [-y[1], y[1] - y[0]], [size, guess], [0, 1], mass=[1, 0]).ys
+    close(ys[:, 1] / size, [1, 1 / np.e])
+
+
 @pytest.mark.parametrize("t", [0.0, 1.0, -1.0])
 def test_the_guess_has_no_derivative_and_the_rest_have_two(t):
     solved = lambda x: end(squared, x[:2], t, x[2], mass=[1, 0])[1]
@@ -227,6 +233,27 @@ def test_a_switch_that_a_jump_of_an_algebraic_state_crosses():
     check_against(solved, lambda x: x[1] * (3 - x[0]), [0.8, 0.5])
 
 
+def test_switches_under_a_mass_that_is_traced():
+    speeds, levels = np.array([4.0, 29]), np.array([0.95, 0.2])
+
+    def time_lit(x):
+        scale = 2 + pb.tanh(x)
+
+        def f(t, y, _):
+            is_lit = pb.sin(y[0]) > levels
+            return scale * pb.stack([y[2], y[3], x * speeds - y[2], is_lit - y[3]])
+
+        mass = scale * np.repeat([1, 1, 0, 0], 2)
+        return pb.sum(end(f, np.zeros((4, 2)), 10.0, mass=mass)[1])
+
+    def exact(x):
+        edges, (turns, rest) = np.arcsin(levels), divmod(10 * x[0] * speeds, 2 * np.pi)
+        widths = np.pi - 2 * edges
+        return np.sum((turns * widths + np.clip(rest - edges, 0, widths)) / (x[0] * speeds))
+
+    check_every_way(time_lit, 1.0, exact([1.0]), differences(exact, [1.0])[0])
+
+
 def test_an_event_on_an_algebraic_state_stops_the_solve():
     def arrival(x):
         low = Event(lambda t, y, k: y[1] - x[2])
@@ -241,6 +268,28 @@ def test_an_event_on_an_algebraic_state_refills_it():
         return end(squared, [4.0, 2], 5.0, x[0], mass=[1, 0], events=refill)[1]
 
     check_against(solved, lambda x: 2 * pb.exp(-2.5 * x[0]) * (2 / x[1]) ** 3, [2.0, 0.5])
+
+
+def test_an_event_that_an_algebraic_state_jumps_across():
+    def arrival(x):
+        f = lambda t, y, x: [1.0, y[1] - pb.where(t > x[0], 2.0, 0.0)]
+        high = Event(lambda t, y, x: y[1] - 1)
+        return solve(f, [0.0, 0], [0, 3], x, mass=[1, 0], events=high).t_end
+
+    check_against(arrival, lambda x: x[0], [1.2], second=False)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["reset first", "count first"])
+def test_events_on_one_threshold_of_an_algebraic_state_each_fire_once(order):
+    def spikes(level):
+        reset = Event(lambda t, y, _: y[1] - level, lambda t, y, _: [0.0, y[1], y[2]], 1)
+        is_high = lambda t, y, _: 1 - (level + 1) / (y[1] + 1)
+        count = Event(is_high, lambda t, y, _: [y[0], y[1], y[2] + 1], 1)
+        f = lambda t, y, _: [2.5 - y[1], y[1] - y[0], 0.0]
+        return end(f, [0.0, 0, 0], 5.0, mass=[1, 0, 1], events=[reset, count][::order])[2]
+
+    levels = np.linspace(0.5, 1.2, 141)
+    close(pb.vmap(spikes)(levels), np.floor(-5 / np.log1p(-levels / 2.5)))
 
 
 def test_the_second_result_of_f_sees_consistent_states():

@@ -1,9 +1,15 @@
 from random_problems import solves
+from random_problems.solves.posing import WIDER_SEEDS
 from random_problems.tally import Verdict, tally_of
 
 
 def test_random_solves_are_right_however_they_are_posed():
     tally = tally_of(solves.trial, range(120))
+    assert tally.passes, str(tally)
+
+
+def test_random_solves_are_right_with_masses_constraints_and_dense_output():
+    tally = tally_of(solves.trial, range(WIDER_SEEDS, WIDER_SEEDS + 416, 4))
     assert tally.passes, str(tally)
 
 

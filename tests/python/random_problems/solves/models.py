@@ -26,6 +26,8 @@ class Model:
     moments: Callable = lambda p: []
     is_stiff: bool = False
     is_timed: bool = False  # Whether f reads t, whose rounding then limits the origin.
+    # Whether its equations may be added together, which loses a slope far smaller than another.
+    may_mix: bool = True
 
 
 def past(x):
@@ -66,6 +68,7 @@ def chain(is_stiff):
         exact=exact,
         span=4,
         is_stiff=is_stiff,
+        may_mix=not is_stiff,
     )
 
 
@@ -113,6 +116,7 @@ def trough():
         slope=lambda t, y, p, on: [2 * p[1] * (y[1] - 1) * y[0], 1 + 0 * y[1]],
         exact=lambda t, p: [p[0] * np.exp(p[1] * t * (t - 2)), t + 0 * p[0]],
         span=2,
+        may_mix=False,
     )
 
 
@@ -354,6 +358,56 @@ def doses(is_stiff):
     )
 
 
+def tracking(rate, is_timed=False):
+    """y[1] is drawn at `rate` to a curve that it starts on, and y[2] integrates it.
+
+    The solution does not depend on the rate, so no derivative is taken in that.
+    """
+
+    def slope(t, y, p, on):
+        angle = p[1] * y[0]
+        pull = rate(t if is_timed else y[0], pb.stop_gradient(p), on) * (2 + pb.sin(angle) - y[1])
+        return [1 + 0 * y[0], p[1] * pb.cos(angle) + pull, y[1]]
+
+    return Model(
+        draw=lambda u, log_u: [log_u(1e1, 1e8), u(0.5, 3), u(2, 8)],
+        start=lambda p: [0 * p[0], 2 + 0 * p[0], 0 * p[0]],
+        slope=slope,
+        exact=lambda t, p: [t + 0 * p[0], 2 + np.sin(p[1] * t), 2 * t + versine(p[1] * t) / p[1]],
+        span=10,
+        is_stiff=True,
+        is_timed=is_timed,
+    )
+
+
+def versine(x):
+    return 2 * np.sin(x / 2) ** 2
+
+
+def quenched():
+    """A slow decay into a pool becomes a fast one, at a switch."""
+
+    def exact(t, p):
+        start, slow, fast, at = p
+        left = start * np.exp(-slow * t - fast * past(t - at))
+        return [left, start - left]
+
+    def slope(t, y, p, on):
+        flow = (p[1] + p[2] * on(t - p[3])) * y[0]
+        return [-flow, flow]
+
+    return Model(
+        draw=lambda u, log_u: [u(1, 2), u(0.05, 0.3), log_u(1, 1e6), u(2, 8)],
+        start=lambda p: [p[0], 0 * p[0]],
+        slope=slope,
+        exact=exact,
+        span=10,
+        moments=lambda p: [p[3] + 0.1 / p[2], p[3] + 1 / p[2]],
+        is_stiff=True,
+        is_timed=True,
+    )
+
+
 MODELS = {
     "chain": chain(False),
     "stiff chain": chain(True),
@@ -377,4 +431,11 @@ MODELS = {
     "ball": ball(),
     "doses": doses(False),
     "stiff doses": doses(True),
+}
+
+CHANGING_STIFFNESS = {
+    "stiffening": tracking(lambda t, p, on: p[0] ** (t / 10)),
+    "softening": tracking(lambda t, p, on: p[0] * pb.exp(-p[2] * t), is_timed=True),
+    "stiff by turns": tracking(lambda t, p, on: 1 + p[0] * on(pb.sin(p[2] * t / 2 + 1))),
+    "quenched": quenched(),
 }

@@ -1,15 +1,19 @@
 """One model, posed in a way that cannot change its answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 import pullback as pb
-from random_problems.solves.models import MODELS
+from random_problems.solves.masses import STORAGES, UNKNOWNS, mixing, stored
+from random_problems.solves.models import CHANGING_STIFFNESS, MODELS
 from random_problems.solves.spellings import SPELLINGS
 
 # This many seeds in a row differ only in their numbers, and so share their machine code.
 SEEDS_PER_FORM = 8
+# Seeds from here on also draw method="auto", masses, constraints and dense output.
+WIDER_SEEDS = 100_000
+ALL_MODELS = MODELS | CHANGING_STIFFNESS
 
 
 @dataclass(frozen=True)
@@ -21,16 +25,21 @@ class Form:
     method: str
     mode: str
     wrapper: str
+    unknowns: str = "plain"
+    mass: str | None = None  # How it is stored.
+    mass_varies: bool = False  # With a parameter.
+    is_dense: bool = False  # Whether the outputs come from calling the solution.
 
     @classmethod
     def of(cls, seed):
         number = seed // SEEDS_PER_FORM
         rng = np.random.default_rng([0, number])
         pick = lambda choices: choices[rng.integers(len(choices))]
-        name = list(MODELS)[number % len(MODELS)]
-        model = MODELS[name]
+        names = list(MODELS if seed < WIDER_SEEDS else ALL_MODELS)
+        name = names[number % len(names)]
+        model = ALL_MODELS[name]
         has_events = model.events or model.doses
-        return cls(
+        form = cls(
             model=name,
             copies=pick([1, 1, 2, 3] if has_events else [1, 1, 1, 2, 3, 8, 9, 50]),
             is_reversed=pick([False, True]),
@@ -39,6 +48,21 @@ class Form:
             mode=pick(["value", "reverse", "reverse", "forward"]),
             wrapper=pick(["eager", "jit", "vmap"]),
         )
+        if seed < WIDER_SEEDS:
+            return form
+        unknowns = pick(["plain", "plain", "mirrored", "rates"])
+        storages = STORAGES if model.may_mix else ["vector", "diagonal"]
+        is_plain = unknowns == "plain"
+        mass = pick([None, pick(storages)]) if is_plain else pick(storages)
+        return replace(
+            form,
+            copies=min(form.copies, 9) if mass else form.copies,
+            method=pick(["auto", "auto", "auto", form.method if is_plain else "rodas5p"]),
+            unknowns=unknowns,
+            mass=mass,
+            mass_varies=bool(mass) and pick([False, False, True]),
+            is_dense=pick([False, False, True]),
+        )
 
 
 class Posed:
@@ -46,11 +70,12 @@ class Posed:
 
     def __init__(self, seed):
         self.form = form = Form.of(seed)
-        self.model = model = MODELS[form.model]
+        self.model = model = ALL_MODELS[form.model]
+        self.unknowns = UNKNOWNS[form.unknowns]
         self.rng = rng = np.random.default_rng([1, seed])
         u = lambda low, high: rng.uniform(low, high, form.copies)
         self.parameters = np.array(model.draw(u, lambda low, high: low * (high / low) ** u(0, 1)))
-        states = len(model.start(self.parameters))
+        states = self.unknowns.size * len(model.start(self.parameters))
         unit = lambda *shape: 10.0 ** rng.uniform(-12, 12, shape)
         # Copies are in the same units, or each in its own.
         width = form.copies if rng.random() < 0.3 else 1
@@ -64,6 +89,9 @@ class Posed:
         natural = model.span * np.r_[0, np.sort(rng.uniform(0.05, 1, 2)), 1]
         self.ts = self.origin + self.time_unit * natural
         self.times = (self.ts[1:] - self.origin) / self.time_unit
+        if form.mass:
+            self.mixing = mixing(rng, form.mass, states, form.copies)
+            self.equation_units = unit(states * form.copies)
 
     def __str__(self):
         return (
@@ -81,14 +109,38 @@ class Posed:
         p = given / self.parameter_units
         on = SPELLINGS[self.form.spelling]
 
-        def slope(t, y, _):
-            natural = self.model.slope((t - self.origin) / self.time_unit, self._natural(y), p, on)
-            return self._in_units(natural) / self.time_unit
+        mass, combined = self._mass(p)
 
-        start = self._in_units(self.model.start(p))
-        events = self._ordered(self._events(p))
-        solution = pb.ode.solve(slope, start, self.ts, events=events, method=self.form.method)
-        return self._natural(pb.moveaxis(solution.ys[1:], 0, 1), 1).transpose(1, 0, 2)
+        def slope(t, u, _):
+            natural_time = (t - self.origin) / self.time_unit
+            f = lambda y: pb.stack(self.model.slope(natural_time, y, p, on))
+            return combined(self.unknowns.slope(f, self._natural(u))) / self.time_unit
+
+        start = self._in_units(self.unknowns.start(pb.stack(self.model.start(p))))
+        options = {"events": self._ordered(self._events(p)), "method": self.form.method}
+        options["max_steps"] = 4000 if self.form.mass else 100_000  # So that a stall ends soon.
+        if self.form.is_dense:
+            solution = pb.ode.solve(slope, start, self.ts[::3], mass=mass, dense=True, **options)
+            us = solution(self.ts[:0:-1])[::-1]
+        else:
+            us = pb.ode.solve(slope, start, self.ts, mass=mass, **options).ys[1:]
+        return self.unknowns.read(self._natural(pb.moveaxis(us, 0, 1), 1)).transpose(1, 0, 2)
+
+    def _mass(self, p):
+        """M, and the function from natural slopes and constraints to the right of M u' = g."""
+        if not self.form.mass:
+            return None, self._in_units
+        shape = self.state_units.shape
+        order = self._ordered(np.arange(len(self.mixing)).reshape(shape)).ravel()
+        is_differential = np.arange(len(order)) < len(order) // self.unknowns.size
+        matrix = (self.mixing * is_differential / self.state_units.ravel())[order][:, order]
+        factors = self.equation_units
+        if self.form.mass_varies:
+            factors = factors * (2 + pb.tile(pb.tanh(p[0]), shape[0]))
+        # A product with the whole matrix would let each equation read every switch.
+        mix = pb.sparse.asmatrix(self.mixing[order])
+        combined = lambda natural: (factors * (mix @ natural.ravel())).reshape(shape)
+        return stored(matrix, factors, self.form.mass), combined
 
     def _ordered(self, items):
         return items[::-1] if self.form.is_reversed else items
@@ -97,18 +149,20 @@ class Posed:
         return self._ordered(y) / (self.state_units[:, None] if times else self.state_units)
 
     def _in_units(self, states):
-        return self._ordered(pb.stack(states) * self.state_units)
+        return self._ordered(states * self.state_units)
 
     def _events(self, p):
         events = []
+        read = lambda y: self.unknowns.read(self._natural(y))
         for copy in range(self.form.copies):
             is_own = np.arange(self.form.copies) == copy
 
             def act(change, y, is_own=is_own):
-                return pb.where(is_own, self._in_units(change(self._natural(y), p)), y)
+                changed = self.unknowns.act(lambda y: pb.stack(change(y, p)), self._natural(y))
+                return pb.where(is_own, self._in_units(changed), y)
 
             for condition, change, direction in self.model.events:
-                crosses = lambda t, y, _, g=condition, copy=copy: g(self._natural(y), p)[copy]
+                crosses = lambda t, y, _, g=condition, copy=copy: g(read(y), p)[copy]
                 acts = lambda t, y, _, change=change, act=act: act(change, y)
                 events.append(pb.ode.Event(crosses, acts, direction))
             if self.model.doses:
