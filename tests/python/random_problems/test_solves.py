@@ -31,3 +31,15 @@ def test_one_of_fifty_copies_does_not_hide_its_error_among_the_rest():
 
 def test_a_decay_that_passes_zero_by_its_own_error_has_no_infinite_slope():
     assert solves.trial(32876).verdict is Verdict.RIGHT
+
+
+def test_a_switch_that_makes_a_solve_stiff_leaves_no_nan_in_its_gradient():
+    assert solves.trial(100875).verdict is Verdict.RIGHT
+
+
+def test_a_clamped_power_of_an_algebraic_state_is_no_hidden_jump():
+    assert solves.trial(103504).verdict is Verdict.RIGHT
+
+
+def test_a_dose_under_a_traced_mass_is_consistent():
+    assert solves.trial(100429).verdict is Verdict.RIGHT

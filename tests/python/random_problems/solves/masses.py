@@ -25,7 +25,7 @@ class Plain:
 
 
 class Doubled(Plain):
-    """u is y and as many algebraic states. Neither the start nor an action makes them consistent."""
+    """u is y and as many algebraic states, which the start and actions leave inconsistent."""
 
     size = 2
 

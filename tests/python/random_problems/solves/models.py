@@ -28,6 +28,8 @@ class Model:
     is_timed: bool = False  # Whether f reads t, whose rounding then limits the origin.
     # Whether its equations may be added together, which loses a slope far smaller than another.
     may_mix: bool = True
+    # Whether a slope is the small difference of large terms, which as a state could not meet rtol.
+    cancels: bool = False
 
 
 def past(x):
@@ -69,6 +71,7 @@ def chain(is_stiff):
         span=4,
         is_stiff=is_stiff,
         may_mix=not is_stiff,
+        cancels=is_stiff,
     )
 
 
@@ -377,6 +380,7 @@ def tracking(rate, is_timed=False):
         span=10,
         is_stiff=True,
         is_timed=is_timed,
+        cancels=True,
     )
 
 

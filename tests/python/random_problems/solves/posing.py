@@ -50,7 +50,7 @@ class Form:
         )
         if seed < WIDER_SEEDS:
             return form
-        unknowns = pick(["plain", "plain", "mirrored", "rates"])
+        unknowns = pick(["plain", "plain", "mirrored", "mirrored" if model.cancels else "rates"])
         storages = STORAGES if model.may_mix else ["vector", "diagonal"]
         is_plain = unknowns == "plain"
         mass = pick([None, pick(storages)]) if is_plain else pick(storages)
