@@ -130,7 +130,7 @@ class Reversal {
       }
       // Even a whole frame lacks the slopes that a shift needs.
       if (walk_.shifts || (round.lanes & without_stages) != 0) {
-        stepper_.scheme().attempt(round.lanes);
+        stepper_.scheme().attempt_again(round.lanes);
         stepper_.scheme().complete(round.cut | round.giving);
       }
       pull_steps(round);

@@ -1,6 +1,7 @@
 // Linearly implicit steps, for stiff systems. The frame holds the state and then every increment.
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "pullback/ode/stepping/iteration_matrix.h"
 #include "pullback/ode/stepping/scheme.h"
@@ -51,6 +52,11 @@ class Rosenbrock final : public Scheme {
     combine(proposal_.data(), state(), ones_, sums_.inputs[stages_], increments_, size_);
   }
 
+  void attempt_again(Mask lanes) override {
+    attempt(lanes);
+    is_factored_ = true;
+  }
+
   const double* proposal() const override { return proposal_.data(); }
 
   void advance(Mask lanes) override {
@@ -95,7 +101,9 @@ class Rosenbrock final : public Scheme {
   // Stage s solves W k = r, so r_bar = W^-T k_bar. That goes back through f at the stage, and
   // through J k + time_weights[s] h f_t at the start of the step, with k held.
   void pull_back(double* y_bar, Mask lanes, Mask /*joined*/) override {
-    factor(lanes);
+    if (!std::exchange(is_factored_, false)) {
+      factor(lanes);
+    }
     std::memcpy(inputs_bar_.row(stages_ * rows_), y_bar, size_ * sizeof(double));
     for (int stage = stages_ - 1; stage >= 0; --stage) {
       double* side_bar = sides_bar_.row(stage * rows_);
@@ -179,6 +187,7 @@ class Rosenbrock final : public Scheme {
   }
 
   IterationMatrix matrix_;
+  bool is_factored_ = false;  // For the next `pull_back`.
   PerLane inverse_step_;
   Rows input_;
   Rows scratch_;

@@ -63,6 +63,9 @@ class Scheme {
   // Whether it costs less to attempt a step again than to save and load its frame.
   [[nodiscard]] virtual bool repeats_cheaply() const { return false; }
 
+  // Attempts the steps that are about to be pulled back.
+  virtual void attempt_again(Mask lanes) { attempt(lanes); }
+
   // Takes the cotangent of `interpolate`. `y_bar` must be zero outside `lanes`.
   void pull_interpolation(const PerLane& fractions, const double* y_bar, Mask lanes);
   // Replaces the cotangent of the proposal, which must be zero outside `lanes`, by that of the

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <string>
 
 #include "pullback/ir/scalar.h"
@@ -48,6 +49,15 @@ std::int64_t integer(double place) { return std::bit_cast<std::int64_t>(place); 
 double place_of(std::int64_t value) { return std::bit_cast<double>(value); }
 double flag(bool value) { return place_of(value ? 1 : 0); }
 
+// A product that is a number, and not zero, needs no care.
+double chained(double a, double b) {
+  const double product = a * b;
+  return std::abs(product) > 0 ? product : (b == 0 ? 0 : a) * (a == 0 ? 0 : b);
+}
+double chained_unless(double a, double b, bool is_plain) {
+  return is_plain || (a != 0 && b != 0) ? a * b : 0;
+}
+
 bool has_operands(const Step& step) { return !operands_of(step).empty(); }
 
 // Writes one step as a program, with a port for each operand and then one for the result.
@@ -70,6 +80,13 @@ void write_alone(const ScalarProgram& program, const Step& step, ScalarProgram& 
 }
 
 }  // namespace
+
+double Interpreter::Call::run(double* values) const {
+  double result = 0;
+  void* const ports[] = {values + operands[0], values + operands[1], values + operands[2], &result};
+  entry(ports, 1);
+  return result;
+}
 
 Interpreter::Code Interpreter::code_of(const ScalarProgram& program, const Step& step) {
   if (!has_operands(step)) {
@@ -108,6 +125,7 @@ Interpreter::Code Interpreter::code_of(const ScalarProgram& program, const Step&
 Interpreter::Interpreter(const ScalarProgram& program) : stores_(program.stores()) {
   const std::vector<bool> needed = needed_steps(program);
   std::vector<std::int32_t> places(needed.size());
+  std::vector<std::int32_t> depths;
   std::map<std::string, Kernel::Entry> entries;
   const auto add_call = [&](const Step& step, const Instruction& instruction) {
     ScalarProgram alone;
@@ -135,12 +153,48 @@ Interpreter::Interpreter(const ScalarProgram& program) : stores_(program.stores(
     } else {
       instructions_.push_back(instruction);
     }
+    std::int32_t depth = 0;
+    for (const std::int32_t source : operands_of(step)) {
+      depth = std::max(depth, depths[places[source]] + 1);
+    }
+    depths.push_back(depth);
     // The exact product of two float32 numbers is a float64, which leaves only its rounding.
     if (step.primitive == Primitive::chain && step.dtype == DType::float32) {
       instructions_.push_back(
           {Code::to_float32, static_cast<std::int32_t>(std::ssize(instructions_) - 1)});
+      depths.push_back(depth + 1);
     }
     places[id] = static_cast<std::int32_t>(instructions_.size() - 1);
+  }
+  for (ScalarProgram::Store& store : stores_) {
+    store.value = places[store.value];
+  }
+  sort_into_batches(depths);
+}
+
+void Interpreter::sort_into_batches(const std::vector<std::int32_t>& depths) {
+  std::vector<std::int32_t> order(instructions_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(
+      order, {}, [&](std::int32_t id) { return std::pair(depths[id], instructions_[id].code); });
+  std::vector<std::int32_t> places(order.size());
+  std::vector<Instruction> sorted;
+  for (const std::int32_t id : order) {
+    places[id] = static_cast<std::int32_t>(sorted.size());
+    Instruction& own = sorted.emplace_back(instructions_[id]);
+    if (own.code > Code::literal && own.code != Code::call) {
+      own = {own.code, places[own.a], places[own.b], places[own.c]};
+    }
+    if (batches_.empty() || batches_.back().code != own.code) {
+      batches_.push_back({own.code});
+    }
+    batches_.back().end = places[id] + 1;
+  }
+  instructions_ = std::move(sorted);
+  for (Call& call : calls_) {
+    for (std::int32_t& operand : call.operands) {
+      operand = places[operand];
+    }
   }
   for (ScalarProgram::Store& store : stores_) {
     store.value = places[store.value];
@@ -160,48 +214,46 @@ void Interpreter::run(void* const* ports, int width, bool plain_products) const 
 
 void Interpreter::run_lane(void* const* ports, int width, int lane, bool plain_products,
                            double* values) const {
-  double* out = values;
-  for (const auto& [code, a, b, c] : instructions_) {
+  const Instruction* instructions = instructions_.data();
+  const auto port = [&](std::int32_t which) { return static_cast<const double*>(ports[which]); };
+  const auto bits = [&](std::int32_t place) { return integer(values[place]); };
+  const double* v = values;
+  std::ptrdiff_t at = 0;
+  for (const Batch& batch : batches_) {
+    const auto each = [&at, end = batch.end, instructions, values](const auto& value_of) {
+      do {
+        values[at] = value_of(instructions[at]);
+      } while (++at < end);
+    };
+    using In = const Instruction&;
+    const bool is_chain = batch.code == Code::chain || batch.code == Code::chain_unless;
     // clang-format off
-    switch (code) {
-      case Code::load:
-        *out = static_cast<const double*>(ports[a])[std::int64_t{b} * width + lane];
-        break;
-      case Code::load_uniform:   *out = static_cast<const double*>(ports[a])[b]; break;
-      case Code::literal:        *out = literals_[a]; break;
-      case Code::copy:           *out = values[a]; break;
-      case Code::add:            *out = values[a] + values[b]; break;
-      case Code::subtract:       *out = values[a] - values[b]; break;
-      case Code::multiply:       *out = values[a] * values[b]; break;
-      case Code::divide:         *out = values[a] / values[b]; break;
-      case Code::negate:         *out = -values[a]; break;
-      case Code::less:           *out = flag(values[a] < values[b]); break;
-      case Code::less_equal:     *out = flag(values[a] <= values[b]); break;
-      case Code::equal:          *out = flag(values[a] == values[b]); break;
-      case Code::not_equal:      *out = flag(values[a] != values[b]); break;
-      case Code::equal_integers: *out = flag(integer(values[a]) == integer(values[b])); break;
-      case Code::bit_and:        *out = place_of(integer(values[a]) & integer(values[b])); break;
-      case Code::bit_or:         *out = place_of(integer(values[a]) | integer(values[b])); break;
-      case Code::not_bool:       *out = flag(integer(values[a]) == 0); break;
-      case Code::select:         *out = values[integer(values[a]) != 0 ? b : c]; break;
-      case Code::from_integer:   *out = static_cast<double>(integer(values[a])); break;
-      case Code::to_float32:     *out = static_cast<float>(values[a]); break;
-      case Code::chain:
-        *out = plain_products ? values[a] * values[b]
-                              : (values[b] == 0 ? 0 : values[a]) * (values[a] == 0 ? 0 : values[b]);
-        break;
-      case Code::chain_unless:
-        *out = plain_products || integer(values[c]) != 0 || (values[a] != 0 && values[b] != 0)
-                   ? values[a] * values[b] : 0;
-        break;
-      case Code::call: {
-        const auto& [entry, from] = calls_[a];
-        void* const own[] = {values + from[0], values + from[1], values + from[2], out};
-        entry(own, 1);
-      }
+    switch (plain_products && is_chain ? Code::multiply : batch.code) {
+      case Code::load:           each([&](In i) { return port(i.a)[std::int64_t{i.b} * width + lane]; }); break;
+      case Code::load_uniform:   each([&](In i) { return port(i.a)[i.b]; }); break;
+      case Code::literal:        each([&](In i) { return literals_[i.a]; }); break;
+      case Code::copy:           each([&](In i) { return v[i.a]; }); break;
+      case Code::add:            each([&](In i) { return v[i.a] + v[i.b]; }); break;
+      case Code::subtract:       each([&](In i) { return v[i.a] - v[i.b]; }); break;
+      case Code::multiply:       each([&](In i) { return v[i.a] * v[i.b]; }); break;
+      case Code::divide:         each([&](In i) { return v[i.a] / v[i.b]; }); break;
+      case Code::negate:         each([&](In i) { return -v[i.a]; }); break;
+      case Code::less:           each([&](In i) { return flag(v[i.a] < v[i.b]); }); break;
+      case Code::less_equal:     each([&](In i) { return flag(v[i.a] <= v[i.b]); }); break;
+      case Code::equal:          each([&](In i) { return flag(v[i.a] == v[i.b]); }); break;
+      case Code::not_equal:      each([&](In i) { return flag(v[i.a] != v[i.b]); }); break;
+      case Code::equal_integers: each([&](In i) { return flag(bits(i.a) == bits(i.b)); }); break;
+      case Code::bit_and:        each([&](In i) { return place_of(bits(i.a) & bits(i.b)); }); break;
+      case Code::bit_or:         each([&](In i) { return place_of(bits(i.a) | bits(i.b)); }); break;
+      case Code::not_bool:       each([&](In i) { return flag(bits(i.a) == 0); }); break;
+      case Code::select:         each([&](In i) { return v[bits(i.a) != 0 ? i.b : i.c]; }); break;
+      case Code::from_integer:   each([&](In i) { return static_cast<double>(bits(i.a)); }); break;
+      case Code::to_float32:     each([&](In i) { return static_cast<float>(v[i.a]); }); break;
+      case Code::chain:          each([&](In i) { return chained(v[i.a], v[i.b]); }); break;
+      case Code::chain_unless:   each([&](In i) { return chained_unless(v[i.a], v[i.b], bits(i.c) != 0); }); break;
+      case Code::call:           each([&](In i) { return calls_[i.a].run(values); });
     }
     // clang-format on
-    ++out;
   }
 }
 

@@ -9,9 +9,9 @@
 namespace pullback::detail::integration {
 namespace {
 
-// A step takes 50 to 200 microseconds to compile, and about 2 nanoseconds to interpret. So waiting
+// A step takes 50 to 200 microseconds to compile, and under a nanosecond to interpret. So waiting
 // this long costs about as much as compiling at once would have.
-constexpr Index runs_that_repay = 50'000;
+constexpr Index runs_that_repay = 150'000;
 // What the shortest kernel costs to compile, in steps.
 constexpr Index overhead_steps = 100;
 

@@ -13,7 +13,7 @@ namespace {
 // Compiled, a multiplication takes a third of the time. It takes 0.1 ms to compile, so a kernel is
 // for a task of up to so many, that has run this often.
 constexpr Index most_compiled = 4000;
-constexpr Index runs_before_compiling = 20'000;
+constexpr Index runs_before_compiling = 100'000;
 // A factorisation serves about so many solves, and is compiled when they are.
 constexpr Index solves_per_factor = 8;
 
