@@ -46,7 +46,7 @@ MassForm::MassForm(const ode::Mass& mass, const Size& size, ode::Method method) 
   const sparse::Matrix matrix = as_matrix(mass, size);
   const bool is_explicit = method < ode::Method::rodas5p;
   const bool is_diagonal = matrix.pattern()->rows() == matrix.pattern()->columns;
-  if (is_diagonal && (is_explicit || !matrix.values().is_traced())) {
+  if (is_diagonal && (is_explicit || matrix.values().has_value())) {
     take_diagonal(widened(matrix).diagonal(), is_explicit);
   } else if (is_explicit) {
     factor(widened(matrix));
@@ -63,7 +63,7 @@ void MassForm::take_diagonal(const Array& diagonal, bool is_explicit) {
             {max(concat({Array(0), where(is_zero, arange(size_), 0)}))});
     return;
   }
-  const std::vector<double> numbers = diagonal.to_vector();
+  const std::vector<double> numbers = Array(diagonal.peek("ode.solve")).to_vector();
   for (std::int64_t i = 0; i < std::ssize(numbers); ++i) {
     if (numbers[i] == 0) {
       algebraic.push_back(i);

@@ -52,6 +52,20 @@ def test_a_state_that_rests_at_zero_under_a_full_matrix(method):
     close([last(2.0), pb.jacrev(last)(2.0)], [6, 0, 3, 0], atol=1e-12)
 
 
+def test_an_algebraic_state_that_is_a_difference_of_equal_terms():
+    f = lambda t, y, k: [-k * y[0], -k * y[1], y[2] - 0.3 * y[0] + 0.1 * y[1], y[2]]
+    last = lambda k: end(f, [1.0, 3, 0, 0], 3.0, k, mass=[1, 1, 0, 1], max_steps=200)
+    y = np.exp(-6) * np.array([1, 3, 0, 0])
+    close([last(2.0), pb.jacrev(last)(2.0)], [y, -3 * y], atol=1e-12)
+
+
+def test_a_zero_of_a_diagonal_stays_a_constraint_under_a_derivative():
+    f = lambda t, y, _: [-y[0], y[0] - y[1]]
+    slopes = pb.grad(lambda m: end(f, [1.0, 1], 1.0, mass=m)[1])
+    for each in (slopes, pb.jit(slopes)):
+        close(each(np.array([1.0, 0])), [1 / np.e, 0])
+
+
 def test_the_mass_of_a_tree_is_on_its_elements_in_order():
     f = lambda t, y, _: {"a": -y["a"], "b": y["a"][0] * y["a"][1] - y["b"]}
     last = end(f, {"a": np.ones(2), "b": 0.0}, 1.0, mass=[1, 2, 0])
@@ -290,6 +304,62 @@ def test_events_on_one_threshold_of_an_algebraic_state_each_fire_once(order):
 
     levels = np.linspace(0.5, 1.2, 141)
     close(pb.vmap(spikes)(levels), np.floor(-5 / np.log1p(-levels / 2.5)))
+
+
+def test_an_action_that_a_switch_sets_off_sees_the_state_after_the_switch():
+    def solved(x):
+        f = lambda t, y, x: [0.0, y[1] - pb.where(t > x[0], x[1] * t**2, 0.0)]
+        note = Event(lambda t, y, x: y[1] - 1, lambda t, y, x: [y[0] + y[1], y[1]])
+        return end(f, [0.0, 0], 3.0, x, mass=[1, 0], events=note)[0]
+
+    check_against(solved, lambda x: x[1] * x[0] ** 2, [1.2, 2.0])
+
+
+def test_a_solve_that_a_switch_stops_ends_in_the_state_after_the_switch():
+    def solved(x):
+        f = lambda t, y, x: [1.0, y[1] - pb.where(y[0] > x[0], x[1] * t**2, 0.0)]
+        high = Event(lambda t, y, x: y[1] - 1)
+        return solve(f, [0.0, 0], [0, 3], x, mass=[1, 0], events=high).y_end[1]
+
+    check_against(solved, lambda x: x[1] * x[0] ** 2, [1.2, 2.0])
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_an_event_sees_a_consistent_state_after_another_on_its_threshold(stops):
+    def solved(x):
+        f = lambda t, y, x: [*squared(t, y, 2.0), 0.0]
+        is_low = lambda t, y, x: y[1] - x[0]
+        refill = Event(is_low, lambda t, y, x: [x[1] * t, y[1], y[2]], -1)
+        note = Event(is_low, None if stops else lambda t, y, x: [y[0], y[1], y[1]], -1)
+        return end(f, [4.0, 2, 0], 1.0, x, mass=[1, 0, 1], events=[refill, note])[2 - stops]
+
+    check_against(solved, lambda x: pb.sqrt(x[1] * pb.log(2 / x[0])), [1.0, 9.0])
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["bounce first", "count first"])
+def test_an_event_is_not_lost_when_another_turns_the_state_back(order):
+    def bounces(height):
+        f = lambda t, y, _: [y[1], -2.0, 0.0, pb.sinh(y[3]) - y[0]]
+        floor = lambda t, y, _: y[3]
+        bounce = Event(floor, lambda t, y, _: [y[0], -y[1], y[2], y[3]], -1)
+        count = Event(floor, lambda t, y, _: [y[0], y[1], y[2] + 1, y[3]], -1)
+        events = [bounce, count][::order]
+        return end(f, [height, 0, 0, 0], 10.0, mass=[1, 1, 1, 0], events=events)[2]
+
+    heights = np.linspace(0.5, 3, 40)
+    close(pb.vmap(bounces)(heights), np.floor(5 / np.sqrt(heights) + 0.5))
+
+
+def test_switches_of_two_constraints_at_one_time_each_have_their_derivative():
+    f = lambda t, y, x: [y[1] + 3 * y[2], y[1] - (t > x[0]), y[2] - (t > x[1])]
+    solved = lambda x: end(f, [0.0, 0, 0], 3.0, x, mass=[1, 0, 0])[0]
+    check_against(solved, lambda x: 12 - x[0] - 3 * x[1], [1.0, 1.0], second=False)
+
+
+def test_a_small_late_jump_of_an_algebraic_state_fires_an_event():
+    f = lambda t, y, _: [-y[0], y[1] - y[0] - pb.where(t > 12, 2e-5, 0.0)]
+    high = Event(lambda t, y, _: y[1] - 2e-5, direction=1)
+    close(solve(f, [1.0, 1], [0, 20], mass=[1, 0], events=high).t_end, 12)
 
 
 def test_the_second_result_of_f_sees_consistent_states():

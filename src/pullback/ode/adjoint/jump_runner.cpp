@@ -1,5 +1,8 @@
 #include "pullback/ode/adjoint/jump_runner.h"
 
+#include <algorithm>
+#include <limits>
+
 namespace pullback::detail::integration {
 
 JumpRunner::JumpRunner(Group& group)
@@ -19,7 +22,7 @@ bool JumpRunner::prepare(int lane, const Node& node, const Jump& jump) {
     kind_ = FormKind::cross;
   } else if (jump.kind == Jump::Kind::event) {
     const TracedEvent& event = group_.call.model.events[jump.event];
-    if (!event.action && derivative.total_order() == 0) {
+    if (!event.action && derivative.total_order() == 0 && jump.interludes.empty()) {
       return false;
     }
     kind_ = FormKind::event;
@@ -36,14 +39,23 @@ bool JumpRunner::prepare(int lane, const Node& node, const Jump& jump) {
   load(lane, node.start.t, node.end);
   details_.at(selector, lane) = static_cast<double>(jump.selector);
   details_.at(inverse_rate, lane) = jump.inverse_rate;
-  const auto give = [&](JumpVector which, const std::vector<double>& vector) {
+  if (group_.call.model.has_constraints()) {
+    const Index count = (settling + 1) * group_.size + std::ssize(jump.interludes);
+    if (count > vectors_.count()) {
+      vectors_ = Rows(count, group_.width);
+    }
+    std::fill_n(vectors_.row(settling * group_.size), group_.size * group_.width,
+                std::numeric_limits<double>::quiet_NaN());
+  }
+  const auto give = [&](Index place, const std::vector<double>& vector) {
     if (!vector.empty()) {
-      vectors_.write(lane, which * group_.size, vector.data(), group_.size);
+      vectors_.write(lane, place * group_.size, vector.data(), std::ssize(vector));
     }
   };
   give(near_offset, jump.offset);
   give(slope_correction, jump.correction);
   give(settling, jump.settling);
+  give(settling + 1, jump.interludes);
   for (const ModeChange& change : jump.changes) {
     modes_after_.at(change.mode, lane) = change.after;
   }

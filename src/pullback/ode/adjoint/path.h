@@ -32,12 +32,15 @@ struct Jump {
   int event = 0;
   std::vector<int> joined;  // Events on the same threshold, which follow it.
   bool stops = false;       // Whether one of them all ends the solve.
-  // These five are inputs of the jump's form. An empty vector is zero.
+  // These six are inputs of the jump's form. An empty vector is zero.
   Index selector = 0;
   double inverse_rate = 0;
   std::vector<double> offset;
   std::vector<double> correction;
-  std::vector<double> settling;  // What makes the algebraic states consistent after it.
+  // The consistent values of a DAE's algebraic states after it. NaN, or none, leaves a state alone.
+  std::vector<double> settling;
+  // The same and then the modes, for each event that follows a switch or another event within it.
+  std::vector<double> interludes;
   std::vector<ModeChange> changes;
 };
 

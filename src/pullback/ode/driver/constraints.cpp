@@ -111,6 +111,40 @@ bool decide_again(Group& group, int lane, double t, const double* y,
   return has_changed;
 }
 
+// A switch that has been crossed stays so, or its error could carry the state straight back. One
+// that is still to flip at this instant waits for a jump of its own.
+std::vector<ModeChange> held_at_switch(Group& group, int lane, double t, const double* y,
+                                       std::vector<ModeChange> held) {
+  const Rows& decided = group.decide(PerLane::all(t), y, only(lane));
+  for (Index mode = 0; mode < decided.count(); ++mode) {
+    if (const double own = group.modes.at(mode, lane); decided.at(mode, lane) != own) {
+      held.push_back({mode, own, own});
+    }
+  }
+  return held;
+}
+
+// Takes back the moves from `y` that the errors of the last step account for.
+void undo_slight_moves(const Group& group, const Tolerance& tolerance, int lane, const double* y,
+                       const Rows& settled) {
+  for (const Index i : group.call.model.algebraic) {
+    const double given = y[i * group.width + lane];
+    if (std::abs(settled.at(i, lane) - given) <= slight_move * tolerance.of_last_step(i, lane)) {
+      settled.at(i, lane) = given;
+    }
+  }
+}
+
+std::vector<ModeChange> changes_since(const Rows& before, const Rows& modes, int lane) {
+  std::vector<ModeChange> changes;
+  for (Index mode = 0; mode < before.count(); ++mode) {
+    if (before.at(mode, lane) != modes.at(mode, lane)) {
+      changes.push_back({mode, before.at(mode, lane), modes.at(mode, lane)});
+    }
+  }
+  return changes;
+}
+
 }  // namespace
 
 Settlement settle(PathReplay& walk, const Tolerance& tolerance, int lane, double t, const double* y,
@@ -118,13 +152,14 @@ Settlement settle(PathReplay& walk, const Tolerance& tolerance, int lane, double
   Group& group = walk.group;
   const std::vector<Index>& algebraic = group.call.model.algebraic;
   const double rtol = group.call.given[controls].of(group.members[lane])[relative_tolerance];
-  // A switch that has been crossed stays so, or its error could carry the state straight back.
   const bool is_switch = jump.kind == Jump::Kind::flip || jump.kind == Jump::Kind::cross;
-  const std::vector<ModeChange> held = is_switch ? jump.changes : std::vector<ModeChange>();
   const Rows before(group.modes.count(), group.width);
   before.copy_from(group.modes.data());
   walk.change_modes(lane, jump, true);
+  const std::vector<ModeChange> held =
+      is_switch ? held_at_switch(group, lane, t, y, jump.changes) : std::vector<ModeChange>();
 
+  const Rows nominal = group.new_state();
   Constraints constraints(group, lane, t, y);
   const newton::SparseSettings settings{most_steps, constraints.epsilon, constraints.epsilon, rtol};
   Settlement settlement;
@@ -141,23 +176,21 @@ Settlement settle(PathReplay& walk, const Tolerance& tolerance, int lane, double
       is_slight = is_slight && std::abs(outcome.x[k] - start[k]) <= slight_move * rtol * size;
     }
     settlement.is_slight = is_slight && round == 0;
-    if ((is_slight && (is_switch || round > 0)) ||
-        !decide_again(group, lane, t, constraints.state.data(), held)) {
+    nominal.copy_from(constraints.state.data());
+    undo_slight_moves(group, tolerance, lane, y, nominal);
+    if ((is_slight && round > 0) || !decide_again(group, lane, t, nominal.data(), held)) {
       break;
     }
   }
 
-  jump.changes.clear();
-  for (Index mode = 0; mode < before.count(); ++mode) {
-    if (before.at(mode, lane) != group.modes.at(mode, lane)) {
-      jump.changes.push_back({mode, before.at(mode, lane), group.modes.at(mode, lane)});
-    }
-  }
+  jump.changes = changes_since(before, group.modes, lane);
   group.modes.copy_from(before.data());
-  jump.settling.assign(group.size, 0);
+  jump.settling.assign(group.size, std::numeric_limits<double>::quiet_NaN());
   for (const Index i : algebraic) {
-    jump.settling[i] = constraints.state.at(i, lane) - y[i * group.width + lane];
+    jump.settling[i] = constraints.state.at(i, lane);
   }
+  settlement.nominal.resize(group.size);
+  nominal.read(lane, 0, settlement.nominal.data(), group.size);
   return settlement;
 }
 

@@ -1,4 +1,4 @@
-// The switches. `events.cpp` has the rest.
+// The switches. `events.cpp` has the events, and `settled_crossings.cpp` what a DAE adds to both.
 #include "pullback/ode/driver/crossings.h"
 
 #include <algorithm>
@@ -38,6 +38,10 @@ Crossings::Crossings(MemberProgress& course)
     last_state_ = group_.new_state();
     slopes_[0] = group_.new_state();
     slopes_[1] = group_.new_state();
+  }
+  if (problem_.model.has_constraints()) {
+    nominal_ = group_.new_state();
+    nominal_guards_ = guards_.new_values();
   }
 }
 
@@ -119,11 +123,16 @@ bool Crossings::cross_switch(int lane, const Approach& approach,
   Progress& progress = course_.lanes[lane];
   const Index guard = crossed[0];
   progress.last_guard = guard;
+  hold_eased(lane);
   // Without derivatives, guards that are crossed together can flip together.
   Jump jump{.changes = order_ > 0 && crossed.size() > 1 ? first_changes(lane, approach, crossed)
                                                         : changes_at(lane, course_.state())};
-  if (std::vector<Index> fired = events_set_off(lane, jump); !fired.empty()) {
-    fire(lane, approach, std::move(fired), guard);
+  for (const Index eased : histories_[lane].eased) {
+    group_.held.at(eased, lane) = 0;
+  }
+  std::vector<double> opening;
+  if (std::vector<Index> fired = events_set_off(lane, jump, opening); !fired.empty()) {
+    fire(lane, approach, std::move(fired), guard, opening);
     return true;
   }
   const auto are_all = [&](Crossing least) {
@@ -176,17 +185,18 @@ void Crossings::flip(int lane, double before, Jump jump) {
     const Rows& values = guards_.evaluate(lane, t, course_.state());
     course_.walk.change_modes(lane, jump, false);
     for (Index guard = 0; guard < problem_.switch_guard_count; ++guard) {
-      if (values.at(guard, lane) >= 0) {
+      if (guards_.is_crossed(guard, lane) && values.at(guard, lane) >= 0) {
         passed.push_back(guard);
       }
     }
   }
-  const bool is_slight = course_.jump(lane, before, std::move(jump));
+  const Settlement settlement = course_.jump(lane, before, std::move(jump));
   guards_.refresh(lane, t, course_.state());
+  follow_settling(lane, settlement);
+  // The new piece of a constraint may magnify the errors that the old one left.
   for (const Index guard : passed) {
-    if (const double value = guards_.current.at(guard, lane); is_slight && value < 0) {
-      guards_.slacks.at(guard, lane) = -2 * value;
-      histories_[lane].eased.push_back(guard);
+    if (settlement.is_slight && guards_.current.at(guard, lane) < 0) {
+      ease(lane, guard);
     }
   }
 }

@@ -59,22 +59,38 @@ class Crossings {
   void flip(int lane, double before, Jump jump);
   std::vector<ModeChange> first_changes(int lane, const Approach& approach,
                                         const std::vector<Index>& crossed);
-  // The guards of the events that the new modes would fire.
-  std::vector<Index> events_set_off(int lane, const Jump& jump);
+  // The guards of the events that the new modes would fire. For a DAE, sets the interlude that
+  // comes before those.
+  std::vector<Index> events_set_off(int lane, Jump jump, std::vector<double>& opening);
   [[nodiscard]] bool fires(int lane, Index guard) const;
   [[nodiscard]] int event_of(Index guard) const {
     return problem_.watched_events[guard - problem_.switch_guard_count];
   }
   // Fires the events of `fired` together, and those that are due and that their actions disturb.
-  void fire(int lane, const Approach& approach, std::vector<Index> fired, Index crossed_guard);
+  void fire(int lane, const Approach& approach, std::vector<Index> fired, Index crossed_guard,
+            const std::vector<double>& opening = {});
   void set_events(Jump& jump, std::vector<Index>& fired) const;
   bool join_disturbed(int lane, double before, const Jump& jump, std::vector<Index>& fired);
   bool grazes(int lane, const Approach& approach, const Jump& jump);
-  // The state that a jump would give. It lasts until the next jump is run.
-  const double* try_action(int lane, double before, const Jump& jump);
+  // The state that a jump would make of y. It lasts until the next jump is run.
+  const double* try_action(int lane, double before, const Jump& jump, const double* y);
   void act(int lane, double before, Jump jump);
   void update_lane_events(int lane);
   void arm(int lane, Index guard, bool is_touching);
+
+  // These are for a DAE. The first two settle the state that a jump or its actions would leave, and
+  // put the nominal one in `nominal_`.
+  Settlement try_settling(int lane, const double* y, Jump& jump);
+  Settlement try_settled_action(int lane, double before, Jump& jump, const double* y);
+  // For a jump that has just been tried.
+  void add_interlude(int lane, const Jump& tried, std::vector<double>& interludes) const;
+  // Returns false if the lane has failed.
+  bool set_interludes(int lane, double before, Jump& jump, const std::vector<double>& opening);
+  // After a jump: keeps each guard on the side that the nominal state has it on.
+  void follow_settling(int lane, const Settlement& settlement);
+  void ease(int lane, Index guard);
+  // Keeps `decide` from taking back a switch that only its slack holds.
+  void hold_eased(int lane);
 
   std::vector<ModeChange> changes_at(int lane, const double* y);
   const double* near_state(int lane, const Approach& approach);
@@ -100,6 +116,8 @@ class Crossings {
   Rows near_;
   Rows last_state_;  // At the last crossing.
   Rows slopes_[2];
+  Rows nominal_;
+  Rows nominal_guards_;  // After the last jump.
 };
 
 }  // namespace pullback::detail::integration

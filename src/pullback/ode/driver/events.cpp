@@ -59,13 +59,21 @@ bool Crossings::has_undefined_event(int lane) {
   return !undefined.empty();
 }
 
-std::vector<Index> Crossings::events_set_off(int lane, const Jump& jump) {
+std::vector<Index> Crossings::events_set_off(int lane, Jump jump, std::vector<double>& opening) {
   std::vector<Index> fired;
   if (problem_.watched_events.empty()) {
     return fired;
   }
+  const double* y = course_.state();
+  if (problem_.model.has_constraints()) {
+    if (jump.changes.empty() || try_settling(lane, y, jump).status != ode::Status::ok) {
+      return fired;
+    }
+    add_interlude(lane, jump, opening);
+    y = nominal_.data();
+  }
   course_.walk.change_modes(lane, jump, true);
-  const Rows& values = guards_.evaluate(lane, course_.lanes[lane].t, course_.state());
+  const Rows& values = guards_.evaluate(lane, course_.lanes[lane].t, y);
   course_.walk.change_modes(lane, jump, false);
   for (Index guard = problem_.switch_guard_count; guard < problem_.guard_count; ++guard) {
     if (guards_.margin(values, guard, lane) < 0 && fires(lane, guard)) {
@@ -103,8 +111,14 @@ bool Crossings::join_disturbed(int lane, double before, const Jump& jump,
     }
   }
   if (!due.empty() && !jump.stops) {
-    const Rows& after =
-        guards_.evaluate(lane, course_.lanes[lane].t, try_action(lane, before, jump));
+    const double* y = nominal_.data();
+    if (problem_.model.has_constraints()) {
+      Jump tried = jump;
+      try_settled_action(lane, before, tried, course_.state());
+    } else {
+      y = try_action(lane, before, jump, course_.state());
+    }
+    const Rows& after = guards_.evaluate(lane, course_.lanes[lane].t, y);
     std::erase_if(
         due, [&](Index guard) { return after.at(guard, lane) == guards_.current.at(guard, lane); });
   }
@@ -128,7 +142,7 @@ bool Crossings::grazes(int lane, const Approach& approach, const Jump& jump) {
 }
 
 void Crossings::fire(int lane, const Approach& approach, std::vector<Index> fired,
-                     Index crossed_guard) {
+                     Index crossed_guard, const std::vector<double>& opening) {
   Jump jump{.kind = Jump::Kind::event};
   const double before = aim(lane, approach, crossed_guard, jump);
   if (grazes(lane, approach, jump)) {
@@ -136,9 +150,11 @@ void Crossings::fire(int lane, const Approach& approach, std::vector<Index> fire
     course_.finish(lane, ode::Status::grazing);
     return;
   }
-  set_events(jump, fired);
-  while (join_disturbed(lane, before, jump, fired)) {
+  for (bool has_grown = true; has_grown; has_grown = join_disturbed(lane, before, jump, fired)) {
     set_events(jump, fired);
+    if (!set_interludes(lane, before, jump, opening)) {
+      return;
+    }
   }
   // Events that were crossed with these are still to fire. An action alone fires nothing.
   const Index first = problem_.switch_guard_count;
@@ -151,10 +167,11 @@ void Crossings::fire(int lane, const Approach& approach, std::vector<Index> fire
   History& history = histories_[lane];
   history.touching = -1;
   history.touch_time = course_.lanes[lane];
+  const Rows& values = problem_.model.has_constraints() ? nominal_guards_ : guards_.current;
   for (Index guard = first; guard < problem_.guard_count && course_.is_running(lane); ++guard) {
     const double overshoot = overshoots[guard - first];
     if (std::ranges::find(fired, guard) != fired.end()) {
-      const bool is_touching = std::abs(guards_.current.at(guard, lane)) <= 2 * overshoot;
+      const bool is_touching = std::abs(values.at(guard, lane)) <= 2 * overshoot;
       arm(lane, guard, is_touching);
       history.touching = is_touching && history.touching < 0 ? guard : history.touching;
     } else if (overshoot < 0 && guards_.is_crossed(guard, lane)) {
@@ -174,10 +191,10 @@ void Crossings::fire_scheduled(int lane, int event, Index index) {
   guards_.accept_undefined(only(lane));
 }
 
-const double* Crossings::try_action(int lane, double before, const Jump& jump) {
+const double* Crossings::try_action(int lane, double before, const Jump& jump, const double* y) {
   JumpRunner& jumps = course_.walk.jumps;
   jumps.prepare(lane, {{before}, course_.lanes[lane].t}, jump);
-  jumps.forward(course_.state());
+  jumps.forward(y);
   return jumps.state.data();
 }
 
@@ -191,14 +208,15 @@ void Crossings::act(int lane, double before, Jump jump) {
   }
   // The jump needs the modes after the action, so the action is tried first.
   JumpRunner& jumps = course_.walk.jumps;
-  try_action(lane, before, jump);
+  try_action(lane, before, jump, course_.state());
   if (!is_finite(jumps.state, lane)) {
     course_.fail_in(lane, [&] { jumps.forward(course_.state()); });
     return;
   }
   jump.changes = changes_at(lane, jumps.state.data());
-  course_.jump(lane, before, std::move(jump));
+  const Settlement settlement = course_.jump(lane, before, std::move(jump));
   guards_.refresh(lane, t, course_.state());
+  follow_settling(lane, settlement);
 }
 
 // A condition that is at zero, or a rounding error from it, takes the side that it is heading for.

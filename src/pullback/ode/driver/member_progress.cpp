@@ -64,14 +64,18 @@ Settlement MemberProgress::meet_constraints(int lane, const Node& node, Jump& ju
   return settle(walk, tolerance, lane, node.end, acts ? walk.jumps.state.data() : state(), jump);
 }
 
-bool MemberProgress::jump(int lane, double before, Jump jump) {
+void MemberProgress::fail_to_settle(int lane, const Settlement& settlement) {
+  lanes[lane].culprit = settlement.culprit;
+  finish(lane, settlement.status);
+}
+
+Settlement MemberProgress::jump(int lane, double before, Jump jump) {
   Progress& progress = lanes[lane];
   const Node node = instant(lane, before, progress.next_output);
-  const Settlement settlement = meet_constraints(lane, node, jump);
+  Settlement settlement = meet_constraints(lane, node, jump);
   if (settlement.status != ode::Status::ok) {
-    progress.culprit = settlement.culprit;
-    finish(lane, settlement.status);
-    return false;
+    fail_to_settle(lane, settlement);
+    return {};
   }
   const GuardPrograms& programs = group.system.guard_programs();
   for (const ModeChange& change : jump.changes) {
@@ -92,7 +96,7 @@ bool MemberProgress::jump(int lane, double before, Jump jump) {
   if (acts) {
     tolerance.follow_action(lane, before_action_);
   }
-  return settlement.is_slight;
+  return settlement;
 }
 
 Node MemberProgress::instant(int lane, double before, std::int32_t end_output) const {

@@ -61,8 +61,8 @@ class MemberProgress {
   // lanes' times those at their ends.
   void step(const Node* nodes, Mask stepping, Mask interpolated);
   // From the time `before`, which is the lane's own or just short of it. A DAE whose constraints
-  // cannot be met then fails. Returns whether meeting them has moved it, and only slightly.
-  bool jump(int lane, double before, Jump jump);
+  // cannot be met then fails.
+  Settlement jump(int lane, double before, Jump jump);
 
   // Gives the outputs that are due at the lane's time, or those of them that come before an event.
   void report_outputs(int lane, const TracedEvent* before = nullptr);
@@ -71,6 +71,8 @@ class MemberProgress {
   // For a step that is being taken.
   void note_lost_digits(int lane, double lost);
   void finish(int lane, ode::Status status, int event = -1);
+  // For a lane whose constraints cannot be met.
+  void fail_to_settle(int lane, const Settlement& settlement);
   // For a lane whose state will not change again.
   void come_to_rest(int lane);
   // For a lane that has ended, and whose outputs cannot be trusted.

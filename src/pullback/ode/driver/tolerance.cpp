@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 
+#include "pullback/ode/driver/constraint_noise.h"
 #include "pullback/ode/lanes/packs.h"
 
 namespace pullback::detail::integration {
@@ -60,7 +61,14 @@ Tolerance::Tolerance(Group& group, Stepper& stepper, Lessons& lessons)
       *rows = group.new_state();
     }
   }
+  if (group.call.model.has_constraints()) {
+    last_sizes_ = Rows(size_, group.width);
+    constraint_noise_ =
+        group.call.has_atol ? nullptr : std::make_unique<ConstraintNoise>(group, stepper, epsilon_);
+  }
 }
+
+Tolerance::~Tolerance() = default;
 
 void Tolerance::begin(int lane, double given_rtol) {
   const double* atol = group_.call.given[absolute_tolerance].of(group_.members[lane]);
@@ -126,6 +134,12 @@ void Tolerance::prepare() {
       }
     }
   });
+  if (const Mask noisy = lessons_.noisy & group_.occupied; noisy != 0) {
+    constraint_noise_->estimate(noisy, largest_);
+    for (Index at = 0; at < floors_.size(); ++at) {
+      floors_.data()[at] = std::max(floors_.data()[at], constraint_noise_->floors.data()[at]);
+    }
+  }
 }
 
 void Tolerance::square_ratios(const Rows& errors, const Rows& squares) const {
@@ -144,7 +158,7 @@ double Tolerance::norm_of_own(const Rows& defects, int lane) const {
     const double size =
         std::max({std::abs(stepper_.state()[at]), std::abs(stepper_.scheme().proposal()[at]),
                   row < size_ ? 0 : peaks_.at(row, lane)});
-    const double own = floor + relatives_.at(row, lane) * size;
+    const double own = floor + constraint_floor(row, lane) + relatives_.at(row, lane) * size;
     const double most = most_defect * (own + floors_.at(row, lane));
     const double allowed = own + std::min(usual_defect * std::abs(errors.at(row, lane)), most);
     norm = std::max(norm, std::abs(defects.at(row, lane)) / allowed);
@@ -153,6 +167,9 @@ double Tolerance::norm_of_own(const Rows& defects, int lane) const {
 }
 
 void Tolerance::note_errors(Mask lanes) {
+  if (last_sizes_.count() > 0) {
+    note_dae_step(lanes);
+  }
   const int width = group_.width;
   for_each_pack(group_.call.has_atol ? 0 : width, [&]<class T>(LanePack<T> pack) {
     const auto is_chosen = pack.is_in(lanes);
@@ -247,7 +264,7 @@ void Tolerance::follow_action(int lane, const Rows& before) {
 double Tolerance::least_size(Index i, int lane) const {
   const double peak = peaks_.at(i, lane);
   const double floor = group_.call.has_atol ? floors_.at(i, lane) : depths_.at(i, lane) * peak;
-  return std::min(peak, floor / rtols_[lane]);
+  return std::max(std::min(peak, floor / rtols_[lane]), constraint_floor(i, lane) / rtols_[lane]);
 }
 
 double Tolerance::size(Index i, int lane) const {
@@ -309,6 +326,9 @@ void Tolerance::scale_probe(int lane, double factor) {
         fastest_.at(row, lane) *= own;
       }
     }
+  }
+  if (constraint_noise_ != nullptr) {
+    constraint_noise_->forget_probe(lane);
   }
   watch_probe(lane);
   stepper_.restart(lane);

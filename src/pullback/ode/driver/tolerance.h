@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory>
 #include <vector>
 
 #include "pullback/ode/adjoint/jump_runner.h"
@@ -15,6 +16,8 @@
 #include "pullback/ode/stepping/stepper.h"
 
 namespace pullback::detail::integration {
+
+class ConstraintNoise;
 
 // What earlier passes have shown about the rows of a group.
 struct Lessons {
@@ -28,11 +31,15 @@ struct Lessons {
   int resizings[max_width] = {};
   PerLane probe_rtols = PerLane::all(std::numeric_limits<double>::infinity());  // At most.
   PerLane tightenings = PerLane::all(1);                                        // Of rtol and atol.
+  Mask noisy = 0;  // The lanes of a DAE that need floors at the rounding errors of its constraints.
 };
 
 class Tolerance {
  public:
   Tolerance(Group& group, Stepper& stepper, Lessons& lessons);
+  Tolerance(const Tolerance&) = delete;
+  Tolerance& operator=(const Tolerance&) = delete;
+  ~Tolerance();
 
   // For a lane that holds its first state.
   void begin(int lane, double given_rtol);
@@ -80,6 +87,8 @@ class Tolerance {
   [[nodiscard]] double size(Index i, int lane) const;
   // The same for any row, the probe's too.
   [[nodiscard]] double row_size(Index row, int lane) const;
+  // What a state of a DAE might err by in the last step, without any floor that it borrowed.
+  [[nodiscard]] double of_last_step(Index i, int lane) const;
   // Of the whole probe, as a multiple of y.
   [[nodiscard]] double probe_size(int lane) const;
   // Notes its size, for `outgrown` and for its floors.
@@ -98,6 +107,10 @@ class Tolerance {
 
   // Of f, between four points that are `spacing` apart in time and `share` of the attempt in y.
   void find_differences(int lane, double spacing, double share, const Differences& found);
+  // Whether the rounding errors of a DAE's constraints are what holds the attempt back.
+  void look_for_constraint_noise(int lane);
+  [[nodiscard]] double constraint_floor(Index row, int lane) const;
+  void note_dae_step(Mask lanes);
   // Of the block of rows from `first`, as a multiple of y.
   [[nodiscard]] double size_of(const double* rows, Index first, int lane) const;
   [[nodiscard]] double probe_rtol(int lane) const {
@@ -149,6 +162,8 @@ class Tolerance {
   PerLane usual_probes_ = PerLane::all(1);
   PerLane falls_ = PerLane::all(1);  // The deepest of the probe, from its peak.
   PerLane magnified_;  // The largest relative error that a moving time has made of a tolerance.
+  Rows last_sizes_;    // For a DAE: the larger of each state's ends in the last step.
+  std::unique_ptr<ConstraintNoise> constraint_noise_;  // For one with no atol.
 
   // The rest serve lanes with no atol.
   Rows depths_;       // A state's floor, as a fraction of its peak.

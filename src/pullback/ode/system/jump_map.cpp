@@ -22,6 +22,9 @@ constexpr int highest_order = 4;
 // Zero, with the derivatives of x.
 Array variation(const Array& x) { return x - stop_gradient(x); }
 
+// y, with the numbers of `settled` that are not NaN. Those have no derivatives yet.
+Array replaced(const Array& y, const Array& settled) { return where(isnan(settled), y, settled); }
+
 // The guards of which one gives a crossing its time. Those of the other events are left out, or
 // every event would cost as much to build as all of them.
 struct Timer {
@@ -69,9 +72,9 @@ class JumpMap {
     return {after.project(t + delay, y + flow(t, y, delay, after) + correction, order_), time};
   }
 
-  // A switch has no events.
-  [[nodiscard]] Arrays cross(const std::vector<int>& events, const Timer& timer, const Array& y,
-                             const Array& time) const {
+  // A switch has no events. The last of them each follow one of the `interludes`.
+  [[nodiscard]] Arrays cross(const std::vector<int>& events, Index interludes, const Timer& timer,
+                             const Array& y, const Array& time) const {
     const bool scheduled = !events.empty() && !problem_.model.events[events[0]].condition;
     // The old modes may give NaN past their guard, so their flow starts just short of it.
     const Array near = y + vector(near_offset);
@@ -88,7 +91,10 @@ class JumpMap {
     if (!events.empty() && order_ > 0) {  // At a switch, the two flows have the same error.
       state = before.project(t, state + chain(delay, vector(slope_correction)), order_);
     }
+    Index interlude = interludes - std::ssize(events);
     for (const int event : events) {
+      state = interlude < 0 ? state : settled_in(interlude, t, state);
+      ++interlude;
       if (!problem_.model.events[event].action) {
         return {state, t};
       }
@@ -106,9 +112,17 @@ class JumpMap {
     return slice(vectors_, 0, problem_.size * static_cast<int>(which), problem_.size);
   }
 
+  [[nodiscard]] Array settled_in(Index interlude, const Array& t, const Array& y) const {
+    const Index size = problem_.size;
+    const Index first = (settling + 1) * size + interlude * (size + problem_.mode_count);
+    const Array settled = replaced(y, slice(vectors_, 0, first, size));
+    const Array modes = slice(vectors_, 0, first + size, problem_.mode_count);
+    return Manifold(problem_, t, settled, modes, parameters_).project(t, settled, order_);
+  }
+
   // The state at the recorded time, from the one just after the jump at t, `delay` later.
   [[nodiscard]] Array return_from(const Array& t, const Array& y, const Array& delay) const {
-    const Array settled = problem_.model.has_constraints() ? y + vector(settling) : y;
+    const Array settled = problem_.model.has_constraints() ? replaced(y, vector(settling)) : y;
     const Manifold after(problem_, t, settled, after_, parameters_);
     return after.project(detail(time_after), settled + flow(t, settled, -delay, after), order_);
   }
@@ -177,7 +191,10 @@ Form make_jump_form(const Problem& problem, int kind, int order, const Occasion&
     guard = guard >= 0 ? guard : problem.guard_of(event);
   }
   const Timer timer = timer_of(problem, kind_of(kind), guard);
-  const auto body = [&problem, kind, order, events, timer](
+  const bool follows_switch = occasion.guard >= 0 && occasion.guard < problem.switch_guard_count;
+  const Index interludes =
+      problem.model.has_constraints() ? std::ssize(occasion.joined) + (follows_switch ? 1 : 0) : 0;
+  const auto body = [&problem, kind, order, events, interludes, timer](
                         const Arrays& fixed, const Arrays& moving, const Arrays& parameters) {
     const JumpMap map(problem, order, fixed, parameters);
     switch (kind_of(kind)) {
@@ -186,11 +203,13 @@ Form make_jump_form(const Problem& problem, int kind, int order, const Occasion&
       case FormKind::shift:
         return map.shift(moving[0], moving[1]);
       default:
-        return map.cross(events, timer, moving[0], moving[1]);
+        return map.cross(events, interludes, timer, moving[0], moving[1]);
     }
   };
   const Dims modes{problem.mode_count};
-  return {{{jump_details}, modes, modes, {jump_vectors(problem.model) * problem.size}},
+  const Index vectors =
+      jump_vectors(problem.model) * problem.size + interludes * (problem.size + problem.mode_count);
+  return {{{jump_details}, modes, modes, {vectors}},
           {{problem.size}, {}},
           body,
           problem.parameters_read(timer.guards, events)};

@@ -48,7 +48,8 @@ enum JumpDetail : std::uint8_t {
   jump_details,
 };
 
-// The vectors like y that a jump is given, one after another. Only a DAE has the last.
+// The vectors like y that a jump is given, one after another. Only a DAE has the last, and
+// its interludes follow that.
 enum JumpVector : std::uint8_t { near_offset, slope_correction, settling };
 
 inline Index jump_vectors(const Model& model) { return model.has_constraints() ? 3 : 2; }
