@@ -2,6 +2,7 @@
 
 import collections
 import contextvars
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from pullback._errors import InvalidTypeError, InvalidValueError, ShapeError, lo
 # In the order of the engine's enumeration.
 DTYPES = tuple(np.dtype(name) for name in ("bool", "int32", "int64", "float32", "float64"))
 _SUPPORTED = "bool, int32, int64, float32 and float64"
+SPARSE_REMEDY = "Call `pb.sparse.asmatrix` on it."
 
 # Set while a bridge traces. It is shown each object of another library that is read as numbers.
 watcher: contextvars.ContextVar[Callable[[object], None] | None] = contextvars.ContextVar(
@@ -45,6 +47,11 @@ def check_device(device: object) -> None:
         raise located(InvalidValueError, message)
 
 
+def is_scipy_sparse(x: object) -> bool:
+    """Whether it is one of SciPy's sparse matrices. It does not import SciPy."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
+
+
 def _of_objects(array: NDArray[Any]) -> NDArray[Any]:
     """A data frame gives objects for columns of several dtypes, such as bools beside floats."""
     is_number = (bool, float, int, np.bool_, np.floating, np.integer)
@@ -61,6 +68,8 @@ def supported_array(value: Any) -> NDArray[Any] | _core.Array:
         raise located(InvalidTypeError, "A masked array would lose its mask: call `.filled` on it.")
     if hasattr(type(value), "dims") and isinstance(getattr(value, "data", None), _core.Array):
         return value.data  # One of xarray's.
+    if is_scipy_sparse(value):
+        raise located(InvalidTypeError, f"A SciPy sparse matrix is no array. {SPARSE_REMEDY}")
     if isinstance(value, collections.deque | collections.UserList):
         return _core.asarray(list(value))
     try:

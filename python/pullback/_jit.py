@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pullback import _captures, _core, _foreign, _tree
+from pullback._convert import SPARSE_REMEDY, is_scipy_sparse
 from pullback._errors import InvalidTypeError, InvalidValueError, located
 from pullback._fingerprint import fingerprint, fingerprints
 from pullback._flat import FlatFunction, is_numeric, named_after, positions, with_replaced
@@ -193,7 +194,8 @@ def _explain_refusal(
     for leaf, path in zip(leaves, structure.paths(), strict=True):
         if not is_numeric(leaf):
             message = f"jit: argument {path[1]!r} holds {leaf!r:.60}, which is not an array."
-            raise located(InvalidTypeError, f"{message} List it in `static_argnums`.") from None
+            remedy = SPARSE_REMEDY if is_scipy_sparse(leaf) else "List it in `static_argnums`."
+            raise located(InvalidTypeError, f"{message} {remedy}") from None
     try:
         hash(statics)
     except TypeError as error:

@@ -26,11 +26,11 @@ _COUNTERPARTS = {
     "root_scalar": "root",
     "solve_ivp": "ode.solve",
 }
-# Where the way out is to make the other operand a plain array, by the start of the module's name.
+# Where the way out is to make the other operand one of ours, by the start of the module's name.
 _CONVERSIONS = {
     "numpy.ma": "`.filled` on the masked array",
     "pandas": "`.to_numpy()` on the table",
-    "scipy.sparse._": "`.toarray()` on the matrix",
+    "scipy.sparse._": "`pb.sparse.asmatrix` on the matrix",
 }
 _OUR_MODULES = {"linalg": "linalg.", "integrate": "", "optimize": "", "special": ""}
 
@@ -141,7 +141,7 @@ def complaint() -> str | None:
         return None
     for start, conversion in _CONVERSIONS.items():
         if module.startswith(start):
-            return f"`{name}` cannot take a traced value. Compute with arrays: call {conversion}."
+            return f"`{name}` cannot take a traced value. Convert first: call {conversion}."
     ours = _counterpart(name)
     return (
         f"`{name}` cannot take a traced value, since it computes on plain numbers. "

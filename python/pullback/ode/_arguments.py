@@ -23,18 +23,18 @@ def choice(name: str, given: object, *known: str) -> int:
     return known.index(given)
 
 
-def step_limit(given: object) -> int:
+def step_limit(caller: str, given: object) -> int:
     """`max_steps`, which may be infinite, as an int64."""
     if not isinstance(given, numbers.Real) or not (given == math.inf or given % 1 == 0):
-        message = f"ode.solve: `max_steps` must be a whole number, but is {given!r}."
+        message = f"{caller}: `max_steps` must be a whole number, but is {given!r}."
         raise located(InvalidValueError, message)
     return int(max(-(2.0**62), min(float(given), 2.0**62)))
 
 
 def _flat_event(event: object, state: State) -> tuple[Any, ...]:
     if not isinstance(event, Event):
-        message = f"ode.solve: `events` must hold instances of ode.Event, but has {event!r:.60}."
-        raise located(InvalidTypeError, message)
+        message = f"`events` must hold instances of ode.Event, but has {event!r:.60}."
+        raise located(InvalidTypeError, f"{state.caller}: {message}")
     condition, action = event.condition, event.action
     return (
         None if condition is None else lambda x: [_core.asarray(state.call(condition, x))],

@@ -82,7 +82,7 @@ def solve(
         ValueError: The times or a setting make no sense, or a result lacks y's structure.
     """
     require_function(f, "ode.solve")
-    state = State(y0, args)
+    state = State("ode.solve", y0, args)
     slope = Slope(f, state, has_aux)
     ys, aux, y_end, (times, t_end, event, ok, status, *counts), model, kept = _core.ode_solve(
         slope,
@@ -99,7 +99,7 @@ def solve(
         has_aux=flag("ode.solve", "has_aux", has_aux),
         first_step=first_step,
         max_step=max_step,
-        max_steps=step_limit(max_steps),
+        max_steps=step_limit(state.caller, max_steps),
         on_failure=choice("on_failure", on_failure, "raise", "status"),
         mass=flat_mass(mass),
         dense=flag("ode.solve", "dense", dense),

@@ -34,7 +34,8 @@ def _with_vectors(tree: Tree) -> Tree:
 class State:
     """The structure of y0, and the arguments that go with it into every function."""
 
-    def __init__(self, y0: Tree, args: Tree) -> None:
+    def __init__(self, caller: str, y0: Tree, args: Tree) -> None:
+        self.caller = caller
         self.leaves, self.structure = _tree.flatten(_with_vectors(y0))
         # A traced index, such as that of a dose, can then index an argument.
         leaves, structure = _tree.flatten(args)
@@ -55,7 +56,7 @@ class State:
 
     def flatten(self, tree: Tree, what: str) -> list[Any]:
         """The arrays of something that must be like y."""
-        return _tree.flatten_like(self.structure, tree, f"ode.solve: {what}")
+        return _tree.flatten_like(self.structure, tree, f"{self.caller}: {what}")
 
     def tolerances(self, atol: Tree) -> list[Any]:
         """None, one for all of y, or one for each of its arrays."""

@@ -54,7 +54,7 @@ def steady_state(
         ValueError: An event has no action or does not repeat, or `period` is not positive.
     """
     require_function(f, "ode.steady_state")
-    state = State(y0, args)
+    state = State("ode.steady_state", y0, args)
     leaves = _core.ode_steady_state(
         Slope(f, state, has_aux=False),
         state.leaves,
@@ -64,7 +64,7 @@ def steady_state(
         rtol=rtol,
         atol=state.tolerances(atol),
         mass=flat_mass(mass),
-        max_steps=step_limit(max_steps),
+        max_steps=step_limit(state.caller, max_steps),
         raises=choose("ode.steady_state", "on_failure", on_failure, {"raise": True, "nan": False}),
     )
     return state.structure.unflatten(leaves)

@@ -1,13 +1,13 @@
 """A sparse matrix as a tree, and the functions that make one."""
 
 import dataclasses
-import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn, overload
 
 import numpy as np
 
 from pullback import _core
+from pullback._convert import is_scipy_sparse
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, located
 from pullback._options import to_integer
@@ -155,13 +155,9 @@ class Matrix:
         return from_engine(to_engine(self).over(scalar))
 
 
-def _is_scipys(x: object) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(x)
-
-
 def is_sparse(x: object) -> bool:
     """Whether it is one of our sparse matrices, or one of SciPy's."""
-    return isinstance(x, Matrix) or _is_scipys(x)
+    return isinstance(x, Matrix) or is_scipy_sparse(x)
 
 
 def _addend(other: Any) -> Matrix:
@@ -214,10 +210,10 @@ def asmatrix(a: Any) -> Matrix:
     """
     if isinstance(a, Matrix):
         return a
-    if _is_scipys(a) and a.ndim == 2:
+    if is_scipy_sparse(a) and a.ndim == 2:
         listed = a.tocoo()
         return matrix(listed.data, listed.row, listed.col, listed.shape)
-    return from_engine(_core.sparse_asmatrix(a.toarray() if _is_scipys(a) else a))
+    return from_engine(_core.sparse_asmatrix(a.toarray() if is_scipy_sparse(a) else a))
 
 
 def eye(n: int) -> Matrix:

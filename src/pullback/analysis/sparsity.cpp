@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
+#include <span>
 #include <utility>
 
 #include "pullback/analysis/element_sets.h"
@@ -18,6 +20,11 @@ namespace {
 
 using Id = IndexSets::Id;
 using Values = std::vector<ElementSets>;
+
+// A loop of unknown length is followed until its carry's sets stop growing. One that spreads them
+// further than this is on its way to a full block.
+constexpr int most_rounds = 64;
+constexpr std::int64_t most_carried = std::int64_t{1} << 26;
 
 // Thrown at a size that is not known.
 struct OpenSize {};
@@ -51,6 +58,31 @@ struct Application {
   std::vector<DType> dtypes;
   TensorTypes outputs;
 };
+
+Formula formula_of(const Application& applied) {
+  Formula formula;
+  bool has_empty = false;
+  for (std::size_t i = 0; i < applied.inputs.size(); ++i) {
+    const ElementSets& x = applied.inputs[i];
+    const bool is_size = is_known(x) && x.dims.empty() && is_integer(applied.dtypes[i]);
+    formula.inputs.push_back(type_for_formula(applied.dtypes[i], x.dims));
+    formula.integers.push_back(is_size ? std::optional(known_number(x.known, 0)) : std::nullopt);
+    formula.progressions.emplace_back();
+    has_empty = has_empty || element_count(x.dims) == 0;
+  }
+  for (const TensorType& type : applied.outputs) {
+    formula.outputs.push_back(type_for_formula(type.dtype, type.dims));
+  }
+  if (has_empty) {
+    return formula;
+  }
+  if (const auto* stated = dynamic_cast<const StatesTerms*>(&applied.op)) {
+    stated->state_terms(formula);
+  } else {
+    applied.op.lower(formula);
+  }
+  return formula;
+}
 
 class Propagation {
  public:
@@ -142,27 +174,14 @@ class Propagation {
     if (const Tensor moved = move(applied); moved.defined()) {
       return {moved};
     }
-    Formula formula;
-    bool has_empty = false;
-    for (std::size_t i = 0; i < applied.inputs.size(); ++i) {
-      const ElementSets& x = applied.inputs[i];
-      const bool is_size = is_known(x) && x.dims.empty() && is_integer(applied.dtypes[i]);
-      formula.inputs.push_back(type_for_formula(applied.dtypes[i], x.dims));
-      formula.integers.push_back(is_size ? std::optional(known_number(x.known, 0)) : std::nullopt);
-      formula.progressions.emplace_back();
-      has_empty = has_empty || element_count(x.dims) == 0;
-    }
-    for (const TensorType& type : applied.outputs) {
-      formula.outputs.push_back(type_for_formula(type.dtype, type.dims));
-    }
-    if (!has_empty) {
-      applied.op.lower(formula);
-    }
+    const Formula formula = formula_of(applied);
     if (formula.kind == Formula::Kind::branch || formula.kind == Formula::Kind::call) {
       return branches(applied, formula);
     }
-    if (formula.kind == Formula::Kind::loop && !formula.loop.is_while && formula.integers[1]) {
-      return scan(applied, formula.loop, *formula.integers[1]);
+    if (formula.kind == Formula::Kind::loop) {
+      const bool is_counted = !formula.loop.is_while && formula.integers[1];
+      return is_counted ? scan(applied, formula.loop, *formula.integers[1])
+                        : any_steps(applied, formula.loop);
     }
     const std::optional<Tensor> found =
         sets_by_formula(sets, formula, applied.inputs, applied.outputs[0].dims);
@@ -223,7 +242,11 @@ class Propagation {
 
   Tensors branches(const Application& applied, const Formula& formula) {
     Tensors results(applied.outputs.size());
-    for (const HeldGraph& held : formula.graphs) {
+    std::span taken(formula.graphs);
+    if (formula.kind == Formula::Kind::branch && is_known(applied.inputs[0])) {
+      taken = taken.subspan(known_number(applied.inputs[0].known, 0) != 0 ? 0 : 1, 1);
+    }
+    for (const HeldGraph& held : taken) {
       Values inputs;
       std::ranges::for_each(held.inputs, [&](auto i) { inputs.push_back(applied.inputs[i]); });
       const Values outputs = run(*held.graph, inputs);
@@ -265,6 +288,71 @@ class Propagation {
     return results;
   }
 
+  // The sum of the sizes of their sets, or some number past `most_carried`.
+  std::int64_t count_members(const Values& values) {
+    std::int64_t count = 0;
+    for (const ElementSets& x : values | std::views::filter(is_reached)) {
+      for_each_index(x.dims, [&](const Dims& index) {
+        const Id id = x.sets.data<Id>()[offset_at(x.sets, index)];
+        count += count > most_carried ? 0 : std::ssize(sets.members(id));
+      });
+    }
+    return count;
+  }
+
+  // What a step takes, if its number is not known: the first carry, and any row.
+  Values inputs_of_any_step(const Application& applied, const LoopFormula& loop) {
+    Values inputs = joined(Values(1), part(applied.inputs, loop.is_while ? 1 : 2));
+    for (std::size_t i = 1; i <= loop.carries + loop.xs; ++i) {
+      ElementSets& x = inputs[i];
+      x.known = {};
+      if (i > loop.carries) {
+        Flags merged(x.dims.size());
+        merged[0] = true;
+        x = {
+            part(x.dims, 1), {}, is_reached(x) ? row_of(united_along(sets, x, merged), 0) : x.sets};
+      }
+    }
+    return inputs;
+  }
+
+  // The outputs of a step, over all steps. Nothing if they do not settle.
+  std::optional<Values> settled(const LoopFormula& loop, Values inputs) {
+    std::int64_t count = count_members(part(inputs, 1, loop.carries));
+    for (int round = 0; round < most_rounds && count <= most_carried; ++round) {
+      Values outputs = run(*loop.step, inputs);
+      for (std::size_t k = 0; k < loop.carries; ++k) {
+        include(inputs[1 + k].sets, outputs[k]);
+        outputs[k] = inputs[1 + k];
+      }
+      if (const auto last = std::exchange(count, count_members(part(outputs, 0, loop.carries)));
+          count == last) {
+        return outputs;
+      }
+    }
+    return std::nullopt;
+  }
+
+  Tensors any_steps(const Application& applied, const LoopFormula& loop) {
+    std::optional<Values> outputs;
+    try {
+      outputs = settled(loop, inputs_of_any_step(applied, loop));
+    } catch (const OpenSize&) {
+      return opaque(applied);  // A size within the step depends on its number, or on the carry.
+    }
+    if (!outputs || (loop.is_while && loop.ys > 0)) {
+      return opaque(applied);
+    }
+    Tensors results(applied.outputs.size());
+    for (std::size_t k = 0; k < loop.carries + loop.ys + loop.sums; ++k) {
+      const Tensor& own = (*outputs)[k].sets;
+      const bool is_stack = own.defined() && k >= loop.carries && k < loop.carries + loop.ys;
+      results[k] =
+          is_stack ? own.view(applied.outputs[k].dims, joined(Dims{0}, own.strides())) : own;
+    }
+    return results;
+  }
+
   // For each input and each of its axes, the axis of the outputs that it runs along, or -1.
   static std::vector<Axes> kept_axes(const Application& applied) {
     std::vector<Dims> dims;
@@ -276,9 +364,11 @@ class Propagation {
       kept.emplace_back(x.dims.size(), -1);
       like.push_back(is_known(x) ? Array(x.known) : zeros(shape_of(x.dims), applied.dtypes[i]));
     }
-    if (const auto* apart = dynamic_cast<const KeepsMembersApart*>(&applied.op)) {
-      for (Axes& axes : kept) {
-        std::iota(axes.begin(), axes.begin() + apart->member_axes(dims), 0);
+    if (const auto* apart = dynamic_cast<const KeepsAxesApart*>(&applied.op)) {
+      for (std::size_t i = 0; i < kept.size(); ++i) {
+        for (int axis = 0; axis < std::ssize(kept[i]); ++axis) {
+          kept[i][axis] = apart->keeps_apart(dims, i, axis) ? axis : -1;
+        }
       }
     } else if (applied.outputs.size() == 1) {
       for (int axis = 0; axis < std::ssize(applied.outputs[0].dims); ++axis) {

@@ -7,17 +7,9 @@
 #include <vector>
 
 #include "pullback/graph/graph.h"
+#include "pullback/graph/sparsity_rules.h"
 
 namespace pullback::detail {
-
-// A mixin beside `Op`, for one whose inputs and outputs all begin with axes that it never mixes.
-class KeepsMembersApart {
- public:
-  [[nodiscard]] virtual int member_axes(const std::vector<Dims>& inputs) const = 0;
-
- protected:
-  ~KeepsMembersApart() = default;
-};
 
 // Row i has the sorted `columns` from starts[i] to before starts[i + 1].
 struct Incidence {

@@ -6,6 +6,7 @@
 
 #include "pullback/core/simd/lanes.h"
 #include "pullback/graph/scalar_array.h"
+#include "pullback/graph/sparsity_rules.h"
 #include "pullback/linalg/arguments.h"
 
 namespace pullback::linalg::detail {
@@ -153,7 +154,7 @@ class KernelOp : public MatrixOp {
 // Members of a `vmap` that share its other inputs become further columns.
 template <class Derived, std::size_t Inputs>
 // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): `Named` stands between the two.
-class SolveOp : public KernelOp<Derived, Inputs> {
+class SolveOp : public KernelOp<Derived, Inputs>, public pullback::detail::KeepsAxesApart {
  public:
   static constexpr std::size_t right = Inputs - 1;
   static constexpr bool works_in_place = true;
@@ -168,6 +169,12 @@ class SolveOp : public KernelOp<Derived, Inputs> {
       return TrailingOp::batch(inputs, batched, members);
     }
     return {solve_folded(inputs[right], 1, [&](const Array& b) { return again(inputs, b); })};
+  }
+
+  [[nodiscard]] bool keeps_apart(const std::vector<Dims>& inputs, std::size_t input,
+                                 int axis) const final {
+    const auto rows = std::ssize(inputs[input]) - 2;
+    return axis < rows || (input == right && axis > rows);
   }
 
  protected:

@@ -126,9 +126,12 @@ class Search {
 
   static Status flaw_of(const Point& point) {
     const sparse::detail::Fault fault = point.factors->fault;
-    return fault == sparse::detail::not_finite || !all_finite(point.residuals) ? not_finite
-           : fault != sparse::detail::no_fault                                 ? singular
-                                                                               : searching;
+    if (fault == sparse::detail::not_finite || !all_finite(point.residuals)) {
+      return not_finite;
+    }
+    const bool is_unsolved =
+        std::ranges::any_of(point.step, [](double y) { return std::isnan(y); });
+    return fault != sparse::detail::no_fault || is_unsolved ? singular : searching;
   }
 
   // The largest part of its size by which an unknown moves.

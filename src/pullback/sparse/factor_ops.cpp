@@ -5,10 +5,10 @@
 #include <numeric>
 #include <utility>
 
-#include "pullback/analysis/sparsity.h"
 #include "pullback/core/host.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/graph/lists.h"
+#include "pullback/graph/sparsity_rules.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/take.h"
@@ -113,14 +113,14 @@ class Factor final : public Named<"sparse_factor", FlatOp> {
 
 // Inputs: the token, the values, and vectors. All begin with the axes of the members, which differ
 // in their matrix. The vectors may have more axes after those, along which it is shared.
-class OnFactors : public Op, public pullback::detail::KeepsMembersApart {
+class OnFactors : public Op, public pullback::detail::KeepsAxesApart {
  public:
   explicit OnFactors(Kind kind) : kind_(std::move(kind)) {}
 
   std::string attributes() const override { return kind_.describe(); }
   OpTraits traits() const override { return {.mergeable = true, .long_running = true}; }
-  int member_axes(const std::vector<Dims>& inputs) const override {
-    return static_cast<int>(inputs[token].size());
+  bool keeps_apart(const std::vector<Dims>& inputs, std::size_t input, int axis) const override {
+    return input == token || axis + 1 < std::ssize(inputs[input]);
   }
 
   ArrayTypes infer(const Arrays& inputs) const override { return {inputs.back().type()}; }

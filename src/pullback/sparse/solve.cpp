@@ -5,6 +5,7 @@
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/indexing/take.h"
+#include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 #include "pullback/sparse/factor_ops.h"
@@ -58,6 +59,15 @@ void require_symmetric(const Matrix& a, const Matrix& transposed) {
   });
 }
 
+// The kernel gives NaN for a solution that it cannot make satisfy its equations.
+void require_solved(std::string_view caller, const Array& sides, const Array& x) {
+  pullback::detail::require(
+      ~any(any(isnan(x), Axes{-1}) & all(isfinite(sides), Axes{-1})), ErrorKind::linalg,
+      text(caller, ": no solution was found that satisfies the equations to working precision. ",
+           "The matrix is nearly singular, or its entries span too many orders of magnitude: ",
+           "choose units that bring the unknowns and the equations to like sizes."));
+}
+
 Array solve_columns(std::string_view caller, const Factored& a, const Array& b) {
   const Size size = a.pattern->height;
   const auto complaint = [&] {
@@ -69,7 +79,11 @@ Array solve_columns(std::string_view caller, const Factored& a, const Array& b) 
   }
   const Array sides = moveaxis(conform(astype(b, a.values.dtype()), 0, size, complaint), 0, -1);
   const DType dtype = is_floating(b.dtype()) ? result_type({a.values, b}) : a.values.dtype();
-  return astype(moveaxis(detail::solve_with(a, sides), -1, 0), dtype);
+  const Array x = detail::solve_with(a, sides);
+  if (a.factoring == Factoring::lu) {
+    require_solved(caller, sides, x);
+  }
+  return astype(moveaxis(x, -1, 0), dtype);
 }
 
 Factored factored(const Cholesky& factors) {

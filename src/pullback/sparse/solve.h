@@ -6,7 +6,7 @@
 namespace pullback::sparse {
 
 // The x with a x = b, by L U. `b` is a vector, or has one in each column. Raises LinAlgError if `a`
-// is not finite, or singular to the precision of its dtype.
+// is not finite, or singular to the precision of its dtype, or if no x that satisfies it is found.
 Array solve(const Matrix& a, const Array& b);
 
 class Cholesky {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "pullback/ode/steady_state.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/transforms/derivatives.h"
@@ -35,6 +36,32 @@ TEST(OdeSolve, DifferentiatesTheTimesOfDoses) {
   const std::vector<double> gradient = grad(level)({asarray({1, 2})})[0].to_vector();
   EXPECT_NEAR(gradient[0], std::exp(-2), 1e-5);
   EXPECT_NEAR(gradient[1], 2 * std::exp(-1), 1e-5);
+}
+
+TEST(OdeSolve, DifferentiatesThroughAnAlgebraicEquation) {
+  const auto field = [](const Array&, const Arrays& y, const Arrays& args) {
+    return Arrays{-y[1], args[0] * y[0] - y[1]};
+  };
+  const auto left = [&](const Arrays& args) {
+    const ode::Options options{.mass = asarray({1.0, 0.0})};
+    return ode::solve(field, {1.0, args[0]}, asarray({0, 1}), args, options).y_end[0];
+  };
+  const Arrays result = value_and_grad(left)({2.0});
+  EXPECT_NEAR(result[0].item(), std::exp(-2), 1e-5);
+  EXPECT_NEAR(result[1].item(), -std::exp(-2), 1e-5);
+}
+
+TEST(OdeSolve, DifferentiatesASteadyStateThatKeepsItsTotal) {
+  const auto exchange = [](const Array&, const Arrays& y, const Arrays& args) {
+    const Array flow = args[0] * y[0] - y[1];
+    return Arrays{-flow, flow};
+  };
+  const auto share = [&](const Arrays& args) {
+    return ode::steady_state(exchange, {1.0, 0.0}, args)[0];
+  };
+  const Arrays result = value_and_grad(share)({3.0});
+  EXPECT_NEAR(result[0].item(), 1.0 / 4, 1e-6);
+  EXPECT_NEAR(result[1].item(), -1.0 / 16, 1e-6);
 }
 
 TEST(OdeSolve, RaisesOrReportsAFailure) {

@@ -70,14 +70,18 @@ SPECIAL = {
     "nn.sigmoid_cross_entropy": {"labels": MATRIX},
     "ode.Event": {"condition": lambda t, y, _: y},
     "ode.solve": {"f": lambda t, y, _: -y, "stops": VECTOR, "atol": VECTOR * 1e-6},
+    "ode.steady_state": {"f": lambda t, y, _: 1 - y, "atol": VECTOR * 1e-6},
     "optim.least_squares": {"f": lambda x: x - 1},
     "random.bernoulli": {"p": VECTOR},
     "random.fold_in": {"data": 3},
+    "sparse.diags": {"values": VECTOR},
     "sparse.from_slices": {"slices": (0, INTEGERS, MATRIX), "size": 5},
+    "sparse.matrix": {"values": VECTOR, "rows": INTEGERS, "columns": INTEGERS},
     "tree.map": {"f": pb.add, "others": (VECTOR,)},
 }
 # Results, bases and dtypes: a user does not call these with arguments of their own.
 NOT_CALLED = {"Array", "Fit", "Optimizer", "Slices", "Solution", "Stats", "Status"}
+NOT_CALLED |= {"Cholesky", "Matrix"}
 
 
 class Call:
@@ -126,8 +130,12 @@ def _followed_up(result):
         result = result.params
     elif isinstance(result, pb.ode.Solution):
         result = result.ys
+    elif isinstance(result, pb.sparse.Cholesky):
+        result = result.logdet()
     elif callable(result):
         result = result(1 if "decay" in repr(result) else VECTOR)
+    if isinstance(result, pb.sparse.Matrix):
+        result = result.values, result.rows, result.columns
     leaves = [] if dataclasses.is_dataclass(result) else pb.tree.leaves(result)
     return [leaf for leaf in leaves if isinstance(leaf, pb.Array | np.ndarray | int | float)]
 

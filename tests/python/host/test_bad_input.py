@@ -17,7 +17,7 @@ every_function = pytest.mark.parametrize("call", CALLS, ids=repr)
 FREE = {
     *("callback.args", "cond.operands", "explain.args", "explain.kwargs", "root.args"),
     *("ode.solve.args", "fori_loop.init", "scan.init", "while_loop.init", "einsum.optimize"),
-    *("tree.leaves.tree", "check_grads.args"),
+    *("tree.leaves.tree", "check_grads.args", "ode.steady_state.args"),
 }
 # Here None and a ragged list are trees or sequences of arrays, and so no mistake in themselves.
 TREES = {"arrays", "condlist", "choicelist", "params", "grads", "tree", "primals", "result_like"}
@@ -117,6 +117,7 @@ class Layer:
         (lambda: pb.swapaxes(MATRIX, 0, 2**40), "swapaxes: `axis2` must be a smaller integer"),
         (lambda: pb.asarray(MATRIX).at[0].set(None), "set: `values` must be an array"),
         (lambda: pb.optim.Adam({"a": [Layer("w")]}), "`params['a'][0]['weights']`. Expected"),
+        (lambda: pb.ode.steady_state(pb.add, 1.0, max_steps=0.5), "steady_state: `max_steps`"),
         (lambda: pb.jit(pb.sin)(VECTOR * 1j), "jit: cannot use `args[0]`. The dtype complex128"),
         (lambda: pb.grad(pb.add, np.arange(2))(1.0, 2.0), "grad: `argnums` is array([0, 1])"),
     ],

@@ -39,6 +39,12 @@ def definite(xp, a):
     return separated(xp, a + xp.swapaxes(a, -1, -2))
 
 
+def without_corners(xp, a):
+    """A matrix of three rows as a sparse one, which lacks the two corners off its diagonal."""
+    rows, columns = [0, 0, 1, 1, 1, 2, 2], [0, 1, 0, 1, 2, 1, 2]
+    return xp.sparse.matrix(a[np.array(rows), np.array(columns)], rows, columns, (3, 3))
+
+
 def unsigned(xp, vectors):
     """Columns that do not depend on the signs that a factorisation chose for them."""
     return vectors * xp.sum(vectors, axis=-2, keepdims=True)

@@ -167,6 +167,11 @@ LOOSE = {
         lambda c: c[0] < 1 + 2 * (x[0] > 0), lambda c: (c[0] + 1, smoothed(c[1])), (0, x)
     )[1],
     "traced length": lambda x: pb.fori_loop(0, pb.argmax(x[:4]), lambda _, y: smoothed(y), x),
+    "while_loop that captures": lambda x: pb.while_loop(
+        lambda c: c[0] < 2 + (x[0] > 0),
+        lambda c: (c[0] + 1, c[2] * x[8:], pb.sin(c[1]) + x[c[0]]),
+        (0, pb.zeros(4), x[4:8]),
+    )[1:],
     "traced scatter": lambda x: x.at[pb.argmax(x)].set(x[0] * x[1]),
     "traced slice": lambda x: pb.roll(x, pb.argmax(x)) * x,
     "traced mask": lambda x: x * pb.sum(x[x > 0]),
@@ -281,6 +286,20 @@ def test_a_large_arrowhead():
     first, edge = np.eye(1, n)[0], np.r_[0, 3 * x[1:] ** 2]
     assert_close(found @ first, edge)
     assert_close(first @ found, edge)
+
+
+@pytest.mark.parametrize(
+    ("f", "each"),
+    [
+        (lambda x: pb.convolve(x, np.array([0.0, 2, 0]), "same"), 1),
+        (TIGHT["while_loop on members"], 1),
+        (lambda x: la.solve_triangular(BAND[:4, :4], x.reshape(4, -1), lower=False), 4),
+        (lambda x: sp.solve(laplacian(4), x.reshape(4, -1)), 4),
+        (pb.grad(lambda x: pb.sum(la.mvn_logpdf(x.reshape(-1, 4), 0, laplacian(4).toarray()))), 4),
+    ],
+)
+def test_many_parts_that_never_meet(f, each):
+    assert sp.jacobian(f)(np.ones(20_000)).nnz == each * 20_000
 
 
 def test_the_hessian_of_a_large_grid_is_its_laplacian():

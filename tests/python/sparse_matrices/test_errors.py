@@ -69,6 +69,8 @@ MISTAKES = [
     (lambda: A * np.ones(3), pb.ShapeError, "scalar.*sparse.diags"),
     (lambda: A * A, TypeError, "@"),
     (lambda: pb.sin(A), TypeError, "todense"),
+    (lambda: pb.jit(lambda a: a @ np.ones(3))(laplacian(3)), TypeError, "sparse.asmatrix"),
+    (lambda: pb.jit(lambda x: laplacian(3) @ x)(np.ones(3)), pb.TraceError, "sparse.asmatrix"),
     (lambda: np.asarray(A), TypeError, "todense"),
     (lambda: sp.Matrix(pb.ones(2), A.pattern).todense(), pb.ShapeError, "3 entries"),
     (lambda: sp.solve(A, np.ones(2)), pb.ShapeError, r"square.*\(2, 3\)"),

@@ -1,5 +1,7 @@
 """`sparse.solve`, on matrices that reach each way of factoring."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -85,6 +87,41 @@ def test_the_units_of_equations_and_unknowns_do_not_matter(name, decades):
     x = rng.standard_normal(a.shape[0])
     scaled = sp.diags(rows) @ sp.asmatrix(a) @ sp.diags(columns)
     assert_close(sp.solve(scaled, rows * (a @ x)) * columns, x, 1e-10)
+
+
+@pytest.mark.parametrize("name", ["large grid", "large saddle", "zero pivots in fronts"])
+def test_negligible_entries_do_not_mislead_the_pivots(name):
+    rng = np.random.default_rng(3)
+    a = MATRICES[name](rng)
+    a = shuffled(rng, a + 1e-200 * scattered(rng, a.shape, 0.3 / a.shape[0]))
+    rows = 10 ** rng.uniform(-15, 15, a.shape[0])
+    x = rng.standard_normal(a.shape[0])
+    assert_close(sp.solve(sp.diags(rows) @ sp.asmatrix(a), rows * (a @ x)), x, 1e-10)
+
+
+@pytest.mark.parametrize("name", MATRICES)
+def test_a_solution_that_is_mostly_zeros_is_accepted(name):
+    rng = np.random.default_rng(4)
+    a = shuffled(rng, MATRICES[name](rng))
+    x = np.eye(a.shape[0], 4) / 3
+    assert_close(sp.solve(a, a @ x), x)
+
+
+def test_a_solution_that_decays_to_underflow_is_accepted():
+    a = shuffled(np.random.default_rng(5), with_diagonal(laplacian(2000), 50.0))
+    b = np.eye(2000, 1)
+    assert_close(a @ np.asarray(sp.solve(a, b)), b)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_extreme_units_with_negligible_entries_are_solved_or_refused(seed):
+    rng = np.random.default_rng(seed)
+    a = MATRICES["cube"](rng)
+    a = shuffled(rng, a + 1e-200 * scattered(rng, a.shape, 1 / a.shape[0]))
+    rows = 10 ** rng.uniform(-100, 100, a.shape[0])
+    x = rng.standard_normal(a.shape[0])
+    with contextlib.suppress(np.linalg.LinAlgError):
+        assert_close(sp.solve(sp.diags(rows) @ sp.asmatrix(a), rows * (a @ x)), x, 1e-6)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -6,7 +6,9 @@
 #include "pullback/core/host.h"
 #include "pullback/core/simd/fused_registers.h"
 #include "pullback/core/thread_pool.h"
+#include "pullback/graph/formula.h"
 #include "pullback/graph/scalar_array.h"
+#include "pullback/graph/sparsity_rules.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/numbers.h"
 #include "pullback/ops/families.h"
@@ -100,7 +102,7 @@ struct Line {
 
 // Inputs: a, v, the offset, and the length of y. It is linear in each of a and v, and both
 // transposes are correlations again.
-class Correlate final : public Named<"correlate", TrailingOp> {
+class Correlate final : public Named<"correlate", TrailingOp>, public detail::StatesTerms {
  public:
   explicit Correlate(bool zero_wins) : Named(2), zero_wins_(zero_wins) {}
 
@@ -151,6 +153,29 @@ class Correlate final : public Named<"correlate", TrailingOp> {
 
   std::vector<int> slicewise(const Arrays& inputs, int axis) const override {
     return axis == inputs[0].rank() - 1 ? std::vector<int>() : operands_along(inputs, axis);
+  }
+
+  void state_terms(Formula& formula) const override {
+    // Listing the terms takes as long as a pattern of as many entries, and none may have more.
+    constexpr std::int64_t most_terms = 1 << 27;
+    Extents extents = formula.outputs[0].shape;
+    const Extent taps = formula.inputs[1].shape.back();
+    if (!formula.integers[2] || extents.back().fixed > most_terms / taps.fixed) {
+      return;
+    }
+    extents.push_back(taps);
+    const auto term = [offset = *formula.integers[2], length = formula.inputs[0].shape.back()](
+                          Elements& in, const Place& index) {
+      const Place in_y(index.begin(), index.end() - 1);
+      Place in_a = in_y;
+      Place in_v = in_y;
+      in_v.back() = index.back();
+      const Scalar i = in_a.back() = in_y.back() + index.back() + offset;
+      const Scalar exists = (i >= 0) & (i < in.bound(length, i));
+      const Scalar product = in.at_if(exists, 0, in_a) * in.at(1, in_v);
+      return Term{in_y, select(exists, product, in.program().literal(product.dtype(), 0))};
+    };
+    formula.reduce({extents, term, Fold::add});
   }
 
   ScalarArrays unroll(ScalarProgram& program, const ScalarArrays& inputs,

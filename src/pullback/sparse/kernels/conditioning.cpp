@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
+#include <ranges>
 
 #include "pullback/core/scattered.h"
 
@@ -13,8 +15,16 @@ using Vector = std::vector<double>;
 using pullback::detail::scattered;
 
 constexpr double epsilon = std::numeric_limits<double>::epsilon();
-constexpr int most_refinements = 3;
-constexpr double roundings = 8;  // Of an equation's terms, that a solution may leave.
+constexpr double smallest = std::numeric_limits<double>::min();
+constexpr int most_refinements = 30;  // Each must halve the residual. One or two are usual.
+// Of an equation's terms: what a solution aims to leave, and the most that it may.
+constexpr double least_residual = 8 * epsilon;
+constexpr double most_residual = 1e-8;
+// Factors are those of a matrix that is some epsilon times their growth away. So they may show a
+// singular matrix as one that amplifies errors by much less than 1 / epsilon, but not by this.
+constexpr double doubtful_amplification = 1e7;
+// Of an error, what a round of refinement may leave. With a singular matrix it leaves all.
+constexpr double most_contraction = 0.25;
 
 // Calls `visit(equation, term)` for each term of the product with x.
 template <class Visit>
@@ -56,40 +66,85 @@ Index first_suspect(const System& system, const Vector& x) {
              : std::ranges::find_if_not(x, [](double y) { return std::isfinite(y); }) - x.begin();
 }
 
-}  // namespace
-
-void solve_refining(const System& system, double* x, bool transposed) {
-  const Index size = system.pattern.height;
-  const Vector given(x, x + size);
-  system.solve(x, transposed);
+// Returns the largest residual that is left, relative to its equation's terms and least size.
+double refine(const System& system, const Vector& given, const Vector& least_sizes, double* x,
+              bool transposed) {
   double last = std::numeric_limits<double>::infinity();
-  for (int round = 0; round < most_refinements; ++round) {
+  for (int round = 0;; ++round) {
     Vector residual = given;
-    Vector sizes(size);
+    Vector sizes = least_sizes;
     for_each_term(system, x, transposed, [&](Index i, double term) {
       residual[i] -= term;
       sizes[i] += std::abs(term);
     });
     double worst = 0;
-    for (Index i = 0; i < size; ++i) {
+    for (std::size_t i = 0; i < given.size(); ++i) {
       if (!std::isfinite(residual[i])) {
-        return;
+        return 0;
       }
       worst = std::fmax(worst, std::abs(residual[i]) / (sizes[i] + std::abs(given[i])));
     }
-    if (worst <= roundings * epsilon || worst > last / 2) {
-      return;
+    if (worst <= least_residual || worst > last / 2 || round == most_refinements) {
+      return worst;
     }
     last = worst;
     system.solve(residual.data(), transposed);
-    std::transform(x, x + size, residual.begin(), x, std::plus());
+    std::transform(x, x + given.size(), residual.begin(), x, std::plus());
   }
+}
+
+// Where a solution is zero or has decayed, an equation's terms are all noise, and need not cancel.
+// With these sizes it may leave the rounding of the largest unknown (Arioli, Demmel and Duff,
+// 1989).
+Vector sizes_of_noise(const System& system, const double* x, bool transposed) {
+  double largest = 0;
+  std::for_each(x, x + system.pattern.height,
+                [&](double y) { largest = std::max(largest, std::abs(y)); });
+  const Vector noise(system.pattern.height, (epsilon * largest + smallest) / most_residual);
+  Vector sizes(noise.size(), smallest / most_residual);
+  for_each_term(system, noise.data(), transposed,
+                [&](Index i, double term) { sizes[i] += std::abs(term); });
+  return sizes;
+}
+
+// In the first equation whose terms at x reach `ratio` times its `sizes`, the unknown of the
+// largest term. Otherwise -1.
+Index first_to_reach(const System& system, const Vector& x, const Vector& terms,
+                     const Vector& sizes, double ratio) {
+  const Pattern& pattern = system.pattern;
+  const auto term = [&](Index at) { return std::abs(system.values[at] * x[pattern.columns[at]]); };
+  for (Index i = 0; i < pattern.height; ++i) {
+    if (sizes[i] > 0 && terms[i] / ratio >= sizes[i]) {
+      const auto entries = std::views::iota(pattern.starts[i], pattern.starts[i + 1]);
+      return pattern.columns[std::ranges::max(entries, {}, term)];
+    }
+  }
+  return -1;
+}
+
+// What a round of refinement would leave of the error x.
+Vector left_of(const System& system, const Vector& x) {
+  Vector left(x.size());
+  for_each_term(system, x.data(), false, [&](Index i, double term) { left[i] += term; });
+  system.solve(left.data(), false);
+  std::ranges::transform(x, left, left.begin(), std::minus());
+  return left;
+}
+
+}  // namespace
+
+bool solve_refining(const System& system, double* x, bool transposed) {
+  const Vector given(x, x + system.pattern.height);
+  system.solve(x, transposed);
+  return refine(system, given, Vector(given.size()), x, transposed) <= most_residual ||
+         refine(system, given, sizes_of_noise(system, x, transposed), x, transposed) <=
+             most_residual;
 }
 
 // The matrix is singular to that accuracy if the spectral radius of |A^-1||A| reaches its
 // reciprocal (Bauer, 1963; Rump, 1999). This is one step of the power method from a solution, with
 // the signs that a transposed solution shows to add up, as in Hager's estimate.
-Index undetermined_unknown(const System& system, double accuracy) {
+Verdict undetermined_unknown(const System& system, double accuracy) {
   Vector x = scattered_side(system, false);
   Vector signs = scattered_side(system, true);
   system.solve(x.data(), false);
@@ -101,23 +156,18 @@ Index undetermined_unknown(const System& system, double accuracy) {
   }
   system.solve(next.data(), false);
   if (!std::ranges::all_of(next, [](double y) { return std::isfinite(y); })) {
-    return first_suspect(system, next);
+    return {first_suspect(system, next)};
   }
   const Vector after = sizes_of_terms(system, next);
-  for (Index i = 0; i < std::ssize(x); ++i) {
-    if (before[i] > 0 && after[i] * accuracy >= before[i]) {
-      const Index first = system.pattern.starts[i];
-      const auto term = [&](Index k) {
-        return std::abs(system.values[first + k] * next[system.pattern.columns[first + k]]);
-      };
-      Index largest = 0;
-      for (Index k = 1; k < std::ssize(system.pattern.row(i)); ++k) {
-        largest = term(k) > term(largest) ? k : largest;
-      }
-      return system.pattern.columns[first + largest];
-    }
+  const Index open = first_to_reach(system, next, after, before, 1 / accuracy);
+  if (open >= 0 || first_to_reach(system, next, after, before, doubtful_amplification) < 0) {
+    return {open};
   }
-  return -1;
+  // `next` lies along what the factors amplify most, so it is the error that is hardest to remove.
+  const Vector left = left_of(system, next);
+  const Index unsettled =
+      first_to_reach(system, left, sizes_of_terms(system, left), after, most_contraction);
+  return {unsettled, unsettled >= 0};
 }
 
 }  // namespace pullback::sparse::detail

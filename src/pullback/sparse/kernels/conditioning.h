@@ -13,9 +13,16 @@ struct System {
 };
 
 // Solves in place, and improves x until each equation holds to the rounding of its own terms.
-void solve_refining(const System& system, double* x, bool transposed);
+// Returns false if one stays far from that. A solution that is not finite is left as it is.
+[[nodiscard]] bool solve_refining(const System& system, double* x, bool transposed);
 
-// An unknown that the matrix leaves open if its entries are known to this relative accuracy, or -1.
-Index undetermined_unknown(const System& system, double accuracy);
+struct Verdict {
+  Index unknown = -1;  // One that is left open, or -1.
+  // Whether it is these factors that fail to settle it, so that better ones might.
+  bool blames_factors = false;
+};
+
+// Whether the matrix determines its unknowns, if its entries are known to this relative accuracy.
+Verdict undetermined_unknown(const System& system, double accuracy);
 
 }  // namespace pullback::sparse::detail

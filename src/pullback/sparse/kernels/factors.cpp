@@ -45,8 +45,28 @@ Factors::Factors(PatternPtr pattern, Factoring factoring, std::vector<double> gi
     }
     lu_.emplace(plan).factor(values.data());
   }
+  blame(singular, find_undetermined(accuracy));
+}
+
+Index Factors::find_undetermined(double accuracy) {
   const auto solve = [this](double* x, bool transposed) { solve_plainly(x, transposed); };
-  blame(singular, undetermined_unknown({*pattern_, values.data(), solve}, accuracy));
+  const System system{*pattern_, values.data(), solve};
+  const Verdict verdict = undetermined_unknown(system, accuracy);
+  if (!verdict.blames_factors || cholesky_) {
+    return verdict.unknown;
+  }
+  lu_.reset();
+  const Verdict second = undetermined_unknown(system, accuracy);
+  // The first names it better: a pivot of exactly zero leaves the second nothing to look at.
+  return second.unknown < 0 ? -1 : verdict.unknown;
+}
+
+const PivotedLu& Factors::pivoted() const {
+  std::call_once(pivoting_, [this] {
+    pivoted_ = std::make_unique<PivotedLu>(*pattern_);
+    pivoted_->factor(values.data(), 1);
+  });
+  return *pivoted_;
 }
 
 void Factors::solve_plainly(double* x, bool transposed) const {
@@ -54,21 +74,32 @@ void Factors::solve_plainly(double* x, bool transposed) const {
     cholesky_->solve(x, 1, false);
   } else if (lu_) {
     lu_->solve(x, transposed);
+  } else {
+    pivoted().solve(x, 1, transposed);
   }
 }
 
 void Factors::solve(double* x, bool transposed) const {
-  const auto solve = [this](double* side, bool flipped) { solve_plainly(side, flipped); };
   if (is_zero(x, pattern_->height)) {
     return;
   }
-  if (fault != no_fault) {
+  if (fault == no_fault && cholesky_) {  // Its factors cannot grow.
+    solve_plainly(x, transposed);
+  } else if (fault != no_fault || !solve_by_lu(x, transposed)) {
     std::fill_n(x, pattern_->height, not_a_number);
-  } else if (cholesky_) {  // Its factors cannot grow.
-    solve(x, transposed);
-  } else {
-    solve_refining({*pattern_, values.data(), solve}, x, transposed);
   }
+}
+
+bool Factors::solve_by_lu(double* x, bool transposed) const {
+  const std::vector<double> given(x, x + pattern_->height);
+  const auto first = [this](double* side, bool flipped) { solve_plainly(side, flipped); };
+  if (solve_refining({*pattern_, values.data(), first}, x, transposed)) {
+    return true;
+  }
+  std::ranges::copy(given, x);
+  const auto second = [this](double* side, bool flipped) { pivoted().solve(side, 1, flipped); };
+  return lu_ && solve_refining({*pattern_, values.data(), second}, x, transposed) &&
+         std::all_of(x, x + pattern_->height, [](double y) { return std::isfinite(y); });
 }
 
 double Factors::logdet() const {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 
@@ -22,7 +23,8 @@ class Factors {
   // For Cholesky's, the pattern and the values must be symmetric.
   Factors(PatternPtr pattern, Factoring factoring, std::vector<double> values, double accuracy);
 
-  // In place. Zeros give zeros even after a fault, as in `chain`.
+  // In place. Zeros give zeros even after a fault, as in `chain`. A solution that cannot be made
+  // to satisfy its equations is NaN.
   void solve(double* x, bool transposed) const;
   // These two are for Cholesky's.
   [[nodiscard]] double logdet() const;
@@ -34,9 +36,15 @@ class Factors {
 
  private:
   void solve_plainly(double* x, bool transposed) const;
+  [[nodiscard]] bool solve_by_lu(double* x, bool transposed) const;
+  // For when the first factors prove too rough. They are made once, on demand.
+  [[nodiscard]] const PivotedLu& pivoted() const;
+  [[nodiscard]] Index find_undetermined(double accuracy);
 
   PatternPtr pattern_;
-  std::optional<LinearSolver> lu_;
+  std::optional<LinearSolver> lu_;  // Dropped if it is too rough for any solve.
+  mutable std::once_flag pivoting_;
+  mutable std::unique_ptr<PivotedLu> pivoted_;
   std::shared_ptr<const SupernodalPlan> plan_;
   std::optional<SupernodalFactors> cholesky_;
 };

@@ -5,52 +5,23 @@
 #include <cmath>
 #include <limits>
 
+#include "pullback/sparse/kernels/balancing.h"
+
 namespace pullback::sparse::detail {
 namespace {
 
 using Stored = Eigen::SparseMatrix<double, Eigen::ColMajor, int>;
 using Vector = Eigen::Map<Eigen::VectorXd, 0, Eigen::InnerStride<>>;
 
-// Pivots are chosen by size, so rows and columns are first brought to like sizes (Ruiz, 2001). A
-// round halves the exponent of their spread, and powers of two change no digit.
-constexpr int balancing_rounds = 8;
+Eigen::VectorXd powers_of_two(const std::vector<int>& exponents) {
+  Eigen::VectorXd powers(std::ssize(exponents));
+  std::ranges::transform(exponents, powers.data(), [](int k) { return std::ldexp(1.0, k); });
+  return powers;
+}
 
 }  // namespace
 
 struct PivotedLu::Factors {
-  void balance() {
-    row_scales.setOnes(matrix.rows());
-    column_scales.setOnes(matrix.cols());
-    const auto correction = [](double largest) {
-      return std::isnormal(largest) ? std::ldexp(1.0, -std::ilogb(largest) / 2) : 1;
-    };
-    const auto for_each_entry = [this](const auto& visit) {
-      for (int column = 0; column < matrix.cols(); ++column) {
-        for (Stored::InnerIterator entry(matrix, column); entry; ++entry) {
-          visit(entry.valueRef(), entry.row(), column);
-        }
-      }
-    };
-    for (int round = 0; round < balancing_rounds; ++round) {
-      Eigen::VectorXd rows = Eigen::VectorXd::Zero(matrix.rows());
-      Eigen::VectorXd columns = rows;
-      for_each_entry([&](double value, Index row, Index column) {
-        rows[row] = std::max(rows[row], std::abs(value));
-        columns[column] = std::max(columns[column], std::abs(value));
-      });
-      rows = rows.unaryExpr(correction);
-      columns = columns.unaryExpr(correction);
-      if (rows.isOnes(0) && columns.isOnes(0)) {
-        return;
-      }
-      for_each_entry([&](double& value, Index row, Index column) {
-        value = value * rows[row] * columns[column];
-      });
-      row_scales.array() *= rows.array();
-      column_scales.array() *= columns.array();
-    }
-  }
-
   Stored matrix;
   Eigen::VectorXd row_scales;
   Eigen::VectorXd column_scales;
@@ -80,9 +51,16 @@ void PivotedLu::factor(const double* values, Index stride) {
     if (!std::isfinite(values[entry * stride])) {
       return;
     }
-    factors_->matrix.valuePtr()[places[entry]] = values[entry * stride];
   }
-  factors_->balance();
+  const Balance units = balance(pattern_, values, stride);
+  for (Index row = 0; row < pattern_.height; ++row) {
+    for (Index entry = pattern_.starts[row]; entry < pattern_.starts[row + 1]; ++entry) {
+      factors_->matrix.valuePtr()[places[entry]] = std::ldexp(
+          values[entry * stride], units.rows[row] + units.columns[pattern_.columns[entry]]);
+    }
+  }
+  factors_->row_scales = powers_of_two(units.rows);
+  factors_->column_scales = powers_of_two(units.columns);
   factors_->lu.factorize(factors_->matrix);
   factors_->is_factored = factors_->lu.info() == Eigen::Success;
 }

@@ -6,6 +6,7 @@ DEFINITE, PIVOTED, SEPARATED = (f"{f}(xp, {{0}})" for f in ("definite", "pivoted
 SQUARE, SOLVE = "A i i -> A i i", "A i i, A i j -> A i j"
 TRIANGLE = "lower={True|False}, trans={0|1}, unit_diagonal={True|False}"
 THIN_SVD = f"xp.linalg.svd({PIVOTED}, full_matrices=False)"
+SPARSE_CHOLESKY = f"xp.sparse.cholesky(without_corners(xp, {DEFINITE}))"
 
 RECIPES = [
     Recipe(f"xp.linalg.cholesky({DEFINITE}, upper={{True|False}})", SQUARE),
@@ -39,4 +40,9 @@ RECIPES = [
     Recipe(f"xp.linalg.lstsq({SEPARATED}, {{1}})[0]", "p q, p j -> q j"),
     Recipe("xp.linalg.expm(small({0}) * 4 / (2 + {0}.shape[-1]))", SQUARE),
     *each("'nuc' 2 'fro'", f"xp.linalg.matrix_norm({SEPARATED}, ord=NAME)", "A p q -> A"),
+    Recipe("without_corners(xp, {0}) @ {1}", "3 3, 3 j -> 3 j"),
+    Recipe(f"xp.sparse.solve(without_corners(xp, {SEPARATED}), {{1}})", "3 3, 3 j -> 3 j"),
+    Recipe(f"{SPARSE_CHOLESKY}.solve({{1}})", "3 3, 3 -> 3"),
+    Recipe(f"{SPARSE_CHOLESKY}.logdet()", "3 3 -> ."),
+    Recipe(f"{SPARSE_CHOLESKY}.inverse_diagonal()", "3 3 -> 3"),
 ]

@@ -20,6 +20,14 @@ RECIPES = [
         ". -> .",
         (Body(". -> .", smooth=True),),
     ),
+    # It has enough unknowns for the sparse search.
+    Recipe("xp.root(lambda z, a: z - a + 0.05 * small(xp.roll(z, 1)), {0}, {0})", "7 7 -> 7 7"),
+    Recipe(
+        "solved(xp, lambda t, y, _: small(y + t), {0}, [0, 0.3], mass=separated(xp, {1})).y_end",
+        "2, 2 2 -> 2",
+        smooth=False,
+        approximate=True,
+    ),
     ode(f"solved(xp, {SLOPE}, {{0}}, [0, 0.1, 0.3], {METHOD}).ys", "A -> 3 A"),
     ode(
         f"solved(xp, {SLOPE}, {{0}}, xp.stack([0.1 * small({{2}}), {MOMENT}]), "

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from random_programs.twin import arrays, control, linalg, nn, random, solves
+from random_programs.twin import arrays, control, linalg, nn, random, solves, sparse
 
 
 class Namespace:
@@ -26,6 +26,7 @@ TWIN = Namespace(
         random=random,
         ode=SimpleNamespace(solve=solves.solve, Event=solves.Event),
         root=solves.root,
+        sparse=sparse,
     ),
     control,
     arrays,

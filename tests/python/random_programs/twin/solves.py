@@ -59,14 +59,15 @@ def _advance(f, y, start, end, args, condition):
     return solution.y[:, -1].reshape(y.shape)
 
 
-def solve(f, y0, ts, args, *, events=(), **_accuracy):
+def solve(f, y0, ts, args, *, events=(), mass=None, **_accuracy):
     """Times increase, and are two if a condition stops it. `args` is the time of a jump in `f`."""
+    slope = f if mass is None else lambda *given: np.linalg.solve(mass, f(*given))
     ts = [float(t) for t in ts]
     actions = {event.time: event.action for event in events if event.action}
     condition = next((event.condition for event in events), None)
     stops = sorted({*ts, *actions, *([] if args is None else [float(args)])})
     states = {ts[0]: np.asarray(y0)}
     for start, end in itertools.pairwise(stops):
-        y = _advance(f, states[start], start, end, args, condition)
+        y = _advance(slope, states[start], start, end, args, condition)
         states[end] = np.asarray(actions[end](end, y, args, 0)) if end in actions else y
     return SimpleNamespace(ys=np.stack([states[t] for t in ts]), y_end=states[ts[-1]])
