@@ -61,7 +61,8 @@ def solve(
             callback, a root or a large matrix product. Other pulses are found.
         adjoint: How reverse mode works. "discrete" keeps states, or checkpoints past a memory
             budget. "forward" solves for a tangent in each input. "backsolve" keeps no states, and
-            solves for them again backward in time.
+            solves for them again backward in time. No stiff system is stable that way, so with it
+            "auto" takes no stiff steps, even for the value.
         switches: Whether to find the piecewise operations of `f`, and stop where they change, and
             to look for its narrow pulses.
         has_aux: Whether `f` returns `(dy, aux)`. Then `aux` is saved at `ts`.

@@ -48,6 +48,10 @@ constexpr double least_contraction = 0.3;
 constexpr double noise = 3;
 constexpr double least_attraction = 30;
 constexpr double most_mismatch = 300;
+// A solve holds a derivative less tightly than the state, by about this factor.
+constexpr double change_allowance = 10;
+// The fewest periods in which a move that is dying away must halve.
+constexpr std::int64_t least_patience = 6;
 
 Array largest(const Array& x) { return max(concat({0.0, abs(x)})); }
 Array finite_part(const Array& x) { return where(isfinite(x), x, 0.0); }
@@ -100,7 +104,7 @@ struct Neighbourhood {
     const Array changes = vmap(change)({points})[0];
     slopes = matrix_transpose(slice(changes, 0, 0, size) - element(changes, size)) / nudge;
     const auto [u, values, vh] = linalg::svd(finite_part(stop_gradient(slopes)));
-    const Array is_conserved = values <= maximum(0.01 * map.rtol(), 1e-10);
+    const Array is_conserved = values <= clip(0.01 * map.rtol(), 1e-10, 10 * map.least_drift());
     const Array completion = matmul(where(is_conserved, u, 0.0), vh);
     conserves = any(is_conserved);
     projection = matmul(completion, newton::invert(slopes + completion));
@@ -152,11 +156,14 @@ Arrays shoot(const PeriodMap& map, const Iterate& at) {
                                             correct, {at.y, far, 0, 0});
   // A total that is conserved only near here has not kept the value that it had at the start.
   const Array drift = largest(matmul(near.projection, (at.y - map.start()) / at.sizes));
+  // Nor is one conserved that changes by the same small amount from every point.
+  const Array leak = largest(matmul(near.projection, at.move / at.sizes));
+  const Array keeps_totals = (drift <= map.rtol()) & (leak <= map.least_drift());
   const auto check = [&](const Arrays&) {
     return Arrays{attracts(map, found[0], at.sizes, near.projection)};
   };
   const auto refuse = [](const Arrays&) { return Arrays{false}; };
-  return {found[0], pullback::cond((found[3] == 1) & (drift <= map.rtol()), check, refuse)[0],
+  return {found[0], pullback::cond((found[3] == 1) & keeps_totals, check, refuse)[0],
           near.conserves};
 }
 
@@ -214,17 +221,22 @@ Array implicitly(const PeriodMap& map, const Search& found) {
   return attach_rule(implicit.implicit_rule(), equations.captures, {found.cycle})[0];
 }
 
-// How many periods it takes for a change of the state to die away, or to settle on other totals. A
-// start on the cycle itself says nothing of that, and the derivative needs it.
-Array periods_to_forget(const PeriodMap& map, const Iterate& at) {
+// The state and a change of it, in units of the sizes, a period later.
+Arrays with_change(const PeriodMap& map, const Array& sizes, const Array& y, const Array& change) {
+  const auto scaled = [&](const Arrays& x) { return Arrays{map(x[0] * sizes) / sizes}; };
+  const auto [values, tangents] = jvp(scaled, {y}, {change});
+  return {values[0], tangents[0]};
+}
+
+// How many periods it takes for a change of the state to die away, or to settle on other totals,
+// and what is then left of it. A start on the cycle itself says nothing of that, and the derivative
+// needs it.
+Arrays forget(const PeriodMap& map, const Iterate& at) {
   const Array places = astype(arange(at.y.shape(0)), DType::float64);
   const Array change = 1 + 0.5 * sin(places * places);
-  const auto scaled = [&](const Arrays& x) {
-    return Arrays{map(at.y + x[0] * at.sizes) / at.sizes};
-  };
   // The change, its last move, the count, and whether it is over.
   const auto once = [&](const Arrays& last) {
-    const Array next = jvp(scaled, {zeros_like(at.y)}, {last[0]}).tangents[0];
+    const Array next = with_change(map, at.sizes, at.y / at.sizes, last[0])[1];
     const Array move = next - last[0];
     return Arrays{next, move, last[2] + 1, has_converged(move, last[1], 10 * map.rtol())};
   };
@@ -232,21 +244,86 @@ Array periods_to_forget(const PeriodMap& map, const Iterate& at) {
     return ~last[3] & (last[2] < most_periods) & all(isfinite(last[0]));
   };
   const Arrays end = pullback::while_loop(goes_on, once, {change, zeros_like(change), 0, false});
-  return where(end[3], end[2], most_periods);
+  return {where(end[3], end[2], most_periods), end[0]};
 }
 
-Array by_repeating(const PeriodMap& map, const Search& found, bool raises) {
-  const Array forgetting = periods_to_forget(map.fixed().quiet(), found.at);
-  const Array is_stable = forgetting < most_periods;
+// Moves that are within the tolerance need not add up to little: a slow process may lie under a
+// fast one that is dying away. So the iteration goes on for as long as its moves keep halving.
+struct Tail {
+  Array y;
+  Array change;
+  Array drifts;  // Of each state in the last period, or of its change if that is more.
+  Array record;  // The largest drift, when it last halved.
+  Array waited;  // The periods since then.
+
+  static Tail of(const Arrays& all) { return {all[0], all[1], all[2], all[3], all[4]}; }
+  static Tail from(const Array& y, const Array& change) {
+    return {y, change, ones_like(y), full({}, std::numeric_limits<double>::max()), 0};
+  }
+  [[nodiscard]] Arrays flat() const { return {y, change, drifts, record, waited}; }
+  [[nodiscard]] Array has_ended(const PeriodMap& map) const {
+    return all(drifts <= map.least_drift());
+  }
+};
+
+Tail follow_tail(const PeriodMap& map, const Array& sizes, const Array& patience,
+                 const Tail& first) {
+  const auto once = [&](const Arrays& all) {
+    const Tail last = Tail::of(all);
+    const Arrays next = with_change(map, sizes, last.y, last.change);
+    const Array drifts =
+        maximum(abs(next[0] - last.y), abs(next[1] - last.change) / change_allowance);
+    const Array halves = largest(drifts) < 0.5 * last.record;
+    return Tail{next[0], next[1], drifts, where(halves, largest(drifts), last.record),
+                where(halves, 0, last.waited + 1)}
+        .flat();
+  };
+  const auto goes_on = [&](const Arrays& all) {
+    const Tail last = Tail::of(all);
+    return ~last.has_ended(map) & (last.waited < patience) & pullback::all(isfinite(last.drifts));
+  };
+  return Tail::of(pullback::while_loop(goes_on, once, first.flat()));
+}
+
+// A drift that the errors of the solve have made, as in a total that is not linear, goes with a
+// tighter tolerance. One of the model's own stays.
+Tail last_of_tail(const PeriodMap& map, const Iterate& at, const Arrays& forgotten) {
+  const Array patience = floor_divide(forgotten[0], 4) + least_patience;
+  const Tail loose =
+      follow_tail(map, at.sizes, patience, Tail::from(at.y / at.sizes, forgotten[1]));
+  const auto keep = [&](const Arrays&) { return loose.flat(); };
+  const auto tighten = [&](const Arrays&) {
+    return follow_tail(map.tight(), at.sizes, patience, Tail::from(loose.y, loose.change)).flat();
+  };
+  return Tail::of(pullback::cond(loose.has_ended(map), keep, tighten));
+}
+
+// `shown` is how many of the states are the user's own.
+Array by_repeating(const PeriodMap& map, const Search& found, const Size& shown, bool raises) {
+  const PeriodMap trial = map.fixed().quiet();
+  const Arrays forgotten = forget(trial, found.at);
+  const Array is_stable = forgotten[0] < most_periods;
+  const auto follow = [&](const Arrays&) {
+    return Arrays{last_of_tail(trial, found.at, forgotten).drifts};
+  };
+  const auto skip = [&](const Arrays&) { return Arrays{zeros_like(found.at.y)}; };
+  const Array drifts = pullback::cond(is_stable, follow, skip)[0];
+  const Array stays = all(drifts <= map.least_drift());
   if (raises) {
     require(is_stable, ErrorKind::solve,
             "ode.steady_state: the solution lies on a cycle, but no other approaches it, so it is "
             "not a steady state.");
+    require(stays, ErrorKind::solve,
+            "ode.steady_state: the solution approaches no cycle that can be found: state {} is "
+            "still changing, by {} of its size in each period. It drifts, or is attracted by less "
+            "than 30 `rtol` in a period.",
+            {argmax(slice(drifts, 0, 0, shown)), largest(drifts)});
   }
   // Derivatives lag the state by a few periods.
-  const Array periods = where(is_stable, maximum(found.at.periods, forgetting) + 3, 0);
+  const Array is_good = is_stable & stays;
+  const Array periods = where(is_good, maximum(found.at.periods, forgotten[0]) + 3, 0);
   const auto once = [&](const Array&, const Arrays& y) { return Arrays{map(y[0])}; };
-  return nan_unless(is_stable, pullback::fori_loop(0, periods, once, {map.start()})[0]);
+  return nan_unless(is_good, pullback::fori_loop(0, periods, once, {map.start()})[0]);
 }
 
 }  // namespace
@@ -275,7 +352,9 @@ Array cycle_approached(const Posed& posed, const Array& period, bool raises) {
             {worst(mismatch)});
   }
   const Array is_good = is_found & repeats;
-  const auto repeated = [&](const Arrays&) { return Arrays{by_repeating(map, found, raises)}; };
+  const auto repeated = [&](const Arrays&) {
+    return Arrays{by_repeating(map, found, posed.layout.size, raises)};
+  };
   const auto failed = [&](const Arrays&) { return Arrays{map.start()}; };
   const auto otherwise = [&](const Arrays&) { return pullback::cond(is_good, repeated, failed); };
   const auto shot = [&](const Arrays&) { return Arrays{implicitly(map, found)}; };

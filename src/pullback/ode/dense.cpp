@@ -11,6 +11,7 @@
 #include "pullback/ode/solve.h"
 #include "pullback/ode/system/call.h"
 #include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/indexing/search.h"
 #include "pullback/ops/indexing/take.h"
 #include "pullback/ops/reduce/reduce.h"
@@ -23,19 +24,31 @@ namespace {
 
 using namespace detail::integration;  // NOLINT(google-build-using-namespace)
 
+// A time in float32 stands for the end of the span that rounds to it.
+Array onto_end(const Array& times, const Array& end, DType given) {
+  if (given != DType::float32) {
+    return times;
+  }
+  const Array fixed = stop_gradient(times);
+  const Array is_end = isfinite(end) & (fixed == astype(astype(end, given), DType::float64));
+  return times + where(is_end, end - fixed, 0.0);
+}
+
 Arrays interpolate_one(const DenseOutput& dense, const Arrays& y, const Array& t) {
   Arrays inputs = dense.arrays;
   const Array first = stop_gradient(inputs[settings + start_time]);
   const Array last = stop_gradient(take(inputs[settings + output_times], -1));
   const Array direction = where(last < first, -1.0, 1.0);
-  const Array times = ravel(astype(t, DType::float64));
+  const Array times =
+      onto_end(onto_end(ravel(astype(t, DType::float64)), first, t.dtype()), last, t.dtype());
   const Array is_outside =
       ~((direction * times >= direction * first) & (direction * times <= direction * last));
   const Array lowest = -std::numeric_limits<double>::infinity();
   const Array stray = max(concat({lowest, where(is_outside, stop_gradient(times), lowest)}));
   detail::require(~any(is_outside), ErrorKind::value,
-                  "The solution is known from t = {} to {}, but was asked for t = {}.",
-                  {first, last, stray});
+                  "The solution is known from t = {} to {}, but was asked for t = {}, which is {} "
+                  "outside.",
+                  {first, last, stray, minimum(abs(stray - first), abs(stray - last))});
 
   const bool is_sorted = t.rank() == 0;
   const Array order = is_sorted ? Array() : argsort(direction * stop_gradient(times));

@@ -63,6 +63,15 @@ PeriodMap PeriodMap::quiet() const {
   return map;
 }
 
+PeriodMap PeriodMap::tight() const {
+  PeriodMap map = *this;
+  const Array& given = inputs_[controls];
+  const Array tightest = minimum(rtol(), model_->dtype == DType::float32 ? 5e-7 : 1e-12);
+  map.inputs_[controls] = where(arange(given.shape(0)) == +relative_tolerance, tightest, given);
+  map.inputs_[absolute_tolerance] = atol() * (tightest / rtol());
+  return map;
+}
+
 PeriodMap PeriodMap::next() const {
   PeriodMap map = *this;
   for (int source = start_time; source < model_->first_parameter; ++source) {
@@ -84,5 +93,6 @@ Array PeriodMap::operator()(const Array& y) const { return element(samples(y, 1)
 const Array& PeriodMap::start() const { return inputs_[settings + start_state]; }
 Array PeriodMap::rtol() const { return element(inputs_[controls], +relative_tolerance); }
 const Array& PeriodMap::atol() const { return inputs_[absolute_tolerance]; }
+double PeriodMap::least_drift() const { return model_->dtype == DType::float32 ? 5e-6 : 1e-10; }
 
 }  // namespace pullback::detail::integration

@@ -14,6 +14,8 @@ class PeriodMap {
   [[nodiscard]] PeriodMap fixed() const;
   // With NaN in place of an error.
   [[nodiscard]] PeriodMap quiet() const;
+  // With tolerances that leave its errors well below `least_drift`.
+  [[nodiscard]] PeriodMap tight() const;
   // For the period that follows.
   [[nodiscard]] PeriodMap next() const;
 
@@ -24,6 +26,8 @@ class PeriodMap {
   [[nodiscard]] const Array& start() const;
   [[nodiscard]] Array rtol() const;
   [[nodiscard]] const Array& atol() const;
+  // The part of its size that a state must move by in a period, to be told from rounding errors.
+  [[nodiscard]] double least_drift() const;
 
  private:
   std::shared_ptr<const Model> model_;

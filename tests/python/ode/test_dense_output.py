@@ -186,6 +186,14 @@ def test_float32():
     close(y, np.exp(-TIMES / 2), rtol=1e-3)
 
 
+def test_a_time_in_float32_stands_for_the_end_that_rounds_to_it():
+    solution = solve(decay, np.float32(1), [-0.1, 0.1], 0.5, dense=True)
+    close(solution(np.float32([-0.1, 0.1])), np.exp([0, -0.1]), rtol=1e-3)
+    close(pb.grad(solution)(np.float32(0.1)), -0.5 * np.exp(-0.1), rtol=1e-3)
+    with pytest.raises(ValueError, match=r"t = 0.1, which is 1\S*e-09 outside"):
+        solution(0.1 + 1e-9)
+
+
 def test_a_span_of_no_length():
     close(solve(decay, 2.0, [1, 1], 0.5, dense=True)(1.0), 2)
 

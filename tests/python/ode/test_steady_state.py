@@ -72,6 +72,65 @@ def test_a_start_just_beside_an_unstable_state_leaves_it():
     check_every_way(solved, 4.0, 3, 0.25)
 
 
+def toggle(t, y, a):
+    return a / (1 + y[::-1] ** 2) - y
+
+
+@pytest.mark.parametrize("lead", [-1e-11, 1e-11])
+def test_a_near_tie_is_decided_on_the_way(lead):
+    high = 2 + np.sign(lead) * np.sqrt(3)
+    check_every_way(
+        lambda a: steady_state(toggle, [1 + lead, 1], a)[0], 4.0, high, high / (2 * high - 4)
+    )
+
+
+@pytest.mark.parametrize("rtol", [1e-3, 1e-6])
+@pytest.mark.parametrize("start", [0.0, 1, 7.3])
+def test_an_exact_tie_that_comes_to_rest_is_refused(start, rtol):
+    with pytest.raises(SolveError, match="comes to an unstable one"):
+        steady_state(toggle, [start, start], 4.0, rtol=rtol)
+
+
+@pytest.mark.parametrize("growth", [1.0, 0.02])
+def test_a_start_just_beside_an_unstable_focus_approaches_no_steady_state(growth):
+    def f(t, y, _):
+        u, v = y - 1
+        return [v, (growth - u * u) * v - u]
+
+    with pytest.raises(SolveError, match="no steady state"):
+        steady_state(f, [1 + 1e-10, 1], max_steps=5000)
+
+
+@pytest.mark.parametrize("rate", [1e-6, 1.0, 1e6])
+@pytest.mark.parametrize("size", [2, 300])
+def test_one_unstable_mode_among_many_stable_ones(size, rate):
+    rates = np.geomspace(1e-2, 1e2, size - 1)
+    f = lambda t, y, _: pb.concat([rate * bistable(t, y[:1] - 1, 4.0), rates * (y[:-1] - y[1:])])
+    close(steady_state(f, np.r_[1 - 1e-12, np.ones(size - 1)]), np.full(size, -1.0))
+
+
+def test_members_beside_an_unstable_state_and_far_from_it():
+    solved = lambda y0: steady_state(lambda t, y, _: bistable(t, y - 1, 4.0), y0)
+    close(pb.vmap(solved)(1 + np.array([1e-9, -1e-12, 0, 5, -1])), [3, -1, 1, 3, -1])
+
+
+def test_a_dae_leaves_an_unstable_state():
+    f = lambda t, y, _: [bistable(t, y[1], 4.0), y[0] - 1 - y[1]]
+    close(steady_state(f, [1 + 1e-9, 0], mass=[1, 0]), [3, 2])
+
+
+def test_a_population_that_is_absent_does_not_invade():
+    f = lambda t, y, a: [a - y[0] - y[0] * y[1], (y[0] - 1) * y[1]]
+    check_every_way(lambda a: steady_state(f, [0.5, 0], a)[0], 3.0, 3, 1)
+
+
+def test_a_season_of_growth_is_no_instability():
+    f = lambda t, y, _: (3 * pb.sin(t) - 1) * (y - 1)
+    reset = lambda t0: Event.at(t0 + 0.5, lambda t, y, _, i: 1 + 0 * y)
+    solved = lambda t0: steady_state(f, 2.0, t0=t0, events=reset(t0))
+    close(pb.vmap(solved)(np.arange(8.0)), np.ones(8))
+
+
 def test_an_unstable_state_that_is_never_left_has_no_derivative_in_the_start():
     assert steady_state(bistable, 0.0, 4.0) == 0
     with pytest.raises(SolveError, match="no derivative|not finite"):
@@ -84,9 +143,12 @@ def test_a_slow_approach_to_zero(power):
     close(pb.value_and_grad(solved)(2.0), [0, 0], atol=1e-6)
 
 
-def test_a_slow_approach_to_a_state_that_is_not_zero():
-    solved = lambda a: steady_state(lambda t, y, a: (a - y) ** 3, 1.0, a)
-    close(pb.value_and_grad(solved)(2.0), [2, 1])
+@pytest.mark.parametrize("power", [3, 5])
+@pytest.mark.parametrize("level", [2.0, 37.3])
+def test_a_slow_approach_to_a_state_that_is_not_zero(level, power):
+    solved = lambda x: steady_state(lambda t, y, x: x[1] * (x[0] - y) ** power, x[2], x)
+    value, slopes = pb.value_and_grad(solved)(np.array([level, 0.7, 1]))
+    close([value, *slopes], [level, 1, 0, 0], atol=1e-6)
 
 
 @pytest.mark.parametrize("slow", [1e-6, 1e-11])
@@ -125,6 +187,34 @@ def test_an_input_that_starts_late():
 def test_a_smooth_pulse_that_comes_late():
     f = lambda t, y, k: [-y[0], k * pb.exp(-((t - 1e3) ** 2))]
     check_every_way(lambda k: steady_state(f, [1.0, 0], k)[1], 1.0, np.pi**0.5, np.pi**0.5)
+
+
+@pytest.mark.parametrize("when", [77.7, 3e4, 1e7])
+def test_a_late_pulse_that_only_a_derivative_feels(when):
+    f = lambda t, y, k: [-y[0], k / pb.cosh(t - when) ** 2]
+    close(pb.value_and_grad(lambda k: steady_state(f, [1.0, 0], k)[1])(0.0), [0, 2])
+
+
+def test_a_late_window_that_the_state_places():
+    f = lambda t, y, a: [a - y[0], pb.where(abs(t - 1e4 * y[0]) < y[0], 1.0, 0.0)]
+    check_every_way(lambda a: steady_state(f, [0.5, 0], a)[1], 3.0, 6, 2)
+
+
+def test_a_late_event_that_the_state_places():
+    dose = Event(lambda t, y, a: t - 1e4 * y[0], lambda t, y, a: [y[0], y[1] + y[0]])
+    f = lambda t, y, a: [a - y[0], 0.0]
+    check_every_way(lambda a: steady_state(f, [0.5, 0], a, events=dose)[1], 3.0, 3, 1)
+
+
+def test_a_rate_that_pulses_for_ever_has_nothing_left_to_move():
+    f = lambda t, y, _: pb.exp(3 * pb.sin(t)) * y[0] * np.array([-1, 1])
+    close(steady_state(f, [1.0, 2]), [0, 3], atol=1e-9)
+
+
+def test_a_rest_that_no_bounds_can_prove_is_refused():
+    f = lambda t, y, a: pb.exp(3 * pb.sin(t)) * a - pb.exp(3 * pb.sin(t)) * y
+    with pytest.raises(SolveError, match="no bounds.*`period`"):
+        steady_state(f, 2.0, 2.0)
 
 
 def test_an_input_that_dies_away_from_t0():
@@ -345,7 +435,7 @@ def test_no_steady_state_is_approached(name):
         steady_state(*RESTLESS[name])
 
 
-@pytest.mark.parametrize("name", [name for name in RESTLESS if name != "drift"])
+@pytest.mark.parametrize("name", RESTLESS)
 def test_no_cycle_of_this_period_is_approached(name):
     with pytest.raises(SolveError, match="ode.steady_state"):
         steady_state(*RESTLESS[name], period=1.3)
@@ -369,6 +459,26 @@ def test_a_slow_state_is_not_taken_for_a_conserved_total(slope):
     f = lambda t, y, _: [1 + pb.cos(TURN * t) - y[0], slope(y[1])]
     with pytest.raises(SolveError, match="state 1 is still changing"):
         steady_state(f, [0.0, 1], period=1.0)
+
+
+def test_a_slow_leak_from_a_total_that_a_fast_exchange_shares():
+    f = lambda t, y, _: (y[0] - y[1] + pb.cos(TURN * t)) * np.array([-1, 1]) - 1e-8 * y
+    with pytest.raises(SolveError, match="still changing"):
+        steady_state(f, [2.0, 1], period=1.0)
+
+
+def test_a_slow_state_that_starts_on_its_cycle_is_not_conserved():
+    f = lambda t, y, a: [1 + pb.cos(TURN * t) - y[0], 1e-7 * (a - y[1])]
+    with pytest.raises(SolveError, match="state 1 is still changing"):
+        pb.grad(lambda a: steady_state(f, [0.0, 3], a, period=1.0)[1])(3.0)
+
+
+def test_the_errors_of_the_solve_are_not_taken_for_a_drift():
+    f = lambda t, y, _: (2 + pb.cos(TURN * t)) * pb.stack([-y[0] * y[1], y[0] ** 2])
+    solved = lambda y0: steady_state(f, y0, period=1.0)[1]
+    check_against(solved, pb.linalg.norm, [3.0, -1], second=False)
+    swing = lambda t, y, a: [1 - 5 * y[0], a * pb.cos(TURN * t + 1) * y[1]]
+    close(steady_state(swing, [0.0, 2], 0.3, period=1.0), [0.2, 2])
 
 
 def test_a_cycle_that_repels_is_not_returned():

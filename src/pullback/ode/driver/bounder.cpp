@@ -188,6 +188,15 @@ void Bounder::follow_span(int lane, double from, double to) {
   follow(only(lane), PerLane::all(from), PerLane::all(to));
 }
 
+void Bounder::enclose_at_rest(int lane, double from, double to, const double* y) {
+  const int width = group_.width;
+  for (const auto& [row, first] : states_) {
+    copy_strided(points_.row(first) + lane, width, y + row * width + lane, 0, degree_ + 1);
+  }
+  follow_span(lane, from, to);
+  enclose_steps(only(lane));
+}
+
 // De Casteljau's algorithm drops what lies after `to`, and then what lies before `from`.
 void Bounder::narrow_to(int lane, double from, double to) {
   for (const int input : program_.inputs) {

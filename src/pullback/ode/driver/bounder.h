@@ -21,6 +21,8 @@ class Bounder {
   void follow_steps(Stepper& stepper, Mask lanes);
   // The same for a span of time, in a program that reads no state.
   void follow_span(int lane, double from, double to);
+  // Bounds every step over a span of time in which the state stays at y.
+  void enclose_at_rest(int lane, double from, double to, const double* y);
   // Bounds the inputs anew, between two fractions of the curve.
   void narrow_to(int lane, double from, double to);
   // Bounds the other steps, from the inputs.

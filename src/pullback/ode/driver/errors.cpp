@@ -77,6 +77,19 @@ std::string state_name(const Problem& problem, Index row) {
 
 std::string why_restless(const Problem& problem, const Progress& progress) {
   const std::string when = text(" after ", progress.report.steps, " steps, at t = ", progress.t);
+  if (progress.unrest == Unrest::undecided) {
+    return text("is at rest", when, ", but no bounds on f or its switches show that it stays so. ",
+                "If f repeats in time, give `period`. Otherwise use ode.solve, with an end.");
+  }
+  if (progress.unrest == Unrest::unstable && progress.culprit >= problem.size) {
+    return text("has a steady state with no derivative: it is unstable, and a change of the ",
+                "inputs would make the solution leave it.");
+  }
+  if (progress.unrest == Unrest::unstable) {
+    return text("approaches no steady state that is stable: it comes to an unstable one", when,
+                ", and rounding errors would decide where it goes from there. Break the symmetry ",
+                "of the start, or find that state with `root`.");
+  }
   if (progress.culprit >= problem.size) {
     return text("has a steady state with no derivative: that of ",
                 state_name(problem, progress.culprit), " is still changing", when,

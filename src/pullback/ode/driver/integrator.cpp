@@ -49,6 +49,7 @@ class Integrator {
         inspection_(course, control_),
         choice_(course, control_),
         rest_(course),
+        lessons_(setting.lessons),
         model_(group.call.model) {}
 
   void run() {
@@ -56,6 +57,9 @@ class Integrator {
       begin(lane);
     }
     control_.begin(course.running);
+    if (model_.seeks_rest && course.running != 0) {
+      rest_.begin(control_, lessons_);
+    }
     for (const int lane : lanes_of(control_.broken)) {
       fail_in_step(lane, 0);
     }
@@ -203,11 +207,7 @@ class Integrator {
     }
     course.probe.follow(lanes & course.running, course.jumped, course.times());
     for (const int lane : lanes_of(model_.seeks_rest ? lanes & course.running : 0)) {
-      if (std::isinf(limits_[lane]) && !has(course.jumped, lane) && rest_.is_reached(lane)) {
-        course.come_to_rest(lane);
-      } else {
-        course.lanes[lane].culprit = rest_.restless_row(lane);
-      }
+      rest_.follow(lane, /*has_appointment=*/std::isfinite(limits_[lane]));
     }
   }
 
@@ -340,6 +340,7 @@ class Integrator {
   Inspection inspection_;
   MethodChoice choice_;
   Rest rest_;
+  Lessons& lessons_;
   const Model& model_;
   Index most_steps_[max_width] = {};
   Schedule schedules_[max_width];

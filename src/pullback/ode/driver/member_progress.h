@@ -26,6 +26,9 @@ struct Report {
   Index switches = 0;
 };
 
+// Why a search for a steady state has failed.
+enum class Unrest : std::uint8_t { moving, unstable, undecided };
+
 struct Progress : Instant {
   [[nodiscard]] bool is_before(double a, double b) const { return direction * a < direction * b; }
   [[nodiscard]] bool has_reached(double time) const { return direction * until(time) <= 0; }
@@ -42,7 +45,8 @@ struct Progress : Instant {
   Index last_guard = -1;      // The last to be crossed.
   bool blames_guard = false;  // For numbers that are not finite.
   Index culprit = -1;         // The row to blame for a failure, if there is one.
-  std::exception_ptr cause;   // What f or an action raised, if that made the solve fail.
+  Unrest unrest = Unrest::moving;
+  std::exception_ptr cause;  // What f or an action raised, if that made the solve fail.
 };
 
 class MemberProgress {

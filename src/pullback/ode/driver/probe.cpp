@@ -83,6 +83,22 @@ struct Probe::Effects {
     }
   }
 
+  // Where J vanishes at an equilibrium, as that of (a - y)^3 does, it is far larger at the nudged
+  // state than in the step. So an effect that would lower a weight must also show at the true one.
+  void confirm_strong(const PerLane& t, const double* true_y, Mask lanes) {
+    const Rows& found = group.parameters.cotangents;
+    const Rows nudged(found.count(), group.width);
+    nudged.copy_from(found.data());
+    y.copy_from(true_y);
+    found.clear();
+    group.pull_slope(t, y.data(), bar.data(), pulled.data(), lanes);
+    for (Index at = 0; at < found.size(); ++at) {
+      const double most =
+          std::max(least_change * std::abs(found.data()[at]), most_effect / magnitudes.data()[at]);
+      found.data()[at] = std::min(std::abs(nudged.data()[at]), most);
+    }
+  }
+
   Group group;
   JumpRunner jumps;
   Rows y;
@@ -196,6 +212,8 @@ void Probe::load(Mask lanes, const double* y) {
 
 Mask Probe::weigh(Mask lanes, const PerLane& t, const double* y) {
   Effects& effects = *effects_;
+  // y may be `pulled`, which is about to be overwritten.
+  const std::vector<double> true_y(y, y + (group_.call.model.seeks_rest ? effects.y.size() : 0));
   load(lanes, y);
   effects.pulled.copy_from(effects.bar.data());
   stepper_.scheme().respond_transposed(effects.pulled.data());
@@ -209,6 +227,9 @@ Mask Probe::weigh(Mask lanes, const PerLane& t, const double* y) {
     if (!has_nan(parameters.cotangents.data(), parameters.cotangents.size())) {
       break;
     }
+  }
+  if (group_.call.model.seeks_rest) {
+    effects.confirm_strong(t, true_y.data(), lanes);
   }
   Mask risen = 0;
   for (const int lane : lanes_of(lanes)) {

@@ -134,6 +134,14 @@ bool Pulses::is_tame_on(int lane, double from, double to) {
   return is_tame(lane) && (!pulses_.has_kinks || kinks_are_tame(lane, to - from));
 }
 
+bool Pulses::is_tame_at_rest(int lane, double from, double to) {
+  if (!is_needed()) {
+    return true;
+  }
+  bounder_.enclose_at_rest(lane, from, to, course_.state());
+  return is_tame(lane) && (!pulses_.has_kinks || kinks_are_tame(lane, 0));
+}
+
 // One kink that is passed once shows at the ends of a stretch. It takes two to hide a pulse. Each
 // step gets a number that names the kink it depends on, or zero.
 bool Pulses::kinks_are_tame(int lane, double width) {

@@ -21,6 +21,8 @@ class Pulses {
   Mask survey(Mask lanes);
   // 1 if the step stands, and otherwise the fraction of it to try instead.
   double examine(int lane, const Node& step);
+  // For a span of time in which the lane keeps its state.
+  [[nodiscard]] bool is_tame_at_rest(int lane, double from, double to);
   // Whether the lane's search has cost as much as `max_steps` steps would.
   [[nodiscard]] bool is_exhausted(int lane) const;
 

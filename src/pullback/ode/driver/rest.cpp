@@ -13,8 +13,8 @@ constexpr double probe_roundings = 100;
 // f may be noisier than its terms show. A row is then at rest once it has stayed still for this
 // many of its own time scales, over which a drift at the level of rounding errors would have shown.
 constexpr double still_time_scales = 1e8;
-// An f that reads the time is tried at this many later times, each twice as far.
-constexpr int later_times = 100;
+// Bounds that cannot decide the future may do so once the state has decayed further.
+constexpr int most_undecided_looks = 3;
 
 }  // namespace
 
@@ -76,31 +76,70 @@ std::vector<double> Rest::negligible_slopes(int lane) {
   return slopes;
 }
 
-bool Rest::has_no_slope(int lane, double t, const std::vector<double>& negligible) {
+bool Rest::has_slope(int lane, double t, const std::vector<double>& negligible) {
   const Rows slope = group_.new_state();
   group_.slope(PerLane::all(t), course_.state(), slope.data(), only(lane));
   for (Index row = 0; row < slope.count(); ++row) {
     if (std::abs(slope.at(row, lane)) > negligible[row]) {
       stills_[lane].restless = row;
-      return false;
+      return true;
     }
   }
-  return true;
+  return false;
 }
 
 bool Rest::is_reached(int lane) {
-  if (!has_stayed(lane)) {
+  Still& still = stills_[lane];
+  if (!has_stayed(lane) || course_.elapsed(lane) < still.next_look) {
     return false;
   }
   const std::vector<double> negligible = negligible_slopes(lane);
-  const int times = group_.system.problem.is_autonomous ? 1 : later_times;
-  for (int k = 0; k < times; ++k) {
-    const double later = (std::ldexp(1.0, k) - 1) * course_.elapsed(lane);
-    if (!has_no_slope(lane, course_.lanes[lane].t + later, negligible)) {
-      return false;
-    }
+  const auto moves = [&](double t) { return has_slope(lane, t, negligible); };
+  if (moves(course_.lanes[lane].t)) {
+    return false;
   }
-  return true;
+  const Future::Outlook outlook = future_->survey(lane, negligible, moves);
+  if (outlook == Future::Outlook::undecided) {
+    still.next_look = 2 * course_.elapsed(lane);
+    ++still.undecided_looks;
+  }
+  return outlook == Future::Outlook::quiet;
+}
+
+void Rest::fail(int lane, Unrest unrest, Index culprit) {
+  course_.lanes[lane].unrest = unrest;
+  course_.lanes[lane].culprit = culprit;
+  course_.finish(lane, ode::Status::max_steps);
+}
+
+void Rest::conclude(int lane) {
+  switch (stability_->judge(lane)) {
+    case Stability::Verdict::stands:
+      return course_.come_to_rest(lane);
+    case Stability::Verdict::unstable:
+      return fail(lane, Unrest::unstable, -1);
+    case Stability::Verdict::no_derivative:
+      return fail(lane, Unrest::unstable, group_.size);
+    case Stability::Verdict::repeat:
+      course_.tolerance.repeats |= only(lane);
+  }
+}
+
+void Rest::begin(StepControl& control, Lessons& lessons) {
+  future_.emplace(course_);
+  stability_.emplace(course_, control, lessons);
+}
+
+void Rest::follow(int lane, bool has_appointment) {
+  if (!stability_->follow(lane)) {
+    fail(lane, Unrest::unstable, -1);
+  } else if (!has_appointment && !has(course_.jumped, lane) && is_reached(lane)) {
+    conclude(lane);
+  } else if (stills_[lane].undecided_looks == most_undecided_looks) {
+    fail(lane, Unrest::undecided, -1);
+  } else {
+    course_.lanes[lane].culprit = stills_[lane].restless;
+  }
 }
 
 }  // namespace pullback::detail::integration

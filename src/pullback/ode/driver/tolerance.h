@@ -32,6 +32,7 @@ struct Lessons {
   PerLane probe_rtols = PerLane::all(std::numeric_limits<double>::infinity());  // At most.
   PerLane tightenings = PerLane::all(1);                                        // Of rtol and atol.
   Mask noisy = 0;  // The lanes of a DAE that need floors at the rounding errors of its constraints.
+  PerLane growth_rates;  // Of a mode that long steps have damped, on the way to a steady state.
 };
 
 class Tolerance {
