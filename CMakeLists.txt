@@ -24,7 +24,7 @@ add_library(pullback_engine OBJECT ${engine_sources})
 pullback_configure_target(pullback_engine)
 set_source_files_properties(
   src/pullback/sparse/kernels/ordering.cpp src/pullback/sparse/kernels/pivoted_lu.cpp
-  src/pullback/sparse/kernels/completion.cpp
+  src/pullback/sparse/kernels/completion.cpp src/pullback/ode/driver/ritz.cpp
   PROPERTIES COMPILE_OPTIONS "-isystem${EigenHeaders_DIR};-DEIGEN_MPL2_ONLY")
 if(PULLBACK_SANITIZER)
   pullback_precompile(pullback_engine)

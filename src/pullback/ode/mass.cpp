@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/indexing/take.h"
 #include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/shape.h"
@@ -37,6 +39,13 @@ sparse::Matrix widened(const sparse::Matrix& a) {
   return {a.pattern(), astype(a.values(), DType::float64)};
 }
 
+// Zero, with an infinite slope in each entry of a row that is all zeros.
+Array edge_of(const sparse::Matrix& a) {
+  const Array sizes = matmul(sparse::Matrix(a.pattern(), abs(a.values())), ones({a.shape()[1]}));
+  const Array is_constraint = take_checked(sizes == 0, a.pattern()->row_array(), 0);
+  return sum(sqrt(where(is_constraint, a.values(), 0.0)));
+}
+
 }  // namespace
 
 MassForm::MassForm(const ode::Mass& mass, const Size& size, ode::Method method) : size_(size) {
@@ -46,6 +55,9 @@ MassForm::MassForm(const ode::Mass& mass, const Size& size, ode::Method method) 
   const sparse::Matrix matrix = as_matrix(mass, size);
   const bool is_explicit = method < ode::Method::rodas5p;
   const bool is_diagonal = matrix.pattern()->rows() == matrix.pattern()->columns;
+  if (!is_explicit && matrix.values().is_traced()) {
+    edge_ = edge_of(widened(matrix));
+  }
   if (is_diagonal && (is_explicit || matrix.values().has_value())) {
     take_diagonal(widened(matrix).diagonal(), is_explicit);
   } else if (is_explicit) {
@@ -103,6 +115,8 @@ Array MassForm::tolerances(const Array& of_y) const {
 Array MassForm::users_part(const Array& u) const {
   return is_augmented() ? slice(u, -1, 0, size_) : u;
 }
+
+Array MassForm::marked(const Array& u) const { return edge_.defined() ? u + edge_ : u; }
 
 Array MassForm::slope(const Array& u, const Array& f) const {
   if (matrix_ && combinations_) {

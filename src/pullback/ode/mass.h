@@ -29,6 +29,9 @@ class MassForm {
   [[nodiscard]] Array tolerances(const Array& of_y) const;
   // From the last axis.
   [[nodiscard]] Array users_part(const Array& u) const;
+  // For results. A change in a zero row of M would turn its constraint into a differential
+  // equation, which for one sign is unstable. So the derivative in such an entry is made infinite.
+  [[nodiscard]] Array marked(const Array& u) const;
   [[nodiscard]] Array slope(const Array& u, const Array& f) const;
   // After an action has changed the user's part to `y`.
   [[nodiscard]] Array changed(const Array& u, const Array& y) const;
@@ -41,6 +44,7 @@ class MassForm {
   void augment(const sparse::Matrix& mass);
 
   Size size_;
+  Array edge_;
   Array divisors_;
   std::optional<sparse::detail::Factored> factors_;
   std::optional<sparse::Matrix> matrix_;

@@ -56,7 +56,8 @@ Solution solve_unlocated(const Field& f, const Arrays& y0, const Array& ts, cons
   const Array times = as_times(ts, "`ts`");
   const Array& t0 = posed.inputs[settings + start_time];
   const Array& start = posed.inputs[settings + start_state];
-  const Arrays outputs = apply_solve(traced.model, posed.inputs);
+  Arrays outputs = apply_solve(traced.model, posed.inputs);
+  outputs[0] = posed.mass.marked(outputs[0]);
 
   const Array ys =
       posed.places.defined() ? detail::take_checked(outputs[0], posed.places, 0) : outputs[0];
@@ -83,6 +84,7 @@ Solution solve_unlocated(const Field& f, const Arrays& y0, const Array& ts, cons
   }
   if (options.dense) {
     solution.dense = {traced.model, posed.inputs};
+    solution.dense.arrays[settings + start_state] = posed.mass.marked(start);
     solution.dense.arrays.push_back(outputs[3]);
   }
   return solution;

@@ -38,8 +38,9 @@ Arrays steady_state(const Field& f, const Arrays& y0, const Arrays& args,
     model.caller = "ode.steady_state";
     model.seeks_rest = !is_periodic;
   });
-  const Array state = is_periodic ? cycle_approached(posed, options.period, options.raises)
-                                  : element(apply_solve(posed.traced.model, posed.inputs)[0], 0);
+  const Array state =
+      is_periodic ? posed.mass.marked(cycle_approached(posed, options.period, options.raises))
+                  : element(apply_solve(posed.traced.model, posed.inputs)[0], 0);
   return posed.layout.unflatten(posed.mass.users_part(state));
 } catch (Error& error) {
   error.locate(current_line());

@@ -59,11 +59,15 @@ def test_an_algebraic_state_that_is_a_difference_of_equal_terms():
     close([last(2.0), pb.jacrev(last)(2.0)], [y, -3 * y], atol=1e-12)
 
 
-def test_a_zero_of_a_diagonal_stays_a_constraint_under_a_derivative():
+def test_a_zero_that_makes_a_constraint_has_no_finite_derivative():
     f = lambda t, y, _: [-y[0], y[0] - y[1]]
-    slopes = pb.grad(lambda m: end(f, [1.0, 1], 1.0, mass=m)[1])
-    for each in (slopes, pb.jit(slopes)):
-        close(each(np.array([1.0, 0])), [1 / np.e, 0])
+    last = lambda m: end(f, [1.0, 1], 1.0, mass=m)[1]
+    for slopes in (pb.grad(last), pb.jit(pb.grad(last)), pb.jacfwd(last)):
+        regular, singular = slopes(np.array([1.0, 0]))
+        close(regular, 1 / np.e)
+        assert not np.isfinite(singular)
+    scaled = lambda c: last(c * np.array([1.0, 0]))
+    close([pb.grad(scaled)(1.0), pb.hessian(scaled)(1.0)], [1 / np.e, -1 / np.e])
 
 
 def test_the_mass_of_a_tree_is_on_its_elements_in_order():

@@ -27,8 +27,6 @@ class Arnoldi {
   [[nodiscard]] std::vector<RitzValue> values() const;
 
  private:
-  [[nodiscard]] double residual_of(std::complex<double> value) const;
-
   std::vector<Vector> basis_;
   std::vector<Vector> columns_;  // Of the Hessenberg matrix, down to the subdiagonal.
 };
