@@ -82,6 +82,13 @@ class Search {
     return std::ranges::all_of(std::views::iota(std::size_t{0}, reach_.size()), test);
   }
 
+  // Near a root at exactly zero, rounding shrinks with x and would never end the search. So an
+  // unknown is followed down to this part of the largest that it has been.
+  [[nodiscard]] double depth() const {
+    const double square = settings_.epsilon * settings_.epsilon;
+    return square * square;
+  }
+
   [[nodiscard]] Vector moved(double damping) const {
     Vector x = best.x;
     for (std::size_t i = 0; i < x.size(); ++i) {
@@ -99,13 +106,12 @@ class Search {
     point.sizes.assign(point.x.size(), std::numeric_limits<double>::infinity());
     const Vector& slopes = point.factors->values;
     const double epsilon = settings_.epsilon;
-    // Near a root at exactly zero, rounding shrinks with x and would never end the search.
-    const double depth = std::pow(epsilon, 4);
     for (Index row = 0; row < pattern_->height; ++row) {
       double& noise = point.noise[row];
       for (Index at = pattern_->starts[row]; at < pattern_->starts[row + 1]; ++at) {
         const Index i = pattern_->columns[at];
-        noise += std::abs(slopes[at]) * (4 * epsilon * std::abs(point.x[i]) + depth * reach_[i]);
+        const double rounding = 4 * epsilon * std::abs(point.x[i]) + depth() * reach_[i];
+        noise += std::abs(slopes[at]) * std::max(rounding, std::numeric_limits<double>::min());
       }
       for (Index at = pattern_->starts[row]; at < pattern_->starts[row + 1]; ++at) {
         double& size = point.sizes[pattern_->columns[at]];
@@ -164,9 +170,39 @@ class Search {
            });
   }
 
+  [[nodiscard]] bool may_be_hidden_noise() const {
+    return for_all([&](std::size_t i) {
+      const double least = settings_.least_sizes.empty() ? 0 : settings_.least_sizes[i];
+      return std::abs(best.step[i]) <= settings_.hidden_error * std::max(best.sizes[i], least);
+    });
+  }
+
   Status finish() {
     best.x = moved(1);
+    clear_remnants();
     return found;
+  }
+
+  // Each step towards a root at exactly zero leaves a rounding error of the step before.
+  void clear_remnants() {
+    Vector cleared = best.x;
+    for (std::size_t i = 0; i < cleared.size(); ++i) {
+      cleared[i] = std::abs(cleared[i]) <= depth() * reach_[i] ? 0 : cleared[i];
+    }
+    if (cleared == best.x || cleared != equations_.confined(cleared)) {
+      return;
+    }
+    try {
+      const Vector before = equations_.residuals(best.x);
+      const Vector after = equations_.residuals(cleared);
+      if (for_all([&](std::size_t i) { return std::abs(after[i]) <= std::abs(before[i]); })) {
+        best.x = std::move(cleared);
+      }
+    } catch (const Error& error) {
+      if (!is_caused_by_numbers(error.kind())) {
+        throw;
+      }
+    }
   }
 
   // Sets the damping of the next.
@@ -187,7 +223,7 @@ class Search {
         return searching;
       }
       if (!is_better(residuals, next, damping)) {
-        const bool is_hidden = damping <= closer_look && length <= settings_.hidden_error;
+        const bool is_hidden = damping <= closer_look && may_be_hidden_noise();
         damping /= 2;
         return (is_noise && length <= most_noise) || is_hidden ? finish() : searching;
       }

@@ -39,6 +39,8 @@ struct SparseSettings {
   // It may also end with a step of at most atol + rtol |x|.
   double rtol = 0;
   double atol = 0;
+  // For `hidden_error`, each unknown counts as at least this large. It may be empty.
+  Vector least_sizes = {};
 };
 
 struct SparseOutcome {

@@ -425,6 +425,12 @@ def test_an_index_above_one_is_refused_and_the_unknown_named(f, y0, mass, unknow
     assert solve(f, y0, [0, 1], mass=mass, on_failure="status").status == Status.HIGH_INDEX
 
 
+def test_a_singular_block_past_the_limit_is_refused_by_name():
+    links = np.diff(np.eye(513), axis=0)
+    with pytest.raises(SolveError, match="over 512 rows"):
+        solve(lambda t, y, _: 1 - y, np.zeros(513), [0, 1], mass=links.T @ links)
+
+
 def test_constraints_that_say_the_same_are_refused():
     f = lambda t, y, _: [-y[0], y[1] + y[2] - y[0], 2 * (y[1] + y[2] - y[0])]
     with pytest.raises(SolveError, match="state [12] .* index"):

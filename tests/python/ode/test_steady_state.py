@@ -429,6 +429,13 @@ RESTLESS = {
 }
 
 
+def test_a_blow_up_and_a_drift_are_told_apart():
+    with pytest.raises(SolveError, match="state 0 grows without bound.* t = 1.5708"):
+        steady_state(lambda t, y, _: 1 + y * y, 0.0)
+    with pytest.raises(SolveError, match="state 1 .* drifts"):
+        steady_state(lambda t, y, _: [1 - y[0], 1e-9], [0.0, 1.0])
+
+
 @pytest.mark.parametrize("name", RESTLESS)
 def test_no_steady_state_is_approached(name):
     with pytest.raises(SolveError, match="ode.steady_state: .*(no steady state|blows up)"):

@@ -1,3 +1,5 @@
+import pytest
+
 from random_problems import solves
 from random_problems.solves.posing import WIDER_SEEDS
 from random_problems.tally import Verdict, tally_of
@@ -43,3 +45,22 @@ def test_a_clamped_power_of_an_algebraic_state_is_no_hidden_jump():
 
 def test_a_dose_under_a_traced_mass_is_consistent():
     assert solves.trial(100429).verdict is Verdict.RIGHT
+
+
+DAE_SEEDS = {
+    "a guess settles at exactly zero": 100208,
+    "a start is a rounding error from its constraints": 100100,
+    "rounding errors in a jump are no effects of the inputs": 100240,
+    "noise after a jump is no rough f": 100260,
+    "a weighted input magnifies the noise of y": 100156,
+    "a kink is judged in the units of the states": 100396,
+    "a trough is fed back through a constraint": 101340,
+    "a resting guard has been eased": 101584,
+    "settling would undo a crossing": 100128,
+    "the noise of a constraint is no hidden jump": 102932,
+}
+
+
+@pytest.mark.parametrize("case", DAE_SEEDS)
+def test_a_dae_is_right_where(case):
+    assert solves.trial(DAE_SEEDS[case]).verdict is Verdict.RIGHT

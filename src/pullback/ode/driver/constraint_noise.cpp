@@ -11,8 +11,10 @@ namespace {
 
 // Of each term. The coefficients of the stiff method and of its dense output run to a hundred.
 constexpr double roundings = 100;
-// The share of its floor that a step hands on to the next.
+// The share of its floor that a step hands on to the next. A state's must keep up with its decay,
+// while the probe is only followed relative to its peak.
 constexpr double memory = 0.5;
+constexpr double probe_memory = 0.95;
 // Of the largest state. A linear system that errs by more has lost digits, and needs a shorter
 // step.
 constexpr double most_elimination_noise = 1e4 * std::numeric_limits<double>::epsilon();
@@ -25,6 +27,8 @@ ConstraintNoise::ConstraintNoise(Group& group, Stepper& stepper, double epsilon)
       stepper_(stepper),
       epsilon_(epsilon),
       accepted_(group.new_state()),
+      shaken_(group.new_state()),
+      residuals_(group.new_state()),
       change_(group.size, group.width),
       known_(group.size, group.width) {}
 
@@ -39,15 +43,18 @@ void ConstraintNoise::estimate(Mask lanes, const PerLane& largest) {
     ++estimates_[lane];
     floors.copy_from(accepted_.data(), lane);
   }
+  shaken_.copy_from(stepper_.state());
   for (Index first = 0; first < floors.count(); first += group_.size) {
+    add_inconsistency(first, lanes);
     add_terms(first, lanes);
     add_elimination(first, lanes & ~group_.without_jacobian, largest);
+    shake(first, lanes);
   }
 }
 
 void ConstraintNoise::accept(int lane) {
   for (Index row = 0; row < floors.count(); ++row) {
-    accepted_.at(row, lane) = memory * floors.at(row, lane);
+    accepted_.at(row, lane) = (row < group_.size ? memory : probe_memory) * floors.at(row, lane);
   }
 }
 
@@ -75,6 +82,30 @@ void ConstraintNoise::raise(Index row, int lane, double noise) const {
   floors.at(row, lane) = std::max(floors.at(row, lane), std::isfinite(noise) ? noise : 0);
 }
 
+void ConstraintNoise::raise_to_change(Index first, Mask lanes) {
+  for (const int lane : lanes_of(lanes)) {
+    for (Index i = 0; i < group_.size; ++i) {
+      raise(first + i, lane, std::abs(change_.at(i, lane)));
+    }
+  }
+}
+
+// However short a step is, its dense output starts as far from the constraints as the state does.
+void ConstraintNoise::add_inconsistency(Index first, Mask lanes) {
+  group_.slope(stepper_.starts(), shaken_.data(), residuals_.data(), lanes);
+  stepper_.scheme().meet_constraints(residuals_.row(first), change_.data());
+  raise_to_change(first, lanes);
+}
+
+// A heavily weighted input magnifies the noise of y in the probe's constraints.
+void ConstraintNoise::shake(Index first, Mask lanes) {
+  for (const int lane : lanes_of(lanes)) {
+    for (Index row = first; row < first + group_.size; ++row) {
+      shaken_.at(row, lane) += floors.at(row, lane) * draw(row - first, lane);
+    }
+  }
+}
+
 // The probe is a relative change of the inputs, so its terms include some like those of y.
 void ConstraintNoise::add_terms(Index first, Mask lanes) {
   const sparse::Pattern& pattern = group_.system.problem.jacobian().pattern();
@@ -91,11 +122,7 @@ void ConstraintNoise::add_terms(Index first, Mask lanes) {
     }
   }
   stepper_.scheme().respond(change_.data());
-  for (const int lane : lanes_of(lanes)) {
-    for (Index i = 0; i < group_.size; ++i) {
-      raise(first + i, lane, std::abs(change_.at(i, lane)));
-    }
-  }
+  raise_to_change(first, lanes);
 }
 
 // Pivoting mixes the errors of other equations into a state that its own holds at exactly zero. A

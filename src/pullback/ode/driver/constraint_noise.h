@@ -28,9 +28,12 @@ class ConstraintNoise {
   [[nodiscard]] double size_of(Index row, int lane) const;
   // A number of either sign that changes from one estimate to the next.
   [[nodiscard]] double draw(Index i, int lane) const;
-  // Both raise the floors of the block of rows from `first`.
+  // These raise the floors of the block of rows from `first`.
+  void raise_to_change(Index first, Mask lanes);
+  void add_inconsistency(Index first, Mask lanes);
   void add_terms(Index first, Mask lanes);
   void add_elimination(Index first, Mask lanes, const PerLane& largest);
+  void shake(Index first, Mask lanes);
   void raise(Index row, int lane, double noise) const;
 
   Group& group_;
@@ -39,6 +42,8 @@ class ConstraintNoise {
   Index estimates_[max_width] = {};
   Rows accepted_;
   Rows entries_;  // Of the Jacobian.
+  Rows shaken_;  // The state, with noise in the blocks whose floors are known.
+  Rows residuals_;
   Rows change_;
   Rows known_;
 };

@@ -15,6 +15,8 @@ constexpr std::int64_t most_steps = 200;
 // Each round solves under fixed modes, and then decides them again.
 constexpr int most_rounds = 50;
 constexpr double slight_move = 100;  // In tolerances.
+// Of a state. So small a move gains nothing, and could undo the crossing of a switch.
+constexpr double rounding_move = 1e3 * std::numeric_limits<double>::epsilon();
 
 // The constraints of one lane under the group's modes, in its algebraic states.
 class Constraints final : public newton::SparseEquations {
@@ -161,7 +163,11 @@ Settlement settle(PathReplay& walk, const Tolerance& tolerance, int lane, double
 
   const Rows nominal = group.new_state();
   Constraints constraints(group, lane, t, y);
-  const newton::SparseSettings settings{most_steps, constraints.epsilon, constraints.epsilon, rtol};
+  newton::SparseSettings settings{most_steps, constraints.epsilon, constraints.epsilon, rtol};
+  for (const Index i : algebraic) {
+    settings.least_sizes.push_back(
+        std::max(tolerance.least_size(i, lane), rtol * std::abs(constraints.state.at(i, lane))));
+  }
   Settlement settlement;
   for (int round = 0; settlement.status == ode::Status::ok; ++round) {
     const Vector start = constraints.unknowns();
@@ -187,7 +193,10 @@ Settlement settle(PathReplay& walk, const Tolerance& tolerance, int lane, double
   group.modes.copy_from(before.data());
   jump.settling.assign(group.size, std::numeric_limits<double>::quiet_NaN());
   for (const Index i : algebraic) {
-    jump.settling[i] = constraints.state.at(i, lane);
+    const double given = y[i * group.width + lane];
+    const double settled = constraints.state.at(i, lane);
+    const bool stays = is_switch && std::abs(settled - given) <= rounding_move * std::abs(given);
+    jump.settling[i] = stays ? given : settled;
   }
   settlement.nominal.resize(group.size);
   nominal.read(lane, 0, settlement.nominal.data(), group.size);

@@ -293,8 +293,14 @@ bool Crossings::is_negligible(int lane, const Approach& approach, const Jump& ju
   evaluate_sides(lane, jump, approach.t, near_state(lane, approach), progress.t, course_.state());
   const double end = std::isfinite(progress.last) ? progress.last : progress.t;
   const double span = std::max(std::abs(end - progress.first), approach.step);
+  const Rows change = group_.new_state();
+  change.copy_from(slopes_[1].data());
+  add_scaled(change.data(), -1, slopes_[0].data(), group_.size * group_.width);
+  if (problem_.model.has_constraints() && !account_for_settling(lane, span, change)) {
+    return false;
+  }
   for (Index i = 0; i < group_.size; ++i) {
-    if (!(span * std::abs(slopes_[1].at(i, lane) - slopes_[0].at(i, lane)) <=
+    if (!(span * std::abs(change.at(i, lane)) <=
           negligible_jump * progress.rtol * course_.tolerance.size(i, lane))) {
       return false;
     }

@@ -88,6 +88,9 @@ class Crossings {
   bool set_interludes(int lane, double before, Jump& jump, const std::vector<double>& opening);
   // After a jump: keeps each guard on the side that the nominal state has it on.
   void follow_settling(int lane, const Settlement& settlement);
+  // Turns a `change` of f into slopes that would move each state as far over the span, once the
+  // constraints are met. Returns false if it cannot.
+  bool account_for_settling(int lane, double span, const Rows& change) const;
   void ease(int lane, Index guard);
   // Keeps `decide` from taking back a switch that only its slack holds.
   void hold_eased(int lane);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "pullback/ode/driver/integrator.h"
+#include "pullback/sparse/dependent_rows.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -75,6 +76,15 @@ std::string state_name(const Problem& problem, Index row) {
   return text("state ", row % (problem.model.is_augmented ? problem.size / 2 : problem.size));
 }
 
+std::string mass_limit(const Problem& problem) {
+  constexpr Index most = sparse::detail::largest_examined_block;
+  return problem.model.is_augmented && problem.size / 2 > most
+             ? text(" A singular `mass` has the same effect in a coupled block of over ", most,
+                    " rows, where dependent rows are not found: combine the equations so that ",
+                    "each constraint has a row of zeros.")
+             : "";
+}
+
 std::string why_restless(const Problem& problem, const Progress& progress) {
   const std::string when = text(" after ", progress.report.steps, " steps, at t = ", progress.t);
   if (progress.unrest == Unrest::undecided) {
@@ -95,9 +105,16 @@ std::string why_restless(const Problem& problem, const Progress& progress) {
                 state_name(problem, progress.culprit), " is still changing", when,
                 ". The state is unstable, or a change of the inputs would let it drift.");
   }
-  return text("approaches no steady state: ",
-              progress.culprit < 0 ? "it" : state_name(problem, progress.culprit),
-              " is still changing", when,
+  const std::string opening =
+      text("approaches no steady state: ",
+           progress.culprit < 0 ? "it" : state_name(problem, progress.culprit));
+  if (progress.report.status == static_cast<Index>(ode::Status::step_underflow)) {
+    return text(opening, " grows without bound, or f is singular, at t = ", progress.t, ".");
+  }
+  if (std::abs(progress.t) > 1e-2 * std::numeric_limits<double>::max()) {
+    return text(opening, " is still changing at the largest time that there is, so it drifts.");
+  }
+  return text(opening, " is still changing", when,
               ". If it oscillates under a periodic input, give `period`. If it only takes long to ",
               "settle, raise `max_steps` and lower `rtol`.");
 }
@@ -128,7 +145,7 @@ std::string cause_of(const MemberProgress& course, int lane) {
       return text("has constraints that do not determine ", state_name(problem, progress.culprit),
                   " at t = ", progress.t, ": the index of the DAE is above 1 there. Differentiate ",
                   "the constraint until that state appears in it. If only the first guess of an ",
-                  "algebraic state is to blame, start it elsewhere.");
+                  "algebraic state is to blame, start it elsewhere.", mass_limit(problem));
     case ode::Status::inconsistent:
       return text(
           "has constraints that are inconsistent at t = ", progress.t, ": no value of ",
@@ -192,7 +209,8 @@ std::string cause_of(const MemberProgress& course, int lane) {
           "met a state or a value of f that is not finite at t = ", progress.t, ". ",
           progress.cause != nullptr
               ? "The cause: " + message_of(progress.cause)
-              : "Check y0 and the arguments, and that the solution stays where f is defined.");
+              : "Check y0 and the arguments, and that the solution stays where f is defined.",
+          model.has_constraints() ? " A DAE also ends where its index rises." : "");
   }
 }
 

@@ -74,7 +74,8 @@ Index rows_to_watch(const Group& group) { return group.system.rows - group.size;
 
 // The slope of a row that would move it by its tolerance in this time.
 double unit_slope(const MemberProgress& course, int lane, Index row, double duration) {
-  return course.lanes[lane].rtol * course.tolerance.row_size(row, lane) / duration;
+  const double own = course.lanes[lane].rtol * course.tolerance.row_size(row, lane);
+  return (own + course.tolerance.constraint_floor(row, lane) / least_jump) / duration;
 }
 
 double epsilon_of(const Group& group) {
@@ -132,6 +133,20 @@ class Samples {
                  {PerLane::all(step_.time_at(point.fraction)).values, group_.modes.data(),
                   point.y.data(), point.slope.data()},
                  only(lane_));
+      if (group_.call.model.has_constraints()) {
+        turn_residuals_into_slopes(point.slope);
+      }
+    }
+  }
+
+  // A constraint's units are arbitrary. Those of the move that would meet it are the state's.
+  void turn_residuals_into_slopes(const Rows& slope) const {
+    const Rows move(group_.size, group_.width);
+    for (Index first = 0; first < rows_to_watch(group_); first += group_.size) {
+      stepper_.scheme().meet_constraints(slope.row(first), move.data());
+      for (const Index i : group_.call.model.algebraic) {
+        slope.at(first + i, lane_) = move.at(i, lane_) / step_.length;
+      }
     }
   }
 

@@ -26,6 +26,7 @@ constexpr double rejections_with_jacobian = 4;
 constexpr double rejections_for_probe = 24;
 
 constexpr Index steps_between_noise = 128;
+constexpr double stuck_rejections = 5;
 
 // A method damps an oscillation by a part of rtol in each step, and must not bring it to rest by
 // that. So a steady state has to be reached within this many steps over rtol, or the second number.
@@ -181,6 +182,7 @@ class Integrator {
 
   void advance(Mask lanes, Mask crossed, Mask reaching) {
     unfrozen_ &= ~lanes;
+    woken_ &= ~lanes;
     without_jacobian_ &= ~lanes;
     Mask due = crossed;
     for (const int lane : lanes_of(lanes)) {
@@ -299,7 +301,8 @@ class Integrator {
     // A frozen piece, such as sqrt(y) for y > 0, may be NaN past its guard. Shorter steps would
     // creep up to the guard and never cross it.
     if (has((control_.broken | control_.lost) & ~unfrozen_, lane) && inspection_.watches()) {
-      unfrozen_ |= only_if(!crossings_.wake(lane), lane);
+      unfrozen_ |= only_if(has(woken_, lane) || !crossings_.wake(lane), lane);
+      woken_ |= only(lane);
       control_.rejections.values[lane] = rejections - 1;
       control_.next.values[lane] = std::abs(steps_[lane].length);
     } else if (has(control_.lost, lane)) {
@@ -315,6 +318,7 @@ class Integrator {
 
   void allow_for_noise(int lane) {
     const Progress& progress = course.lanes[lane];
+    course.tolerance.look_for_constraint_noise(lane, control_.rejections[lane] >= stuck_rejections);
     course.tolerance.allow_for_noise(lane, progress.since({progress.first}));
   }
 
@@ -349,6 +353,7 @@ class Integrator {
   Node steps_[max_width];
   Instant ends_[max_width];
   Mask unfrozen_ = 0;
+  Mask woken_ = 0;  // Since their last step. Settling a DAE may put the guards to rest again.
   Mask without_jacobian_ = 0;
 };
 

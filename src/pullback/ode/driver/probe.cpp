@@ -258,6 +258,10 @@ void Probe::weigh_jump(int lane, const Node& node, const Jump& jump) {
     return;
   }
   load(only(lane), stepper_.state());
+  // Through the constraints, rounding errors would pass for weak effects. Steps show the real ones.
+  for (const Index i : group_.call.model.algebraic) {
+    effects.bar.at(i, lane) = 0;
+  }
   const Rows no_time(1, group_.width);
   effects.group.parameters.cotangents.clear();
   effects.jumps.reverse(effects.y.data(), effects.bar.data(), no_time.data());

@@ -82,6 +82,23 @@ void Crossings::follow_settling(int lane, const Settlement& settlement) {
   }
 }
 
+// A constraint's units are arbitrary, so its jump is judged by what meeting it again would do.
+bool Crossings::account_for_settling(int lane, double span, const Rows& change) const {
+  const std::vector<Index>& algebraic = problem_.model.algebraic;
+  if (course_.lanes[lane].report.steps == 0) {  // There are no factors to tell by.
+    return std::ranges::all_of(algebraic, [&](Index i) { return change.at(i, lane) == 0; });
+  }
+  const Stepper& stepper = *course_.walk.stepper;
+  const Rows move(group_.size, group_.width);
+  stepper.scheme().meet_constraints(change.data(), move.data());
+  add_scaled(change.data(), 1 / (stepper.scheme().tableau.gamma * stepper.steps()[lane]),
+             move.data(), move.size());
+  for (const Index i : algebraic) {
+    change.at(i, lane) = move.at(i, lane) / span;
+  }
+  return true;
+}
+
 void Crossings::ease(int lane, Index guard) {
   guards_.slacks.at(guard, lane) = 2 * std::abs(guards_.current.at(guard, lane));
   std::vector<Index>& eased = histories_[lane].eased;

@@ -49,7 +49,10 @@ struct StateCrossings::Search {
       const double last = end.margins[i];
       const double noise = level * watch.resolutions_.at(static_cast<Index>(i), lane);
       // At rest on its guard, a margin is all noise.
-      const bool rests = level == 1 && std::abs(first) + std::abs(last) <= noise_level * noise;
+      const double slack = watch.guards_.slacks.at(watch.watched_[i], lane);
+      const double height = std::min(std::abs(first) + std::abs(last),
+                                     std::abs(first - slack) + std::abs(last - slack));
+      const bool rests = level == 1 && height <= noise_level * noise;
       if (!rests && !crosses_at_most_once(watch.bounds_on(i, LanePack<double>{lane}, first, last),
                                           first, last, noise)) {
         if (spans > most_spans) {

@@ -143,7 +143,8 @@ void Tolerance::prepare() {
 }
 
 void Tolerance::square_ratios(const Rows& errors, const Rows& squares) const {
-  integration::square_ratios(squares.data(), errors.data(),
+  const Rows& counted = lessons_.noisy != 0 ? without_constraint_noise(errors, squares) : errors;
+  integration::square_ratios(squares.data(), counted.data(),
                              {floors_.data(), relatives_.data(), peaks_.data(), stepper_.state(),
                               stepper_.scheme().proposal(), size_ * group_.width},
                              errors.size());

@@ -55,6 +55,8 @@ class Tolerance {
   [[nodiscard]] double norm_of_own(const Rows& defects, int lane) const;
   // Lets errors stand that rounding in f accounts for. For an attempt that has been rejected.
   void allow_for_noise(int lane, double elapsed);
+  // The same for the constraints of a DAE. An attempt that `is_stuck` is taken to need it.
+  void look_for_constraint_noise(int lane, bool is_stuck);
 
   // For accepted attempts: the first before the state moves, and the second after it has.
   void note_errors(Mask lanes);
@@ -90,6 +92,8 @@ class Tolerance {
   [[nodiscard]] double row_size(Index row, int lane) const;
   // What a state of a DAE might err by in the last step, without any floor that it borrowed.
   [[nodiscard]] double of_last_step(Index i, int lane) const;
+  // The error of a DAE's row that no shorter step would lessen, once that has been looked for.
+  [[nodiscard]] double constraint_floor(Index row, int lane) const;
   // Of the whole probe, as a multiple of y.
   [[nodiscard]] double probe_size(int lane) const;
   // Notes its size, for `outgrown` and for its floors.
@@ -108,9 +112,11 @@ class Tolerance {
 
   // Of f, between four points that are `spacing` apart in time and `share` of the attempt in y.
   void find_differences(int lane, double spacing, double share, const Differences& found);
-  // Whether the rounding errors of a DAE's constraints are what holds the attempt back.
-  void look_for_constraint_noise(int lane);
-  [[nodiscard]] double constraint_floor(Index row, int lane) const;
+  // Returns `result`, which may be `errors`.
+  const Rows& without_constraint_noise(const Rows& errors, const Rows& result) const;
+  // Moves the algebraic states of `trial_` towards their constraints. `slope` is f there, before
+  // and after.
+  void settle_trial(int lane, double t, const Rows& slope);
   void note_dae_step(Mask lanes);
   // Of the block of rows from `first`, as a multiple of y.
   [[nodiscard]] double size_of(const double* rows, Index first, int lane) const;

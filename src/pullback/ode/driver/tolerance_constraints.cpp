@@ -8,7 +8,7 @@
 
 namespace pullback::detail::integration {
 
-void Tolerance::look_for_constraint_noise(int lane) {
+void Tolerance::look_for_constraint_noise(int lane, bool is_stuck) {
   if (constraint_noise_ == nullptr || has(lessons_.noisy, lane)) {
     return;
   }
@@ -16,7 +16,7 @@ void Tolerance::look_for_constraint_noise(int lane) {
   for (Index row = 0; row < errors.count(); ++row) {
     const double size = std::abs(stepper_.state()[row * group_.width + lane]);
     const double allowed = floors_.at(row, lane) + relatives_.at(row, lane) * size;
-    if (constraint_noise_->floors.at(row, lane) > allowed) {
+    if (is_stuck || constraint_noise_->floors.at(row, lane) > allowed) {
       lessons_.noisy |= only(lane);
       return;
     }
@@ -26,6 +26,30 @@ void Tolerance::look_for_constraint_noise(int lane) {
 
 double Tolerance::constraint_floor(Index row, int lane) const {
   return has(lessons_.noisy, lane) ? constraint_noise_->floors.at(row, lane) : 0;
+}
+
+// After a jump, step control takes an error that does not fall with the step for a rough f.
+const Rows& Tolerance::without_constraint_noise(const Rows& errors, const Rows& result) const {
+  for (Index row = 0; row < errors.count(); ++row) {
+    for (int lane = 0; lane < group_.width; ++lane) {
+      const double error = errors.at(row, lane);
+      const double floor = constraint_floor(row, lane);
+      result.at(row, lane) = error - std::clamp(error, -floor, floor);
+    }
+  }
+  return result;
+}
+
+void Tolerance::settle_trial(int lane, double t, const Rows& slope) {
+  constexpr int rounds = 3;
+  const Rows move(size_, group_.width);
+  for (int round = 0; round < rounds; ++round) {
+    stepper_.scheme().meet_constraints(slope.data(), move.data());
+    for (const Index i : group_.call.model.algebraic) {
+      trial_.at(i, lane) += move.at(i, lane);
+    }
+    group_.slope(PerLane::all(t), trial_.data(), slope.data(), only(lane));
+  }
 }
 
 void Tolerance::note_dae_step(Mask lanes) {

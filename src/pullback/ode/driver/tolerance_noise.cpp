@@ -58,7 +58,6 @@ void Tolerance::find_differences(int lane, double spacing, double share, const D
 }
 
 void Tolerance::allow_for_noise(int lane, double elapsed) {
-  look_for_constraint_noise(lane);
   const double step = stepper_.steps()[lane];
   const double rounding =
       std::numeric_limits<double>::epsilon() * std::abs(stepper_.starts()[lane] + inward * step);

@@ -47,6 +47,9 @@ Rows Tolerance::sunken_rates(int lane, double t, const double* y) {
     const bool is_real = is_sunk(i, lane) && std::abs(change) > 1e3 * epsilon_ * std::abs(slope);
     rates.at(i, 0) = is_real ? change / level(i) : 0;
   }
+  for (const Index i : group_.call.model.algebraic) {
+    rates.at(i, 0) = 0;
+  }
   return rates;
 }
 

@@ -36,6 +36,9 @@ const Rows& Tolerance::slope_without(const Flags& chosen, int lane, double t) {
         stepper_.state()[row * group_.width + lane] * (chosen[row] ? vanishing : 1);
   }
   group_.slope(PerLane::all(t), trial_.data(), slopes_[1].data(), only(lane));
+  if (group_.call.model.has_constraints()) {
+    settle_trial(lane, t, slopes_[1]);
+  }
   return slopes_[1];
 }
 
@@ -63,6 +66,9 @@ void Tolerance::check_risen(int lane, double t) {
   Flags suspects(trial_.count());
   for (Index i = 0; i < size_; ++i) {
     suspects[i] = owed_.at(i, lane) > 0;
+  }
+  for (const Index i : group_.call.model.algebraic) {
+    suspects[i] = false;  // Its errors do not last.
   }
   group_.slope(PerLane::all(t), stepper_.state(), slopes_[0].data(), only(lane));
   // Those that something else drives are cleared, and then those that they drive.
@@ -137,6 +143,9 @@ void Tolerance::review(int lane, double t, double elapsed) {
   Index unresolved = 0;
   Index precursors = 0;
   for (Index row = 0; row < worst_.count(); ++row) {
+    if (std::ranges::binary_search(group_.call.model.algebraic, row % size_)) {
+      continue;
+    }
     unresolved += is_unresolved(row, lane) ? 1 : 0;
     precursors += is_unresolved(row, lane) && is_precursor(row) ? 1 : 0;
   }

@@ -69,6 +69,15 @@ void Scheme::respond(double* change) const {
   }
 }
 
+void Scheme::meet_constraints(const double* f, double* move) const {
+  const int width = group_.width;
+  std::fill_n(move, group_.size * width, 0.0);
+  for (const Index i : group_.call.model.algebraic) {
+    std::copy_n(f + i * width, width, move + i * width);
+  }
+  respond(move);
+}
+
 void Scheme::pull_interpolation(const PerLane& fractions, const double* y_bar, Mask lanes) {
   sums_.weigh(fractions, group_.width, dense_);
   distribute(dense_bar_.data(), *scale_, dense_, y_bar, size_);
