@@ -26,6 +26,9 @@ set_source_files_properties(
   src/pullback/sparse/kernels/ordering.cpp src/pullback/sparse/kernels/pivoted_lu.cpp
   src/pullback/sparse/kernels/completion.cpp src/pullback/ode/driver/ritz.cpp
   PROPERTIES COMPILE_OPTIONS "-isystem${EigenHeaders_DIR};-DEIGEN_MPL2_ONLY")
+# This one chooses the width of each load itself.
+set_source_files_properties(
+  src/pullback/ode/lanes/vector_math.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 if(PULLBACK_SANITIZER)
   pullback_precompile(pullback_engine)
 endif()

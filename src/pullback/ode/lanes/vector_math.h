@@ -50,6 +50,8 @@ void distribute(double* stack, const PerLane& scale, const LaneCombination& sum,
 // out += factor * x.
 void add_scaled(double* out, double factor, const double* x, Index size);
 
+void copy_numbers(double* out, const double* x, Index size);
+
 // Both leave the other lanes of `out` as they are.
 void copy_lanes(double* out, const double* x, Index rows, int width, Mask lanes);
 void add_lanes(double* out, const double* x, Index rows, int width, Mask lanes);

@@ -16,9 +16,11 @@ MemberArray::MemberArray(const Tensor& tensor, int axes)
     for (int axis = 0; axis < axes; ++axis) {
       dims[axis] = tensor.stride(axis) == 0 && dims[axis] > 0 ? 1 : dims[axis];
     }
-    stored_ = tensor.view(std::move(dims), tensor.strides());
+    store(tensor.view(std::move(dims), tensor.strides()));
   }
-  store(row_major ? stored_ : stored_.copy());
+  if (!row_major) {
+    store(stored_.copy());
+  }
 }
 
 void MemberArray::store(Tensor stored) {

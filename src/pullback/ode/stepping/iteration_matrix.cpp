@@ -101,7 +101,7 @@ void IterationMatrix::solve(double* x, Mask lanes) {
   const Index block = group_.size * group_.width;
   solver_.solve(x);
   for (Index first = block; first < direction_.size(); first += block) {
-    std::copy_n(x, first, direction_.data());
+    copy_numbers(direction_.data(), x, first);
     std::fill(direction_.data() + first, direction_.data() + direction_.size(), 0.0);
     multiply(lanes);
     clear_product(lanes);

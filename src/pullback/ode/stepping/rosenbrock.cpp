@@ -104,7 +104,7 @@ class Rosenbrock final : public Scheme {
     if (!std::exchange(is_factored_, false)) {
       factor(lanes);
     }
-    std::memcpy(inputs_bar_.row(stages_ * rows_), y_bar, size_ * sizeof(double));
+    copy_numbers(inputs_bar_.row(stages_ * rows_), y_bar, size_);
     for (int stage = stages_ - 1; stage >= 0; --stage) {
       double* side_bar = sides_bar_.row(stage * rows_);
       double* input_bar = inputs_bar_.row(stage * rows_);

@@ -76,6 +76,23 @@ Copies copies_of(ScalarProgram& program, ScalarProgram::Step step,
   return copies;
 }
 
+// Without the tangents and cotangents of the parameters, so that all derivatives share one kernel.
+std::vector<ScalarProgram::Port> ports_as_read(const ScalarProgram& program,
+                                               const std::vector<bool>& needed) {
+  std::vector<ScalarProgram::Port> ports(program.ports().begin(), program.ports().end());
+  const std::size_t values = ports.size() - extra_ports + values_port;
+  ports[ports.size() - extra_ports + cotangents_port].count = 0;
+  std::int32_t& count = ports[values].count = 0;
+  for (std::size_t id = 0; id < needed.size(); ++id) {
+    const ScalarProgram::Step& step = program.steps()[id];
+    if (needed[id] && step.primitive == Primitive::load &&
+        std::cmp_equal(step.operands[0], values)) {
+      count = std::max(count, step.operands[1] + 1);
+    }
+  }
+  return ports;
+}
+
 }  // namespace
 
 std::unique_ptr<const Lowered> entries_from_product(const Lowered& product,
@@ -86,14 +103,15 @@ std::unique_ptr<const Lowered> entries_from_product(const Lowered& product,
   }
   auto code = std::make_unique<MemberProgram>();
   ScalarProgram& program = code->program;
-  for (int port = 0; port < std::ssize(given.ports()); ++port) {
+  const std::vector<bool> needed = needed_steps(given);
+  const std::vector<ScalarProgram::Port> ports = ports_as_read(given, needed);
+  for (int port = 0; port < std::ssize(ports); ++port) {
     if (port == product_port) {
       program.add_port({.count = static_cast<std::int32_t>(pattern.size())});
     } else if (port != direction_port) {
-      program.add_port(given.ports()[port]);
+      program.add_port(ports[port]);
     }
   }
-  const std::vector<bool> needed = needed_steps(given);
   std::vector<Copies> copies(needed.size());
   for (std::size_t id = 0; id < needed.size(); ++id) {
     if (needed[id]) {

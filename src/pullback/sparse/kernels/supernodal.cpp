@@ -93,44 +93,4 @@ Index SupernodalFactors::factor_symmetric(const double* values) {
   return failed < 0 ? -1 : plan_.fronts.order[failed];
 }
 
-void SupernodalFactors::solve(double* x, Index stride, bool transposed) const {
-  const Fronts& fronts = plan_.fronts;
-  const Index size = std::ssize(fronts.order);
-  const Tensor room = Tensor::empty(DType::float64, {size + fronts.tallest});
-  double* ordered = room.mutable_data<double>();
-  double* own = ordered + size;
-  const Numbers& from = transposed ? fronts.order : plan_.row_order;
-  const Numbers& to = transposed ? plan_.row_order : fronts.order;
-  for (Index i = 0; i < size; ++i) {
-    ordered[i] = x[from[i] * stride];
-  }
-  const auto gather = [&](const Front& front) {
-    const std::int32_t* rows = fronts.rows.data() + front.rows;
-    for (Index j = 0; j < front.pivots; ++j) {
-      own[j] = ordered[front.first + j];
-    }
-    for (Index i = 0; i < front.rest; ++i) {
-      own[front.pivots + i] = ordered[rows[i]];
-    }
-    return rows;
-  };
-  for (const Front& front : fronts.all) {
-    const std::int32_t* rows = gather(front);
-    substitute(front.panel_in(transposed ? upper() : lower()), own);
-    for (Index j = 0; j < front.pivots; ++j) {
-      ordered[front.first + j] = own[j] * inverse_pivots_[front.first + j];
-    }
-    for (Index i = 0; i < front.rest; ++i) {
-      ordered[rows[i]] = own[front.pivots + i];
-    }
-  }
-  for (auto front = fronts.all.rbegin(); front != fronts.all.rend(); ++front) {
-    gather(*front);
-    substitute_transposed(front->panel_in(transposed ? lower() : upper()), own);
-    for (Index j = 0; j < front->pivots; ++j) {
-      x[to[front->first + j] * stride] = ordered[front->first + j] = own[j];
-    }
-  }
-}
-
 }  // namespace pullback::sparse::detail
