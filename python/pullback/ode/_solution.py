@@ -52,7 +52,7 @@ class Stats(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Dense:
-    """What a dense solution keeps: the inputs and the steps of its solve, and the traced functions."""
+    """What a dense solution keeps: its solve's inputs and steps, and the traced functions."""
 
     arrays: list[Array]
     model: _core.OdeModel = dataclasses.field(metadata={"static": True})
@@ -100,7 +100,9 @@ class Solution:
             ValueError: A time lies outside the span.
         """
         if self._dense is None:
-            message = "This solution has only the outputs at `ts`. To call it, solve with dense=True."
+            message = (
+                "This solution has only the outputs at `ts`. To call it, solve with dense=True."
+            )
             raise located(InvalidTypeError, message)
         leaves, structure = _tree.flatten(self.y_end)
         return structure.unflatten(self._dense.model.interpolate(self._dense.arrays, leaves, t))

@@ -19,6 +19,29 @@ def by_scipy(f, y0, t1, args, start=0):
     return solution.y[:, -1]
 
 
+CANCELLING = {
+    "ratio": (lambda y, a: a * y / (a + 0 * y), 1.7),
+    "zero": (lambda y, a: ((y + a * y * y) * 3.3 - 3.3 * y * a * y) / 3.3, 0.0),
+}
+
+
+@both_kinds
+@pytest.mark.parametrize("atol", [None, 1e-11])
+@pytest.mark.parametrize("name", CANCELLING)
+def test_an_input_that_cancels_costs_no_steps(name, atol, method):
+    same, idle = CANCELLING[name]
+
+    def decay(p):
+        f = lambda t, y, _: -p[1] * same(y, p[0])
+        solution = pb.ode.solve(f, 1.0, [0, 3], method=method, rtol=1e-10, atol=atol)
+        return solution.y_end, solution.stats.steps
+
+    p = np.array([idle, 1.0])
+    slopes, steps = pb.grad(decay, has_aux=True)(p)
+    assert_allclose(slopes, [0, -3 * np.exp(-3)], atol=1e-9)
+    assert steps < 1.5 * decay(p)[1]
+
+
 @pytest.mark.parametrize(("start", "amplitude"), [(1e3, 1e-3), (1e5, 0.0)])
 def test_a_faint_ripple_on_a_large_decay(start, amplitude):
     f = lambda t, y, p: p[1] * pb.cos(6.5 * t) - p[0] * y

@@ -128,7 +128,9 @@ def least_cost(residuals, start):
 def test_the_bottom_of_a_valley_that_rises_both_ways_is_found_in_float32():
     x = np.linspace(7.4, 12.9, 150, dtype=np.float32)
     noise = np.random.default_rng(0).normal(0, 2e-3, len(x))
-    data = np.float32(-2500 * (46.7 + x) ** (-1 / 0.93) + noise)
+    # The last bit of NumPy's float32 power depends on the CPU.
+    powers = np.float32(np.float64(46.7 + x) ** np.float32(-1 / 0.93))
+    data = np.float32(-2500 * powers + noise)
     residuals = lambda p: p[0] * (p[1] + x) ** (-1 / p[2]) - data
     fit = minimize(lambda p: pb.sum(residuals(p) ** 2) / 2, np.float32([-1000, 40, 0.85]))
     assert fit.ok

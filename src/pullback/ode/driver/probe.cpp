@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "pullback/core/scattered.h"
@@ -36,6 +37,9 @@ constexpr double most_weight_at_zero = 1e30;
 constexpr double growth_between_looks = 30;
 // Of the span. Effects that are still rising from nothing there would only shorten the steps.
 constexpr double opening_share = 1e-4;
+// Rounding errors are a few units in the last place, and no ratio of small integers is this near.
+constexpr double other_scale = std::numbers::phi;
+constexpr double most_disagreement = 2e-3;
 // Each switch and event is looked at until there have been this many, and then ever fewer.
 constexpr Index first_jumps = 12;
 
@@ -48,6 +52,11 @@ double boost_for(double size, double effect, double strongest) {
   return std::min(
       share * strongest / effect,
       size > 0 ? most_boost * std::max(1.0, least_boosted_size / size) : most_weight_at_zero);
+}
+
+// Near an equilibrium, the effect of a rate is rounding errors. This far beside it, it is not.
+double nudge_for(const Group& group) {
+  return group.call.model.dtype == DType::float32 ? 1e-2 : 1e-7;
 }
 
 bool moves_start(const Group& group) {
@@ -96,6 +105,38 @@ struct Probe::Effects {
       const double most =
           std::max(least_change * std::abs(found.data()[at]), most_effect / magnitudes.data()[at]);
       found.data()[at] = std::min(std::abs(nudged.data()[at]), most);
+    }
+  }
+
+  // An input that cancels out of f leaves rounding errors, and to weight those would fill the probe
+  // with noise. So `pull` is repeated where it rounds otherwise: next to `y`, on a multiple of
+  // `bar`.
+  void drop_roundings(FunctionRef<void()> pull) {
+    const Rows& found = group.parameters.cotangents;
+    const double faint = group.call.model.dtype == DType::float32 ? 1e-4 : 1e-10;
+    bool has_faint = false;
+    for (Index at = 0; at < found.size(); ++at) {
+      const double effect = std::abs(found.data()[at]);
+      has_faint |= effect > largest.data()[at] && effect * magnitudes.data()[at] < faint;
+    }
+    if (!has_faint) {
+      return;
+    }
+    const Rows first(found.count(), group.width);
+    const Rows given[] = {group.new_state(), group.new_state()};
+    first.copy_from(found.data());
+    given[0].copy_from(y.data());
+    given[1].copy_from(bar.data());
+    add_scaled(y.data(), 1e-4 * nudge_for(group), given[0].data(), y.size());
+    add_scaled(bar.data(), other_scale - 1, given[1].data(), bar.size());
+    found.clear();
+    pull();
+    y.copy_from(given[0].data());
+    bar.copy_from(given[1].data());
+    for (Index at = 0; at < found.size(); ++at) {
+      const double effect = first.data()[at];
+      const double gap = std::abs(found.data()[at] / other_scale - effect);
+      found.data()[at] = gap > most_disagreement * std::abs(effect) ? 0 : effect;
     }
   }
 
@@ -190,8 +231,7 @@ bool Probe::weigh_at(int lane, double t, const double* y) {
 
 void Probe::load(Mask lanes, const double* y) {
   Effects& effects = *effects_;
-  // Near an equilibrium, the effect of a rate is rounding errors. Just beside it, it is not.
-  const double nudge = group_.call.model.dtype == DType::float32 ? 1e-2 : 1e-7;
+  const double nudge = nudge_for(group_);
   effects.y.copy_from(y);
   effects.bar.clear();
   effects.group.modes.copy_from(group_.modes.data());
@@ -220,14 +260,18 @@ Mask Probe::weigh(Mask lanes, const PerLane& t, const double* y) {
   copy_lanes(effects.bar.data(), effects.pulled.data(), group_.size, group_.width, lanes);
   // The reverse sweep's kernel serves, unless its plain products make a NaN.
   Parameters& parameters = effects.group.parameters;
+  const auto pull = [&] {
+    effects.group.pull_slope(t, effects.y.data(), effects.bar.data(), effects.pulled.data(), lanes);
+  };
   for (const bool plain : {true, false}) {
     parameters.allows_plain_sums = plain;
     parameters.cotangents.clear();
-    effects.group.pull_slope(t, effects.y.data(), effects.bar.data(), effects.pulled.data(), lanes);
+    pull();
     if (!has_nan(parameters.cotangents.data(), parameters.cotangents.size())) {
       break;
     }
   }
+  effects.drop_roundings(pull);
   if (group_.call.model.seeks_rest) {
     effects.confirm_strong(t, true_y.data(), lanes);
   }
@@ -264,7 +308,12 @@ void Probe::weigh_jump(int lane, const Node& node, const Jump& jump) {
   }
   const Rows no_time(1, group_.width);
   effects.group.parameters.cotangents.clear();
-  effects.jumps.reverse(effects.y.data(), effects.bar.data(), no_time.data());
+  const auto pull = [&] {
+    effects.jumps.reverse(effects.y.data(), effects.bar.data(), no_time.data());
+  };
+  pull();
+  const double effect = std::abs(effects.jumps.time.at(0, lane));
+  effects.drop_roundings(pull);
   update_weights(lane);
   if (has(changed_, lane)) {
     apply_weights(lane, node.end);
@@ -274,7 +323,6 @@ void Probe::weigh_jump(int lane, const Node& node, const Jump& jump) {
     lowered_ |= only_if(tolerance_.peak(i, lane) == 0, lane);
   }
   changed_ |= lowered_;
-  const double effect = std::abs(effects.jumps.time.at(0, lane));
   const double span =
       std::abs(group_.times[lane][group_.call.outputs() - 1] - *group_.term(start_time, 0, lane));
   group_.time_weights.values[lane] = strongest_[lane] * (std::isnormal(effect) ? 1 / effect
