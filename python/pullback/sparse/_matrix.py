@@ -147,6 +147,9 @@ class Matrix:
         return self * -1
 
     def __mul__(self, scalar: ArrayLike) -> "Matrix":
+        if isinstance(scalar, Matrix):
+            message = "`*` scales a sparse matrix by a scalar. For the product of two, use `@`."
+            raise located(InvalidTypeError, message)
         return from_engine(to_engine(self).times(scalar))
 
     __rmul__ = __mul__

@@ -296,7 +296,7 @@ std::optional<Tensor> sets_by_formula(IndexSets& sets, const Formula& formula,
                                       const std::vector<ElementSets>& inputs, const Dims& output) {
   using enum Formula::Kind;
   const bool updates = formula.kind == update && inputs[0].sets.defined();
-  const Tensor result = updates ? inputs[0].sets.copy() : Tensor::zeros(DType::int64, output);
+  Tensor result = updates ? inputs[0].sets.copy() : Tensor::zeros(DType::int64, output);
   std::vector<Sweep> sweeps = formula.sweeps;
   if (formula.kind == product) {
     add_factor(sets, inputs[0], inputs[1], /*is_left=*/true, result);

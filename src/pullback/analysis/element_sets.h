@@ -29,7 +29,10 @@ void for_each_index(const Dims& dims, const Visit& visit) {
   Dims index(dims.size());
   for (std::int64_t left = element_count(dims); left > 0; --left) {
     visit(index);
-    for (std::size_t axis = dims.size(); axis-- > 0 && ++index[axis] == dims[axis];) {
+    for (std::size_t axis = dims.size(); axis-- > 0;) {
+      if (++index[axis] < dims[axis]) {
+        break;
+      }
       index[axis] = 0;
     }
   }

@@ -27,7 +27,7 @@ constexpr int most_rounds = 64;
 constexpr std::int64_t most_carried = std::int64_t{1} << 26;
 
 // Thrown at a size that is not known.
-struct OpenSize {};
+struct OpenSize : std::exception {};
 
 bool is_reached(const ElementSets& x) { return x.sets.defined(); }
 bool is_known(const ElementSets& x) { return x.known.defined(); }

@@ -1,6 +1,8 @@
 // Sparse matrices. `pullback.sparse` makes trees of them, and adds the operators and the docs.
 #include <nanobind/stl/vector.h>
 
+#include <numeric>
+
 #include "pullback/python/bindings.h"
 #include "pullback/sparse/jacobian.h"
 #include "pullback/sparse/solve.h"
@@ -57,10 +59,8 @@ void define_factors(nb::module_& module) {
 }
 
 std::vector<int> all_of(const Arrays& arrays) {
-  std::vector<int> places;
-  for (int place = 0; place < std::ssize(arrays); ++place) {
-    places.push_back(place);
-  }
+  std::vector<int> places(arrays.size());
+  std::iota(places.begin(), places.end(), 0);
   return places;
 }
 

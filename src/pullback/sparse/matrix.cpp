@@ -73,7 +73,7 @@ Array gathered(const Array& values, const Numbers& entries) {
   return take_checked(values, index_array(entries), 0);
 }
 
-const Array& as_scalar(const Array& x) {
+Array as_scalar(Array x) {
   if (x.rank() != 0) {
     throw ShapeError("A sparse matrix is scaled by a scalar, but got shape ", x.shape(),
                      ". For a product use @, and to scale rows or columns, @ with sparse.diags.");

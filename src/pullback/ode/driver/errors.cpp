@@ -85,6 +85,18 @@ std::string mass_limit(const Problem& problem) {
              : "";
 }
 
+std::string why_unsettled(const Problem& problem, const Progress& progress) {
+  if (progress.report.status == static_cast<Index>(ode::Status::high_index)) {
+    return text("has constraints that do not determine ", state_name(problem, progress.culprit),
+                " at t = ", progress.t, ": the index of the DAE is above 1 there. Differentiate ",
+                "the constraint until that state appears in it. If only the first guess of an ",
+                "algebraic state is to blame, start it elsewhere.", mass_limit(problem));
+  }
+  return text("has constraints that are inconsistent at t = ", progress.t, ": no value of ",
+              progress.culprit < 0 ? "the algebraic states" : state_name(problem, progress.culprit),
+              " was found that meets them. Check them, or start the algebraic states nearer.");
+}
+
 std::string why_restless(const Problem& problem, const Progress& progress) {
   const std::string when = text(" after ", progress.report.steps, " steps, at t = ", progress.t);
   if (progress.unrest == Unrest::undecided) {
@@ -119,6 +131,20 @@ std::string why_restless(const Problem& problem, const Progress& progress) {
               "settle, raise `max_steps` and lower `rtol`.");
 }
 
+std::string why_not_finite(const Problem& problem, const Progress& progress) {
+  const Model& model = problem.model;
+  if (progress.blames_guard) {
+    return text("cannot tell whether the event at ", problem.line_of(progress.last_guard),
+                " fires, since its condition is NaN at t = ", progress.t, ".");
+  }
+  return text(model.seeks_rest ? "approaches no steady state: it " : "",
+              "met a state or a value of f that is not finite at t = ", progress.t, ". ",
+              progress.cause != nullptr
+                  ? "The cause: " + message_of(progress.cause)
+                  : "Check y0 and the arguments, and that the solution stays where f is defined.",
+              model.has_constraints() ? " A DAE also ends where its index rises." : "");
+}
+
 std::string cause_of(const MemberProgress& course, int lane) {
   const Progress& progress = course.lanes[lane];
   const Problem& problem = course.group.system.problem;
@@ -142,15 +168,8 @@ std::string cause_of(const MemberProgress& course, int lane) {
                   ? "\"rodas5p\", which will say if it cannot be used."
                   : "\"auto\" or \"rodas5p\".");
     case ode::Status::high_index:
-      return text("has constraints that do not determine ", state_name(problem, progress.culprit),
-                  " at t = ", progress.t, ": the index of the DAE is above 1 there. Differentiate ",
-                  "the constraint until that state appears in it. If only the first guess of an ",
-                  "algebraic state is to blame, start it elsewhere.", mass_limit(problem));
     case ode::Status::inconsistent:
-      return text(
-          "has constraints that are inconsistent at t = ", progress.t, ": no value of ",
-          progress.culprit < 0 ? "the algebraic states" : state_name(problem, progress.culprit),
-          " was found that meets them. Check them, or start the algebraic states nearer.");
+      return why_unsettled(problem, progress);
     case ode::Status::max_steps:
       if (2 * progress.report.switches > progress.report.steps && progress.last_guard >= 0) {
         return text(stalled, "Most steps ended at a switch, last at ",
@@ -200,17 +219,7 @@ std::string cause_of(const MemberProgress& course, int lane) {
                   "have no derivative. It may come from ", problem.suspect->line,
                   ". Write it with `where` or `sign` in f itself, or pass switches=False.");
     default:
-      if (progress.blames_guard) {
-        return text("cannot tell whether the event at ", problem.line_of(progress.last_guard),
-                    " fires, since its condition is NaN at t = ", progress.t, ".");
-      }
-      return text(
-          model.seeks_rest ? "approaches no steady state: it " : "",
-          "met a state or a value of f that is not finite at t = ", progress.t, ". ",
-          progress.cause != nullptr
-              ? "The cause: " + message_of(progress.cause)
-              : "Check y0 and the arguments, and that the solution stays where f is defined.",
-          model.has_constraints() ? " A DAE also ends where its index rises." : "");
+      return why_not_finite(problem, progress);
   }
 }
 

@@ -143,7 +143,11 @@ void Tolerance::prepare() {
 }
 
 void Tolerance::square_ratios(const Rows& errors, const Rows& squares) const {
-  const Rows& counted = lessons_.noisy != 0 ? without_constraint_noise(errors, squares) : errors;
+  const bool is_noisy = lessons_.noisy != 0;
+  if (is_noisy) {
+    subtract_constraint_noise(errors, squares);
+  }
+  const Rows& counted = is_noisy ? squares : errors;
   integration::square_ratios(squares.data(), counted.data(),
                              {floors_.data(), relatives_.data(), peaks_.data(), stepper_.state(),
                               stepper_.scheme().proposal(), size_ * group_.width},

@@ -112,8 +112,8 @@ class Tolerance {
 
   // Of f, between four points that are `spacing` apart in time and `share` of the attempt in y.
   void find_differences(int lane, double spacing, double share, const Differences& found);
-  // Returns `result`, which may be `errors`.
-  const Rows& without_constraint_noise(const Rows& errors, const Rows& result) const;
+  // `result` may be `errors`.
+  void subtract_constraint_noise(const Rows& errors, const Rows& result) const;
   // Moves the algebraic states of `trial_` towards their constraints. `slope` is f there, before
   // and after.
   void settle_trial(int lane, double t, const Rows& slope);

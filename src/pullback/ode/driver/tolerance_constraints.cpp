@@ -29,7 +29,7 @@ double Tolerance::constraint_floor(Index row, int lane) const {
 }
 
 // After a jump, step control takes an error that does not fall with the step for a rough f.
-const Rows& Tolerance::without_constraint_noise(const Rows& errors, const Rows& result) const {
+void Tolerance::subtract_constraint_noise(const Rows& errors, const Rows& result) const {
   for (Index row = 0; row < errors.count(); ++row) {
     for (int lane = 0; lane < group_.width; ++lane) {
       const double error = errors.at(row, lane);
@@ -37,7 +37,6 @@ const Rows& Tolerance::without_constraint_noise(const Rows& errors, const Rows& 
       result.at(row, lane) = error - std::clamp(error, -floor, floor);
     }
   }
-  return result;
 }
 
 void Tolerance::settle_trial(int lane, double t, const Rows& slope) {

@@ -21,7 +21,7 @@ class Factors {
  public:
   // `accuracy` is the relative error of the values, within which the matrix must not be singular.
   // For Cholesky's, the pattern and the values must be symmetric.
-  Factors(PatternPtr pattern, Factoring factoring, std::vector<double> values, double accuracy);
+  Factors(PatternPtr pattern, Factoring factoring, std::vector<double> given, double accuracy);
 
   // In place. Zeros give zeros even after a fault, as in `chain`. A solution that cannot be made
   // to satisfy its equations is NaN.

@@ -16,7 +16,7 @@
 namespace pullback::sparse::detail {
 
 struct LuPlan {
-  explicit LuPlan(PatternPtr pattern);
+  explicit LuPlan(PatternPtr given);
 
   PatternPtr pattern;
   // An unknown that is left without an equation, or -1. With one, there is nothing else.

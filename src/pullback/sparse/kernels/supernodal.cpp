@@ -35,7 +35,8 @@ Index SupernodalFactors::for_each_front(const Eliminate& eliminate_front) {
   double* room = squares.mutable_data<double>();
   Index work = 0;
   for (const Front& front : fronts.all) {
-    if ((work += front.height() * front.height()) > work_between_polls) {
+    work += front.height() * front.height();
+    if (work > work_between_polls) {
       pullback::detail::host::poll_interrupt();
       work = 0;
     }

@@ -134,9 +134,9 @@ pullback::detail::Kernel ThinLu::compile(Task task, int width) const {
   ScalarProgram program;
   const auto loaded = [&](Index elements) {
     const int port = program.add_port({.count = static_cast<std::int32_t>(elements)});
-    std::vector<Scalar> scalars;
+    std::vector<Scalar> scalars(elements);
     for (int i = 0; i < elements; ++i) {
-      scalars.push_back(program.load(port, i));
+      scalars[i] = program.load(port, i);
     }
     return scalars;
   };
