@@ -182,3 +182,8 @@ def test_a_branch_that_is_not_taken_raises_nothing(mode, f, slope):
     guarded = lambda s: pb.cond(s > 0, lambda: pb.sum(f(s * sp.eye(3))), lambda: s)
     total = lambda s: pb.sum(pb.vmap(guarded)(s))
     assert_close(mode(pb.grad(total))(np.array([2.0, 0])), [slope, 1])
+
+
+def test_the_product_of_two_matrices_is_pointed_to():
+    with pytest.raises(TypeError, match="use `@`"):
+        pb.sparse.eye(2) * pb.sparse.eye(2)
