@@ -1,6 +1,7 @@
 """A few programs that use every recipe. The seeds are fixed, so each run checks the same ones."""
 
 import functools
+import re
 
 import pytest
 from threadpoolctl import threadpool_limits
@@ -12,12 +13,19 @@ from random_programs.modes import floats, given
 from random_programs.recipes import RECIPES
 
 
+def is_read(statement, source):
+    """Whether more than the shape or dtype of a result is used, after the line that makes it."""
+    uses = lambda value: re.findall(rf"\b{value.name}\b(?!\.shape|\.dtype)", source)
+    return any(len(uses(value)) > 1 for value in statement.results)
+
+
 def recipes_at_work(program):
     """Those outside a body, where `operations_of` sees them, if every float is differentiated."""
     subject = program.subject()
     x = subject.draw(subject.sizes[0])
     all_move = all(len(given(subject.direction(label, x))) == len(floats(x)) for label in "vw")
-    return {statement.recipe for statement in program.block.statements} if all_move else set()
+    source, statements = program.source(), program.block.statements if all_move else ()
+    return {statement.recipe for statement in statements if is_read(statement, source)}
 
 
 @functools.cache
