@@ -42,7 +42,7 @@ class ConstraintNoise {
   Index estimates_[max_width] = {};
   Rows accepted_;
   Rows entries_;  // Of the Jacobian.
-  Rows shaken_;  // The state, with noise in the blocks whose floors are known.
+  Rows shaken_;   // The state, with noise in the blocks whose floors are known.
   Rows residuals_;
   Rows change_;
   Rows known_;

@@ -34,7 +34,8 @@ class Scheme {
   // Turns a steady change in the slope of y into its effect over the last attempt, or transposed.
   virtual void respond(double* change) const;
   virtual void respond_transposed(double* change) const { respond(change); }
-  // The move by which the attempt would undo the residuals of a DAE's constraints in one block of f.
+  // The move by which the attempt would undo the residuals of a DAE's constraints in one block of
+  // f.
   void meet_constraints(const double* f, double* move) const;
   // Whether the last attempt is too long for a mode that grows, and a state has a part in that.
   [[nodiscard]] virtual bool hides_growth(Index /*state*/, int /*lane*/) const { return false; }
