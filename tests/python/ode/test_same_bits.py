@@ -99,3 +99,15 @@ def test_a_long_function_that_has_run_long_enough_to_be_compiled(dtype, members)
         again = run(p)
         assert np.array_equal(again[0], value) and np.array_equal(again[1], gradient)
     assert _core.kernels_compiled() > compiled
+
+
+def test_a_neighbour_with_a_faint_input():
+    """Its effects are measured twice. The other input's is too steep in y to be found again."""
+
+    def loss(p):
+        ripple = lambda t, y: 1e-3 * p[1] * pb.cos(40 * t) * pb.sin(1e10 * y[1])
+        f = lambda t, y, _: [p[0] * pb.cos(6.5 * t) + ripple(t, y) - y[0], 0 * y[1]]
+        return pb.ode.solve(f, [1.0, 1.0], [0, 5.0]).y_end[0]
+
+    first = lambda other: np.asarray(pb.vmap(pb.grad(loss))(np.array([[1.0, 1], [other, 1]])))[0]
+    np.testing.assert_array_equal(first(1e-14), first(1.0))

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 #include <utility>
 
 #include "pullback/core/scattered.h"
@@ -109,34 +110,33 @@ struct Probe::Effects {
   }
 
   // An input that cancels out of f leaves rounding errors, and to weight those would fill the probe
-  // with noise. So `pull` is repeated where it rounds otherwise: next to `y`, on a multiple of
-  // `bar`.
+  // with noise. So a faint effect must show again where `pull` rounds otherwise: on a multiple of
+  // `bar`, with `y` moved a little.
   void drop_roundings(FunctionRef<void()> pull) {
     const Rows& found = group.parameters.cotangents;
     const double faint = group.call.model.dtype == DType::float32 ? 1e-4 : 1e-10;
-    bool has_faint = false;
-    for (Index at = 0; at < found.size(); ++at) {
-      const double effect = std::abs(found.data()[at]);
-      has_faint |= effect > largest.data()[at] && effect * magnitudes.data()[at] < faint;
-    }
-    if (!has_faint) {
+    const auto is_faint = [&](Index at, double effect) {
+      return std::abs(effect) > largest.data()[at] &&
+             std::abs(effect) * magnitudes.data()[at] < faint;
+    };
+    if (std::ranges::none_of(std::views::iota(Index{0}, found.size()),
+                             [&](Index at) { return is_faint(at, found.data()[at]); })) {
       return;
     }
     const Rows first(found.count(), group.width);
-    const Rows given[] = {group.new_state(), group.new_state()};
+    const Rows given = group.new_state();
     first.copy_from(found.data());
-    given[0].copy_from(y.data());
-    given[1].copy_from(bar.data());
-    add_scaled(y.data(), 1e-4 * nudge_for(group), given[0].data(), y.size());
-    add_scaled(bar.data(), other_scale - 1, given[1].data(), bar.size());
+    given.copy_from(bar.data());
+    add_scaled(y.data(), 1e-4 * nudge_for(group), y.data(), y.size());
+    add_scaled(bar.data(), other_scale - 1, given.data(), bar.size());
     found.clear();
     pull();
-    y.copy_from(given[0].data());
-    bar.copy_from(given[1].data());
+    bar.copy_from(given.data());
     for (Index at = 0; at < found.size(); ++at) {
       const double effect = first.data()[at];
       const double gap = std::abs(found.data()[at] / other_scale - effect);
-      found.data()[at] = gap > most_disagreement * std::abs(effect) ? 0 : effect;
+      const bool is_rounding = is_faint(at, effect) && gap > most_disagreement * std::abs(effect);
+      found.data()[at] = is_rounding ? 0 : effect;
     }
   }
 
