@@ -4,9 +4,28 @@
 import typing as _types
 
 # Type checkers take a name that comes by `*` as public, but not one that is imported by name.
-from pullback import _pickling, interop, linalg, nn, ode, optim, random, sparse, tree
+from pullback import (
+    _pickling,
+    debug,
+    fft,
+    integrate,
+    interop,
+    interpolate,
+    linalg,
+    ndimage,
+    nn,
+    ode,
+    optim,
+    random,
+    signal,
+    sparse,
+    spatial,
+    special,
+    tree,
+)
 from pullback._arrays import *
 from pullback._callback import *
+from pullback._complex import *
 from pullback._config import *
 from pullback._constants import *
 from pullback._control import *
@@ -19,6 +38,7 @@ from pullback._errors import *
 from pullback._jacobians import *
 from pullback._jit import *
 from pullback._math import *
+from pullback._polynomials import *
 from pullback._root import *
 from pullback._sets import *
 from pullback._special import *

@@ -23,7 +23,7 @@ LAYERS = [
     ["sparse"],
     ["root"],
     ["ode"],
-    ["optim", "random"],
+    ["optim", "random", "signal", "numerics"],
     ["nn"],
     ["pullback.h"],
     ["python", "system"],

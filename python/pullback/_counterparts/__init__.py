@@ -21,6 +21,7 @@ from pullback._counterparts import (  # noqa: F401
     _polynomials,
     _rearranging,
     _roots,
+    _signals,
     _sparse_functions,
     _special,
     _spectral,

@@ -5,13 +5,17 @@ float64. An argument that is not a batch of matrices of the right shape raises S
 """
 
 from pullback._errors import LinAlgError
-from pullback.linalg import _norms, _products, _solves, _spectral
+from pullback.linalg import _equations, _general, _norms, _products, _solves, _spectral
+from pullback.linalg._equations import *
+from pullback.linalg._general import *
 from pullback.linalg._norms import *
 from pullback.linalg._products import *
 from pullback.linalg._solves import *
 from pullback.linalg._spectral import *
 
 __all__ = ["LinAlgError"]
+__all__ += _equations.__all__
+__all__ += _general.__all__
 __all__ += _norms.__all__
 __all__ += _products.__all__
 __all__ += _solves.__all__

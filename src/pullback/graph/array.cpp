@@ -13,6 +13,27 @@ using detail::output_of;
 
 Array::Array(Tensor value) : node_(detail::make_node(std::move(value))) {}
 
+Array Array::of_parts(const Array& real, const Array& imag) {
+  if (!is_floating(real.dtype()) || real.type() != imag.type()) {
+    throw TypeError("The parts of a complex array must be floats of one type, but are ",
+                    real.type(), " and ", imag.type(), ".");
+  }
+  auto node = detail::make_node(detail::Output{{complex_dtype(real.dtype()), real.shape()}});
+  node->inputs = {real.with_weak(false), imag.with_weak(false)};
+  return {std::move(node), 0};
+}
+
+bool Array::is_complex() const {
+  return defined() && pullback::is_complex(output_of(*this).type.dtype);
+}
+
+Array Array::part(int index) const {
+  if (!is_complex()) {
+    throw TypeError("Only a complex array has parts, but this is ", type(), ".");
+  }
+  return node_->inputs.at(index).with_weak(weak_);
+}
+
 const ArrayType& Array::type() const {
   if (!defined()) {
     detail::throw_undefined();
@@ -37,10 +58,18 @@ Array Array::with_weak(bool weak) const {
   return same;
 }
 
-bool Array::has_value() const { return defined() && output_of(*this).value.defined(); }
+bool Array::has_value() const {
+  return defined() && (output_of(*this).value.defined() ||
+                       (is_complex() && part(0).has_value() && part(1).has_value()));
+}
+
 bool Array::is_traced() const { return live_levels(*this) != 0; }
 
 const Tensor& Array::peek(std::string_view reader) const {
+  if (is_complex()) {
+    throw TypeError(reader, " needs real numbers, but got ", dtype(),
+                    ". Take `pb.real`, `pb.imag` or `abs` of it first.");
+  }
   const detail::Levels levels = live_levels(*this);
   if (!has_value()) {
     const detail::Levels unknown = levels & ~detail::innermost_trace()->derivatives;

@@ -22,8 +22,18 @@ class Size;
 struct ArrayType;
 using Shape = std::vector<Size>;
 
+// Such as `std::complex<double>`.
+template <class T>
+concept ComplexNumber = std::floating_point<typename T::value_type> && requires(T z) {
+  z.real();
+  z.imag();
+};
+
 // An immutable value. Outside transformations it holds numbers; under `grad` it also remembers how
 // it was made; under `jit` and `vmap` it only does that.
+//
+// A complex array is two real ones, its parts. Operations on it are operations on those, so graphs,
+// kernels and derivative rules see real numbers alone.
 class Array {
  public:
   // Undefined. Among tangents and cotangents this stands for zero.
@@ -36,6 +46,12 @@ class Array {
   Array(T value) : Array(scalar_tensor(value)) {
     weak_ = true;
   }
+
+  template <ComplexNumber T>
+  Array(T value) : Array(of_parts(value.real(), value.imag()).with_weak(true)) {}
+
+  // From parts of one floating dtype and one shape. `make_complex` takes any.
+  static Array of_parts(const Array& real, const Array& imag);
 
   Array(std::shared_ptr<detail::Node> node, int output) : node_(std::move(node)), output_(output) {}
 
@@ -52,6 +68,11 @@ class Array {
   [[nodiscard]] const Size& shape(int axis) const;
   [[nodiscard]] int rank() const;
 
+  // False for an undefined array.
+  [[nodiscard]] bool is_complex() const;
+  // Of a complex array: 0 is the real part and 1 the imaginary one.
+  [[nodiscard]] Array part(int index) const;
+
   [[nodiscard]] bool is_weak() const { return weak_; }
   [[nodiscard]] Array with_weak(bool weak) const;
 
@@ -61,7 +82,8 @@ class Array {
   [[nodiscard]] bool is_traced() const;
 
   // The numbers, possibly as slices. Raises TraceError if they are unknown, or if reading them
-  // would drop a derivative. `reader` names the conversion in that error.
+  // would drop a derivative. `reader` names the conversion in that error. A complex array raises
+  // TypeError: read its parts.
   [[nodiscard]] const Tensor& value(std::string_view reader = "Array::value") const;
   // The same, for a reader that derives no number from it, such as a branch or a print.
   [[nodiscard]] const Tensor& peek(std::string_view reader = "Array::peek") const;
@@ -69,7 +91,12 @@ class Array {
   // The one element, converted to T.
   template <class T = double>
   [[nodiscard]] T item() const {
-    return single("Array::item").item<T>();
+    if constexpr (ComplexNumber<T>) {
+      using Part = T::value_type;
+      return is_complex() ? T(part(0).item<Part>(), part(1).item<Part>()) : T(item<Part>());
+    } else {
+      return single("Array::item").item<T>();
+    }
   }
   // The elements in row-major order.
   [[nodiscard]] std::vector<double> to_vector() const;

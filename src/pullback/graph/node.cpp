@@ -45,6 +45,9 @@ Arrays outputs_of(const std::shared_ptr<Node>& node) {
 }
 
 Array settled(const Array& x) {
+  if (x.is_complex()) {
+    return Array::of_parts(settled(x.part(0)), settled(x.part(1)));
+  }
   const bool has_history =
       x.node()->trace != nullptr || x.node()->op != nullptr || x.node()->outputs.size() > 1;
   return has_history && live_levels(x) == 0 ? Array(output_of(x).value) : x.with_weak(false);

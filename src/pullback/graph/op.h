@@ -66,6 +66,9 @@ struct OpTraits {
   bool blocks_derivatives = false;
   // Depends on more than its inputs, so a graph holds it even where those are constants.
   bool never_folds = false;
+  // The user sees it run, so it does so in order and once each time the program passes it. Work
+  // that a derivative repeats leaves it out.
+  bool visible = false;
 };
 
 class Op : public std::enable_shared_from_this<Op> {
@@ -103,6 +106,10 @@ class Op : public std::enable_shared_from_this<Op> {
                                      const Size& members) const = 0;
 
   // The rest is optional: an empty result declines.
+
+  // The outputs where some inputs are complex, from operations on their parts. By default an
+  // operation whose `algebra` is linear or bilinear gives them, and any other declines.
+  [[nodiscard]] virtual Arrays on_complex(const Arrays& inputs) const;
 
   // For an operation of one output that works slice by slice along its `axis`: what a slice needs
   // of each input. Gathers move upstream through it, and cotangents stay slices.

@@ -142,6 +142,9 @@ Levels live_levels(const Array& x) {
   if (!x.defined()) {
     throw_undefined();
   }
+  if (is_complex(output_of(x).type.dtype)) {
+    return live_levels(x.part(0)) | live_levels(x.part(1));
+  }
   Levels levels = output_of(x).levels;
   const Trace* trace = x.node()->trace.get();
   for (; levels != 0; trace = trace->parent.get()) {

@@ -19,6 +19,8 @@
 // A partial may be two `Factors`. A rule with an infinite slope or a kink states its
 // `singularities`, and one in which an operand can silence the other has a `pinned`. What else
 // the passes may rely on goes in a `static constexpr Algebra algebra`: see `graph/algebra.h`.
+// A rule that takes complex operands names the function for them in `on_complex`. That gets them
+// unbroadcast, and a real operand still real.
 #pragma once
 
 #include <cstddef>
@@ -126,6 +128,16 @@ class RuleOp : public ElementwiseOp {
   [[nodiscard]] Array pinned(const Arrays& x, std::size_t index, bool other_moves) const override {
     if constexpr (requires { Rule::pinned(x[0], x[1], index, other_moves); }) {
       return Rule::pinned(x[0], x[1], index, other_moves);
+    } else {
+      return {};
+    }
+  }
+
+  [[nodiscard]] Arrays on_complex(const Arrays& x) const override {
+    if constexpr (requires { Rule::on_complex(x[0]); }) {
+      return {Rule::on_complex(x[0])};
+    } else if constexpr (requires { Rule::on_complex(x[0], x[1]); }) {
+      return {Rule::on_complex(x[0], x[1])};
     } else {
       return {};
     }

@@ -1,9 +1,11 @@
 // The elementwise functions of NumPy and the array API standard beyond
 // `ops/elementwise/arithmetic.h`. Unless noted, integers and bools become float64. Outside a
-// function's domain, its value and its derivatives are NaN.
+// function's domain, its value and its derivatives are NaN. On complex numbers the branch cuts are
+// NumPy's, and the sign of a zero chooses the side.
 #pragma once
 
 #include "pullback/graph/array.h"
+#include "pullback/ops/complex/complex.h"
 
 namespace pullback {
 
@@ -64,11 +66,6 @@ Array positive(const Array& x);
 // An undefined `posinf` or `neginf` is the dtype's largest or lowest number.
 Array nan_to_num(const Array& x, const Array& nan = 0.0, const Array& posinf = {},
                  const Array& neginf = {});
-
-// All arrays are real, so these give `x` or zeros, of its dtype.
-Array real(const Array& x);
-Array imag(const Array& x);
-Array conj(const Array& x);
 
 Array fabs(const Array& x);
 Array copysign(const Array& a, const Array& b);

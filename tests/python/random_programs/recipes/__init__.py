@@ -1,13 +1,18 @@
 """Every operation that programs use. `recipe.py` explains the notation."""
 
 from random_programs.recipes import (
+    complex_numbers,
     control,
     elementwise,
     indexing,
     linear_algebra,
+    numerics,
     reductions,
     shapes,
+    signals,
     solves,
+    special,
+    spectra,
 )
 
 # How often a statement comes from each. Bodies and solves take the longest to compile.
@@ -17,7 +22,13 @@ FAMILIES = {
     indexing: 20,
     reductions: 18,
     linear_algebra: 8,
+    complex_numbers: 8,
+    special: 4,
+    signals: 3,
+    spectra: 2,
+    numerics: 2,
     control: 5,
     solves: 0.1,
 }
+FAMILIES = {family: weight for family, weight in FAMILIES.items() if family.RECIPES}
 RECIPES = [recipe for family in FAMILIES for recipe in family.RECIPES]

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import scipy
 
 from random_programs.twin import arrays, control, linalg, nn, random, solves, sparse
 
@@ -21,7 +22,14 @@ class Namespace:
 
 TWIN = Namespace(
     SimpleNamespace(
-        linalg=Namespace(linalg, np.linalg),
+        linalg=Namespace(linalg, np.linalg, scipy.linalg),
+        fft=scipy.fft,
+        integrate=scipy.integrate,
+        interpolate=scipy.interpolate,
+        ndimage=scipy.ndimage,
+        signal=scipy.signal,
+        spatial=scipy.spatial,
+        special=scipy.special,
         nn=nn,
         random=random,
         ode=SimpleNamespace(solve=solves.solve, solve_ivp=solves.solve_ivp, Event=solves.Event),

@@ -1,0 +1,1 @@
+"""Counterparts for transforms, filters and images."""

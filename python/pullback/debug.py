@@ -1,0 +1,3 @@
+"""Printing from traced code."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Integrals."""
+
+__all__: list[str] = []

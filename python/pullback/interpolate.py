@@ -1,0 +1,3 @@
+"""Interpolators."""
+
+__all__: list[str] = []

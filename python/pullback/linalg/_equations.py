@@ -1,0 +1,3 @@
+"""Matrix equations."""
+
+__all__: list[str] = []

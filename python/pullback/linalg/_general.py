@@ -1,0 +1,3 @@
+"""Eigenvalues and functions of general matrices."""
+
+__all__: list[str] = []

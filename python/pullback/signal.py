@@ -1,0 +1,3 @@
+"""Convolutions and filters."""
+
+__all__: list[str] = []
