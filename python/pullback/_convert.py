@@ -13,8 +13,9 @@ from pullback import _core
 from pullback._errors import InvalidTypeError, InvalidValueError, ShapeError, located
 
 # In the order of the engine's enumeration.
-DTYPES = tuple(np.dtype(name) for name in ("bool", "int32", "int64", "float32", "float64"))
-_SUPPORTED = "bool, int32, int64, float32 and float64"
+_NAMES = ("bool", "int32", "int64", "float32", "float64", "complex64", "complex128")
+DTYPES = tuple(map(np.dtype, _NAMES))
+_SUPPORTED = f"{', '.join(_NAMES[:-1])} or {_NAMES[-1]}"
 SPARSE_REMEDY = "Call `pb.sparse.asmatrix` on it."
 
 # Set while a bridge traces. It is shown each object of another library that is read as numbers.
@@ -34,7 +35,8 @@ class Holder:
 def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The narrowest of our dtypes that holds `dtype`."""
     for ours in DTYPES:
-        if (ours.kind == "f") == (dtype.kind == "f") and np.can_cast(dtype, ours):
+        is_akin = ours.kind == dtype.kind or {ours.kind, dtype.kind} == {"i", "u"}
+        if is_akin and np.can_cast(dtype, ours):
             return ours
     raise located(InvalidTypeError, f"The dtype {dtype} is not supported: use {_SUPPORTED}.")
 
@@ -62,7 +64,7 @@ def is_scipy_sparse(x: object) -> bool:
 
 def _of_objects(array: NDArray[Any]) -> NDArray[Any]:
     """A data frame gives objects for columns of several dtypes, such as bools beside floats."""
-    is_number = (bool, float, int, np.bool_, np.floating, np.integer)
+    is_number = (bool, complex, float, int, np.bool_, np.number)
     if all(issubclass(kind, is_number) for kind in set(map(type, array.flat))):
         return np.array(array.tolist()).reshape(array.shape)
     return array

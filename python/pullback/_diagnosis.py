@@ -15,7 +15,7 @@ __all__ = ["check_grads", "debug_nans"]
 
 
 def _has_derivative(leaf: object) -> bool:
-    return is_numeric(leaf) and _core.asarray(leaf).dtype.kind == "f"
+    return is_numeric(leaf) and _core.asarray(leaf).dtype.kind in "fc"
 
 
 def _leaf_names(f: Callable[..., Tree], args: Sequence[Tree]) -> list[str]:

@@ -11,7 +11,7 @@ from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
 from pullback._typing import Tree
 
-_NUMERIC = (Array, np.ndarray, np.generic, float, int)
+_NUMERIC = (Array, np.ndarray, np.generic, float, int, complex)
 _Wrapper = TypeVar("_Wrapper", bound=Callable[..., Any])
 
 

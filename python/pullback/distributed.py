@@ -111,7 +111,7 @@ def _load_shard(pickled: bytes) -> Tree:
 
 
 def _holds_numbers(leaf: object) -> bool:
-    return isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf"
+    return isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biufc"
 
 
 @functools.lru_cache(maxsize=16)

@@ -39,7 +39,7 @@ class State:
         self.leaves, self.structure = _tree.flatten(_with_vectors(y0))
         # A traced index, such as that of a dose, can then index an argument.
         leaves, structure = _tree.flatten(args)
-        numbers = [isinstance(x, np.ndarray) and x.dtype.kind in "biuf" for x in leaves]
+        numbers = [isinstance(x, np.ndarray) and x.dtype.kind in "biufc" for x in leaves]
         if any(numbers):
             args = structure.unflatten(
                 [

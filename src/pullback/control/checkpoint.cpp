@@ -10,6 +10,7 @@
 #include "pullback/graph/formula.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/lists.h"
+#include "pullback/graph/parts.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/graph/trace.h"
 #include "pullback/transforms/vmap.h"
@@ -114,7 +115,10 @@ Arrays apply_checkpoint(Pass pass, FunctionRef<Arrays()> f) {
 
 Function checkpoint(Function f) {
   return [f = std::move(f)](const Arrays& args) {
-    return detail::apply_checkpoint(detail::Pass::forward, [&] { return f(args); });
+    detail::Parts results;
+    const auto of_parts = detail::on_parts(f, {}, results);
+    Arrays parts = detail::apply_checkpoint(detail::Pass::forward, [&] { return of_parts(args); });
+    return results.join(std::move(parts));
   };
 }
 

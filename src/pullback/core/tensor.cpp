@@ -99,6 +99,9 @@ struct Tensor::Storage : View {
   }
 
   static Tensor make(DType dtype, Dims&& dims, bool zeroed) {
+    if (is_complex(dtype)) {
+      throw TypeError("A tensor is real, but ", dtype, " was asked for. Make one for each part.");
+    }
     const std::int64_t size = dims.empty() ? 1 : checked_size(dims);
     return Tensor(detail::make_recycled<Storage>(dtype, std::move(dims), size, zeroed));
   }

@@ -13,6 +13,7 @@
 #include "pullback/graph/leaks.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/op.h"
+#include "pullback/graph/parts.h"
 #include "pullback/graph/trace.h"
 
 namespace pullback {
@@ -156,7 +157,18 @@ auto at_users_line(const Application& application) {
   }
 }
 
+Arrays apply_to_parts(const Op& op, const Arrays& inputs) {
+  Arrays outputs = op.on_complex(inputs);
+  for (std::size_t i = 0; i < inputs.size() && outputs.empty(); ++i) {
+    require_real(op.name(), inputs[i]);
+  }
+  return outputs;
+}
+
 Arrays apply(const OpPtr& op, Arrays inputs) {
+  if (any_complex(inputs)) {
+    return apply_to_parts(*op, inputs);
+  }
   const InputTraces traces = traces_of(inputs);
   Levels levels = traces.running;
   bool known = std::all_of(inputs.begin(), inputs.end(), std::mem_fn(&Array::has_value));

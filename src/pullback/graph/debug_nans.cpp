@@ -213,7 +213,10 @@ void NanBoundary::check(const Tensor& result) const {
 }
 
 void NanBoundary::check(const Array& result) const {
-  if (is_outermost_ && result.defined()) {
+  if (is_outermost_ && result.is_complex()) {
+    check(result.part(0));
+    check(result.part(1));
+  } else if (is_outermost_ && result.defined()) {
     check(output_of(result).value);
   }
 }

@@ -4,11 +4,14 @@
 
 #include <cstddef>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "pullback/graph/op.h"
 
 namespace pullback::detail {
+
+class Stage;
 
 bool any_complex(const Arrays& arrays);
 
@@ -25,12 +28,11 @@ class Parts {
   // The place in the split list of entry `i`, or of its real part.
   [[nodiscard]] std::size_t place(std::size_t i) const;
 
-  // A real array in a complex place gets an imaginary part of zeros, and an undefined one stays so
-  // in both parts. A complex array in a real place raises TypeError, which names it as `what`.
-  [[nodiscard]] Arrays split(const Arrays& arrays, std::string_view what = "An array") const;
+  // Each array must be complex exactly where these are, or undefined, which it stays in both parts.
+  [[nodiscard]] Arrays split(Arrays arrays) const;
   [[nodiscard]] ArrayTypes split(const ArrayTypes& types) const;
-  // Where one part is undefined it is zeros, and where both are so is the result.
-  [[nodiscard]] Arrays join(const Arrays& parts) const;
+  [[nodiscard]] Arrays join(Arrays parts) const;
+  [[nodiscard]] ArrayTypes join(const ArrayTypes& parts) const;
 
   // A setting for each place of the split list, from one for each entry.
   template <class T>
@@ -49,16 +51,22 @@ class Parts {
 };
 
 // `arrays`, split as they are.
-Arrays split_parts(const Arrays& arrays);
+Arrays split_parts(Arrays arrays);
+
+// `stage.argument`, which for a complex type adds two.
+Array argument_by_parts(Stage& stage, ArrayType type);
+
+// Raises TypeError, naming `caller`, if `x` is complex.
+void require_real(std::string_view caller, const Array& x);
 
 // `f` as a function from parts to parts. Each call leaves the layout of its results in `results`.
 // `f` and `results` must outlive it.
 template <class F>
 auto on_parts(const F& f, const Parts& arguments, Parts& results) {
   return [&f, arguments, &results](const Arrays& parts) {
-    const Arrays outputs = f(arguments.join(parts));
+    Arrays outputs = f(arguments.join(parts));
     results = Parts(outputs);
-    return results.split(outputs);
+    return results.split(std::move(outputs));
   };
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "pullback/core/memory.h"
+#include "pullback/graph/parts.h"
 #include "pullback/graph/trace.h"
 
 namespace pullback::detail {
@@ -172,6 +173,9 @@ Array Stage::argument(ArrayType type, std::string name) {
 }
 
 Staged Stage::finish(const Arrays& outputs) {
+  for (const Array& output : outputs) {
+    require_real(trace_->caller, output);
+  }
   Staged staged = GraphBuilder(*trace_).build(arguments_, outputs);
   trace_->end();
   return staged;

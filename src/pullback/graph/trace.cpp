@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "pullback/graph/algebra.h"
+#include "pullback/graph/parts.h"
 
 namespace pullback::detail {
 namespace {
@@ -75,6 +76,9 @@ void Trace::end() {
 }
 
 Array Trace::argument(ArrayType type, std::string name) {
+  if (is_complex(type.dtype)) {
+    throw TypeError(caller, " does not take complex numbers. Give it their two parts.");
+  }
   auto node = make_node({std::move(type), Tensor(), bit()});
   if (!name.empty()) {
     node->name = std::make_unique<const std::string>(std::move(name));
@@ -84,6 +88,7 @@ Array Trace::argument(ArrayType type, std::string name) {
 }
 
 Array Trace::watch(const Array& x) {
+  require_real(caller, x);
   const Levels outer = live_levels(x);
   auto node = make_node({x.type(), output_of(x).value, outer | bit()});
   if (outer != 0) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "pullback/ode/system/call.h"
+#include "pullback/ops/complex/complex.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/indexing/search.h"
 #include "pullback/ops/indexing/take.h"
@@ -29,6 +30,7 @@ Array absolute_tolerances(const Arrays& given, const StateLayout& layout) {
   Arrays arrays = given.size() == 1 ? Arrays(layout.shapes.size(), given[0]) : given;
   for (std::size_t i = 0; i < arrays.size() && i < layout.shapes.size(); ++i) {
     arrays[i] = detail::broadcast_as("ode.solve: atol", arrays[i], layout.shapes[i]);
+    arrays[i] = layout.parts.is_complex(i) ? make_complex(arrays[i], arrays[i]) : arrays[i];
   }
   return layout.flatten(arrays, "atol");
 }
@@ -93,7 +95,7 @@ Array element(const Array& x, const Size& index) { return squeeze(slice(x, 0, in
 
 Posed::Posed(const ode::Field& f, const Arrays& y0, const Array& ts, const Arrays& args,
              const ode::Options& options, FunctionRef<void(Model&)> adjust)
-    : layout(y0), mass(options.mass, layout.size, options.method) {
+    : layout(y0), mass(layout.real_form(options.mass), layout.size, options.method) {
   if (ts.rank() == 0 || ts.shape(0) == 0) {
     throw ShapeError("ode.solve: `ts` must be a vector of at least one time, but has shape ",
                      ts.shape(), ". To solve from a to b, pass [a, b].");

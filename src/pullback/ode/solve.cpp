@@ -45,7 +45,7 @@ Arrays saved_aux(const TracedSolve& traced, const Array& ts, const Array& ys, co
             ? where(reshape(lost, column), std::numeric_limits<double>::quiet_NaN(), saved)
             : saved);
   }
-  return aux;
+  return traced.aux_parts.join(std::move(aux));
 }
 
 }  // namespace

@@ -7,7 +7,9 @@
 #include "pullback/graph/node.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ode/model/lookups.h"
+#include "pullback/ops/complex/complex.h"
 #include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 #include "pullback/transforms/equal_values.h"
@@ -116,15 +118,17 @@ TracedEvent trace_event(Tracer& tracer, const ode::Event& event, const StateLayo
 
 }  // namespace
 
-StateLayout::StateLayout(const Arrays& y0) {
+StateLayout::StateLayout(const Arrays& y0) : parts(y0) {
   if (y0.empty()) {
     throw ValueError("ode.solve: y0 has no arrays.");
   }
   for (const Array& array : y0) {
     shapes.push_back(array.shape());
-    size = size + element_count(array.shape());
   }
-  dtype = result_type(y0) == DType::float32 ? DType::float32 : DType::float64;
+  for (const Array& part : parts.split(y0)) {
+    size = size + element_count(part.shape());
+  }
+  dtype = real_dtype(result_type(y0)) == DType::float32 ? DType::float32 : DType::float64;
 }
 
 Array StateLayout::flatten(const Arrays& arrays, std::string_view what) const {
@@ -132,30 +136,72 @@ Array StateLayout::flatten(const Arrays& arrays, std::string_view what) const {
     throw ShapeError("ode.solve: y0 has ", shapes.size(), " arrays, but ", what, " has ",
                      arrays.size(), ".");
   }
-  Arrays parts;
+  Arrays pieces;
+  Arrays imaginary;
   for (std::size_t i = 0; i < shapes.size(); ++i) {
+    if (arrays[i].is_complex() && !parts.is_complex(i)) {
+      throw TypeError("ode.solve: ", what, " is complex where y0 is real. Start from `y0 + 0j`.");
+    }
     const Array array = conform(arrays[i], shapes[i], [&] {
       return text("ode.solve: ", what, " must have the shape of y0, ", shapes[i],
                   ", but has shape ", arrays[i].shape());
     });
-    parts.push_back(
-        regroup(astype(array, DType::float64), 0, array.rank(), {element_count(shapes[i])}));
+    const Array line = regroup(array, 0, array.rank(), {element_count(shapes[i])});
+    pieces.push_back(astype(real(line), DType::float64));
+    if (parts.is_complex(i)) {
+      imaginary.push_back(astype(imag(line), DType::float64));
+    }
   }
+  pieces.insert(pieces.end(), imaginary.begin(), imaginary.end());
   // The sum of the sizes must be the very node that `size` is.
-  return conform(parts.size() == 1 ? parts[0] : concat(parts), 0, size,
+  return conform(pieces.size() == 1 ? pieces[0] : concat(pieces), 0, size,
                  [] { return std::string("ode.solve: the state has changed its size"); });
 }
 
 Arrays StateLayout::unflatten(const Array& flat) const {
-  Arrays arrays;
   Size start = 0;
-  for (const Shape& shape : shapes) {
+  const auto next = [&](const Shape& shape) {
     const Size count = element_count(shape);
-    const Array part = shapes.size() == 1 ? flat : slice(flat, -1, start, count);
-    arrays.push_back(astype(regroup(part, flat.rank() - 1, 1, shape), dtype));
+    const Array piece = shapes.size() == 1 && !parts.any() ? flat : slice(flat, -1, start, count);
     start = start + count;
+    return astype(regroup(piece, flat.rank() - 1, 1, shape), dtype);
+  };
+  Arrays arrays;
+  for (const Shape& shape : shapes) {
+    arrays.push_back(next(shape));
+  }
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    arrays[i] = parts.is_complex(i) ? Array::of_parts(arrays[i], next(shapes[i])) : arrays[i];
   }
   return arrays;
+}
+
+// A + iB acts on the parts as [[A, -B], [B, A]].
+ode::Mass StateLayout::real_form(const ode::Mass& mass) const {
+  const auto* dense = std::get_if<Array>(&mass);
+  const auto* given = std::get_if<sparse::Matrix>(&mass);
+  if (dense == nullptr && given == nullptr) {
+    return mass;
+  }
+  const Array& numbers = dense != nullptr ? *dense : given->values();
+  if (!parts.any() && !numbers.is_complex()) {
+    return mass;
+  }
+  if (parts.place(shapes.size()) != 2 * shapes.size()) {
+    throw TypeError(
+        "ode.solve: where `mass` or a part of the state is complex, all of y0 must be. ",
+        "Add `0j` to its real arrays.");
+  }
+  const auto block = [&](const Array& pattern, Array (*part)(const Array&)) {
+    const Array values = part(numbers);
+    return sparse::kron(sparse::asmatrix(pattern), given != nullptr
+                                                       ? sparse::Matrix(given->pattern(), values)
+                                                   : values.rank() == 1 ? sparse::diags(values)
+                                                                        : sparse::asmatrix(values));
+  };
+  const sparse::Matrix straight = block(eye(2), real);
+  return numbers.is_complex() ? straight + block(asarray({0, -1, 1, 0}, Dims{2, 2}), imag)
+                              : straight;
 }
 
 Array as_times(const Array& times, std::string_view what) {
@@ -189,8 +235,9 @@ TracedSolve trace(const ode::Field& f, const StateLayout& layout, const MassForm
     const auto aux = options.has_aux && results.size() > y.size() ? results.begin() + std::ssize(y)
                                                                   : results.end();
     Arrays outputs{mass.slope(at.flat, layout.flatten({results.begin(), aux}, "what f returns"))};
+    solve.aux_parts = Parts(Arrays(aux, results.end()));
     outputs.insert(outputs.end(), aux, results.end());
-    return outputs;
+    return split_parts(std::move(outputs));
   };
   model->slope = tracer.trace(slope_and_aux, false);
   if (const Graph both = model->slope.graph; both.outputs.size() > 1) {

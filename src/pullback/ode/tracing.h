@@ -5,12 +5,13 @@
 #include <optional>
 #include <string_view>
 
+#include "pullback/graph/parts.h"
 #include "pullback/ode/mass.h"
 #include "pullback/ode/model/model.h"
 
 namespace pullback::detail::integration {
 
-// How the arrays of a state lie in a float64 vector.
+// How the arrays of a state lie in a float64 vector: the real parts, then any imaginary ones.
 class StateLayout {
  public:
   explicit StateLayout(const Arrays& y0);
@@ -20,9 +21,13 @@ class StateLayout {
   // From the last axis of `flat`, in the state's dtype.
   [[nodiscard]] Arrays unflatten(const Array& flat) const;
 
+  // M y' = f for this vector, from that for the elements of the arrays.
+  [[nodiscard]] ode::Mass real_form(const ode::Mass& mass) const;
+
   std::vector<Shape> shapes;
+  Parts parts;
   Size size;
-  // That of the arrays together. Integers become float64.
+  // That of the arrays' parts together. Integers become float64.
   DType dtype;
 };
 
@@ -31,6 +36,7 @@ struct TracedSolve {
   Arrays schedules;   // The times of the scheduled events.
   Arrays parameters;  // What the functions captured.
   std::optional<Traced> aux;
+  Parts aux_parts;
 };
 
 TracedSolve trace(const ode::Field& f, const StateLayout& layout, const MassForm& mass,

@@ -2,7 +2,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "pullback/ops/shape/create.h"
+#include "pullback/ops/complex/complex.h"
 #include "pullback/ops/shape/repeat.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
@@ -44,8 +44,10 @@ void define_properties(nb::class_<Array>& array) {
   array.def_prop_ro(
       "T", [](const Array& x) { return transpose(x); }, "The array with its axes reversed.");
   array.def_prop_ro("mT", matrix_transpose, "The array with its last two axes swapped.");
-  array.def_prop_ro("real", [](const Array& x) { return x; }, "The array itself.");
-  array.def_prop_ro("imag", zeros_like, "Zeros.");
+  array.def_prop_ro(
+      "real", [](const Array& x) { return real(x).with_weak(x.is_weak()); }, "The real part.");
+  array.def_prop_ro(
+      "imag", [](const Array& x) { return imag(x).with_weak(x.is_weak()); }, "The imaginary part.");
   array.def_prop_ro(
       "itemsize", [](const Array& x) { return size_of(x.dtype()); }, "The bytes of an element.");
   array.def_prop_ro(
@@ -54,7 +56,8 @@ void define_properties(nb::class_<Array>& array) {
       nb::sig("def nbytes(self) -> typing.Any"), "The bytes that a dense copy takes.");
   array.def_prop_ro("device", [](const Array& /*x*/) { return "cpu"; }, "Always \"cpu\".");
   array.def_prop_ro("_is_traced", &Array::is_traced);
-  array.def_prop_ro("_strides", [](const Array& x) { return x.value().dense("order").strides(); });
+  array.def_prop_ro("_strides",
+                    [](const Array& x) { return real(x).value().dense("order").strides(); });
   array.def("__len__", [](const Array& x) {
     if (x.rank() == 0) {
       throw TypeError("A scalar has no length.");
@@ -79,7 +82,9 @@ void define_methods(nb::class_<Array>& array) {
       "copy", [](nb::handle self) { return nb::borrow(self); }, nb::sig("def copy(self) -> Array"),
       "The same array: arrays never change.");
   for (const char* name : {"conj", "conjugate"}) {
-    array.def(name, [](const Array& x) { return x; }, "The same array: all dtypes are real.");
+    array.def(
+        name, [](const Array& x) { return conj(x).with_weak(x.is_weak()); },
+        "The complex conjugate.");
   }
   array.def(
       "astype",

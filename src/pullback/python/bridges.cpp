@@ -37,7 +37,7 @@ ArrayList run_backward(const BackwardPass& pass, const ArrayList& inputs) {
 // The outputs, the residuals and the backward pass. Whatever the derivative needs that does not
 // depend on the cotangents is a residual, so the forward pass computes it.
 auto split_vjp(nb::handle f, const ArrayList& primals) {
-  const detail::Tape tape = detail::record_for_reverse("A bridge", to_function(f), primals);
+  const detail::Tape tape = detail::record_for_reverse("A bridge", to_function(f), primals).tape;
   ArrayTypes cotangent_types;
   for (const Array& output : tape.outputs()) {
     if (is_floating(output.dtype())) {

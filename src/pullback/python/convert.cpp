@@ -1,10 +1,12 @@
 // From Python's objects to the engine's.
+#include <complex>
 #include <cstring>
 #include <memory>
 
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/python/bindings.h"
+#include "pullback/python/complex.h"
 #include "pullback/python/foreign.h"
 #include "pullback/python/gil.h"
 #include "pullback/python/held_function.h"
@@ -29,6 +31,9 @@ const char* class_of(nb::handle object) { return Py_TYPE(object.ptr())->tp_name;
 
 std::optional<DType> native_dtype(const Py_buffer& view) {
   const bool wide = view.itemsize == 8;
+  if (const std::string_view format = view.format; format == "Zd" || format == "Zf") {
+    return wide ? DType::complex64 : DType::complex128;
+  }
   switch (view.format[1] == '\0' ? view.format[0] : '\0') {
     case 'd':
       return DType::float64;
@@ -46,7 +51,7 @@ std::optional<DType> native_dtype(const Py_buffer& view) {
 }
 
 // Undefined unless the NumPy array has one of our dtypes and is aligned.
-Tensor copy_ndarray(nb::handle object) {
+Array copy_ndarray(nb::handle object) {
   Py_buffer view;
   if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_RECORDS_RO) != 0) {
     PyErr_Clear();
@@ -57,17 +62,21 @@ Tensor copy_ndarray(nb::handle object) {
   if (!dtype) {
     return {};
   }
-  auto misalignment = reinterpret_cast<std::intptr_t>(view.buf) % view.itemsize;
+  const auto step = static_cast<std::intptr_t>(size_of(real_dtype(*dtype)));
+  auto misalignment = reinterpret_cast<std::intptr_t>(view.buf) % step;
   Dims strides(view.ndim);
   for (int axis = 0; axis < view.ndim; ++axis) {
-    misalignment |= view.strides[axis] % view.itemsize;
-    strides[axis] = view.strides[axis] / view.itemsize;
+    misalignment |= view.strides[axis] % step;
+    strides[axis] = view.strides[axis] / step;
   }
   if (misalignment != 0 && view.len > 0) {
     return {};
   }
-  Tensor copy =
-      Tensor::copy_of(view.buf, *dtype, Dims(view.shape, view.shape + view.ndim), strides);
+  const Dims dims(view.shape, view.shape + view.ndim);
+  if (is_complex(*dtype)) {
+    return from_interleaved(view.buf, real_dtype(*dtype), dims, strides);
+  }
+  Tensor copy = Tensor::copy_of(view.buf, *dtype, dims, strides);
   if (dtype == DType::boolean) {  // NumPy takes any byte but zero for true, as in a view of uint8.
     auto* bytes = reinterpret_cast<std::uint8_t*>(copy.mutable_data());
     const std::int64_t count = copy.size();
@@ -76,7 +85,7 @@ Tensor copy_ndarray(nb::handle object) {
       bytes[i] = bytes[i] != 0 ? 1 : 0;
     }
   }
-  return copy;
+  return Array(std::move(copy));
 }
 
 // Whether a list must be converted item by item. NumPy would drop the mask of a masked one.
@@ -143,17 +152,19 @@ Array to_array(nb::handle object) try {
   if (PyLong_CheckExact(raw)) {
     return from_python_integer(object);
   }
+  if (PyComplex_CheckExact(raw)) {
+    return std::complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw));
+  }
   guard_thread_at_exit();
   if (std::strcmp(class_of(object), "numpy.ndarray") == 0) {
-    if (Tensor copy = copy_ndarray(object); copy.defined()) {
-      return Array(std::move(copy));
+    if (Array copy = copy_ndarray(object); copy.defined()) {
+      return copy;
     }
   } else if (holds_arrays(object, 0)) {
     return stack(to_arrays(object));
   }
   const nb::object converted = helper("supported_array")(object);
-  return nb::isinstance<Array>(converted) ? nb::cast<Array>(converted)
-                                          : Array(copy_ndarray(converted));
+  return nb::isinstance<Array>(converted) ? nb::cast<Array>(converted) : copy_ndarray(converted);
 } catch (...) {
   blame(object);
 }

@@ -4,7 +4,10 @@
 #include <nanobind/stl/string.h>
 
 #include "pullback/core/slices.h"
+#include "pullback/graph/parts.h"
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/python/bindings.h"
+#include "pullback/python/complex.h"
 #include "pullback/python/ndarray.h"
 
 namespace pullback::python {
@@ -17,6 +20,9 @@ nb::object read_only_view(const Tensor& numbers, std::string_view reader) {
 }
 
 nb::object own_copy(const Array& x, std::string_view reader) {
+  if (x.is_complex()) {
+    return interleaved(x.part(0).value(reader), x.part(1).value(reader), reader);
+  }
   return to_ndarray<>(x.value(reader).dense(reader).copy());
 }
 
@@ -39,8 +45,28 @@ nb::object never_copied(const Tensor& numbers, nb::handle dtype) {
   return nb::module_::import_("numpy.lib.stride_tricks").attr("as_strided")(first, shape, strides);
 }
 
+nb::object complex_as_numpy(const Array& z, nb::handle dtype, std::optional<bool> copy,
+                            std::string_view reader) {
+  if (copy == false) {
+    throw ValueError(reader,
+                     " must copy a complex array, whose parts lie apart. Leave `copy` out.");
+  }
+  nb::object numbers = own_copy(z, reader);
+  if (dtype.is_none()) {
+    return numbers;
+  }
+  if (nb::str("fiu").attr("count")(dtype.attr("kind")).equal(nb::int_(1))) {
+    throw TypeError(reader, " as ", nb::str(dtype).c_str(), " would drop the imaginary part. ",
+                    "Take `pb.real`, `pb.imag` or `abs` of the array first.");
+  }
+  return numbers.attr("astype")(dtype, "copy"_a = false);
+}
+
 nb::object as_numpy(const Array& x, nb::handle dtype, std::optional<bool> copy) {
   constexpr std::string_view reader = "Conversion to NumPy";
+  if (x.is_complex()) {
+    return complex_as_numpy(x, dtype, copy, reader);
+  }
   if (copy == false) {
     return never_copied(x.value(reader), dtype);
   }
@@ -83,7 +109,16 @@ nb::object number_of(const Array& x, std::string_view reader) {
   return to_number(x.value(reader), reader);
 }
 
+nb::object any_number_of(const Array& x, std::string_view reader) {
+  const nb::handle complex(reinterpret_cast<PyObject*>(&PyComplex_Type));
+  return x.is_complex() ? complex(number_of(x.part(0), reader), number_of(x.part(1), reader))
+                        : number_of(x, reader);
+}
+
 bool truth_of(const Array& x) {
+  if (x.is_complex()) {
+    return truth_of(x != 0);
+  }
   const Tensor& numbers = x.peek("A Python `if`, `while`, `and` or `or`");
   if (numbers.size() != 1) {
     throw ValueError("The truth of an array of shape ", x.shape(),
@@ -104,6 +139,13 @@ std::string text_of(const Array& x, const char* method, const nb::tuple& args = 
   if (!x.has_value()) {
     return text("Array(traced, shape=", x.shape(), ", dtype=", x.dtype(), ")");
   }
+  const auto written_by_numpy = [&](const nb::object& numbers) {
+    std::string written = nb::str(numbers.attr(method)(*args)).c_str();
+    return written.starts_with("array(") ? written.replace(0, 1, "A") : written;
+  };
+  if (x.is_complex()) {
+    return written_by_numpy(interleaved(x.part(0).peek(), x.part(1).peek(), method));
+  }
   // NumPy prints every element up to this many.
   constexpr std::int64_t printed_in_full = 1000;
   Tensor numbers = x.peek();
@@ -115,21 +157,19 @@ std::string text_of(const Array& x, const char* method, const nb::tuple& args = 
     return text("Array(", slices->indices.size(), " slices along axis ", slices->axis,
                 ", shape=", x.shape(), ", dtype=", x.dtype(), ")");
   }
-  std::string written = nb::str(read_only_view(numbers, method).attr(method)(*args)).c_str();
-  return written.starts_with("array(") ? written.replace(0, 1, "A") : written;
+  return written_by_numpy(read_only_view(numbers, method));
 }
 
 nb::tuple reduce_for_pickle(const Array& x) {
-  const Tensor& numbers = x.value("Pickling");
   const nb::object rebuild = nb::module_::import_("pullback._convert").attr("unpickle_array");
   constexpr int format_version = 1;
-  const TensorSlices* slices = numbers.slices();
+  const TensorSlices* slices = x.is_complex() ? nullptr : x.value("Pickling").slices();
   if (slices == nullptr) {
     return nb::make_tuple(rebuild, nb::make_tuple(format_version, own_copy(x, "Pickling")));
   }
   return nb::make_tuple(rebuild, nb::make_tuple(format_version, to_ndarray<>(slices->values.copy()),
                                                 to_ndarray<>(slices->indices.copy()), slices->axis,
-                                                numbers.dim(slices->axis)));
+                                                x.shape(slices->axis).fixed()));
 }
 
 }  // namespace
@@ -142,7 +182,11 @@ void define_exports(nb::class_<Array>& array) {
   array.def("__dlpack_device__", [](const Array& /*x*/) { return nb::make_tuple(1, 0); });
   // Dask decides from this what to move, and when to spill to disk.
   array.def("__sizeof__", [](const Array& x) {
-    return sizeof(Array) + (x.is_traced() ? 0 : stored_bytes(x.peek()));
+    std::size_t bytes = sizeof(Array);
+    for (const Array& part : x.is_traced() ? Arrays() : detail::split_parts({x})) {
+      bytes += stored_bytes(part.peek());
+    }
+    return bytes;
   });
   array.def("__reduce__", reduce_for_pickle);
   array.def("__copy__", [](const Array& x) { return x; });
@@ -150,16 +194,17 @@ void define_exports(nb::class_<Array>& array) {
 
   array.def("__bool__", truth_of);
   array.def("__float__", [](const Array& x) { return nb::float_(number_of(x, "float(x)")); });
+  array.def(
+      "__complex__",
+      [](const Array& x) { return any_number_of(astype(x, DType::complex128), "complex(x)"); },
+      nb::sig("def __complex__(self) -> complex"));
   array.def("__int__", [](const Array& x) { return nb::int_(number_of(x, "int(x)")); });
   array.def("__index__", [](const Array& x) { return nb::int_(index_of(x)); });
   array.def(
-      "item", [](const Array& x) { return number_of(x, "x.item()"); },
+      "item", [](const Array& x) { return any_number_of(x, "x.item()"); },
       nb::sig("def item(self) -> typing.Any"), "The one element, as a Python number.");
   array.def(
-      "tolist",
-      [](const Array& x) {
-        return read_only_view(x.value("x.tolist()"), "tolist").attr("tolist")();
-      },
+      "tolist", [](const Array& x) { return own_copy(x, "x.tolist()").attr("tolist")(); },
       nb::sig("def tolist(self) -> typing.Any"), "The elements, as nested Python lists.");
 
   array.def("__repr__", [](const Array& x) { return text_of(x, "__repr__"); });

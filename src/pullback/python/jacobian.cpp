@@ -13,10 +13,11 @@ namespace {
 std::pair<ArrayList, ArrayList> outputs_and_jacobian(
     const nb::callable& f, const ArrayList& primals, bool forward,
     const nb::typed<nb::callable, std::size_t()>& count) {
-  const detail::Tape tape = forward ? detail::record("jacfwd", to_function(f), primals)
-                                    : detail::record_for_reverse("jacrev", to_function(f), primals);
+  const detail::Recording recording =
+      forward ? detail::record("jacfwd", to_function(f), primals)
+              : detail::record_for_reverse("jacrev", to_function(f), primals);
   const detail::Mode mode = forward ? detail::Mode::forward : detail::Mode::reverse;
-  return {{tape.outputs()}, {jacobian(mode, tape, primals, nb::cast<std::size_t>(count()))}};
+  return {{recording.outputs()}, {jacobian(mode, recording, nb::cast<std::size_t>(count()))}};
 }
 
 const Bindings bindings([](nb::module_& module) {

@@ -35,8 +35,8 @@ class PlainTree {
       return !has_labels(node);
     }
     if (const std::string_view name = Py_TYPE(raw)->tp_name;
-        PyFloat_CheckExact(raw) || PyLong_CheckExact(raw) || name == "numpy.ndarray" ||
-        name == "numpy.float64") {
+        PyFloat_CheckExact(raw) || PyLong_CheckExact(raw) || PyComplex_CheckExact(raw) ||
+        name == "numpy.ndarray" || name == "numpy.float64") {
       leaves.push_back(to_array(node));
       structure += '*';
       return true;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pullback/graph/debug_nans.h"
+#include "pullback/graph/parts.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/failed.h"
 #include "pullback/ops/shape/shape.h"
@@ -72,7 +73,8 @@ struct Traced {
 Traced trace_equations(const Function& f, const Unknowns& unknowns) {
   Traced traced;
   traced.staged = stage("root", {unknowns.flat().type()}, [&](const Arrays& x) {
-    const Arrays results = f(unknowns.split(x[0]));
+    const Arrays given = f(unknowns.split(x[0]));
+    const Arrays results = split_parts(given);
     if (results.empty() || !is_floating(result_type(results))) {
       throw TypeError("root: `f` must return floats, which are zero at the root.");
     }
@@ -80,7 +82,10 @@ Traced trace_equations(const Function& f, const Unknowns& unknowns) {
     const Array residuals = flattened(results, x[0].dtype());
     return Arrays{conform(residuals, x[0].shape(), [&] {
       return text("root: `f` must give as many numbers as it takes, but gives ", residuals.shape(0),
-                  " for ", x[0].shape(0));
+                  " for ", x[0].shape(0),
+                  any_complex(given)
+                      ? ". A complex number counts as two: for a complex root, make `x0` complex"
+                      : "");
     })};
   });
   return traced;
@@ -138,6 +143,13 @@ Arrays root(const Function& f, const Arrays& x0, const RootOptions& options) {
   namespace newton = detail::newton;
   if (x0.empty()) {
     throw ValueError("root: `x0` has no arrays.");
+  }
+  if (const detail::Parts parts(x0); parts.any()) {
+    if (options.bracket) {
+      throw TypeError("root: complex unknowns have no order, and so no `bracket`.");
+    }
+    const auto on_parts = [&](const Arrays& x) { return f(parts.join(x)); };
+    return parts.join(root(on_parts, parts.split(x0), options));
   }
   const detail::NanBoundary boundary;  // A search may meet NaN on its way.
   newton::Unknowns unknowns = newton::Unknowns::starting_at(x0);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "pullback/graph/node.h"
+#include "pullback/graph/parts.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/shape/size.h"
 #include "pullback/runtime/compiled_call.h"
@@ -94,10 +95,10 @@ Arrays graph_inputs(const Layout& layout, const Arrays& args) {
     }
     inputs.push_back(std::move(arg));
   }
-  return inputs;
+  return split_parts(std::move(inputs));
 }
 
-Staged trace_call(ArraysFunction f, const Arrays& args, const Layout& layout) {
+Staged trace_call(ArraysFunction f, const Arrays& args, const Layout& layout, Parts& results) {
   graph_inputs(layout, args);  // A call that does not fit is refused before the function sees it.
   Stage stage("jit");
   Shape sizes;
@@ -112,9 +113,11 @@ Staged trace_call(ArraysFunction f, const Arrays& args, const Layout& layout) {
       size = *entry < 0 ? sizes[~*entry] : Size(*entry);
       ++entry;
     }
-    arguments.push_back(stage.argument(std::move(type)).with_weak(arg.is_weak()));
+    arguments.push_back(argument_by_parts(stage, std::move(type)).with_weak(arg.is_weak()));
   }
-  return stage.finish(f(arguments));
+  const Arrays outputs = f(arguments);
+  results = Parts(outputs);
+  return stage.finish(results.split(outputs));
 }
 
 }  // namespace
@@ -132,7 +135,7 @@ std::string signature(const Arrays& args, const ShapeSpecs& shapes) {
 
 struct Executable::State {
   State(ArraysFunction f, const Arrays& args, const ShapeSpecs& shapes) : layout(args, shapes) {
-    Staged staged = trace_call(f, args, layout);
+    Staged staged = trace_call(f, args, layout, results);
     call = std::make_shared<CompiledCall>(std::move(staged.graph), layout.symbols.size());
     captures = std::move(staged.captures);
     for (Layout::Symbol& symbol : layout.symbols) {
@@ -141,6 +144,7 @@ struct Executable::State {
   }
 
   Layout layout;
+  Parts results;
   std::shared_ptr<const CompiledCall> call;
   Arrays captures;
 };
@@ -158,7 +162,7 @@ Arrays Executable::operator()(const Arrays& args) const {
   inputs.insert(inputs.end(), captures.begin(), captures.end());
   // A trace that serves one call is not worth compiling derivatives of.
   const bool once = std::any_of(captures.begin(), captures.end(), std::mem_fn(&Array::is_traced));
-  return once ? replay(graph(), inputs) : (*state_->call)(inputs);
+  return state_->results.join(once ? replay(graph(), inputs) : (*state_->call)(inputs));
 }
 
 }  // namespace detail

@@ -11,6 +11,7 @@
 #include <random>
 #include <utility>
 
+#include "pullback/graph/parts.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/transforms/finite_differences.h"
@@ -128,7 +129,7 @@ class Checker {
       : f_(f),
         args_(args),
         forward_(options.forward),
-        tape_(record("check_grads", f, args)),
+        tape_(record("check_grads", f, args).tape),
         results_(joined(tape_.outputs())),
         noise_(std::move(noise)) {
     const auto is_narrow = [](const Array& x) { return x.dtype() == DType::float32; };
@@ -438,6 +439,17 @@ std::string gradient_mismatch(const Function& f, const Arrays& args, const Check
   if (options.order < 1 || !(options.rtol.value_or(0) >= 0 && options.atol.value_or(0) >= 0)) {
     throw ValueError("check_grads: `order` must be positive, and no tolerance may be negative.");
   }
+  if (const Parts parts(args); parts.any()) {
+    CheckOptions of_parts = options;
+    of_parts.names.clear();
+    for (std::size_t i = 0; i < args.size(); ++i) {
+      const std::string name = i < options.names.size() ? options.names[i] : text("args[", i, "]");
+      of_parts.names.push_back(parts.is_complex(i) ? name + ".real" : name);
+      of_parts.names.insert(of_parts.names.end(), parts.is_complex(i) ? 1 : 0, name + ".imag");
+    }
+    const auto on_parts = [&](const Arrays& all) { return f(parts.join(all)); };
+    return gradient_mismatch(on_parts, parts.split(args), of_parts);
+  }
   std::vector<int> argnums;
   CheckOptions named = options;
   named.names.clear();
@@ -448,7 +460,7 @@ std::string gradient_mismatch(const Function& f, const Arrays& args, const Check
     }
   }
   const Function of_floats = [&](const Arrays& all) {
-    Arrays results = f(all);
+    Arrays results = split_parts(f(all));
     std::erase_if(results, [](const Array& y) { return !is_floating(y.dtype()); });
     if (results.empty()) {
       throw ValueError("check_grads: no result is floating, so there is nothing to check.");

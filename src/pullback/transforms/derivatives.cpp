@@ -14,7 +14,7 @@
 namespace pullback {
 namespace {
 
-using detail::Tape;
+using detail::Recording;
 
 class StopGradient final : public Named<"stop_gradient", FlatOp> {
  public:
@@ -34,16 +34,15 @@ class StopGradient final : public Named<"stop_gradient", FlatOp> {
   Arrays simplify(const Arrays& inputs) const override { return inputs; }
 };
 
-Tape record_some(std::string_view caller, const Function& f, const Arrays& primals,
-                 const Flags& active) {
+Flags checked(std::string_view caller, const Arrays& primals, const Flags& active) {
   for (std::size_t i = 0; i < primals.size(); ++i) {
-    if (active[i] && !is_floating(primals[i].dtype())) {
+    if (active[i] && !is_inexact(primals[i].dtype())) {
       throw TraceError(caller, ": only floats have derivatives, but array ", i, " to differentiate",
                        " is ", primals[i].dtype(), ". Pass a float, such as 1.0 for 1, or leave it",
                        " out of the differentiated arguments.");
     }
   }
-  return {caller, f, primals, active, Tape::Role::user};
+  return active;
 }
 
 // The user's tangents or cotangents, in the types of the values that they go with.
@@ -55,7 +54,10 @@ Arrays matched(std::string_view caller, std::string_view what, const Arrays& giv
   }
   Arrays results(given.size());
   for (std::size_t i = 0; i < given.size(); ++i) {
-    if (given[i].defined() && is_floating(values[i].dtype())) {
+    if (given[i].is_complex() && !values[i].is_complex()) {
+      throw TypeError(caller, ": ", what, " ", i, " is complex, but its value is real.");
+    }
+    if (given[i].defined() && is_inexact(values[i].dtype())) {
       results[i] = conform(astype(given[i], values[i].dtype()), values[i].shape(), [&] {
         return text(caller, ": ", what, " ", i, " has shape ", given[i].shape(),
                     ", but its value has ", values[i].shape());
@@ -65,23 +67,40 @@ Arrays matched(std::string_view caller, std::string_view what, const Arrays& giv
   return results;
 }
 
-Arrays gradients(const Tape& tape, const Arrays& primals, const Arrays& cotangents) {
-  const Cotangents pulled = tape.pull_back(Cotangents(cotangents.begin(), cotangents.end()));
-  Arrays results;
-  results.reserve(primals.size());
-  for (std::size_t i = 0; i < primals.size(); ++i) {
-    results.push_back(detail::materialize(pulled[i], primals[i]));
-  }
-  return results;
-}
-
 }  // namespace
 
-Tape detail::record(std::string_view caller, const Function& f, const Arrays& primals) {
-  return record_some(caller, f, primals, Flags(primals.size(), true));
+Recording::Recording(std::string_view caller, const Function& f, const Arrays& primals,
+                     const Flags& active)
+    : arguments(primals),
+      inputs(arguments.split(primals)),
+      tape(caller, on_parts(f, arguments, results), inputs,
+           arguments.repeat(checked(caller, primals, active)), Tape::Role::user) {}
+
+Arrays Recording::push_forward(const Arrays& tangents) const {
+  Arrays slopes = tape.push_forward(arguments.split(tangents));
+  for (std::size_t k = 0; k < slopes.size(); ++k) {
+    slopes[k] = materialize(slopes[k], tape.outputs()[k]);
+  }
+  return results.join(std::move(slopes));
 }
 
-Tape detail::record_for_reverse(std::string_view caller, const Function& f, const Arrays& primals) {
+Arrays Recording::pull_back(const Arrays& cotangents) const {
+  const Arrays seeds = results.split(cotangents);
+  const Cotangents pulled = tape.pull_back(Cotangents(seeds.begin(), seeds.end()));
+  Arrays slopes;
+  slopes.reserve(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    slopes.push_back(materialize(pulled[i], inputs[i]));
+  }
+  return arguments.join(std::move(slopes));
+}
+
+Recording detail::record(std::string_view caller, const Function& f, const Arrays& primals) {
+  return {caller, f, primals, Flags(primals.size(), true)};
+}
+
+Recording detail::record_for_reverse(std::string_view caller, const Function& f,
+                                     const Arrays& primals) {
   const auto announced = [&f](const Arrays& inputs) {
     innermost_trace()->will_pull_back = true;
     return f(inputs);
@@ -116,26 +135,26 @@ Jvp jvp(const Function& f, const Arrays& primals, const Arrays& tangents) {
   for (const Array& tangent : tangents) {
     active.push_back(tangent.defined());
   }
-  const Tape tape = record_some("jvp", f, primals, active);
-  Jvp result{tape.outputs(), tape.push_forward(directions)};
-  for (std::size_t i = 0; i < result.outputs.size(); ++i) {
-    result.tangents[i] = detail::materialize(result.tangents[i], result.outputs[i]);
-  }
-  return result;
+  const Recording recording("jvp", f, primals, active);
+  return {recording.outputs(), recording.push_forward(directions)};
 }
 
 Vjp vjp(const Function& f, const Arrays& primals) {
-  const Tape tape = detail::record_for_reverse("vjp", f, primals);
-  return {tape.outputs(), [tape, primals](const Arrays& cotangents) {
-            return gradients(tape, primals,
-                             matched("vjp", "cotangent", cotangents, tape.outputs()));
+  const Recording recording = detail::record_for_reverse("vjp", f, primals);
+  const Arrays outputs = recording.outputs();
+  return {outputs, [recording, outputs](const Arrays& cotangents) {
+            return recording.pull_back(matched("vjp", "cotangent", cotangents, outputs));
           }};
 }
 
 Arrays detail::outputs_and_gradients(const Function& f, const Arrays& primals) {
-  const Tape tape = record_for_reverse("grad", f, primals);
-  Arrays results = tape.outputs();
+  const Recording recording = record_for_reverse("grad", f, primals);
+  Arrays results = recording.outputs();
   const Array value = results.at(0);
+  if (value.is_complex()) {
+    throw TypeError("grad: the function must return a real number, but returned ", value.dtype(),
+                    ". Take `pb.real` or `abs` of it, or use `jvp` or `jacfwd`.");
+  }
   if (value.rank() != 0) {
     throw ShapeError("grad: the function must return a scalar, but returned shape ", value.shape(),
                      ". Sum it, or use `vjp` or `jacrev`.");
@@ -143,7 +162,7 @@ Arrays detail::outputs_and_gradients(const Function& f, const Arrays& primals) {
   if (!is_floating(value.dtype())) {
     throw TraceError("grad: the function must return a float, but returned ", value.dtype(), ".");
   }
-  const Arrays slopes = gradients(tape, primals, {ones_like(value)});
+  const Arrays slopes = recording.pull_back({ones_like(value)});
   results.insert(results.end(), slopes.begin(), slopes.end());
   return results;
 }
@@ -165,6 +184,10 @@ Function grad(ScalarFunction f, std::vector<int> argnums) {
 }
 
 Array stop_gradient(const Array& x) {
+  if (x.is_complex()) {
+    return Array::of_parts(stop_gradient(x.part(0)), stop_gradient(x.part(1)))
+        .with_weak(x.is_weak());
+  }
   if (x.is_traced()) {
     return apply_new<StopGradient>({x}).with_weak(x.is_weak());
   }

@@ -1,8 +1,11 @@
 #include "pullback/transforms/jacobian.h"
 
+#include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
+#include "pullback/graph/lists.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/shape.h"
@@ -96,28 +99,50 @@ Function jacobian_function(Mode mode, Function f, std::vector<int> argnums) {
   return [mode, f = std::move(f), argnums = std::move(argnums)](const Arrays& args) {
     const char* const caller = mode == Mode::forward ? "jacfwd" : "jacrev";
     const Partial partial = with_others_fixed(caller, f, args, argnums);
-    const Tape tape =
+    const Recording recording =
         (mode == Mode::forward ? record : record_for_reverse)(caller, partial.f, partial.primals);
-    return jacobian(mode, tape, partial.primals, tape.outputs().size());
+    return jacobian(mode, recording, recording.outputs().size());
   };
 }
 
 }  // namespace
 
 Arrays jacobian(Mode mode, const Tape& tape, const Arrays& primals, std::size_t count) {
-  Arrays outputs = tape.outputs();
+  if (primals.empty() || count == 0) {
+    return {};
+  }
+  const Arrays outputs = part(tape.outputs(), 0, count);
+  return mode == Mode::forward ? forward_blocks(tape, primals, outputs)
+                               : reverse_blocks(tape, primals, outputs);
+}
+
+Arrays jacobian(Mode mode, const Recording& recording, std::size_t count) {
+  const auto& [arguments, results, primals, tape] = recording;
+  Arrays outputs = recording.outputs();
   outputs.resize(count);
   for (std::size_t k = 0; k < count; ++k) {
-    if (!is_floating(outputs[k].dtype())) {
+    if (!is_inexact(outputs[k].dtype())) {
       throw TraceError("A Jacobian is of floats, but result ", k, " of the function is ",
                        outputs[k].dtype(), ". Return it as an extra, with `has_aux`.");
     }
   }
-  if (primals.empty() || outputs.empty()) {
-    return {};
+  if (arguments.any() && any_complex(outputs)) {
+    throw TypeError(
+        "The Jacobian of a complex result in a complex argument is two matrices, not one. "
+        "Differentiate in the real and imaginary parts, or use `jvp`. If f is holomorphic, its "
+        "Jacobian at z is that of `lambda x: f(z + x)` at real zeros.");
   }
-  return mode == Mode::forward ? forward_blocks(tape, primals, outputs)
-                               : reverse_blocks(tape, primals, outputs);
+  const Arrays blocks = jacobian(mode, tape, primals, results.place(count));
+  Arrays joined;
+  for (std::size_t k = 0, next = 0; k < count; ++k) {
+    Arrays row = part(blocks, next++ * primals.size(), primals.size());
+    if (results.is_complex(k)) {
+      std::ranges::transform(row, part(blocks, next++ * primals.size(), primals.size()),
+                             row.begin(), Array::of_parts);
+    }
+    std::ranges::copy(arguments.join(std::move(row)), std::back_inserter(joined));
+  }
+  return joined;
 }
 
 }  // namespace detail

@@ -8,6 +8,7 @@
 #include "pullback/core/host.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/leaks.h"
+#include "pullback/graph/parts.h"
 #include "pullback/graph/rule_line.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/meeting_kinks.h"
@@ -66,6 +67,9 @@ Tape::Tape(std::string_view caller, ArraysFunction f, const Arrays& primals, con
       inputs[i] = active[i] ? trace->watch(inputs[i]) : inputs[i];
     }
     outputs_ = f(inputs);
+    for (const Array& output : outputs_) {
+      require_real(caller, output);
+    }
     record_ = std::make_shared<TapeRecord>(*trace, inputs, outputs_);
   }
   for (Array& output : outputs_) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pullback/graph/parts.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/shape.h"
@@ -16,6 +17,20 @@ MappedAxes one_each(std::string_view name, const MappedAxes& axes, std::size_t c
     throw ValueError("vmap: `", name, "` has ", axes.size(), " entries for ", count, " arrays.");
   }
   return axes.size() == count ? axes : MappedAxes(count, axes[0]);
+}
+
+// If the members differ in one part of a complex array, they get their own of both.
+Batched joined_parts(const Parts& layout, Batched parts, const Size& members) {
+  Flags batched;
+  for (std::size_t k = 0; k < parts.arrays.size(); ++k) {
+    const std::size_t first = k;
+    k += layout.is_complex(batched.size()) ? 1 : 0;
+    batched.push_back(parts.batched[first] || parts.batched[k]);
+    for (std::size_t i = first; i <= k && batched.back(); ++i) {
+      parts.arrays[i] = with_members(parts.arrays[i], parts.batched[i], members);
+    }
+  }
+  return {layout.join(std::move(parts.arrays)), std::move(batched)};
 }
 
 }  // namespace
@@ -83,14 +98,18 @@ Batched map_members(ArraysFunction f, const Arrays& args, const MappedAxes& in_a
   for (std::size_t i = 0; i < args.size(); ++i) {
     if (axes[i]) {
       const Shape& shape = (mapped++)->shape();
-      member[i] = stage.argument({args[i].dtype(), Shape(shape.begin() + 1, shape.end())});
+      member[i] =
+          argument_by_parts(stage, {args[i].dtype(), Shape(shape.begin() + 1, shape.end())});
     }
   }
-  const Staged staged = stage.finish(f(member));
+  const Arrays outputs = f(member);
+  const Parts results(outputs);
+  const Staged staged = stage.finish(results.split(outputs));
+  inputs.arrays = split_parts(std::move(inputs.arrays));
   inputs.batched.assign(inputs.arrays.size(), true);
   inputs.arrays.insert(inputs.arrays.end(), staged.captures.begin(), staged.captures.end());
   inputs.batched.resize(inputs.arrays.size(), false);
-  return replay_batched(staged.graph, inputs, members);
+  return joined_parts(results, replay_batched(staged.graph, inputs, members), members);
 }
 
 Arrays place_members(const Batched& results, const MappedAxes& out_axes, const Size& members) {

@@ -6,7 +6,9 @@
 #include "pullback/control/body.h"
 #include "pullback/control/branch/cond_op.h"
 #include "pullback/graph/lists.h"
+#include "pullback/graph/parts.h"
 #include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/size.h"
 
 namespace pullback {
@@ -23,27 +25,29 @@ class Branch {
     for (Array& x : arguments) {
       if (x.rank() > 0 || !is_integer(x.dtype()) || !x.is_traced()) {
         inputs_.push_back(x);
-        x = stage.argument(x.type()).with_weak(x.is_weak());
+        x = argument_by_parts(stage, x.type()).with_weak(x.is_weak());
       }
     }
     const Arrays outputs = f(arguments);
     for (const Array& output : outputs) {
-      samples_.push_back(Array(Tensor::zeros(output.dtype(), {})).with_weak(output.is_weak()));
+      samples_.push_back(zeros({}, output.dtype()).with_weak(output.is_weak()));
     }
-    Staged staged = stage.finish(outputs);
+    results_ = Parts(outputs);
+    Staged staged = stage.finish(results_.split(outputs));
     graph_ = std::move(staged.graph);
-    inputs_ = joined(inputs_, staged.captures);
-    types_ = output_types(graph_, inputs_, "cond");
+    inputs_ = joined(split_parts(inputs_), staged.captures);
+    types_ = results_.join(output_types(graph_, inputs_, "cond"));
   }
 
   [[nodiscard]] const ArrayTypes& types() const { return types_; }
   // A scalar with the dtype and the weakness of a result.
   [[nodiscard]] const Array& sample(std::size_t i) const { return samples_[i]; }
-  [[nodiscard]] Arrays run() const { return replay(graph_, inputs_); }
+  [[nodiscard]] Arrays run() const { return results_.join(replay(graph_, inputs_)); }
 
  private:
   Graph graph_;
   Arrays inputs_;
+  Parts results_;
   Arrays samples_;
   ArrayTypes types_;
 };
@@ -82,14 +86,14 @@ Arrays cond(const Array& predicate, const Function& if_true, const Function& if_
     }
     types[i].dtype = result_type(samples);
   }
-  return apply_cond(choice, [&](bool side) {
+  return Parts(types).join(apply_cond(choice, [&](bool side) {
     Arrays outputs = (side ? first : second).run();
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       outputs[i] =
           conform(astype(outputs[i], types[i].dtype), types[i].shape, [&] { return complaint(i); });
     }
-    return outputs;
-  });
+    return split_parts(std::move(outputs));
+  }));
 }
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "pullback/graph/algebra.h"
+#include "pullback/graph/parts.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
@@ -144,6 +145,17 @@ class Callback final : public Named<"callback"> {
 Arrays callback(Function f, const ArrayTypes& result_types, const Arrays& args) {
   if (result_types.empty()) {
     throw ValueError("callback: it must have a result. It is taken to be pure, and would not run.");
+  }
+  if (const detail::Parts given(args), wanted(result_types); given.any() || wanted.any()) {
+    const auto on_parts = [f = std::move(f), given, wanted](const Arrays& parts) {
+      Arrays results = f(given.join(parts));
+      for (std::size_t k = 0; k < results.size(); ++k) {
+        const bool widens = wanted.is_complex(k) && results[k].defined();
+        results[k] = widens ? astype(results[k], complex_dtype(results[k].dtype())) : results[k];
+      }
+      return wanted.split(std::move(results));
+    };
+    return wanted.join(callback(on_parts, wanted.split(result_types), given.split(args)));
   }
   Callback::Settings settings{.f = std::move(f), .arguments = args.size()};
   const detail::Trace* trace = detail::innermost_trace();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/control/custom/custom_rule.h"
+#include "pullback/graph/parts.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/size.h"
@@ -21,7 +22,11 @@ Arrays matched(std::string_view name, std::string_view rule, std::string_view wh
   }
   Arrays results(given.size());
   for (std::size_t i = 0; i < given.size(); ++i) {
-    if (given[i].defined() && is_floating(values[i].dtype())) {
+    if (given[i].is_complex() && !values[i].is_complex()) {
+      throw TypeError("The ", rule, " rule of `", name, "` returned a complex ", what, " ", i,
+                      " for a real value. Take `pb.real` of it.");
+    }
+    if (given[i].defined() && is_inexact(values[i].dtype())) {
       results[i] = conform(astype(given[i], values[i].dtype()), values[i].shape(), [&] {
         return text("The ", rule, " rule of `", name, "` returned shape ", given[i].shape(),
                     " for ", what, " ", i, ", which must have shape ", values[i].shape());
@@ -34,7 +39,7 @@ Arrays matched(std::string_view name, std::string_view rule, std::string_view wh
 // Whether a derivative is being taken right around the call, so that its forward rule is needed.
 bool is_needed_now(const Trace* trace, const Arrays& args) {
   return trace != nullptr && trace->kind == Trace::Kind::derivative &&
-         std::any_of(args.begin(), args.end(), [&](const Array& x) { return trace->tracks(x); });
+         std::ranges::any_of(split_parts(args), [&](const Array& x) { return trace->tracks(x); });
 }
 
 // The forward rule stands in for `f`, and its residuals are kept. It is hidden from the innermost
@@ -42,10 +47,10 @@ bool is_needed_now(const Trace* trace, const Arrays& args) {
 Arrays call_forward(const std::string& name, const Function& f, const PairedRule& forward,
                     const Arrays& args, Trace& trace) {
   Arrays hidden;
-  for (const Array& x : args) {
+  for (const Array& x : split_parts(args)) {
     hidden.push_back(trace.hide(x));
   }
-  const auto [saved, backward] = forward(hidden);
+  const auto [saved, backward] = forward(Parts(args).join(hidden));
   // Under other transformations only `f` can show what is captured. `jit` then drops its work.
   const Arrays values = trace.depth == 0 ? saved.outputs : f(constants_of(args));
   Arrays kept = constants_of(matched(name, "forward", "result", saved.outputs, values));

@@ -8,6 +8,7 @@
 #include "pullback/control/custom/linear_rule.h"
 #include "pullback/graph/lists.h"
 #include "pullback/graph/node.h"
+#include "pullback/graph/parts.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/chain.h"
@@ -231,13 +232,37 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
   std::size_t results_;
 };
 
+// Which arrays of a call are complex.
+struct CallParts {
+  Parts args;
+  Parts results;
+  Parts kept;
+
+  // `derivative`, whose seeds are like `from` and whose results are like `to`, on parts.
+  [[nodiscard]] Derivative of(const Derivative& derivative, const Parts& from,
+                              const Parts& to) const {
+    if (!derivative) {
+      return {};
+    }
+    return [=, *this](const Call& call, const Arrays& seeds) {
+      Call whole{args.join(call.args), results.join(call.results), kept.join(call.kept)};
+      for (std::size_t i = 0, k = 0; k < call.moving.size(); ++i, ++k) {
+        const bool first_moves = call.moving[k];
+        k += args.is_complex(i) ? 1 : 0;
+        whole.moving.push_back(first_moves || call.moving[k]);
+      }
+      return to.split(derivative(whole, from.join(seeds)));
+    };
+  }
+};
+
 }  // namespace
 
 Arrays constants_of(const Arrays& arrays) {
   Arrays constants;
   for (const Array& x : arrays) {
     // An integer may be a size, which is known to equal another only while it is the same node.
-    constants.push_back(x.defined() && is_floating(x.dtype()) ? stop_gradient(x) : x);
+    constants.push_back(x.defined() && is_inexact(x.dtype()) ? stop_gradient(x) : x);
   }
   return constants;
 }
@@ -245,6 +270,13 @@ Arrays constants_of(const Arrays& arrays) {
 Arrays attach_rule(const Rule& rule, const Arrays& args, const Arrays& values, const Arrays& kept) {
   if (values.empty()) {
     return {};
+  }
+  if (any_complex(args) || any_complex(values) || any_complex(kept)) {
+    const CallParts parts{Parts(args), Parts(values), Parts(kept)};
+    const Rule on_parts{rule.name, parts.of(rule.push, parts.args, parts.results),
+                        parts.of(rule.pull, parts.results, parts.args)};
+    return parts.results.join(
+        attach_rule(on_parts, split_parts(args), split_parts(values), split_parts(kept)));
   }
   return apply_op(std::make_shared<CustomRule>(rule, args.size(), values.size()),
                   joined(args, values, kept));

@@ -8,6 +8,7 @@
 #include "pullback/control/body.h"
 #include "pullback/control/loop/loop.h"
 #include "pullback/graph/lists.h"
+#include "pullback/graph/parts.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/difference.h"
 #include "pullback/ops/shape/size.h"
@@ -16,7 +17,7 @@ namespace pullback {
 namespace detail {
 namespace {
 
-// A user's step, with the first carry in the dtypes that it keeps.
+// A user's step, with the first carry in the dtypes that it keeps. Its graph is on parts.
 class TracedStep {
  public:
   TracedStep(std::string_view caller, const Labels& labels, const Arrays& given, const Arrays& xs,
@@ -25,23 +26,34 @@ class TracedStep {
     for (bool settled = false; !settled;) {
       const Arrays before = init;
       staged =
-          stage_step(caller, before, xs, [&](const auto& number, const auto& carry, auto& rows) {
-            LoopValues values = step(number, carry, rows);
-            promote(given, values.carry);
-            if (types_of(init) == types_of(before)) {
-              match(carry, values.carry);
-            }
-            return values;
-          });
+          stage_step(caller, split_parts(before), split_parts(xs),
+                     [&](const Array& number, const Arrays& carry_parts, const Arrays& row_parts) {
+                       const Arrays carry = Parts(before).join(carry_parts);
+                       LoopValues values = step(number, carry, Parts(xs).join(row_parts));
+                       promote(given, values.carry);
+                       if (types_of(init) == types_of(before)) {
+                         match(carry, values.carry);
+                       }
+                       stacked_ = Parts(values.ys);
+                       return LoopValues{split_parts(values.carry), split_parts(values.ys)};
+                     });
       settled = is_settled(before);
     }
     for (Array& x : init) {
       x = x.with_weak(false);
     }
-    output_types(staged.graph, joined(Arrays{0}, init, xs, staged.captures), caller);
+    carried = Parts(init);
+    init = carried.split(init);
+    output_types(staged.graph, joined(Arrays{0}, init, split_parts(xs), staged.captures), caller);
   }
 
-  Arrays init;
+  [[nodiscard]] Scanned scanned(const Trip& trip, const Arrays& xs) && {
+    LoopValues values = apply_scan(trip, init, split_parts(xs), std::move(staged));
+    return {carried.join(std::move(values.carry)), stacked_.join(std::move(values.ys))};
+  }
+
+  Arrays init;  // As parts, once it is made.
+  Parts carried;
   StagedStep staged;
 
  private:
@@ -77,6 +89,9 @@ class TracedStep {
                     carry[i].type(), " for ", labels_.leaf(i), " and returns ", result.type());
       };
       const DType dtype = carry[i].dtype();
+      if (result.is_complex() && !is_complex(dtype)) {
+        throw TypeError(complaint(), ". Start from a complex carry, such as `x + 0j`.");
+      }
       results[i] = conform(astype(result, dtype), carry[i].shape(), complaint);
       if (dtype !=
           (result.is_weak() ? result_type({carry[i].with_weak(false), result}) : result.dtype())) {
@@ -87,6 +102,7 @@ class TracedStep {
 
   std::string_view caller_;
   const Labels& labels_;
+  Parts stacked_;
 };
 
 Array to_bound(std::string_view name, const Array& bound) {
@@ -144,7 +160,7 @@ Arrays while_loop(const ScalarFunction& condition, const Function& body, const A
   const Staged test = stage(
       "while_loop", types_of(traced.init),
       [&](const Arrays& carry) {
-        const Array holds = condition(carry);
+        const Array holds = condition(traced.carried.join(carry));
         const std::string what = text("while_loop: the result of ", labels.second);
         if (holds.dtype() != DType::boolean) {
           throw TypeError(what, " must be a bool, but is ", holds.type(), ". Compare it with 0.");
@@ -161,7 +177,8 @@ Arrays while_loop(const ScalarFunction& condition, const Function& body, const A
     return LoopValues{.carry = next, .control = holds(next)};
   };
   const Array start = holds(traced.init);
-  return apply_while(start, traced.init, stage_step("while_loop", traced.init, {}, step)).carry;
+  return traced.carried.join(
+      apply_while(start, traced.init, stage_step("while_loop", traced.init, {}, step)).carry);
 }
 
 Arrays fori_loop(const Array& lo, const Array& hi, const ForBody& body, const Arrays& init,
@@ -174,7 +191,7 @@ Arrays fori_loop(const Array& lo, const Array& hi, const ForBody& body, const Ar
                       const Array i = from_zero ? number : first + number;
                       return LoopValues{body(i.with_weak(true), carry)};
                     });
-  return apply_scan(trip, traced.init, {}, std::move(traced.staged)).carry;
+  return std::move(traced).scanned(trip, {}).carry;
 }
 
 Scanned scan(const ScanBody& body, const Arrays& init, const Arrays& xs, const ScanOptions& options,
@@ -187,9 +204,7 @@ Scanned scan(const ScanBody& body, const Arrays& init, const Arrays& xs, const S
                       Scanned values = body(carry, row);
                       return LoopValues{std::move(values.carry), std::move(values.ys)};
                     });
-  LoopValues values =
-      apply_scan({length, options.reverse}, traced.init, rows, std::move(traced.staged));
-  return {std::move(values.carry), std::move(values.ys)};
+  return std::move(traced).scanned({length, options.reverse}, rows);
 }
 
 }  // namespace detail

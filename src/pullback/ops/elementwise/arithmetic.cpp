@@ -4,6 +4,8 @@
 #include <array>
 
 #include "pullback/graph/node.h"
+#include "pullback/ops/complex/elementary.h"
+#include "pullback/ops/complex/linear.h"
 #include "pullback/ops/elementwise/magnitude.h"
 #include "pullback/ops/elementwise/odd.h"
 #include "pullback/ops/elementwise_rule.h"
@@ -15,6 +17,7 @@ namespace {
 
 struct Add {
   static constexpr auto name = "add";
+  static constexpr auto on_complex = complex_math::add;
   static constexpr Algebra algebra{
       .linearity = Linearity::additive, .neutral = 0, .commutes = true};
   static constexpr auto smoothness = Smoothness::smooth;
@@ -40,6 +43,7 @@ class AddOp final : public RuleOp<Add> {
 
 struct Subtract {
   static constexpr auto name = "subtract";
+  static constexpr auto on_complex = complex_math::subtract;
   static constexpr Algebra algebra{.linearity = Linearity::additive, .neutral = 0, .cancels = true};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::numbers;
@@ -53,6 +57,7 @@ struct Subtract {
 
 struct Negative {
   static constexpr auto name = "negative";
+  static Array on_complex(const Array& z) { return Array::of_parts(-z.part(0), -z.part(1)); }
   static constexpr Algebra algebra{.linearity = Linearity::additive};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::numbers;
@@ -65,6 +70,7 @@ struct Negative {
 
 struct Multiply {
   static constexpr auto name = "multiply";
+  static constexpr auto on_complex = complex_math::multiply;
   static constexpr Algebra algebra{
       .linearity = Linearity::bilinear, .neutral = 1, .commutes = true};
   static constexpr auto smoothness = Smoothness::smooth;
@@ -83,6 +89,10 @@ struct Multiply {
 // A product in all but its value at 0 * inf and 0 * NaN.
 struct Chain : Multiply {
   static constexpr auto name = "chain";
+  static Array on_complex(const Array& a, const Array& b) {
+    return pullback::detail::bilinear(a, b,
+                                      [](const Array& x, const Array& y) { return chain(x, y); });
+  }
   static constexpr Algebra algebra{.linearity = Linearity::bilinear, .zero_wins = true};
   static constexpr auto domain = Domain::floats;
   template <class T>
@@ -96,6 +106,7 @@ struct Chain : Multiply {
 
 struct Square {
   static constexpr auto name = "square";
+  static constexpr auto on_complex = complex_math::square;
   static constexpr Algebra algebra{.curve = Curve::square, .sign = ResultSign::magnitude};
   static constexpr auto smoothness = Smoothness::smooth;
   static constexpr auto domain = Domain::numbers;
@@ -109,6 +120,7 @@ struct Square {
 // d (a / b) = da / b - (y db) / b, which stays in range where b^2 or y / b would not.
 struct Divide {
   static constexpr auto name = "divide";
+  static constexpr auto on_complex = complex_math::divide;
   static constexpr Algebra algebra{.linearity = Linearity::quotient};
   static constexpr Singularities singularities{.steep_operand = 1};
   static constexpr auto smoothness = Smoothness::smooth;

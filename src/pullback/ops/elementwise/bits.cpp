@@ -1,6 +1,8 @@
 // Functions of a number's representation: its sign bit, its neighbours, its class and its shifts.
 #include <cfloat>
 
+#include "pullback/ops/complex/elementary.h"
+#include "pullback/ops/complex/linear.h"
 #include "pullback/ops/elementwise/chain.h"
 #include "pullback/ops/elementwise/math_rule.h"
 #include "pullback/ops/elementwise/odd.h"
@@ -68,6 +70,7 @@ struct SignBit : OnFloats {
 
 struct IsInf : OnFloats {
   static constexpr auto name = "isinf";
+  static constexpr auto on_complex = complex_math::isinf;
   static constexpr Algebra algebra{.classifies = true};
   template <class T>
   static auto value(T x) {
@@ -117,10 +120,6 @@ Array isposinf(const Array& x) { return x == elementwise::infinity; }
 Array isneginf(const Array& x) { return x == -elementwise::infinity; }
 Array fabs(const Array& x) { return abs(as_floating(x)); }
 
-Array real(const Array& x) { return x.with_weak(false); }
-Array imag(const Array& x) { return zeros_like(x); }
-Array conj(const Array& x) { return real(x); }
-
 Array positive(const Array& x) {
   return promote_operands("positive", {x}, elementwise::Domain::numbers)[0].with_weak(false);
 }
@@ -139,6 +138,10 @@ Array copysign(const Array& a, const Array& b) {
 }
 
 Array nan_to_num(const Array& x, const Array& nan, const Array& posinf, const Array& neginf) {
+  if (x.is_complex()) {
+    return detail::by_parts(
+        x, [&](const Array& part) { return nan_to_num(part, nan, posinf, neginf); });
+  }
   if (!is_floating(x.dtype())) {
     return x.with_weak(false);
   }
@@ -157,7 +160,7 @@ Array isclose(const Array& a, const Array& b, const CloseOptions& options) {
       throw ValueError("isclose: `", name, "` must not be NaN.");
     }
   }
-  const Array reference = as_floating(b).with_weak(b.is_weak());
+  const Array reference = (b.is_complex() ? b : as_floating(b)).with_weak(b.is_weak());
   const Array tolerance = options.atol + options.rtol * abs(reference).with_weak(b.is_weak());
   const Array close = ((abs(a - reference) <= tolerance) & isfinite(b)) | (a == b);
   return options.equal_nan ? close | (isnan(a) & isnan(b)) : close;

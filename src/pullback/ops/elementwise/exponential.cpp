@@ -1,4 +1,8 @@
 // Exponentials, logarithms and roots.
+#include <array>
+
+#include "pullback/ops/complex/elementary.h"
+#include "pullback/ops/elementwise/magnitude.h"
 #include "pullback/ops/elementwise/math_rule.h"
 
 namespace pullback {
@@ -19,6 +23,7 @@ struct PositiveReciprocal : MathsFunction {
 
 struct Exp : MathsFunction {
   static constexpr auto name = "exp";
+  static constexpr auto on_complex = complex_math::exp;
   static constexpr Algebra algebra{.curve = Curve::exponential, .sign = ResultSign::positive};
   template <class T>
   static T value(T x) {
@@ -29,6 +34,7 @@ struct Exp : MathsFunction {
 
 struct Exp2 : MathsFunction {
   static constexpr auto name = "exp2";
+  static constexpr auto on_complex = complex_math::exp2;
   template <class T>
   static T value(T x) {
     return pow(constant_like(x, 2), x);
@@ -39,6 +45,7 @@ struct Exp2 : MathsFunction {
 // The slope y + 1 would lose its digits for negative x.
 struct Expm1 : MathsFunction {
   static constexpr auto name = "expm1";
+  static constexpr auto on_complex = complex_math::expm1;
   template <class T>
   static T value(T x) {
     return expm1(x);
@@ -48,6 +55,7 @@ struct Expm1 : MathsFunction {
 
 struct Log : MathsFunction {
   static constexpr auto name = "log";
+  static constexpr auto on_complex = complex_math::log;
   static constexpr Algebra algebra{.curve = Curve::logarithm, .flat_only_at_infinity = true};
   static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
@@ -59,6 +67,7 @@ struct Log : MathsFunction {
 
 struct Log2 : MathsFunction {
   static constexpr auto name = "log2";
+  static constexpr auto on_complex = complex_math::log2;
   static constexpr Algebra algebra{.curve = Curve::logarithm};
   static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
@@ -72,6 +81,7 @@ struct Log2 : MathsFunction {
 
 struct Log10 : MathsFunction {
   static constexpr auto name = "log10";
+  static constexpr auto on_complex = complex_math::log10;
   static constexpr Algebra algebra{.curve = Curve::logarithm};
   static constexpr Singularities singularities{.steep_operand = 0};
   template <class T>
@@ -85,6 +95,7 @@ struct Log10 : MathsFunction {
 
 struct Log1p : MathsFunction {
   static constexpr auto name = "log1p";
+  static constexpr auto on_complex = complex_math::log1p;
   static constexpr Algebra algebra{.curve = Curve::logarithm};
   static constexpr Singularities singularities{.steep_operand = 0, .low = -1};
   template <class T>
@@ -97,6 +108,7 @@ struct Log1p : MathsFunction {
 // d sqrt(x) = dx / (2 sqrt(x)). The slope is +inf at either zero and NaN below.
 struct Sqrt : MathsFunction {
   static constexpr auto name = "sqrt";
+  static constexpr auto on_complex = complex_math::sqrt;
   static constexpr Algebra algebra{
       .curve = Curve::square_root, .sign = ResultSign::kept, .flat_only_at_infinity = true};
   static constexpr Singularities singularities{.steep_operand = 0};
@@ -142,6 +154,13 @@ struct Hypot : MathsFunction {
   }
 };
 
+class HypotOp final : public RuleOp<Hypot>, public pullback::detail::Magnitude {
+ public:
+  Array squared(const Arrays& inputs) const override {
+    return square(inputs[0]) + square(inputs[1]);
+  }
+};
+
 }  // namespace
 
 Array positive_reciprocal(const Array& x) { return apply_rule<PositiveReciprocal>({x}); }
@@ -159,9 +178,15 @@ Array log10(const Array& x) { return apply_rule<elementwise::Log10>({x}); }
 Array log1p(const Array& x) { return apply_rule<elementwise::Log1p>({x}); }
 Array sqrt(const Array& x) { return apply_rule<elementwise::Sqrt>({x}); }
 Array cbrt(const Array& x) { return apply_rule<elementwise::Cbrt>({x}); }
-Array hypot(const Array& a, const Array& b) { return apply_rule<elementwise::Hypot>({a, b}); }
 Array reciprocal(const Array& x) { return divide(1, x); }
 
-Array float_power(const Array& a, const Array& b) { return pow(astype(a, DType::float64), b); }
+Array hypot(const Array& a, const Array& b) {
+  static const OpPtr op = std::make_shared<elementwise::HypotOp>();
+  return elementwise::apply_promoted(op, std::array{a, b}, elementwise::Hypot::domain);
+}
+
+Array float_power(const Array& a, const Array& b) {
+  return pow(astype(a, promote(a.dtype(), DType::float64)), b);
+}
 
 }  // namespace pullback

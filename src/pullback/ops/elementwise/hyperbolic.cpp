@@ -1,4 +1,7 @@
 // The hyperbolic functions and their inverses.
+#include "pullback/ops/elementwise/hyperbolic.h"
+
+#include "pullback/ops/complex/elementary.h"
 #include "pullback/ops/elementwise/math_rule.h"
 
 namespace pullback {
@@ -7,6 +10,7 @@ namespace {
 
 struct Sinh : MathsFunction {
   static constexpr auto name = "sinh";
+  static constexpr auto on_complex = complex_math::sinh;
   template <class T>
   static T value(T x) {
     return sinh(x);
@@ -16,6 +20,7 @@ struct Sinh : MathsFunction {
 
 struct Cosh : MathsFunction {
   static constexpr auto name = "cosh";
+  static constexpr auto on_complex = complex_math::cosh;
   static constexpr Algebra algebra{.nonzero_at_zero = true};
   template <class T>
   static T value(T x) {
@@ -37,15 +42,17 @@ struct SechSquared : MathsFunction {
 // The slope 1 - y^2 would have no right digit beyond |x| = 9 in float32, or 19 in float64.
 struct Tanh : MathsFunction {
   static constexpr auto name = "tanh";
+  static constexpr auto on_complex = complex_math::tanh;
   template <class T>
   static T value(T x) {
     return tanh(x);
   }
-  static Array partial(const Array& x, const Array& /*y*/) { return apply_rule<SechSquared>({x}); }
+  static Array partial(const Array& x, const Array& /*y*/) { return sech_squared(x); }
 };
 
 struct Asinh : MathsFunction {
   static constexpr auto name = "asinh";
+  static constexpr auto on_complex = complex_math::asinh;
   template <class T>
   static T value(T x) {
     return asinh(x);
@@ -55,6 +62,7 @@ struct Asinh : MathsFunction {
 
 struct Acosh : MathsFunction {
   static constexpr auto name = "acosh";
+  static constexpr auto on_complex = complex_math::acosh;
   static constexpr Singularities singularities{.steep_operand = 0, .low = 1};
   template <class T>
   static T value(T x) {
@@ -67,6 +75,7 @@ struct Acosh : MathsFunction {
 
 struct Atanh : MathsFunction {
   static constexpr auto name = "atanh";
+  static constexpr auto on_complex = complex_math::atanh;
   static constexpr Singularities singularities{.steep_operand = 0, .low = -1, .high = 1};
   template <class T>
   static T value(T x) {
@@ -78,6 +87,9 @@ struct Atanh : MathsFunction {
 };
 
 }  // namespace
+
+Array sech_squared(const Array& x) { return apply_rule<SechSquared>({x}); }
+
 }  // namespace elementwise
 
 using elementwise::apply_rule;

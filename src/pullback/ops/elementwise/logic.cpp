@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "pullback/graph/node.h"
+#include "pullback/ops/complex/complex.h"
+#include "pullback/ops/complex/elementary.h"
 #include "pullback/ops/elementwise/meeting_kinks.h"
 #include "pullback/ops/elementwise_rule.h"
 #include "pullback/ops/shape/create.h"
@@ -18,6 +20,7 @@ struct Comparison {
 
 struct Equal : Comparison {
   static constexpr auto name = "equal";
+  static constexpr auto on_complex = complex_math::equal;
   static constexpr Algebra algebra{.pieces = Pieces::equality, .holds_at_tie = true};
   template <class T>
   static auto value(T a, T b) {
@@ -27,6 +30,7 @@ struct Equal : Comparison {
 
 struct NotEqual : Comparison {
   static constexpr auto name = "not_equal";
+  static constexpr auto on_complex = complex_math::not_equal;
   static constexpr Algebra algebra{.pieces = Pieces::equality};
   template <class T>
   static auto value(T a, T b) {
@@ -60,6 +64,7 @@ struct Classification {
 
 struct IsNan : Classification {
   static constexpr auto name = "isnan";
+  static constexpr auto on_complex = complex_math::isnan;
   static constexpr Algebra algebra{.classifies = true};
   template <class T>
   static auto value(T x) {
@@ -69,6 +74,7 @@ struct IsNan : Classification {
 
 struct IsFinite : Classification {
   static constexpr auto name = "isfinite";
+  static constexpr auto on_complex = complex_math::isfinite;
   static constexpr Algebra algebra{.classifies = true};
   template <class T>
   static auto value(T x) {
@@ -177,6 +183,9 @@ Array compare(const Array& a, const Array& b) {
 
 template <class Rule>
 Array order(const Array& a, const Array& b) {
+  if (a.is_complex() || b.is_complex()) {
+    throw TypeError("Complex numbers have no order. Compare `pb.real` or `abs` of them.");
+  }
   if ((!a.is_traced() && !b.is_traced()) || (!is_floating(a.dtype()) && !is_floating(b.dtype()))) {
     return compare<Rule>(a, b);
   }
@@ -230,6 +239,12 @@ Array bitwise_invert(const Array& x) {
 Array where(const Array& condition, const Array& if_true, const Array& if_false) {
   static const OpPtr op = std::make_shared<elementwise::Choice>();
   const DType dtype = result_type({if_true, if_false});
+  if (is_complex(dtype)) {
+    const Array a = astype(if_true, dtype);
+    const Array b = astype(if_false, dtype);
+    const Array holds = astype(condition, DType::boolean);
+    return make_complex(where(holds, real(a), real(b)), where(holds, imag(a), imag(b)));
+  }
   Array result =
       detail::apply_elementwise(op, std::array{astype(condition, DType::boolean),
                                                astype(if_true, dtype), astype(if_false, dtype)});

@@ -1,5 +1,7 @@
 // Arithmetic with kinks and jumps.
+#include "pullback/ops/complex/elementary.h"
 #include "pullback/ops/elementwise/magnitude.h"
+#include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/elementwise/meeting_kinks.h"
 #include "pullback/ops/elementwise/sides.h"
 #include "pullback/ops/elementwise_rule.h"
@@ -65,6 +67,7 @@ class AbsOp final : public KinkedOp<Abs>, public pullback::detail::Magnitude {
 // NaN stays NaN.
 struct Sign {
   static constexpr auto name = "sign";
+  static constexpr auto on_complex = complex_math::sign;
   static constexpr Algebra algebra{.pieces = Pieces::sign};
   static constexpr auto smoothness = Smoothness::jumping;
   static constexpr auto domain = Domain::numbers;
@@ -192,12 +195,15 @@ using elementwise::Domain;
 using elementwise::KinkedOp;
 
 Array abs(const Array& x) {
+  if (x.is_complex()) {
+    return hypot(real(x), imag(x));
+  }
   return x.dtype() == DType::boolean ? x.with_weak(false)
                                      : apply_kinked<elementwise::AbsOp>({x}, Domain::numbers);
 }
 
 Array floor(const Array& x) {
-  return is_floating(x.dtype()) ? apply_rule<elementwise::Floor>({x}) : x.with_weak(false);
+  return is_inexact(x.dtype()) ? apply_rule<elementwise::Floor>({x}) : x.with_weak(false);
 }
 
 Array sign(const Array& x) { return apply_rule<elementwise::Sign>({x}); }

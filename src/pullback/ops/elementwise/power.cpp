@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/ops/complex/elementary.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/elementwise_rule.h"
 #include "pullback/ops/reduce/reduce.h"
@@ -18,6 +19,7 @@ Array is_in_range(const Array& x) { return isfinite(x) & isfinite(1 / x); }
 // flat in b > 0.
 struct Power {
   static constexpr auto name = "pow";
+  static constexpr auto on_complex = complex_math::pow;
   static constexpr Algebra algebra{.curve = Curve::power};
   static constexpr Singularities singularities{.steep_operand = 0};
   static constexpr auto smoothness = Smoothness::smooth;
@@ -148,6 +150,9 @@ Array simple_power(const Array& a, double exponent) {
 }  // namespace elementwise
 
 Array pow(const Array& a, const Array& b) {
+  if (a.is_complex() || b.is_complex()) {
+    return elementwise::apply_rule<elementwise::Power>({a, b});
+  }
   // As between Python's own integers, so that `x.shape[0] ** -1` works for an open size too.
   const bool inverts =
       a.is_weak() && a.is_traced() && b.is_weak() && !b.is_traced() && b.item() < 0;

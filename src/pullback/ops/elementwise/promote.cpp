@@ -4,13 +4,17 @@
 #include <optional>
 #include <utility>
 
+#include "pullback/graph/parts.h"
 #include "pullback/ops/elementwise_rule.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/size.h"
 
 namespace pullback {
 namespace {
 
-int kind_of(DType dtype) { return is_floating(dtype) ? 2 : is_integer(dtype) ? 1 : 0; }
+int kind_of(DType dtype) {
+  return is_complex(dtype) ? 3 : is_floating(dtype) ? 2 : is_integer(dtype) ? 1 : 0;
+}
 
 // As `Primitive::convert`: floats saturate, and NaN gives 0.
 template <class To, class From>
@@ -73,6 +77,9 @@ DType common_dtype(Operands arrays) {
   if (strong && (!weak || kind_of(*weak) <= kind_of(*strong))) {
     return *strong;
   }
+  if (strong && is_complex(*weak)) {
+    return complex_dtype(*strong);
+  }
   return weak.value_or(DType::float64);
 }
 
@@ -86,7 +93,33 @@ DType dtype_in(elementwise::Domain domain, DType dtype, std::string_view caller)
     throw TypeError(caller, " needs integers or bools, but got ", dtype,
                     ". Put comparisons in brackets: `(a < x) & (x < b)`.");
   }
-  return domain == Domain::floats && !is_floating(dtype) ? DType::float64 : dtype;
+  return domain == Domain::floats && !is_inexact(dtype) ? DType::float64 : dtype;
+}
+
+Array convert_complex(const Array& x, DType dtype) {
+  if (dtype == DType::boolean) {
+    return x != 0;
+  }
+  if (!is_complex(dtype)) {
+    throw TypeError("A ", x.dtype(), " array would lose its imaginary part as ", dtype,
+                    ". Take `pb.real`, `pb.imag` or `abs` of it first.");
+  }
+  const Array first = astype(x.is_complex() ? x.part(0) : x, real_dtype(dtype));
+  return Array::of_parts(first,
+                         x.is_complex() ? astype(x.part(1), first.dtype()) : zeros_like(first));
+}
+
+// The operands get the precision of `dtype`, but a real one stays real.
+Array apply_to_complex(const Op& op, Operands operands, DType dtype) {
+  Arrays converted;
+  for (const Array& x : operands) {
+    converted.push_back(astype(x, x.is_complex() ? dtype : real_dtype(dtype)));
+  }
+  const Arrays results = op.on_complex(converted);
+  for (std::size_t i = 0; i < operands.size() && results.empty(); ++i) {
+    detail::require_real(op.name(), operands[i]);
+  }
+  return results[0];
 }
 
 }  // namespace
@@ -96,6 +129,9 @@ DType result_type(const Arrays& arrays) { return common_dtype(arrays); }
 Array astype(const Array& x, DType dtype) {
   if (x.dtype() == dtype) {
     return x.with_weak(false);
+  }
+  if (x.is_complex() || is_complex(dtype)) {
+    return convert_complex(x, dtype);
   }
   if (x.is_weak() && x.dtype() == DType::int64 && dtype == DType::int32) {
     using Limits = std::numeric_limits<std::int32_t>;
@@ -122,9 +158,12 @@ Arrays elementwise::promote_operands(std::string_view caller, Arrays operands, D
 Array elementwise::apply_promoted(const OpPtr& op, Operands operands, Domain domain) {
   const DType first = operands[0].dtype();
   const auto agrees = [first](const Array& x) { return x.dtype() == first; };
-  if (std::all_of(operands.begin() + 1, operands.end(), agrees) &&
+  if (!is_complex(first) && std::all_of(operands.begin() + 1, operands.end(), agrees) &&
       dtype_in(domain, first, op->name()) == first) {
     return detail::apply_elementwise(op, operands);
+  }
+  if (std::ranges::any_of(operands, &Array::is_complex)) {
+    return apply_to_complex(*op, operands, common_dtype(operands));
   }
   return detail::apply_elementwise(
       op, promote_operands(op->name(), {operands.begin(), operands.end()}, domain));

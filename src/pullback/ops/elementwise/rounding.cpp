@@ -1,4 +1,5 @@
 // Rounding, clipping and the other functions with steps or corners.
+#include "pullback/ops/complex/linear.h"
 #include "pullback/ops/elementwise/math_rule.h"
 
 namespace pullback {
@@ -31,6 +32,9 @@ struct Trunc : Step {
 
 struct Rint : Step {
   static constexpr auto name = "rint";
+  static Array on_complex(const Array& z) {
+    return Array::of_parts(rint(z.part(0)), rint(z.part(1)));
+  }
   static constexpr Algebra algebra{.pieces = Pieces::whole_number, .rounding = Rounding::nearest};
   template <class T>
   static T value(T x) {
@@ -63,14 +67,17 @@ Array rint(const Array& x) { return apply_rule<elementwise::Rint>({x}); }
 Array fmod(const Array& a, const Array& b) { return apply_rule<elementwise::Fmod>({a, b}); }
 
 Array ceil(const Array& x) {
-  return is_floating(x.dtype()) ? apply_rule<elementwise::Ceil>({x}) : x.with_weak(false);
+  return is_inexact(x.dtype()) ? apply_rule<elementwise::Ceil>({x}) : x.with_weak(false);
 }
 
 Array trunc(const Array& x) {
-  return is_floating(x.dtype()) ? apply_rule<elementwise::Trunc>({x}) : x.with_weak(false);
+  return is_inexact(x.dtype()) ? apply_rule<elementwise::Trunc>({x}) : x.with_weak(false);
 }
 
 Array round(const Array& x, int decimals) {
+  if (x.is_complex()) {
+    return detail::by_parts(x, [decimals](const Array& part) { return round(part, decimals); });
+  }
   if (!is_floating(x.dtype()) && decimals >= 0) {
     return x.with_weak(false);
   }

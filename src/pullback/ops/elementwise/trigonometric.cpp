@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "pullback/ir/polynomial.h"
+#include "pullback/ops/complex/elementary.h"
 #include "pullback/ops/elementwise/derivative_family.h"
 
 namespace pullback {
@@ -19,6 +20,7 @@ struct OneMinusSquare : MathsFunction {
 
 struct Sin : MathsFunction {
   static constexpr auto name = "sin";
+  static constexpr auto on_complex = complex_math::sin;
   static constexpr Algebra algebra{.curve = Curve::wave};
   template <class T>
   static T value(T x) {
@@ -29,6 +31,7 @@ struct Sin : MathsFunction {
 
 struct Cos : MathsFunction {
   static constexpr auto name = "cos";
+  static constexpr auto on_complex = complex_math::cos;
   static constexpr Algebra algebra{.curve = Curve::wave, .nonzero_at_zero = true};
   template <class T>
   static T value(T x) {
@@ -39,6 +42,7 @@ struct Cos : MathsFunction {
 
 struct Tan : MathsFunction {
   static constexpr auto name = "tan";
+  static constexpr auto on_complex = complex_math::tan;
   template <class T>
   static T value(T x) {
     return tan(x);
@@ -48,6 +52,7 @@ struct Tan : MathsFunction {
 
 struct Asin : MathsFunction {
   static constexpr auto name = "asin";
+  static constexpr auto on_complex = complex_math::asin;
   static constexpr Singularities singularities{.steep_operand = 0, .low = -1, .high = 1};
   template <class T>
   static T value(T x) {
@@ -58,6 +63,7 @@ struct Asin : MathsFunction {
 
 struct Acos : MathsFunction {
   static constexpr auto name = "acos";
+  static constexpr auto on_complex = complex_math::acos;
   static constexpr Singularities singularities{.steep_operand = 0, .low = -1, .high = 1};
   template <class T>
   static T value(T x) {
@@ -70,6 +76,7 @@ struct Acos : MathsFunction {
 
 struct Atan : MathsFunction {
   static constexpr auto name = "atan";
+  static constexpr auto on_complex = complex_math::atan;
   template <class T>
   static T value(T x) {
     return atan(x);
@@ -155,7 +162,10 @@ Array asin(const Array& x) { return apply_rule<elementwise::Asin>({x}); }
 Array acos(const Array& x) { return apply_rule<elementwise::Acos>({x}); }
 Array atan(const Array& x) { return apply_rule<elementwise::Atan>({x}); }
 Array atan2(const Array& y, const Array& x) { return apply_rule<elementwise::Atan2>({y, x}); }
-Array sinc(const Array& x) { return elementwise::DerivativeOp<elementwise::Sinc>::apply(0, x); }
+Array sinc(const Array& x) {
+  return x.is_complex() ? complex_math::sinc(x)
+                        : elementwise::DerivativeOp<elementwise::Sinc>::apply(0, x);
+}
 Array deg2rad(const Array& x) { return multiply(x, std::numbers::pi / 180); }
 Array rad2deg(const Array& x) { return multiply(x, 180 / std::numbers::pi); }
 

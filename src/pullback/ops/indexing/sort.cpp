@@ -125,6 +125,12 @@ class Argsort final : public Named<"argsort", FlatOp> {
 
 Array argsort(const Array& x, int axis, bool descending) {
   axis = detail::checked_axis("argsort", axis, x.rank());
+  if (x.is_complex()) {  // By the real parts, and where those tie by the imaginary ones.
+    const Array rows = moveaxis(x, axis, -1);
+    const Array first = argsort(rows.part(1), -1, descending);
+    const Array second = argsort(detail::gather(rows.part(0), first, -1), -1, descending);
+    return moveaxis(detail::gather(first, second, -1), -1, axis);
+  }
   return moveaxis(apply_new<Argsort>({moveaxis(x, axis, -1)}, descending), -1, axis);
 }
 

@@ -1,12 +1,24 @@
 #include "pullback/ops/indexing/sparse.h"
 
+#include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/indexing/take.h"
+#include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 
 namespace pullback::sparse {
 
 std::optional<Slices> slices(const Array& x) {
+  if (x.is_complex()) {
+    const std::optional<Slices> first = slices(x.part(0));
+    const std::optional<Slices> second = slices(x.part(1));
+    const bool agree = first && second && first->axis == second->axis &&
+                       first->indices.shape() == second->indices.shape() &&
+                       all(first->indices == second->indices).item<bool>();
+    return agree ? std::optional(Slices{first->axis, first->indices,
+                                        Array::of_parts(first->values, second->values)})
+                 : std::nullopt;
+  }
   const TensorSlices* stored = x.value("sparse.slices").slices();
   if (stored == nullptr) {
     return std::nullopt;

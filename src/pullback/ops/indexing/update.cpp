@@ -119,7 +119,9 @@ Array update_flat(const Update& update, const Selection& selection, const Array&
 }
 
 Array updated(const Update& update, const Array& x, const Indices& indices, const Array& values) {
-  if (is_floating(values.dtype()) && !is_floating(x.dtype()) && values.shape() != Shape{0}) {
+  const bool is_lost =
+      values.is_complex() ? !x.is_complex() : is_floating(values.dtype()) && !is_inexact(x.dtype());
+  if (is_lost && values.shape() != Shape{0}) {
     throw TypeError(update.name, ": ", values.dtype(), " values would be truncated in an array of ",
                     x.dtype(), ". Convert one of the two with `astype`.");
   }
@@ -171,7 +173,7 @@ Array At::multiply(const Array& values) const {
 }
 
 Array At::divide(const Array& values) const {
-  if (!is_floating(x_.dtype())) {
+  if (!is_inexact(x_.dtype())) {
     throw TypeError("at.divide: an array of ", x_.dtype(), " cannot hold the quotients.");
   }
   return updated({"at.divide", pullback::divide, {}}, x_, indices_, values);

@@ -10,6 +10,7 @@
 #include "pullback/graph/formula.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
+#include "pullback/ops/complex/linear.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/numbers.h"
 #include "pullback/ops/families.h"
@@ -177,6 +178,12 @@ Array general_product(const Array& a, const Array& b, bool zero_wins) {
     throw ShapeError(complaint(), ": multiply by a scalar with `*`.");
   }
   const DType dtype = result_type({a, b});
+  if (is_complex(dtype)) {
+    return detail::bilinear(a, b, [&](const Array& left, const Array& right) {
+      return general_product(astype(left, real_dtype(dtype)), astype(right, real_dtype(dtype)),
+                             zero_wins);
+    });
+  }
   const DType working = dtype == DType::boolean ? DType::int64 : dtype;
   const Array left = astype(a.rank() == 1 ? expand_dims(a, 0) : a, working);
   const Array right = astype(b.rank() == 1 ? expand_dims(b, 1) : b, working);

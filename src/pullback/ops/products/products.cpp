@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "pullback/ops/complex/complex.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/products/contraction.h"
 #include "pullback/ops/products/matmul.h"
@@ -76,7 +77,7 @@ Array inner(const Array& a, const Array& b) {
 }
 
 Array vdot(const Array& a, const Array& b) {
-  return sum_products("vdot", ravel(a), ravel(b), {0}, {0});
+  return sum_products("vdot", ravel(conj(a)), ravel(b), {0}, {0});
 }
 
 Array outer(const Array& a, const Array& b) { return expand_dims(ravel(a), 1) * ravel(b); }
@@ -101,7 +102,7 @@ Array kron(const Array& a, const Array& b) {
 
 Array vecdot(const Array& a, const Array& b, int axis) {
   const Arrays vectors = vectors_along("vecdot", a, b, axis);
-  return astype(sum(vectors[0] * vectors[1], Axes{-1}), result_type(vectors));
+  return astype(sum(conj(vectors[0]) * vectors[1], Axes{-1}), result_type(vectors));
 }
 
 Array cross(const Array& a, const Array& b, int axis) {

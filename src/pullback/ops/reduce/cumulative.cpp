@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pullback/ops/complex/recurrence.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/numbers.h"
 #include "pullback/ops/reduce/reduce_op.h"
@@ -210,7 +211,7 @@ class Cumprod : public Running<ProductStep<Restarts>, TrailingOp> {
   }
 };
 
-Array widened(const Array& x) { return is_floating(x.dtype()) ? x : astype(x, DType::int64); }
+Array widened(const Array& x) { return is_inexact(x.dtype()) ? x : astype(x, DType::int64); }
 
 template <class Operation>
 Array accumulate(std::string_view caller, const Array& x, std::optional<int> axis) {
@@ -242,6 +243,11 @@ Array cumsum(const Array& x, std::optional<int> axis) {
 }
 
 Array cumprod(const Array& x, std::optional<int> axis) {
+  if (x.is_complex()) {
+    const Array line = axis && x.rank() > 0 ? x : ravel(x);
+    return detail::complex_cumprod(line,
+                                   detail::checked_axis("cumprod", axis.value_or(0), line.rank()));
+  }
   return accumulate<Named<"cumprod", Cumprod<false>>>("cumprod", x, axis);
 }
 
@@ -266,6 +272,9 @@ Array prod(const Array& x, const ReducedAxes& axes, bool keepdims) {
 }
 
 Array detail::cumprod_by_runs(const Array& x, const Array& starts) {
+  if (x.is_complex()) {
+    return complex_cumprod(x, -1, starts);
+  }
   const Array factors = widened(x);
   const Array restarts = broadcast_to(astype(starts, factors.dtype()), x.shape());
   return astype(

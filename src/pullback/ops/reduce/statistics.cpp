@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pullback/graph/parts.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/indexing/search.h"
@@ -27,6 +28,7 @@ Array per_freedom(const Array& squares, const Size& count, const Array& correcti
 // The elements of each reduced line in order, along a first axis.
 Array order_statistics(std::string_view caller, const Array& x, const ReducedAxes& axes,
                        bool keepdims) {
+  detail::require_real(caller, x);
   Axes sources = detail::checked_axes(caller, axes, x.rank());
   const int count = static_cast<int>(sources.size());
   Shape sizes;
@@ -64,7 +66,9 @@ Array var(const Array& x, const ReducedAxes& axes, const Array& correction, bool
     count = count * x.shape(axis);
   }
   const Array deviations = floating(x) - mean(x, checked, true);
-  return per_freedom(sum(square(deviations), checked, keepdims), count, correction);
+  const Array squares =
+      x.is_complex() ? square(real(deviations)) + square(imag(deviations)) : square(deviations);
+  return per_freedom(sum(squares, checked, keepdims), count, correction);
 }
 
 Array stddev(const Array& x, const ReducedAxes& axes, const Array& correction, bool keepdims) {
@@ -141,8 +145,8 @@ Array cov(const Array& x, bool rowvar, const Array& correction) {
   }
   const Array rows = floating(rowvar || x.rank() < 2 ? atleast_2d(x) : matrix_transpose(x));
   const Array deviations = rows - mean(rows, Axes{1}, true);
-  const Array covariance =
-      per_freedom(matmul(deviations, matrix_transpose(deviations)), rows.shape(1), correction);
+  const Array covariance = per_freedom(matmul(deviations, matrix_transpose(conj(deviations))),
+                                       rows.shape(1), correction);
   return rows.shape(0) == 1 ? squeeze(covariance, {0, 1}) : covariance;
 }
 

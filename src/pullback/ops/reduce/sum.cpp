@@ -148,7 +148,7 @@ Array sum(const Array& x, const ReducedAxes& axes, bool keepdims) {
     };
     return astype(detail::reduce_axes("sum", x, axes, keepdims, narrow), DType::int64);
   }
-  return detail::reduce_axes("sum", is_floating(x.dtype()) ? x : astype(x, DType::int64), axes,
+  return detail::reduce_axes("sum", is_inexact(x.dtype()) ? x : astype(x, DType::int64), axes,
                              keepdims, [](const Array& operand, detail::AxisRun run) {
                                return apply_new<detail::Sum>({operand}, run);
                              });
@@ -159,7 +159,7 @@ Array mean(const Array& x, const ReducedAxes& axes, bool keepdims) {
   for (const int axis : detail::checked_axes("mean", axes, x.rank())) {
     count = count * x.shape(axis);
   }
-  return sum(is_floating(x.dtype()) ? x : astype(x, DType::float64), axes, keepdims) / count;
+  return sum(is_inexact(x.dtype()) ? x : astype(x, DType::float64), axes, keepdims) / count;
 }
 
 Array any(const Array& x, const ReducedAxes& axes, bool keepdims) {

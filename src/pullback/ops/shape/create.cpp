@@ -4,6 +4,7 @@
 
 #include "pullback/core/slices.h"
 #include "pullback/graph/formula.h"
+#include "pullback/graph/parts.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/shape.h"
@@ -49,7 +50,7 @@ Array full(const Shape& shape, const Array& fill, std::optional<DType> dtype) {
 }
 
 Array zeros(const Shape& shape, DType dtype) {
-  return full(shape, Array(Tensor::zeros(dtype, {})));
+  return full(shape, Array(Tensor::zeros(real_dtype(dtype), {})), dtype);
 }
 
 Array ones(const Shape& shape, DType dtype) { return full(shape, 1.0, dtype); }
@@ -60,6 +61,8 @@ Array arange(const Size& count) { return apply_new<Arange>({count}); }
 
 Array arange(const Array& start, const Array& stop, const Array& step) {
   const Array span = stop - start;
+  detail::require_real("arange", span);
+  detail::require_real("arange", step);
   if (span.rank() > 0 || step.rank() > 0) {
     throw ShapeError("arange: the start, the stop and the step must be scalars.");
   }

@@ -132,7 +132,7 @@ Arrays meshgrid(const Arrays& vectors, GridIndexing indexing, bool sparse) {
 Array pad(const Array& x, const Array& widths, PadMode mode, const Array& constants) {
   const Array sides = detail::broadcast_as("pad", integers("pad", widths), {x.rank(), 2});
   const Array fills = detail::broadcast_as("pad", astype(constants, x.dtype()), {x.rank(), 2});
-  if (constants.is_traced() && is_floating(constants.dtype()) && !is_floating(x.dtype())) {
+  if (constants.is_traced() && is_floating(constants.dtype()) && !is_inexact(x.dtype())) {
     throw TypeError("pad: traced floats would be truncated in an array of ", x.dtype(), ".");
   }
   Array padded = x;
