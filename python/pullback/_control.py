@@ -1,6 +1,6 @@
 """Branches, loops and checkpoints, on trees."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pullback import _core, _tree
@@ -10,7 +10,7 @@ from pullback._flat import FlatFunction, Split, is_numeric, is_pair, name_of, na
 from pullback._options import flag
 from pullback._typing import ArrayLike, SizeLike, Tree
 
-__all__ = ["checkpoint", "cond", "fori_loop", "scan", "while_loop"]
+__all__ = ["checkpoint", "cond", "fori_loop", "scan", "switch", "while_loop"]
 
 
 class _Numbers:
@@ -43,6 +43,35 @@ class _Numbers:
         return _tree.leaf_names(self._split.structure, self._root)
 
 
+class _Branches:
+    """Functions of the same operands. The first to be traced sets the structure of the results."""
+
+    def __init__(self, caller: str, first: str, operands: Tree) -> None:
+        self.operands = _Numbers(operands, "operands")
+        self._complaint = f"{caller}: like that of {first}, the result of"
+        self._results: list[_Numbers] = []
+
+    def flat(self, f: Callable[..., Tree], label: str) -> Callable[[list[Array]], list[Any]]:
+        """`f`, on lists of arrays."""
+
+        def branch(arrays: list[Array]) -> list[Any]:
+            result = f(*self.operands.rebuild(arrays))
+            if self._results:
+                return self._results[0].arrays_of(result, f"{self._complaint} {label}")
+            self._results.append(_Numbers(result, "result"))
+            return self._results[0].arrays
+
+        return branch
+
+    def leaf_name(self, i: int) -> str:
+        """How array `i` of the result is reached."""
+        return self._results[0].name(i)
+
+    def rebuild(self, arrays: list[Array]) -> Tree:
+        """The result, with `arrays` for its numbers."""
+        return self._results[0].rebuild(arrays)
+
+
 def _label(f: object, caller: str, parameter: str) -> str:
     """How errors speak of the function `f`, which must be one."""
     if not callable(f):
@@ -72,20 +101,38 @@ def cond(
         TypeError: The results differ in dtype.
     """
     first, second = _label(if_true, "cond", "if_true"), _label(if_false, "cond", "if_false")
-    given = _Numbers(operands, "operands")
-    results: list[_Numbers] = []
+    branches = _Branches("cond", first, operands)
+    sides = branches.flat(if_true, first), branches.flat(if_false, second)
+    labels = _core.Labels(first, second, branches.leaf_name)
+    return branches.rebuild(_core.cond(p, *sides, branches.operands.arrays, labels))
 
-    def flat_true(arrays: list[Array]) -> list[Any]:
-        results.append(_Numbers(if_true(*given.rebuild(arrays)), "result"))
-        return results[0].arrays
 
-    def flat_false(arrays: list[Array]) -> list[Any]:
-        what = f"cond: like that of {first}, the result of {second}"
-        return results[0].arrays_of(if_false(*given.rebuild(arrays)), what)
+def switch(index: ArrayLike, branches: Iterable[Callable[..., Tree]], *operands: Tree) -> Tree:
+    """`branches[index](*operands)`, for an index that may be traced.
 
-    labels = _core.Labels(first, second, lambda i: results[0].name(i))
-    arrays = _core.cond(p, flat_true, flat_false, given.arrays, labels)
-    return results[0].rebuild(arrays)
+    As in `cond`, all are traced and only the chosen one runs. Finding it takes time that is
+    logarithmic in their number.
+
+    Args:
+        index: An integer scalar, from 0 to one less than the number of branches.
+        branches: Functions whose results agree as those of `cond` must.
+        *operands: Trees.
+
+    Raises:
+        IndexError: `index` is negative or too large. JAX clamps it instead, as `clip` would.
+        ShapeError: `index` is not a scalar, or the results differ in shape.
+        ValueError: There are no branches, or the results differ in structure.
+        TypeError: `index` is not an integer, or the results differ in dtype.
+    """
+    if not isinstance(branches, Iterable):
+        message = f"switch: `branches` must be a list of functions, but is {branches!r:.60}."
+        raise located(InvalidTypeError, message)
+    traced, functions = _Branches("switch", "branch 0", operands), []
+    for k, f in enumerate(branches):
+        _label(f, "switch", f"branches[{k}]")
+        functions.append(traced.flat(f, f"branch {k}"))
+    labels = _core.Labels("", "", traced.leaf_name)
+    return traced.rebuild(_core.switch(index, functions, traced.operands.arrays, labels))
 
 
 def while_loop(

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import types
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from pullback import _captures, _core, _foreign, _tree
 from pullback._convert import SPARSE_REMEDY, is_scipy_sparse
 from pullback._errors import InvalidTypeError, InvalidValueError, located
 from pullback._fingerprint import fingerprint, fingerprints
-from pullback._flat import FlatFunction, is_numeric, named_after, positions, with_replaced
+from pullback._flat import FlatFunction, is_numeric, named_after, with_replaced
+from pullback._statics import Statics
 from pullback._transformed import recipe
 from pullback._typing import Tree
 
@@ -82,15 +83,16 @@ class Jitted(_captures.Wrapper):
         f: Callable[..., Tree],
         shapes: Sequence[Tree] | None,
         static_argnums: int | Sequence[int],
+        static_argnames: str | Iterable[str] = (),
         is_watched: bool = True,
     ) -> None:
         if not (shapes is None or isinstance(shapes, list | tuple)):
             raise located(InvalidValueError, "jit: `shapes` must list an entry for each argument.")
-        self._settings = (f, shapes, static_argnums)
+        self._settings = (f, shapes, static_argnums, static_argnames)
         self._f = f
         self._shapes = None if shapes is None else [_parse_shapes(entry) for entry in shapes]
-        self._static = tuple(static_argnums if np.iterable(static_argnums) else [static_argnums])
-        self._places: dict[int, list[int]] = {}  # Those of `_static`, by the number of arguments.
+        static = Statics(f, static_argnums, static_argnames)
+        self._static = static if static.are_any else None
         self._is_watched = is_watched
         self._forget()
         named_after(f, self, "jit")
@@ -122,11 +124,13 @@ class Jitted(_captures.Wrapper):
     ) -> tuple[_core.Executable, list[_core.Array], _Trace]:
         places: Sequence[int] = ()
         statics: tuple[Any, ...] = ()
+        named: dict[str, Any] = {}
         if self._static:
-            places = self._places.get(len(args)) or self._places.setdefault(
-                len(args), positions(self._static, len(args), "jit: `static_argnums`")
-            )
+            places = self._static.places(len(args))
             statics = tuple([args[place] for place in places])
+            if kwargs:
+                named = self._static.keywords(kwargs)
+                statics, kwargs = (*statics, *named.values()), kwargs | dict.fromkeys(named)
             args = tuple(with_replaced(args, places, [None] * len(places)))
         leaves, structure, settings = _tree.flatten_with_settings((args, kwargs))
         form = self._forms.get(structure)
@@ -158,7 +162,9 @@ class Jitted(_captures.Wrapper):
             return trace.executable, arrays, trace
         f, held = self._f, _core.HeldFunctions()
         flat = FlatFunction(
-            lambda call: f(*with_replaced(call[0], places, statics), **call[1]),
+            lambda call: f(
+                *with_replaced(call[0], places, statics[: len(places)]), **call[1] | named
+            ),
             structure,
             leaves,
             is_reused=True,
@@ -194,7 +200,11 @@ def _explain_refusal(
     for leaf, path in zip(leaves, structure.paths(), strict=True):
         if not is_numeric(leaf):
             message = f"jit: argument {path[1]!r} holds {leaf!r:.60}, which is not an array."
-            remedy = SPARSE_REMEDY if is_scipy_sparse(leaf) else "List it in `static_argnums`."
+            remedy = (
+                SPARSE_REMEDY
+                if is_scipy_sparse(leaf)
+                else "List it in `static_argnums` or `static_argnames`."
+            )
             raise located(InvalidTypeError, f"{message} {remedy}") from None
     try:
         hash(statics)
@@ -207,6 +217,7 @@ def jit(
     f: Callable[..., Tree],
     shapes: Sequence[Tree] | None = None,
     static_argnums: int | Sequence[int] = (),
+    static_argnames: str | Iterable[str] = (),
 ) -> Callable[..., Tree]:
     """`f`, traced at its first call and then run as compiled code.
 
@@ -220,12 +231,14 @@ def jit(
             traces again and reuses the machine code.
         static_argnums: The positions of arguments that `f` gets as they are. They must be
             hashable, and a new value traces again.
+        static_argnames: The same by name. An argument that either lists is static whether it is
+            passed by position or by keyword.
 
     Raises:
         ShapeError: An argument does not fit `shapes`.
         TraceError: `f` needs the numbers of a traced value, as a Python `if` does.
     """
-    return Jitted(f, shapes, static_argnums)
+    return Jitted(f, shapes, static_argnums, static_argnames)
 
 
 def unwatched(f: Callable[..., Tree]) -> Callable[..., Tree]:

@@ -24,10 +24,11 @@ _ordered_dicts.__enter__()
 _leaf_types: set[type] = set()
 
 
-def _register_dataclass(kind: Any) -> None:
+def register(kind: Any, take_apart: Callable[..., Any], put_together: Callable[..., Any]) -> None:
+    """Makes a class a node, by the two functions that optree asks for."""
     with _forks.lock:
         if optree.register_pytree_node.get(kind, namespace=_NAMESPACE) is None:
-            optree.register_pytree_node(kind, *node_functions(kind), namespace=_NAMESPACE)
+            optree.register_pytree_node(kind, take_apart, put_together, namespace=_NAMESPACE)
 
 
 def flatten(tree: Tree, on_retry: Callable[[], None] = lambda: None) -> tuple[list[Any], Structure]:
@@ -47,7 +48,7 @@ def flatten(tree: Tree, on_retry: Callable[[], None] = lambda: None) -> tuple[li
             return leaves, structure
         for kind in set(map(type, leaves)) - _leaf_types:
             if dataclasses.is_dataclass(kind):
-                _register_dataclass(kind)
+                register(kind, *node_functions(kind))
             else:
                 _leaf_types.add(kind)
         on_retry()

@@ -186,7 +186,7 @@ def _dict(*source: Any, **named: Any) -> Any:
 def _print(*parts: Any, **options: Any) -> None:
     if current().is_conditional:
         message = "`print` under a traced condition or in a traced loop would always run."
-        raise refusal(f"{message} Remove it, or `raise` there.")
+        raise refusal(f"{message} Use `pb.debug.print`, which waits until the program runs.")
     print(*raising.known(parts), **options)
 
 

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pullback import _core, linalg
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, ShapeError, located
 from pullback._options import flag
-from pullback.optim._unknowns import Vector
+from pullback.optim._unknowns import Vector, as_real
 
 _POLICIES = ("omit", "propagate", "raise")
 
@@ -18,17 +19,23 @@ def refuse(message: str) -> InvalidValueError:
     return located(InvalidValueError, f"curve_fit: {message}")
 
 
-def floats(name: str, given: object, check_finite: bool = False) -> Vector:
-    """An argument of `curve_fit` as float64."""
+def inexact(name: str, given: object, check_finite: bool = False) -> NDArray[Any]:
+    """An argument of `curve_fit` as float64 or complex128."""
     try:
         array = np.asarray(given)
-        array = array if np.iscomplexobj(array) else array.astype(float)
+        array = array.astype(complex if np.iscomplexobj(array) else float)
     except (TypeError, ValueError) as error:
         raise refuse(f"`{name}` must be numbers, but is {given!r:.60}: {error}.") from None
-    if np.iscomplexobj(array):
-        raise refuse(f"`{name}` is complex. Fit the real and imaginary parts, joined in one array.")
     if check_finite and not np.isfinite(array).all():
         raise refuse(f"array must not contain infs or NaNs, but `{name}` does.")
+    return array
+
+
+def floats(name: str, given: object, check_finite: bool = False) -> Vector:
+    """The same, for one that must be real."""
+    array = inexact(name, given, check_finite)
+    if np.iscomplexobj(array):
+        raise refuse(f"`{name}` is complex, but must be real.")
     return array
 
 
@@ -36,7 +43,7 @@ class CurveData:
     """The points to fit.
 
     Attributes:
-        x: As the model gets it. Lists, tuples and arrays become arrays of float64.
+        x: As the model gets it. Lists, tuples and arrays become float64 or complex128.
         y: An array.
     """
 
@@ -50,9 +57,9 @@ class CurveData:
             if check_finite is None
             else flag("curve_fit", "check_finite", check_finite)
         )
-        self.y = floats("ydata", ydata, checks)
+        self.y = inexact("ydata", ydata, checks)
         is_array = isinstance(xdata, list | tuple | np.ndarray | Array)
-        self.x = floats("xdata", xdata, checks) if is_array else xdata
+        self.x = inexact("xdata", xdata, checks) if is_array else xdata
         self._sigma = None if sigma is None else floats("sigma", sigma)
         if self.y.size == 0:
             raise refuse("`ydata` must not be empty!")
@@ -61,23 +68,24 @@ class CurveData:
         self._factor = self._covariance_factor()
 
     def residuals(self, predicted: Any) -> Array:
-        """As a vector, each in units of its error."""
+        """As a vector, each in units of its error. A complex one is its two parts in turn."""
         if predicted is None:
             raise located(InvalidTypeError, "curve_fit: `f` returned None. Is a `return` missing?")
-        model = _core.astype(_core.asarray(predicted), np.float64)
+        model = _core.asarray(predicted)
+        model = _core.astype(model, np.complex128 if model.dtype.kind == "c" else np.float64)
         # A column less a row would be a table of every pair.
         if self.y.size > 1 and model.ndim > self.y.ndim and model.size != 1:
             message = f"curve_fit: `f` returned shape {model.shape}, but `ydata` has"
             raise located(ShapeError, f"{message} {self.y.shape}.")
         misfit = (model - self.y).ravel()
         if self._factor is not None:
-            return linalg.solve_triangular(self._factor, misfit, lower=True)
-        return misfit if self._sigma is None else misfit / self._sigma.ravel()
+            return linalg.solve_triangular(self._factor, as_real(misfit), lower=True).ravel()
+        return as_real(misfit if self._sigma is None else misfit / self._sigma.ravel()).ravel()
 
     def _apply(self, nan_policy: str) -> None:
         if nan_policy == "propagate":
             raise refuse("`nan_policy='propagate'` is not supported by this function.")
-        x = np.asarray(self.x, float) if hasattr(self.x, "__array__") else None
+        x = inexact("xdata", self.x) if hasattr(self.x, "__array__") else None
         if not (np.isnan(self.y).any() or (x is not None and np.isnan(x).any())):
             return
         if nan_policy == "raise":

@@ -12,7 +12,7 @@ from pullback._flat import require_function
 from pullback._options import flag
 from pullback._traceable import as_model
 from pullback.optim._covariance import of_residuals
-from pullback.optim._curve_data import CurveData, floats, refuse
+from pullback.optim._curve_data import CurveData, floats, inexact, refuse
 from pullback.optim._fit import Fit, announced
 from pullback.optim._least_squares import search_squares
 from pullback.optim._unknowns import Unknowns, Vector
@@ -86,8 +86,16 @@ def _feasible_start(lower: Vector, upper: Vector) -> Vector:
     return np.select(cases, [(low + high) / 2, low + 1, high - 1], 1.0)
 
 
+def _complex_unknowns(p0: Any, lower: Vector, upper: Vector) -> Unknowns:
+    """Those entries of `p0` that are real stay so."""
+    start = [complex(x) if np.iscomplexobj(x) else float(x) for x in np.array(p0, object).flat]
+    if any(type(x) is complex for x in np.array(start, object)[np.isfinite([lower, upper]).any(0)]):
+        raise refuse("A complex parameter takes no bounds here. `least_squares` bounds its parts.")
+    return Unknowns("curve_fit", tuple(start), (tuple(lower), tuple(upper)))
+
+
 def _unknowns(f: Callable[..., Any], p0: Any, bounds: Any, method: Any, points: int) -> Unknowns:
-    start = None if p0 is None else floats("p0", p0).ravel()
+    start = None if p0 is None else inexact("p0", p0).ravel()
     count = _parameter_count(f) if start is None else start.size
     _require_takes(f, count)
     lower, upper = _limits(bounds, count)
@@ -100,6 +108,8 @@ def _unknowns(f: Callable[..., Any], p0: Any, bounds: Any, method: Any, points: 
     if method in (None, "lm") and not is_bounded and 1 < points < count:
         message = f"curve_fit: The number of func parameters={count} must not exceed the number"
         raise located(InvalidTypeError, f"{message} of data points={points}.")
+    if np.iscomplexobj(start):
+        return _complex_unknowns(p0, lower, upper)
     if start is not None and np.any((start < lower) | (start > upper)):
         raise refuse("Initial guess is outside of provided bounds.")
     return Unknowns(
@@ -130,6 +140,9 @@ def curve_fit(
     `ode.odeint`. The arguments mean what they do in SciPy, except that `method`, `jac` and the
     drivers' tolerances are unused, and that `maxfev` or `max_nfev` limits the steps.
 
+    The data and the entries of `p0` may be complex. Each part then counts as a real number: it has
+    a row in the covariance or an entry in `fvec`, and `sigma` is the error of either part.
+
     With `full_output` it also returns a dict of `nfev` and `fvec`, a message, and the flag 1.
 
     Raises:
@@ -147,9 +160,13 @@ def curve_fit(
     full_output = flag("curve_fit", "full_output", full_output)
     max_steps = _step_limit(kwargs)
     data = CurveData(xdata, ydata, sigma, check_finite, nan_policy)
-    unknowns, model = _unknowns(f, p0, bounds, method, data.y.size), as_model(f)
+    points = data.y.size * (2 if np.iscomplexobj(data.y) else 1)
+    unknowns, model = _unknowns(f, p0, bounds, method, points), as_model(f)
     search, verdict, evaluations = search_squares(
-        lambda whole: data.residuals(model(data.x, *whole)), unknowns, max_steps, progress=False
+        lambda whole: data.residuals(model(data.x, *unknowns.unravel(whole))),
+        unknowns,
+        max_steps,
+        progress=False,
     )
     if not verdict.ok and verdict.message != STALLED:
         reason = verdict.message.replace("max_steps", "maxfev")

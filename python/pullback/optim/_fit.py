@@ -64,6 +64,8 @@ class Fit:
     def covariance(self) -> Array:
         """The covariance of the parameters, in the order of `tree.ravel`.
 
+        A complex number has two rows: for its real part, and then for its imaginary one.
+
         It assumes independent residuals of one variance or, for `minimize`, that `f` is a negative
         log-likelihood. It is infinite for a parameter that the data do not determine and zero for
         one that equal bounds fix. Other bounds do not enter it, unless `f` does not curve upward

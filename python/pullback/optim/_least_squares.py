@@ -29,7 +29,7 @@ from pullback.optim._objective import (
 )
 from pullback.optim._progress import Progress, reporting
 from pullback.optim._search import Search, Stop
-from pullback.optim._unknowns import Matrix, Unknowns, Vector, length
+from pullback.optim._unknowns import Matrix, Unknowns, Vector, as_real, length
 from pullback.optim._verdict import Verdict, converge
 
 # Residuals within this many powers of two of 1 stay as they are. The driver takes sixth powers.
@@ -243,14 +243,15 @@ def least_squares(
     """Finds a local minimum of the sum of the squares of `f(params, *args)`.
 
     The arguments, the errors, the warning and the step back from a failed trial point are those of
-    `minimize`, except that `f` returns the residuals: an array, or a tree of them. The Jacobian is
-    dense.
+    `minimize`, except that `f` returns the residuals: an array, or a tree of them. A complex one
+    counts as its two parts. The Jacobian is dense.
     """
     check_call("least_squares", f, args, max_steps)
     unknowns = Unknowns("least_squares", params, bounds)
 
     def residuals(whole: Array) -> Array:
-        return tree.ravel(f(unknowns.unravel(whole), *args))[0]
+        parts = tree.leaves(f(unknowns.unravel(whole), *args))
+        return tree.ravel([as_real(_core.asarray(x)) for x in parts])[0]
 
     search, verdict, _ = search_squares(residuals, unknowns, max_steps, progress)
     with np.errstate(all="ignore"):

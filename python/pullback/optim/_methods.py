@@ -20,7 +20,7 @@ class SGD(Optimizer):
     """Gradient descent: v = momentum v + g, then x -= lr v.
 
     Args:
-        params: A tree of float32 and float64 arrays.
+        params: A tree of floating or complex arrays.
         lr: The learning rate, or a function of the step, counted from 0.
         momentum: In [0, 1).
         nesterov: Whether to step by lr (g + momentum v) instead.
@@ -29,7 +29,7 @@ class SGD(Optimizer):
 
     Raises:
         ValueError: An option is out of range, or `params` is empty.
-        TypeError: A parameter is not floating, or is being traced.
+        TypeError: A parameter is neither floating nor complex.
     """
 
     def __init__(
@@ -51,14 +51,14 @@ class Adagrad(Optimizer):
     """Adagrad: s += g**2, then x -= lr g / (sqrt(s) + eps).
 
     Args:
-        params: A tree of float32 and float64 arrays.
+        params: A tree of floating or complex arrays.
         lr: The learning rate, or a function of the step, counted from 0.
         eps: Added to the denominator.
         lazy: Makes no difference: a zero gradient changes nothing, so every step is lazy.
 
     Raises:
         ValueError: An option is out of range, or `params` is empty.
-        TypeError: A parameter is not floating, or is being traced.
+        TypeError: A parameter is neither floating nor complex.
     """
 
     def __init__(
@@ -72,7 +72,7 @@ class RMSprop(Optimizer):
     """RMSprop: v = decay v + (1 - decay) g**2, then x -= lr g / (sqrt(v) + eps).
 
     Args:
-        params: A tree of float32 and float64 arrays.
+        params: A tree of floating or complex arrays.
         lr: The learning rate, or a function of the step, counted from 0.
         decay: In [0, 1).
         eps: Added to the denominator.
@@ -80,7 +80,7 @@ class RMSprop(Optimizer):
 
     Raises:
         ValueError: An option is out of range, or `params` is empty.
-        TypeError: A parameter is not floating, or is being traced.
+        TypeError: A parameter is neither floating nor complex.
     """
 
     def __init__(
@@ -100,7 +100,7 @@ class Adam(Optimizer):
     """Adam: x -= lr (m / (1 - b1**t)) / (sqrt(v / (1 - b2**t)) + eps).
 
     Args:
-        params: A tree of float32 and float64 arrays.
+        params: A tree of floating or complex arrays.
         lr: The learning rate, or a function of the step, counted from 0.
         betas: The decays b1 of m, the moving average of g, and b2 of v, that of g**2.
         eps: Added to the denominator, after bias correction.
@@ -109,7 +109,7 @@ class Adam(Optimizer):
 
     Raises:
         ValueError: An option is out of range, or `params` is empty.
-        TypeError: A parameter is not floating, or is being traced.
+        TypeError: A parameter is neither floating nor complex.
     """
 
     def __init__(
@@ -133,7 +133,7 @@ class AdamW(Optimizer):
     """`Adam`, whose step also subtracts lr weight_decay x.
 
     Args:
-        params: A tree of float32 and float64 arrays.
+        params: A tree of floating or complex arrays.
         lr: The learning rate, or a function of the step, counted from 0.
         betas: The decays of the moving averages of g and g**2.
         eps: Added to the denominator, after bias correction.
@@ -142,7 +142,7 @@ class AdamW(Optimizer):
 
     Raises:
         ValueError: An option is out of range, or `params` is empty.
-        TypeError: A parameter is not floating, or is being traced.
+        TypeError: A parameter is neither floating nor complex.
     """
 
     def __init__(

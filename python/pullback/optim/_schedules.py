@@ -13,9 +13,15 @@ class _Schedule:
         self._settings = {key: self._checked(key, value) for key, value in settings.items()}
         self(0)  # The engine checks the ranges.
 
-    def __call__(self, step: int) -> float:
+    def __call__(self, step: Any) -> Any:
         schedule: _core.LearningRate = getattr(_core, self._name)(*self._settings.values())
-        return schedule.at(step)
+        return schedule.rate(step) if isinstance(step, _core.Array) else schedule.at(step)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Schedule) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
 
     def __repr__(self) -> str:
         return f"{self._name}({', '.join(f'{k}={v}' for k, v in self._settings.items())})"

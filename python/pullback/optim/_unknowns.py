@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pullback import _core, _tree, tree
-from pullback._errors import InvalidValueError, ShapeError, located
+from pullback._core import Array
+from pullback._errors import InvalidTypeError, InvalidValueError, ShapeError, located
 from pullback._typing import Tree
 
 Vector: TypeAlias = NDArray[np.float64]
@@ -24,6 +25,11 @@ def generic(count: int, seed: int = 0) -> Vector:
 def length(vector: Vector) -> float:
     """The Euclidean norm, whose square may be out of range."""
     return float(np.hypot.reduce(vector, initial=0))
+
+
+def as_real(x: Array) -> Array:
+    """`x`, with its real and imaginary parts along a new last axis if it is complex."""
+    return _core.stack([_core.real(x), _core.imag(x)], axis=-1) if x.dtype.kind == "c" else x
 
 
 def _bound_by_leaf(bound: Tree, structure: _tree.Structure, what: str) -> list[Any]:
@@ -76,19 +82,23 @@ def _sides(caller: str, bounds: Tree, params: Tree) -> tuple[Tree, Tree]:
 class Unknowns:
     """The elements of a tree that are free to move: those whose bounds differ.
 
+    A complex number is two elements: its real part, and then its imaginary one.
+
     Attributes:
         caller: The name of the function that fits them, for messages.
         start, lower, upper: For each free element.
         free: Which elements of the whole vector those are.
         epsilon: The rounding unit of the narrowest parameter.
-        unravel: From the whole vector to the tree.
     """
 
     def __init__(self, caller: str, params: Tree, bounds: Tree) -> None:
         leaves, self._structure = _tree.flatten(params)
         arrays = [_core.asarray(leaf) for leaf in leaves]
-        self._arrays = [x if x.dtype.kind == "f" else _core.astype(x, np.float64) for x in arrays]
-        whole, self.unravel = tree.ravel(self._structure.unflatten(self._arrays))
+        self._is_complex = [x.dtype.kind == "c" for x in arrays]
+        self._arrays = [
+            as_real(x) if x.dtype.kind in "fc" else _core.astype(x, np.float64) for x in arrays
+        ]
+        whole, self._split = tree.ravel(self._arrays)
         self._whole = np.array(whole, dtype=np.float64)
         self.caller = caller
 
@@ -107,6 +117,13 @@ class Unknowns:
         self.epsilon = max(float(np.finfo(x.dtype).eps) for x in self._arrays)
         narrow = [np.full(x.size, x.dtype == np.float32) for x in self._arrays]
         self._is_narrow = np.concatenate(narrow)[self.free]
+
+    def unravel(self, whole: Vector | Array) -> Tree:
+        """From the vector of all elements to the tree."""
+        return self._structure.unflatten(
+            _core.make_complex(x[..., 0], x[..., 1]) if is_complex else x
+            for x, is_complex in zip(self._split(whole), self._is_complex, strict=True)
+        )
 
     def whole(self, x: Vector) -> Vector:
         """The vector of all elements, with `x` for the free ones."""
@@ -157,24 +174,43 @@ class Unknowns:
         for place in places[:4]:
             leaf = np.searchsorted(ends, place, side="right")
             x = self._arrays[leaf]
-            index = ", ".join(map(str, np.unravel_index(place - ends[leaf] + x.size, x.shape)))
-            names.append(f"{leaves[leaf]}[{index}]" if index else leaves[leaf])
+            index = list(np.unravel_index(place - ends[leaf] + x.size, x.shape))
+            suffix = (".real", ".imag")[index.pop()] if self._is_complex[leaf] else ""
+            names.append(
+                leaves[leaf] + (f"[{', '.join(map(str, index))}]" if index else "") + suffix
+            )
         return ", ".join(names) + (f" and {len(places) - 4} more" if len(places) > 4 else "")
 
     def _ravel_bound(self, bound: Tree, absent: float) -> Vector:
         entries = _bound_by_leaf(bound, self._structure, f"{self.caller}: `bounds`")
         names = _tree.leaf_names(self._structure, "params")
         parts = [np.empty(0)]
-        for entry, x, name in zip(entries, self._arrays, names, strict=True):
+        for entry, x, name, is_complex in zip(
+            entries, self._arrays, names, self._is_complex, strict=True
+        ):
             given = np.asarray(entry, dtype=object)
             filled = np.where(np.equal(given, np.array(None)), absent, given)
-            numbers = np.asarray(_core.asarray(filled.tolist())).astype(x.dtype)
+            numbers = np.asarray(_core.asarray(filled.tolist()))
+            shape = x.shape[:-1] if is_complex else x.shape
             try:
-                parts.append(np.broadcast_to(numbers, x.shape).ravel())
+                numbers = np.broadcast_to(numbers, shape)
             except ValueError:
-                message = f"{self.caller}: {name} has shape {x.shape}, but its bound has"
+                message = f"{self.caller}: {name} has shape {shape}, but its bound has"
                 raise located(ShapeError, f"{message} {numbers.shape}.") from None
+            if is_complex or numbers.dtype.kind == "c":
+                numbers = self._bounds_of_parts(np.broadcast_to(filled, shape), is_complex, name)
+            parts.append(numbers.astype(x.dtype).ravel())
         return np.concatenate(parts)
+
+    def _bounds_of_parts(self, bounds: NDArray[Any], is_complex: bool, name: str) -> Vector:
+        """A complex bound has one for each part, and an infinite real one serves both."""
+        if not is_complex or any(np.isrealobj(x) and np.isfinite(x) for x in bounds.flat):
+            message = (
+                f"{self.caller}: {name} and its bound must both be real or both be complex. A"
+                " complex bound, such as complex(0, -inf), limits each part by its own."
+            )
+            raise located(InvalidTypeError, message)
+        return np.array([(x, x) if np.isrealobj(x) else (x.real, x.imag) for x in bounds.flat])
 
     def _check_start(self, lower: Vector, upper: Vector) -> None:
         inside = np.isfinite(self._whole) & (lower <= self._whole) & (self._whole <= upper)

@@ -1,6 +1,7 @@
 #include "pullback/control/body.h"
 
 #include "pullback/graph/lists.h"
+#include "pullback/graph/visible.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/transforms/tape.h"
@@ -9,6 +10,7 @@ namespace pullback::detail {
 namespace {
 
 Tape record(const Graph& graph, const Arrays& inputs, const Flags& active) {
+  const Silence silence;
   return {"a derivative", [&](const Arrays& xs) { return replay(graph, xs); }, inputs, active,
           Tape::Role::body};
 }
@@ -26,6 +28,7 @@ OpTraits also_running(OpTraits holder, const OpTraits& held) {
   holder.fallible = holder.fallible || held.fallible;
   holder.effect = holder.effect || held.effect;
   holder.never_folds = holder.never_folds || held.never_folds;
+  holder.visible = holder.visible || held.visible;
   return holder;
 }
 

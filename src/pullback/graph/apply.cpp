@@ -15,6 +15,7 @@
 #include "pullback/graph/op.h"
 #include "pullback/graph/parts.h"
 #include "pullback/graph/trace.h"
+#include "pullback/graph/visible.h"
 
 namespace pullback {
 namespace detail {
@@ -173,6 +174,12 @@ Arrays apply(const OpPtr& op, Arrays inputs) {
   Levels levels = traces.running;
   bool known = std::all_of(inputs.begin(), inputs.end(), std::mem_fn(&Array::has_value));
   const OpTraits traits = op->traits();
+  if (traits.visible) {
+    if (Silence::holds()) {
+      return apply_unseen(*op, inputs);
+    }
+    require_visible_allowed();
+  }
   const Trace* innermost = innermost_trace();
   const Trace* keeper = innermost != nullptr ? innermost->keeper : nullptr;
   const Levels derivatives = innermost != nullptr ? innermost->derivatives : 0;

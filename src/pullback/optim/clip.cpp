@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "pullback/graph/parts.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/reduce/reduce.h"
@@ -42,21 +43,22 @@ Arrays clip_by_global_norm(const Arrays& grads, const Array& max_norm) {
                   "clip_by_global_norm: `max_norm` must be positive, but is {}.", {max_norm});
   const Array limit = minimum(astype(max_norm, DType::float64), std::numeric_limits<double>::max());
 
+  const Arrays parts = detail::split_parts(grads);
   Array unit = stop_gradient(limit);
-  Array squares = sum_of_squares(grads, unit);
+  Array squares = sum_of_squares(parts, unit);
   if (!squares.has_value() || std::isinf(squares.peek().item<double>())) {
-    unit = typical_magnitude(grads, limit);
-    squares = sum_of_squares(grads, unit);
+    unit = typical_magnitude(parts, limit);
+    squares = sum_of_squares(parts, unit);
   }
   const Array factor = limit / unit / sqrt(maximum(squares, square(limit / unit)));
 
   Arrays clipped;
-  clipped.reserve(grads.size());
-  for (const Array& grad : grads) {
+  clipped.reserve(parts.size());
+  for (const Array& grad : parts) {
     // The factor stays in float64, since it may be too small for float32.
     clipped.push_back(astype(grad * factor, result_type({grad, 1.0})));
   }
-  return clipped;
+  return detail::Parts(grads).join(clipped);
 }
 
 }  // namespace pullback::optim

@@ -5,7 +5,9 @@
 #include <unordered_set>
 #include <utility>
 
+#include "pullback/graph/lists.h"
 #include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/shape/create.h"
 #include "pullback/optim/optimizer_state.h"
 #include "pullback/optim/update.h"
 
@@ -43,9 +45,6 @@ double largest_safe(DType dtype) { return dtype == DType::float32 ? 1e12 : 1e140
 Tensor checked_gradient(const UpdateRule& rule, const OptimizedParameter& parameter,
                         const Array& grad, bool& is_safe) {
   const auto subject = [&] { return text(rule.name, ".step: `grads", parameter.label, "`"); };
-  if (!grad.defined()) {
-    throw ValueError(subject(), " is undefined. Pass zeros to leave out a parameter.");
-  }
   const Tensor& given = grad.value(rule.name);
   const DType dtype = parameter.state[0].dtype();
   if (given.dims() != parameter.state[0].dims()) {
@@ -57,9 +56,7 @@ Tensor checked_gradient(const UpdateRule& rule, const OptimizedParameter& parame
   Tensor values =
       (stored.dtype() == dtype ? stored : astype(Array(stored), dtype).value()).contiguous();
 
-  // An infinite second moment would freeze its element for ever, without a sign.
-  const double largest_root = dtype == DType::float32 ? 1e18 : 1e153;
-  const double limit = rule.squares_gradient ? largest_root : detail::no_limit;
+  const double limit = detail::largest_gradient(rule, dtype);
   is_safe = is_safe && !detail::find_beyond(values, largest_safe(dtype));
   if (const auto bad = is_safe ? std::nullopt : detail::find_beyond(values, limit)) {
     const auto number = stored.contiguous().view({}, {}, *bad).item<double>();
@@ -102,6 +99,31 @@ void check_no_overflow(const UpdateRule& rule, const OptimizedParameter& paramet
   }
 }
 
+OptimizedParameter first_parameter(const UpdateRule& rule, const std::string& label,
+                                   const Array& start) {
+  Tensors state = {start.value(rule.name).dense(rule.name).contiguous()};
+  if (const auto bad = detail::find_beyond(state[0], detail::no_limit)) {
+    throw ValueError(rule.name, ": `params", label, "` holds ",
+                     state[0].view({}, {}, *bad).item<double>(), " at index ",
+                     index_at(state[0], *bad), ", which is not finite.");
+  }
+  while (state.size() <= rule.moments.size()) {
+    state.push_back(Tensor::zeros(state[0].dtype(), state[0].dims()));
+  }
+  return {label, std::move(state)};
+}
+
+Arrays first_state(const UpdateRule& rule, const Arrays& params) {
+  Arrays state;
+  for (std::size_t kind = 0; kind <= rule.moments.size(); ++kind) {
+    for (const Array& x : params) {
+      state.push_back((kind == 0 ? x : zeros_like(x)).with_weak(false));
+    }
+  }
+  state.emplace_back(Tensor::scalar<std::int64_t>(0));
+  return state;
+}
+
 }  // namespace
 
 Optimizer::Optimizer(const Arrays& params, UpdateRule rule, Labels labels)
@@ -121,64 +143,71 @@ Optimizer::Optimizer(const Arrays& params, UpdateRule rule, Labels labels)
                      " parameters needs a label of its own, but the labels are ", labels, ".");
   }
   for (std::size_t i = 0; i < params.size(); ++i) {
-    if (!params[i].defined() || !is_floating(params[i].dtype())) {
-      throw TypeError(rule.name, ": `params", labels[i], "` must be float32 or float64, but is ",
+    if (!params[i].defined() || !is_inexact(params[i].dtype())) {
+      throw TypeError(rule.name, ": `params", labels[i],
+                      "` must be float32 or float64, or complex, but is ",
                       params[i].defined() ? to_text(params[i].dtype()) : "undefined", ".");
     }
-    Tensors state = {params[i].value(rule.name).dense(rule.name).contiguous()};
-    if (const auto bad = detail::find_beyond(state[0], detail::no_limit)) {
-      throw ValueError(rule.name, ": `params", labels[i], "` holds ",
-                       state[0].view({}, {}, *bad).item<double>(), " at index ",
-                       index_at(state[0], *bad), ", which is not finite.");
-    }
-    while (state.size() <= rule.moments.size()) {
-      state.push_back(Tensor::zeros(state[0].dtype(), state[0].dims()));
-    }
-    state_->parameters.push_back({std::move(labels[i]), std::move(state)});
   }
+  if (std::ranges::any_of(params, &Array::is_traced)) {
+    state_->given = first_state(rule, params);
+  } else {
+    state_->parts = detail::Parts(params);
+    const Arrays real = state_->parts.split(params);
+    const Labels real_labels = state_->parts.repeat(labels);
+    for (std::size_t i = 0; i < real.size(); ++i) {
+      state_->parameters.push_back(first_parameter(rule, real_labels[i], real[i]));
+    }
+  }
+  state_->labels = std::move(labels);
   state_->rule = std::move(rule);
 }
 
+Optimizer::Optimizer(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Optimizer::Optimizer(Optimizer&&) noexcept = default;
 Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
 Optimizer::~Optimizer() = default;
 
 Arrays Optimizer::params() const {
   const auto lock = state_->lock();
+  if (!state_->given.empty()) {
+    return detail::part(state_->given, 0, state_->labels.size());
+  }
   Arrays arrays;
   for (const OptimizedParameter& parameter : state_->parameters) {
     arrays.emplace_back(parameter.state[0]);
   }
-  return arrays;
+  return state_->parts.join(arrays);
 }
 
 std::int64_t Optimizer::steps() const {
   const auto lock = state_->lock();
-  return state_->steps;
+  return state_->given.empty() ? state_->steps : state_->given.back().item<std::int64_t>();
 }
 
 void Optimizer::step(const Arrays& grads) {
   const auto lock = state_->lock();
-  step(grads, state_->rule.lr.at(state_->steps));
+  step(grads, state_->rule.lr.at(steps()));
 }
 
 void Optimizer::step(const Arrays& grads, double lr) {
   const auto lock = state_->lock();
   const UpdateRule& rule = state_->rule;
   std::vector<OptimizedParameter>& parameters = state_->parameters;
-  check_rate(rule, lr, state_->steps);
-  if (grads.size() != parameters.size()) {
-    throw ValueError(rule.name, ".step: there are ", parameters.size(), " parameters, but ",
-                     grads.size(), " gradients.");
+  const std::string caller = rule.name + ".step";
+  if (!state_->given.empty()) {
+    state_->adopt(state_->given, caller);
   }
+  check_rate(rule, lr, state_->steps);
+  const Arrays real = detail::split_gradients(caller, state_->parts, state_->labels, grads);
   bool is_safe = lr <= rule.largest_safe_lr && !state_->has_large_moments;
   std::vector<detail::ParameterUpdate> updates;
-  updates.reserve(grads.size());
-  for (std::size_t i = 0; i < grads.size(); ++i) {
+  updates.reserve(real.size());
+  for (std::size_t i = 0; i < real.size(); ++i) {
     updates.push_back(
-        {.gradient = checked_gradient(rule, parameters[i], grads[i], is_safe),
-         .lazy = rule.lazy,
-         .kernel = rule.kernels(parameters[i].state[0].dtype(), lr, state_->steps + 1)});
+        {.gradient = checked_gradient(rule, parameters[i], real[i], is_safe),
+         .lazy = rule.lazy || rule.rests_at_zero,
+         .kernel = rule.recurrence.kernels(parameters[i].state[0].dtype(), lr, state_->steps + 1)});
   }
   // A step that might overflow is tried on a copy.
   std::vector<OptimizedParameter> trial = is_safe ? std::vector<OptimizedParameter>() : parameters;
@@ -203,10 +232,42 @@ void Optimizer::step(const Arrays& grads, double lr) {
 
 }  // namespace pullback::optim
 
-bool pullback::detail::have_large_moments(const std::vector<OptimizedParameter>& parameters) {
+namespace pullback::detail {
+
+double largest_gradient(const UpdateRule& rule, DType dtype) {
+  if (!rule.squares_gradient) {
+    return no_limit;
+  }
+  return dtype == DType::float32 ? 1e18 : 1e153;
+}
+
+Arrays split_gradients(const std::string& caller, const Parts& parts, const optim::Labels& labels,
+                       Arrays grads) {
+  if (grads.size() != labels.size()) {
+    throw ValueError(caller, ": there are ", labels.size(), " parameters, but ", grads.size(),
+                     " gradients.");
+  }
+  for (std::size_t i = 0; i < grads.size(); ++i) {
+    if (!grads[i].defined()) {
+      throw ValueError(caller, ": `grads", labels[i],
+                       "` is undefined. Pass zeros to leave out a parameter.");
+    }
+    if (grads[i].is_complex() && !parts.is_complex(i)) {
+      throw TypeError(caller, ": `grads", labels[i], "` is complex, but its parameter is real.");
+    }
+    if (parts.is_complex(i) && !grads[i].is_complex()) {
+      grads[i] = astype(grads[i], DType::complex128);
+    }
+  }
+  return parts.split(std::move(grads));
+}
+
+bool have_large_moments(const std::vector<OptimizedParameter>& parameters) {
   return std::ranges::any_of(parameters, [](const OptimizedParameter& parameter) {
     return std::any_of(parameter.state.begin() + 1, parameter.state.end(), [](const Tensor& x) {
       return find_beyond(x, optim::largest_safe(x.dtype())).has_value();
     });
   });
 }
+
+}  // namespace pullback::detail

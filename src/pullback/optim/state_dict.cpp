@@ -1,7 +1,8 @@
-// Saving and restoring an optimiser.
+// An optimiser's state as arrays: for a loop to carry, and to save and restore.
 #include <algorithm>
 #include <utility>
 
+#include "pullback/graph/lists.h"
 #include "pullback/optim/optimizer_state.h"
 #include "pullback/optim/update.h"
 
@@ -9,116 +10,159 @@ namespace pullback::optim {
 namespace {
 
 using detail::OptimizedParameter;
-using detail::UpdateRule;
 
 constexpr std::int64_t format_version = 1;
+constexpr const char* remedy =
+    "Load it into the kind of optimiser that saved it, with parameters of the same structure.";
 
-std::string key_of(const UpdateRule& rule, const OptimizedParameter& parameter, std::size_t part) {
-  return (part == 0 ? "params" : rule.moments[part - 1]) + parameter.label;
+std::int64_t count_in(const std::string& caller, const std::string& key, const Array& x) {
+  if (!is_integer(x.dtype()) || x.rank() != 0 || x.value(caller).item<std::int64_t>() < 0) {
+    throw ValueError(caller, ": \"", key, "\" must be one integer, and not negative.");
+  }
+  return x.item<std::int64_t>();
 }
 
-// Reads a state dict, checking each entry against what it replaces.
-class StateReader {
- public:
-  StateReader(const UpdateRule& rule, StateDict saved)
-      : caller_(rule.name + ".load_state_dict"), unread_(std::move(saved)) {}
-
-  std::int64_t count(const std::string& key) {
-    const Tensor tensor = take(key);
-    if (!is_integer(tensor.dtype()) || tensor.rank() != 0 || tensor.item<std::int64_t>() < 0) {
-      throw ValueError(caller_, ": \"", key, "\" must be one integer, and not negative.");
-    }
-    return tensor.item<std::int64_t>();
+void require_like(const std::string& caller, const std::string& key, const Array& x,
+                  const Array& parameter) {
+  if (x.shape() != parameter.shape()) {
+    throw ShapeError(caller, ": \"", key, "\" has shape ", x.shape(),
+                     ", but its parameter has shape ", parameter.shape(), ".");
   }
-
-  void check_version() {
-    if (const std::int64_t version = count("version"); version != format_version) {
-      throw ValueError(caller_, ": the state has format version ", version,
-                       ", but this release of pullback reads version ", format_version, ".");
-    }
+  if (x.dtype() != parameter.dtype()) {
+    throw ValueError(caller, ": \"", key, "\" has dtype ", x.dtype(),
+                     ", but its parameter has dtype ", parameter.dtype(), ".");
   }
+}
 
-  Tensor like(const std::string& key, const Tensor& model) {
-    const Tensor tensor = take(key);
-    if (tensor.dims() != model.dims()) {
-      throw ShapeError(caller_, ": \"", key, "\" has shape ", tensor.dims(),
-                       ", but its parameter has shape ", model.dims(), ".");
-    }
-    if (tensor.dtype() != model.dtype()) {
-      throw ValueError(caller_, ": \"", key, "\" has dtype ", tensor.dtype(),
-                       ", but its parameter has dtype ", model.dtype(), ".");
-    }
-    return tensor.contiguous();
+Tensor checked_numbers(const std::string& caller, const std::string& key, const Array& x,
+                       bool holds_squares) {
+  Tensor tensor = x.value(caller).dense(caller).contiguous();
+  const auto has_negative = [&tensor]<class T>(T) {
+    return std::any_of(tensor.data<T>(), tensor.data<T>() + tensor.size(),
+                       [](T each) { return each < 0; });
+  };
+  if (!is_floating(tensor.dtype()) || detail::find_beyond(tensor, detail::no_limit) ||
+      (holds_squares && dispatch_floating(tensor.dtype(), has_negative))) {
+    throw ValueError(caller, ": \"", key, "\" holds numbers that no step could have made.");
   }
-
-  Tensor part(const std::string& key, const Tensor& model, bool holds_squares) {
-    Tensor tensor = like(key, model);
-    const auto has_negative = [&tensor]<class T>(T) {
-      return std::any_of(tensor.data<T>(), tensor.data<T>() + tensor.size(),
-                         [](T x) { return x < 0; });
-    };
-    if (detail::find_beyond(tensor, detail::no_limit) ||
-        (holds_squares && dispatch_floating(tensor.dtype(), has_negative))) {
-      throw ValueError(caller_, ": \"", key, "\" holds numbers that no step could have made.");
-    }
-    return tensor;
-  }
-
-  void check_nothing_is_left() const {
-    if (!unread_.empty()) {
-      throw ValueError(caller_, ": the state has the unexpected entry \"", unread_.begin()->first,
-                       "\". ", remedy);
-    }
-  }
-
- private:
-  static constexpr const char* remedy =
-      "Load it into the kind of optimiser that saved it, with parameters of the same structure.";
-
-  Tensor take(const std::string& key) {
-    const auto entry = unread_.extract(key);
-    if (entry.empty() || !entry.mapped().defined()) {
-      throw ValueError(caller_, ": the state has no entry \"", key, "\". ", remedy);
-    }
-    return entry.mapped().value(caller_).dense(caller_);
-  }
-
-  std::string caller_;
-  StateDict unread_;
-};
+  return tensor;
+}
 
 }  // namespace
 
+Arrays Optimizer::State::arrays() const {
+  if (!given.empty()) {
+    return given;
+  }
+  Arrays all;
+  for (std::size_t kind = 0; kind <= rule.moments.size(); ++kind) {
+    Arrays real;
+    for (const OptimizedParameter& parameter : parameters) {
+      real.emplace_back(parameter.state[kind]);
+    }
+    all = detail::joined(std::move(all), parts.join(real));
+  }
+  all.emplace_back(Tensor::scalar(steps));
+  return all;
+}
+
+std::vector<std::string> Optimizer::State::keys() const {
+  std::vector<std::string> all;
+  for (std::size_t kind = 0; kind <= rule.moments.size(); ++kind) {
+    for (const std::string& label : labels) {
+      all.push_back((kind == 0 ? "params" : rule.moments[kind - 1]) + label);
+    }
+  }
+  all.emplace_back("steps");
+  return all;
+}
+
+void Optimizer::State::adopt(const Arrays& state, const std::string& caller) {
+  const std::vector<std::string> names = keys();
+  const std::int64_t count = count_in(caller, names.back(), state.back());
+  const detail::Parts layout(detail::part(state, 0, labels.size()));
+  std::vector<OptimizedParameter> adopted;
+  for (const std::string& label : layout.repeat(labels)) {
+    adopted.push_back({label, {}});
+  }
+  for (std::size_t k = 0; k + 1 < state.size(); ++k) {
+    const std::size_t i = k % labels.size();
+    const bool holds_squares = rule.squares_gradient && k / labels.size() == rule.moments.size();
+    require_like(caller, names[k], state[k], state[i]);
+    std::size_t place = layout.place(i);
+    for (const Array& x : detail::split_parts({state[k]})) {
+      adopted[place++].state.push_back(checked_numbers(caller, names[k], x, holds_squares));
+    }
+  }
+  has_large_moments = have_large_moments(adopted);
+  parameters = std::move(adopted);
+  parts = layout;
+  steps = count;
+  given.clear();
+}
+
+Arrays Optimizer::state() const {
+  const auto lock = state_->lock();
+  return state_->arrays();
+}
+
+Optimizer Optimizer::with_state(Arrays state) const {
+  const auto lock = state_->lock();
+  const std::size_t count = state_->labels.size() * (1 + state_->rule.moments.size()) + 1;
+  if (state.size() != count || !std::ranges::all_of(state, &Array::defined)) {
+    throw ValueError(state_->rule.name, ".with_state: the state must be ", count, " arrays.");
+  }
+  for (Array& x : state) {
+    x = x.with_weak(false);
+  }
+  auto other = std::make_unique<State>();
+  other->rule = state_->rule;
+  other->labels = state_->labels;
+  other->given = std::move(state);
+  return Optimizer(std::move(other));
+}
+
 StateDict Optimizer::state_dict() const {
   const auto lock = state_->lock();
-  StateDict saved = {{"version", Array(Tensor::scalar(format_version))},
-                     {"steps", Array(Tensor::scalar(state_->steps))}};
-  for (const OptimizedParameter& parameter : state_->parameters) {
-    for (std::size_t part = 0; part < parameter.state.size(); ++part) {
-      saved.emplace(key_of(state_->rule, parameter, part), Array(parameter.state[part]));
-    }
+  StateDict saved = {{"version", Array(Tensor::scalar(format_version))}};
+  const Arrays arrays = state_->arrays();
+  const std::vector<std::string> keys = state_->keys();
+  for (std::size_t k = 0; k < keys.size(); ++k) {
+    saved.emplace(keys[k], arrays[k]);
   }
   return saved;
 }
 
 void Optimizer::load_state_dict(const StateDict& saved) {
   const auto lock = state_->lock();
-  const UpdateRule& rule = state_->rule;
-  StateReader reader(rule, saved);
-  reader.check_version();
-  const std::int64_t steps = reader.count("steps");
-  std::vector<OptimizedParameter> parameters = state_->parameters;
-  for (OptimizedParameter& parameter : parameters) {
-    Tensors& state = parameter.state;
-    for (std::size_t part = 0; part < state.size(); ++part) {
-      const bool holds_squares = rule.squares_gradient && part + 1 == state.size();
-      state[part] = reader.part(key_of(rule, parameter, part), state[0], holds_squares);
+  const std::string caller = state_->rule.name + ".load_state_dict";
+  StateDict unread = saved;
+  const auto take = [&](const std::string& key) {
+    const auto entry = unread.extract(key);
+    if (entry.empty() || !entry.mapped().defined()) {
+      throw ValueError(caller, ": the state has no entry \"", key, "\". ", remedy);
+    }
+    return entry.mapped();
+  };
+  if (const std::int64_t version = count_in(caller, "version", take("version"));
+      version != format_version) {
+    throw ValueError(caller, ": the state has format version ", version,
+                     ", but this release of pullback reads version ", format_version, ".");
+  }
+  const Arrays current = params();
+  const std::vector<std::string> keys = state_->keys();
+  Arrays state;
+  for (std::size_t k = 0; k < keys.size(); ++k) {
+    state.push_back(take(keys[k]));
+    if (k < current.size()) {
+      require_like(caller, keys[k], state[k], current[k]);
     }
   }
-  reader.check_nothing_is_left();
-  state_->has_large_moments = have_large_moments(parameters);
-  state_->parameters = std::move(parameters);
-  state_->steps = steps;
+  if (!unread.empty()) {
+    throw ValueError(caller, ": the state has the unexpected entry \"", unread.begin()->first,
+                     "\". ", remedy);
+  }
+  state_->adopt(state, caller);
 }
 
 }  // namespace pullback::optim

@@ -1,4 +1,5 @@
-// An optimiser is a recurrence on one element. This turns it into a vectorised loop.
+// An optimiser is a recurrence on one element. This turns it into a vectorised loop, and into
+// operations on arrays.
 #pragma once
 
 #include <array>
@@ -26,6 +27,13 @@ using UpdateKernel = std::function<void(const UpdateRun&)>;
 // `step` counts from 1, as the published recurrences do.
 using UpdateKernels = std::function<UpdateKernel(DType dtype, double lr, std::int64_t step)>;
 
+struct Recurrence {
+  UpdateKernels kernels;
+  // From a parameter and its moments to the next. `lr` and `step` are weak scalars.
+  std::function<Arrays(Arrays state, const Array& gradient, const Array& lr, const Array& step)>
+      on_arrays;
+};
+
 struct UpdateRule {
   std::string name;
   optim::LearningRate lr = 0.0;
@@ -36,7 +44,9 @@ struct UpdateRule {
   double largest_safe_lr = 1e6;
   // Whether to leave alone the slices that a gradient does not store.
   bool lazy = false;
-  UpdateKernels kernels;
+  // Whether a zero gradient changes nothing, so that the lazy step is the dense one.
+  bool rests_at_zero = false;
+  Recurrence recurrence;
 };
 
 #ifdef __x86_64__
@@ -79,16 +89,32 @@ void update_run(const Update& update, const UpdateRun& run) {
   }
 }
 
-// `recurrence(T lr, step)` returns that step's update of one element: (T& x, T g, T& moment...).
-template <class Recurrence>
-UpdateKernels kernels_of(Recurrence recurrence) {
-  return [recurrence](DType dtype, double lr, std::int64_t step) {
+template <class Update>
+Arrays update_arrays(const Update& update, Arrays state, const Array& gradient) {
+  if constexpr (std::is_invocable_v<Update, Array&, Array>) {
+    update(state[0], gradient);
+  } else if constexpr (std::is_invocable_v<Update, Array&, Array, Array&>) {
+    update(state[0], gradient, state[1]);
+  } else {
+    update(state[0], gradient, state[1], state[2]);
+  }
+  return state;
+}
+
+// `at(T lr, step)` returns that step's update of one element: (T& x, T g, T& moment...). T is
+// float, double or Array.
+template <class At>
+Recurrence recurrence_of(At at) {
+  const auto kernels = [at](DType dtype, double lr, std::int64_t step) {
     return dispatch_floating(dtype, [&]<class T>(T) -> UpdateKernel {
-      return [update = recurrence(static_cast<T>(lr), step)](const UpdateRun& run) {
+      return [update = at(static_cast<T>(lr), step)](const UpdateRun& run) {
         run_vectorised([&] { update_run<T>(update, run); });
       };
     });
   };
+  return {kernels, [at](Arrays state, const Array& gradient, const Array& lr, const Array& step) {
+            return update_arrays(at(lr, step), std::move(state), gradient);
+          }};
 }
 
 }  // namespace pullback::detail

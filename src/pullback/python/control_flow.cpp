@@ -42,6 +42,14 @@ const Bindings bindings([](nb::module_& module) {
     return ArrayList{
         detail::cond(predicate, to_function(if_true), to_function(if_false), operands, labels)};
   });
+  module.def("switch", [](const ArrayLike& index, const nb::list& branches,
+                          const ArrayList& operands, const Labels& labels) {
+    std::vector<Function> functions;
+    for (const nb::handle branch : branches) {
+      functions.push_back(to_function(branch));
+    }
+    return ArrayList{detail::switch_(index, functions, operands, labels)};
+  });
   module.def("while_loop", [](const Callable& condition, const Callable& body,
                               const ArrayList& init, const Labels& labels) {
     const auto holds = [f = to_function(condition)](const Arrays& carry) { return f(carry).at(0); };

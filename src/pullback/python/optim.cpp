@@ -46,6 +46,11 @@ const Bindings bindings([](nb::module_& module) {
       .def("params", [](const Optimizer& self) { return ArrayList{self.params()}; })
       .def("steps", &Optimizer::steps)
       .def("step", [](Optimizer& self, const ArrayList& grads, double lr) { self.step(grads, lr); })
+      .def("updated", [](const Optimizer& self, const ArrayList& grads,
+                         const ArrayLike& lr) { return self.updated(grads, lr); })
+      .def("state", [](const Optimizer& self) { return ArrayList{self.state()}; })
+      .def("with_state",
+           [](const Optimizer& self, const ArrayList& state) { return self.with_state(state); })
       .def("state_dict", state_dict)
       .def("load_state_dict", load_state_dict);
 
@@ -56,7 +61,9 @@ const Bindings bindings([](nb::module_& module) {
   define_method<Adam, AdamOptions, Betas, double, bool>(module, "Adam");
   define_method<AdamW, AdamWOptions, Betas, double, double, bool>(module, "AdamW");
 
-  nb::class_<LearningRate>(module, "LearningRate").def("at", &LearningRate::at);
+  nb::class_<LearningRate>(module, "LearningRate")
+      .def("at", &LearningRate::at)
+      .def("rate", [](const LearningRate& self, const ArrayLike& step) { return self.rate(step); });
   module.def("cosine_decay", [](double lr, std::int64_t steps, std::int64_t warmup, double last) {
     return cosine_decay(lr, steps, {warmup, last});
   });

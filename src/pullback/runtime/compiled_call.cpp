@@ -10,6 +10,7 @@
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/leaks.h"
 #include "pullback/graph/trace.h"
+#include "pullback/graph/visible.h"
 #include "pullback/ops/elementwise/sides.h"
 #include "pullback/runtime/jit.h"
 #include "pullback/transforms/hazards.h"
@@ -99,7 +100,8 @@ CompiledCall::CompiledCall(Graph graph, std::size_t sizes)
       worth_keeping_whole_(
           graph_.instructions.size() >= least_instructions && !graph_.outputs.empty() &&
           std::none_of(graph_.instructions.begin(), graph_.instructions.end(), needs_inlining) &&
-          has_known_output_sizes(graph_)) {}
+          has_known_output_sizes(graph_)),
+      is_visible_(is_visible(graph_)) {}
 
 const Plan& CompiledCall::plan() const {
   return plan_.get([this] { return Plan(graph_); });
@@ -115,6 +117,9 @@ std::string CompiledCall::describe() const {
 
 Arrays CompiledCall::operator()(const Arrays& inputs) const {
   const Trace* outer = innermost_trace();
+  if (is_visible_ && (outer != nullptr || Silence::holds())) {
+    return replay(graph_, inputs);
+  }
   if (std::any_of(inputs.begin(), inputs.end(), [](const Array& x) { return x.is_traced(); }) ||
       (outer != nullptr && outer->keeper != nullptr)) {
     // The side of a kink follows from the program around it.

@@ -61,6 +61,7 @@ class CompiledCall final : public GraphOp {
   Graph graph_;
   std::size_t sizes_;
   bool worth_keeping_whole_;
+  bool is_visible_;
   Lazy<Plan> plan_;
   Lazy<std::optional<UnmaskedPlan>> unmasked_plan_;
   mutable std::mutex mutex_;

@@ -9,6 +9,7 @@
 #include "pullback/graph/node.h"
 #include "pullback/graph/parts.h"
 #include "pullback/graph/stage.h"
+#include "pullback/graph/visible.h"
 #include "pullback/ops/shape/size.h"
 #include "pullback/runtime/compiled_call.h"
 #include "pullback/runtime/trace_cache.h"
@@ -100,6 +101,7 @@ Arrays graph_inputs(const Layout& layout, const Arrays& args) {
 
 Staged trace_call(ArraysFunction f, const Arrays& args, const Layout& layout, Parts& results) {
   graph_inputs(layout, args);  // A call that does not fit is refused before the function sees it.
+  const Silence lifted(false);
   Stage stage("jit");
   Shape sizes;
   for (Layout::Symbol symbol : layout.symbols) {

@@ -6,6 +6,7 @@
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"
 #include "pullback/graph/stage.h"
+#include "pullback/graph/visible.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/check.h"
@@ -86,7 +87,7 @@ Arrays replay_unmasked(const Graph& graph, const Arrays& inputs, bool is_outermo
 }  // namespace
 
 std::optional<UnmaskedPlan> UnmaskedPlan::of(const Graph& graph) {
-  if (!loops_read_marks(graph, /*in_loop=*/false)) {
+  if (!loops_read_marks(graph, /*in_loop=*/false) || is_visible(graph)) {
     return std::nullopt;
   }
   try {

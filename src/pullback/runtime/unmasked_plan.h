@@ -15,8 +15,8 @@ namespace pullback::detail {
 
 class UnmaskedPlan {
  public:
-  // Nothing if no loop of the graph carries masks. The signs of the zeros in its outputs must mean
-  // nothing to the caller.
+  // Nothing if no loop of the graph carries masks, or if it prints, and so must run once. The signs
+  // of the zeros in its outputs must mean nothing to the caller.
   static std::optional<UnmaskedPlan> of(const Graph& graph);
 
   // Nothing if these inputs need the masks.

@@ -44,8 +44,9 @@ class Joiner {
         counters[step.outputs.back()] = i;
         continue;
       }
+      // Joined to a while loop, long stacks are made by running it again.
       if (const auto counter = counters.find(step.inputs[loop->trip_inputs() - 1]);
-          counter != counters.end()) {
+          counter != counters.end() && !prints(counter->second)) {
         offer(i, {counter->second});
       }
       auto& alike = readers[{text(step.op->name(), step.op->attributes()),
@@ -89,7 +90,12 @@ class Joiner {
   [[nodiscard]] bool has_joined() const { return has_joined_; }
 
  private:
+  [[nodiscard]] bool prints(int i) const { return graph_.instructions[i].op->traits().visible; }
+
   void offer(int loop, const std::vector<int>& leaders) {
+    if (prints(loop)) {
+      return;
+    }
     if (makers_.empty()) {
       makers_ = makers_of(graph_);
     }

@@ -84,6 +84,13 @@ bool is_same_graph(const Graph& a, const Graph& b) {
 }
 
 Arrays Merger::apply(const OpPtr& op, Arrays inputs) {
+  const OpTraits traits = op->traits();
+  if (traits.visible) {  // Each application is seen, so none stands for another.
+    const Arrays outputs = op->simplify(inputs);
+    has_new_work_ = has_new_work_ || !outputs.empty();
+    ++fallible_count_;
+    return outputs.empty() ? apply_op(op, std::move(inputs)) : outputs;
+  }
   const std::uint32_t hash = application_hash(*op, inputs);
   Slot& slot = slot_for(hash, *op, inputs);
   if (slot.entry >= 0) {
@@ -101,7 +108,7 @@ Arrays Merger::apply(const OpPtr& op, Arrays inputs) {
   if (!is_shortcut) {
     outputs = apply_op(op, inputs);
   }
-  fallible_count_ += op->traits().fallible ? 1 : 0;
+  fallible_count_ += traits.fallible ? 1 : 0;
   slot = {hash, static_cast<std::int32_t>(entries_.size())};
   if (!is_shortcut && outputs[0].node()->op == op) {
     entries_.push_back({outputs[0].node(), nullptr});

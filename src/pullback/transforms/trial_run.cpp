@@ -6,6 +6,7 @@
 #include "pullback/graph/algebra.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/rewritable.h"
+#include "pullback/graph/visible.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/size.h"
 #include "pullback/transforms/hazards.h"
@@ -59,6 +60,7 @@ bool runs_clear(const Node& node) {
     numbers.emplace_back(output_of(input).value);
   }
   try {
+    const Silence silence;
     const Arrays outputs = dynamic_cast<const Rewritable&>(*node.op).rewritten(
         numbers, [](auto&... inner) { return replay_checked(inner...); });
     return std::ranges::all_of(outputs, &Array::has_value);

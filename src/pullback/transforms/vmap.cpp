@@ -45,7 +45,7 @@ Batched replay_batched(const Graph& graph, const Batched& inputs, const Size& me
     for (const ValueId id : instruction.inputs) {
       own.push_back(batched[id]);
     }
-    if (own == Flags(own.size())) {
+    if (own == Flags(own.size()) && !instruction.op->traits().visible) {
       return apply_op(instruction.op, std::move(operands));
     }
     try {

@@ -1,4 +1,4 @@
-// A choice between two functions that can wait until the program runs.
+// A choice between functions that can wait until the program runs.
 #pragma once
 
 #include "pullback/control/labels.h"
@@ -12,10 +12,17 @@ namespace pullback {
 Arrays cond(const Array& predicate, const Function& if_true, const Function& if_false,
             const Arrays& operands = {});
 
+// `branches[index](operands)`, in the same way, for a cost that is logarithmic in their number. An
+// index that is negative or too large raises IndexError.
+Arrays switch_(const Array& index, const std::vector<Function>& branches,
+               const Arrays& operands = {});
+
 namespace detail {
 
 Arrays cond(const Array& predicate, const Function& if_true, const Function& if_false,
             const Arrays& operands, const Labels& labels);
+Arrays switch_(const Array& index, const std::vector<Function>& branches, const Arrays& operands,
+               const Labels& labels);
 
 }  // namespace detail
 }  // namespace pullback

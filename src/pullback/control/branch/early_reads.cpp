@@ -11,6 +11,7 @@
 #include "pullback/control/stored.h"
 #include "pullback/graph/lists.h"
 #include "pullback/graph/node.h"
+#include "pullback/graph/visible.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/pieces.h"
 
@@ -43,7 +44,8 @@ class SplitSide {
     for (const Array& capture : staged_.captures) {
       is_cotangent.push_back(cotangents.contains(&output_of(capture)));
     }
-    const Flags late = downstream(graph(), chosen(graph().inputs, is_cotangent));
+    const Flags late =
+        downstream(graph(), joined(chosen(graph().inputs, is_cotangent), visible_values(graph())));
     for (const ValueId id : effects_of(graph())) {
       (late[id] ? results_ : early_effects_).push_back(id);
     }

@@ -153,6 +153,9 @@ Arrays replay_muted(const Array& active, const Graph& graph, const Arrays& input
         return replay_muted(active, inner, own);
       });
     }
+    if (op->traits().visible) {
+      return op->when(active, operands);
+    }
     // These name no member when they run, and are cheaper to repeat than to borrow from.
     if (op->algebra().names_no_member || dynamic_cast<const ReadSensitiveOp*>(op) != nullptr) {
       return apply_op(instruction.op, std::move(operands));

@@ -6,6 +6,7 @@
 #include "pullback/control/custom/custom_rule.h"
 #include "pullback/graph/parts.h"
 #include "pullback/graph/trace.h"
+#include "pullback/graph/visible.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/size.h"
 
@@ -36,6 +37,13 @@ Arrays matched(std::string_view name, std::string_view rule, std::string_view wh
   return results;
 }
 
+// For code that computes again what the call has computed, and printed, once.
+template <class F, class... Arguments>
+auto silently(const F& f, const Arguments&... arguments) {
+  const Silence silence;
+  return f(arguments...);
+}
+
 // Whether a derivative is being taken right around the call, so that its forward rule is needed.
 bool is_needed_now(const Trace* trace, const Arrays& args) {
   return trace != nullptr && trace->kind == Trace::Kind::derivative &&
@@ -52,7 +60,7 @@ Arrays call_forward(const std::string& name, const Function& f, const PairedRule
   }
   const auto [saved, backward] = forward(Parts(args).join(hidden));
   // Under other transformations only `f` can show what is captured. `jit` then drops its work.
-  const Arrays values = trace.depth == 0 ? saved.outputs : f(constants_of(args));
+  const Arrays values = trace.depth == 0 ? saved.outputs : silently(f, constants_of(args));
   Arrays kept = constants_of(matched(name, "forward", "result", saved.outputs, values));
   for (std::size_t k = 0; k < kept.size(); ++k) {
     kept[k] = kept[k].defined() ? kept[k] : values[k];
@@ -73,7 +81,7 @@ Arrays call_with_vjp(const std::string& name, const Function& f, const PairedRul
     return call_forward(name, f, forward, args, *trace);
   }
   const auto derive = [name, forward](const Call& call, const Arrays& cotangents) {
-    const auto [saved, backward] = forward(call.args);
+    const auto [saved, backward] = silently(forward, call.args);
     matched(name, "forward", "result", saved.outputs, call.results);
     return matched(name, "backward", "cotangent", backward(saved.residuals, cotangents), call.args);
   };
@@ -85,7 +93,8 @@ Arrays call_with_vjp(const std::string& name, const Function& f, const PairedRul
 Function custom_jvp(std::string name, Function f, JvpRule rule) {
   const auto derive = [name, rule = std::move(rule)](const detail::Call& call,
                                                      const Arrays& tangents) {
-    return detail::matched(name, "JVP", "tangent", rule(call.args, tangents), call.results);
+    return detail::matched(name, "JVP", "tangent", detail::silently(rule, call.args, tangents),
+                           call.results);
   };
   return [f = std::move(f), whole = detail::Rule{std::move(name), derive}](const Arrays& args) {
     return detail::attach_rule(whole, args, f(detail::constants_of(args)));

@@ -10,6 +10,7 @@
 #include "pullback/graph/node.h"
 #include "pullback/graph/parts.h"
 #include "pullback/graph/scalar_array.h"
+#include "pullback/graph/visible.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/chain.h"
 #include "pullback/ops/families.h"
@@ -105,6 +106,7 @@ class CustomRule final : public Named<"custom_rule">, public TakesSlices, public
   }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+    const Silence silence;  // A backward rule that is transposed never sees a cotangent.
     const Arrays own = part(tangents, 0, arguments_);
     const Call call = call_of(primal, which_defined(own));
     if (std::none_of(own.begin(), own.end(), std::mem_fn(&Array::defined))) {

@@ -6,6 +6,7 @@
 #include "pullback/analysis/dependence.h"
 #include "pullback/control/stored.h"
 #include "pullback/graph/lists.h"
+#include "pullback/graph/visible.h"
 #include "pullback/ops/elementwise/elementwise_op.h"
 #include "pullback/ops/families.h"
 
@@ -59,7 +60,9 @@ JointStep::JointStep(const Loop& loop, StagedStep staged)
       carry_bars_(part(graph_.inputs, 1 + carries_, staged_.layout.carries - carries_)),
       rows_(part(graph_.inputs, 1 + staged_.layout.carries, staged_.layout.xs)),
       captures_(part(graph_.inputs, 1 + staged_.layout.carries + staged_.layout.xs)) {
-  const Flags late = downstream(graph_, joined(carry_bars_, part(rows_, loop.layout.xs)));
+  // What prints here is a backward rule.
+  const Flags late =
+      downstream(graph_, joined(carry_bars_, part(rows_, loop.layout.xs), visible_values(graph_)));
   for (const ValueId id : effects_of(graph_)) {
     (late[id] ? late_effects_ : early_effects_).push_back(id);
   }

@@ -9,6 +9,7 @@
 #include "pullback/control/loop/member_by_member.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/lists.h"
+#include "pullback/graph/visible.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/indexing/take.h"
@@ -59,6 +60,13 @@ Arrays select(const Array& take_first, const Arrays& first, const Arrays& second
   return selected;
 }
 
+// A step that the member may be repeating, which must then print nothing.
+LoopValues step_if(const Array& active, const Loop& loop, const Array& number, const Arrays& carry,
+                   const Arrays& rows) {
+  return loop.layout.split(
+      replay_seen_if(active, loop.graph, loop.step_inputs(number, carry, rows)));
+}
+
 // The carry is in two halves: the input of a member's latest step, and the output. Backwards, a
 // member is idle before its steps, and so repeats its first.
 LoopValues scan_in_step(const Loop& loop, const Trip& trip) {
@@ -71,7 +79,8 @@ LoopValues scan_in_step(const Loop& loop, const Trip& trip) {
   const auto step = [&](const Array& round, const Arrays& carry, const Arrays& rows) {
     const Array active = round <= last;
     const Arrays input = part(carry, 0, carries);
-    const LoopValues own = loop.step(minimum(round, last), input, select(active, rows, last_rows));
+    const LoopValues own =
+        step_if(active, loop, minimum(round, last), input, select(active, rows, last_rows));
     const Arrays next = select(trip.reverse ? active : round < last, own.carry, input);
     return LoopValues{
         trip.reverse ? next : joined(next, select(active, own.carry, part(carry, carries))),
@@ -93,7 +102,7 @@ LoopValues while_in_step(const Loop& loop) {
     const Array& taken = carry[2 * carries];
     const Array& active = carry.back();
     const Array next = taken + astype(active, DType::int64);
-    const LoopValues values = loop.step(next - 1, input, {});
+    const LoopValues values = step_if(active, loop, next - 1, input, {});
     const Array goes_on = active & values.control;
     return LoopValues{
         .carry = joined(select(goes_on, values.carry, input),

@@ -62,7 +62,8 @@ Tensors LoopOp::consume(Tensors inputs, const TensorTypes& types) const {
 }
 
 Arrays LoopOp::for_derivative(const Arrays& inputs, const Flags& active) const {
-  if (kept_ != nullptr || !KeptSteps::are_worth_keeping(inputs)) {
+  // A run that keeps its steps is repeated if it raises.
+  if (kept_ != nullptr || traits().visible || !KeptSteps::are_worth_keeping(inputs)) {
     return {};
   }
   const auto make = [&](const Arrays& init, const Arrays& xs, StagedStep step) {

@@ -15,6 +15,11 @@ RECIPES = [
         (TWO,),
         smooth=False,
     ),
+    Recipe(
+        "xp.switch({1} % 3, [$0, xp.negative, $1], {0})", "A, int . -> A", (ONE, ONE), smooth=False
+    ),
+    # A print that writes nothing. It counts as not smooth to keep it out of solves and roots.
+    Recipe("(xp._core.print_by(lambda _: [], [{0}]), {0})[1]", "A -> A", smooth=False),
     Recipe("xp.fori_loop(0, {0|1|2|3}, $0, {0})", "A -> A", (COUNTED,)),
     Recipe("xp.fori_loop(1, {1} % 5, $0, {0})", "A, int . -> A", (COUNTED,), smooth=False),
     Recipe("xp.fori_loop(0, 2, lambda i, c: $0(*c), ({0}, {1}))", "A, B -> A, B", (TWO,)),

@@ -1,10 +1,18 @@
 """Control flow as Python's own, and transformations as what they mean for values."""
 
+from types import SimpleNamespace
+
 import numpy as np
+
+_core = SimpleNamespace(print_by=lambda *_: None)
 
 
 def cond(p, if_true, if_false, *operands):
     return (if_true if p else if_false)(*operands)
+
+
+def switch(index, branches, *operands):
+    return branches[index](*operands)
 
 
 def while_loop(condition, body, carry):
