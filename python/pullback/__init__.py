@@ -23,6 +23,7 @@ from pullback import (
     special,
     tree,
 )
+from pullback._applying import *
 from pullback._arrays import *
 from pullback._callback import *
 from pullback._complex import *
@@ -38,6 +39,8 @@ from pullback._errors import *
 from pullback._jacobians import *
 from pullback._jit import *
 from pullback._math import *
+from pullback._missing import *
+from pullback._places import *
 from pullback._polynomials import *
 from pullback._root import *
 from pullback._sets import *

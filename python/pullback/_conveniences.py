@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from pullback import _core
@@ -25,6 +26,9 @@ __all__ = [
     "flipud",
     "gradient",
     "identity",
+    "iscomplexobj",
+    "isrealobj",
+    "isscalar",
     "logspace",
     "ndim",
     "shape",
@@ -61,6 +65,22 @@ def size(x: ArrayLike, axis: int | None = None) -> Any:
     if not -array.ndim <= to_integer("size", "axis", axis) < array.ndim:
         raise located(IndexError, f"size: `axis` is {axis}, but the shape is {array.shape}.")
     return array.shape[axis]
+
+
+def isscalar(element: object) -> bool:
+    """NumPy's answer, but an `Array` with no axes is a scalar: a traced number is one of those."""
+    return element.ndim == 0 if isinstance(element, Array) else bool(np.isscalar(element))
+
+
+def iscomplexobj(x: ArrayLike) -> bool:
+    """Whether the dtype is complex, whatever the values."""
+    dtype = getattr(x, "dtype", None)
+    return (dtype if isinstance(dtype, np.dtype) else _core.asarray(x).dtype).kind == "c"
+
+
+def isrealobj(x: ArrayLike) -> bool:
+    """Whether the dtype is not complex, whatever the values."""
+    return not iscomplexobj(x)
 
 
 def identity(n: SizeLike, dtype: DTypeLike | None = None) -> Array:

@@ -1,14 +1,12 @@
 """The NumPy functions that differ from ours in more than the names of their parameters."""
 
 import contextlib
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import pullback as pb
-from pullback import _missing
 from pullback._core import Array
 from pullback._errors import LinAlgError, TraceError
 
@@ -87,17 +85,20 @@ def _matrix_rank(a: Any, **cutoff: Any) -> Any:
     return pb.linalg.matrix_rank(a, **cutoff)
 
 
+def _like(x: Any) -> Any:
+    """A NumPy array of the same shape, which takes no memory."""
+    return np.broadcast_to(False, pb.shape(x))
+
+
 ADAPTED: dict[str, Callable[..., Any]] = {
     "cond": _cond,
-    "iscomplex": lambda x: pb.zeros_like(x, dtype=bool),
-    "iscomplexobj": lambda _: False,
-    "isreal": lambda x: pb.ones_like(x, dtype=bool),
-    "isrealobj": lambda _: True,
+    "diag_indices_from": lambda arr: np.diag_indices_from(_like(arr)),
     "lstsq": _lstsq,
     "matrix_rank": _matrix_rank,
-    **{f"nan{name}": functools.partial(_missing.skipping_nan, name) for name in _missing.NAMES},
     "pad": _pad,
     "pinv": _pinv,
     "ravel": _ravel,
     "reshape": _reshape,
+    "tril_indices_from": lambda arr, k=0: np.tril_indices_from(_like(arr), k),
+    "triu_indices_from": lambda arr, k=0: np.triu_indices_from(_like(arr), k),
 }

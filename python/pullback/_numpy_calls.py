@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 import pullback as pb
+from pullback import _tree
+from pullback._foreign import is_traced
 from pullback._numpy_adapters import ADAPTED, Unsupported
 
 # NumPy's parameters in its order, and the functions that have them. Ours takes `x` by position,
 # `x=` by that keyword and `x=y` by the keyword y. It lacks `x!`, and whatever is not listed.
+# `*` passes all the positional arguments, and `**` the keywords too.
 _SIGNATURES = {
     "a": "argwhere copy flatnonzero ndim nonzero shape",
     "a order=": "ravel",
@@ -21,7 +24,7 @@ _SIGNATURES = {
     "a axis= keepdims=": "count_nonzero",
     "a axis= dtype=": "cumprod cumsum nancumprod nancumsum",
     "a axis= dtype= out! keepdims=": "mean nanmean nanprod nansum prod sum",
-    "a axis= dtype! out! ddof= keepdims=": "nanstd nanvar",
+    "a axis= dtype= out! ddof= keepdims= correction=": "nanstd nanvar",
     "a axis= dtype! out! ddof= keepdims= correction=": "std var",
     "a axis= out! keepdims=": "all amax amin any argmax argmin max min nanmax nanmin ptp",
     "a axis= out! overwrite_input! keepdims=": "median",
@@ -99,6 +102,33 @@ _LINALG_SIGNATURES = {
     "x1 x2 axis= axes=": "cross matmul outer tensordot vecdot",
 }
 
+# These are ours only if an argument is traced. Otherwise NumPy runs them, since its callers may
+# write to the result, or pass a function that cannot be traced.
+_TRACED_SIGNATURES = {
+    "a axis= out! keepdims=": "nanargmax nanargmin",
+    "a axis= out! overwrite_input! keepdims=": "nanmedian",
+    "a bins= range= density= weights=": "histogram",
+    "a bins= range= weights=": "histogram_bin_edges",
+    "a kth axis= kind= order!": "argpartition partition",
+    "a q axis= out! overwrite_input! method= keepdims=": "nanpercentile nanquantile",
+    "a1 a2 equal_nan=": "array_equal",
+    "arr k=": "diag_indices_from tril_indices_from triu_indices_from",
+    "arr obj axis=": "delete",
+    "arr obj values axis=": "insert",
+    "ary indices_or_sections": "dsplit hsplit vsplit",
+    "ary to_end= to_begin=": "ediff1d",
+    "element test_elements assume_unique= invert= kind=": "isin",
+    "indices shape order=": "unravel_index",
+    "m k= axes=": "rot90",
+    "multi_index dims mode= order=": "ravel_multi_index",
+    "p discont= axis= period=": "unwrap",
+    "start stop num= endpoint= dtype= axis=": "geomspace",
+    "x bins right=": "digitize",
+    "x weights= minlength=": "bincount",
+    "x y= rowvar= dtype=": "corrcoef",
+    "**": "apply_along_axis ix_ piecewise",
+}
+
 # Values of parameters that we lack which ask for what we do anyway. None always does.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "UPLO": ("L",),
@@ -133,8 +163,9 @@ def require_neutral(name: str, value: Any) -> None:
 class Call:
     """Passes arguments that fit NumPy's signature to our function."""
 
-    def __init__(self, function: Callable[..., Any], signature: str) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], signature: str, only_traced: bool) -> None:
+        self._function, self._only_traced = function, only_traced
+        self._passes_all = signature == "**"
         self._variadic = signature.startswith("*")
         parameters = signature.lstrip("*").split()
         self._names = [parameter.rstrip("!").partition("=")[0] for parameter in parameters]
@@ -143,6 +174,10 @@ class Call:
         self._keywords = {theirs: ours or theirs for theirs, ours in pairs}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._only_traced and not any(map(is_traced, _tree.flatten((args, kwargs))[0])):
+            raise Unsupported
+        if self._passes_all:
+            return self._function(*args, **kwargs)
         if not self._variadic:
             if any(extra is not None for extra in args[len(self._names) :]):
                 raise Unsupported(f" with {len(args)} positional arguments")
@@ -156,19 +191,25 @@ class Call:
                 require_neutral(name, value)
             elif name == "keepdims":
                 keywords[name] = bool(value)
-            elif value is not None or name == "axis":
+            elif value is not None or name in ("axis", "axes"):
                 keywords[self._keywords[name]] = value
         return self._function(*args, **keywords)
+
+
+def _tables() -> list[tuple[Any, Any, dict[str, str], bool]]:
+    """NumPy's module, ours, the signatures, and whether they are only for traced values."""
+    return [
+        (np, pb, _SIGNATURES, False),
+        (np.linalg, pb.linalg, _LINALG_SIGNATURES, False),
+        (np, pb, _TRACED_SIGNATURES, True),
+    ]
 
 
 def known_calls() -> dict[Any, Call]:
     """The `Call` for each NumPy function that we have."""
     return {
-        getattr(theirs, name): Call(ADAPTED.get(name) or getattr(ours, name), signature)
-        for theirs, ours, table in (
-            (np, pb, _SIGNATURES),
-            (np.linalg, pb.linalg, _LINALG_SIGNATURES),
-        )
+        getattr(theirs, name): Call(ADAPTED.get(name) or getattr(ours, name), signature, traced)
+        for theirs, ours, table, traced in _tables()
         for signature, names in table.items()
         for name in names.split()
         if hasattr(theirs, name)  # Some are recent.

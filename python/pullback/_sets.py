@@ -1,6 +1,6 @@
-"""Distinct and nonzero elements.
+"""Members, and distinct and nonzero elements.
 
-The sizes of these results depend on the data. They work under `jit`, and raise ShapeError for an
+The numbers of the last two depend on the data. They work under `jit`, and raise ShapeError for an
 array that differs between the members of a `vmap`.
 """
 
@@ -8,10 +8,18 @@ from typing import Any, NamedTuple
 
 from pullback import _core
 from pullback._core import Array
-from pullback._options import flag
+from pullback._options import choose, flag
 from pullback._typing import ArrayLike
 
-__all__ = ["nonzero", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
+__all__ = [
+    "isin",
+    "nonzero",
+    "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+]
 
 
 class UniqueAllResult(NamedTuple):
@@ -35,6 +43,24 @@ class UniqueInverseResult(NamedTuple):
 
     values: Array
     inverse_indices: Array
+
+
+def isin(
+    element: ArrayLike,
+    test_elements: ArrayLike,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
+) -> Array:
+    """Whether each element equals one of `test_elements`, or with `invert`, none of them.
+
+    NaN equals nothing. It always sorts, in n log n, so `assume_unique` and `kind` have no effect.
+    """
+    flag("isin", "assume_unique", assume_unique)
+    choose("isin", "kind", kind, dict.fromkeys([None, "sort", "table"]))
+    found = _core.isin(element, test_elements)
+    return ~found if flag("isin", "invert", invert) else found
 
 
 def nonzero(x: ArrayLike) -> tuple[Array, ...]:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 import pullback as pb
-from pullback._checks import raise_if
 from pullback._core import Array
 from pullback._counterparts._registry import (
     converts,
@@ -108,27 +107,18 @@ def _linspace(
 
 
 @converts("numpy")
-def _geomspace(
-    start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
-) -> Array:
-    start, stop = pb.broadcast_arrays(start, stop)
-    raise_if(
-        pb.any((start == 0) | (stop == 0)), ValueError("Geometric sequence cannot include zero")
-    )
-    points = start * pb.exp(pb.linspace(0.0, pb.log(stop / start), num, endpoint))
-    if endpoint:
-        place = pb.arange(num).reshape((-1, *[1] * start.ndim))
-        points = pb.where((place == num - 1) & (place > 0), stop, points)
-    return pb.asarray(pb.moveaxis(points, 0, axis), dtype=_dtype(dtype))
-
-
-@converts("numpy")
 def _eye(
     N: Any, M: Any = None, k: Any = 0, dtype: Any = float, order: str = "C", **layout: Any
 ) -> Array:
     _require_layout(order, **layout)
     require_plain(k=k)
     return pb.eye(N, M, k, _dtype(dtype))
+
+
+@converts("numpy")
+def _tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float, *, like: Any = None) -> Array:
+    _require_layout(like=like)
+    return pb.tri(N, M, k, _dtype(dtype))
 
 
 def _cast(dtype: str, value: Any, /) -> Array:
@@ -139,8 +129,13 @@ _SCALAR_TYPES = "bool float16 float32 float64 int8 int16 int32 int64 longdouble 
 register("numpy", **{name: functools.partial(_cast, name) for name in _SCALAR_TYPES.split()})
 register(
     "numpy",
+    broadcast_shapes=pb.broadcast_shapes,
+    diag_indices=pb.diag_indices,
     empty=functools.partial(_filled, 0.0),
     identity=lambda n, dtype=None, *, like=None: _eye(n, dtype=dtype, like=like),
+    indices=pb.indices,
     ones=functools.partial(_filled, 1.0),
+    tril_indices=pb.tril_indices,
+    triu_indices=pb.triu_indices,
     zeros=functools.partial(_filled, 0.0),
 )

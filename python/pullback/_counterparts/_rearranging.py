@@ -11,10 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pullback as pb
-from pullback._checks import raise_if
 from pullback._core import Array
-from pullback._counterparts._registry import converts, fixed_shape, register, require, require_plain
-from pullback._foreign import is_traced
+from pullback._counterparts._registry import converts, fixed_shape, register, require_plain
 
 
 class Labels:
@@ -46,7 +44,7 @@ def _moved(module: str, name: str, arrays: tuple[str, ...], /, *args: Any, **kwa
     kwargs = {key: label(x) if key in arrays else x for key, x in kwargs.items()}
     require_plain(option=rest, **kwargs)
     result = getattr(sys.modules[module], name)(*leading, *rest, **kwargs)
-    return list(map(labels.read, result)) if isinstance(result, list) else labels.read(result)
+    return labels.read(result)
 
 
 def _register_moves(module: str, **arrays: str) -> None:
@@ -54,9 +52,7 @@ def _register_moves(module: str, **arrays: str) -> None:
         register(module, **{name: functools.partial(_moved, module, name, tuple(names.split()))})
 
 
-_register_moves(
-    "numpy", diagflat="v", dsplit="ary", hsplit="ary", resize="a", rot90="m", vsplit="ary"
-)
+_register_moves("numpy", diagflat="v", resize="a")
 _register_moves("scipy.linalg", circulant="c", hankel="c r", toeplitz="c r")
 
 
@@ -64,25 +60,3 @@ _register_moves("scipy.linalg", circulant="c", hankel="c r", toeplitz="c r")
 def _block_diag(*arrs: Any) -> Array:
     labels = Labels()
     return labels.read(sys.modules["scipy.linalg"].block_diag(*map(labels.of, arrs)))
-
-
-@converts("numpy")
-def _insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Array:
-    require_plain(obj=obj)
-    labels, arr = Labels(), pb.asarray(arr)
-    return labels.read(
-        np.insert(labels.of(arr), obj, labels.of(pb.astype(values, arr.dtype)), axis)
-    )
-
-
-@converts("numpy")
-def _delete(arr: Any, obj: Any, axis: int | None = None) -> Array:
-    arr, axis = (pb.ravel(arr), 0) if axis is None else (pb.asarray(arr), axis)
-    count = pb.size(arr, axis)
-    if is_traced(obj) and obj.ndim == 0 and obj.dtype.kind == "i":
-        raise_if((obj < -count) | (obj >= count), IndexError("delete: the index is out of bounds"))
-        kept = pb.arange(count - 1)
-        return pb.take(arr, kept + (kept >= obj % count), axis)
-    require_plain(obj=obj)
-    require(isinstance(count, int), "along an axis whose size is open")
-    return pb.take(arr, np.delete(np.arange(count), obj), axis)

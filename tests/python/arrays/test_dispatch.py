@@ -63,9 +63,8 @@ def test_traced_calls_have_numpys_signatures_and_defaults(f):
 
 
 def test_the_table_has_numpys_parameters_in_numpys_order():
-    tables = ((np, _numpy_calls._SIGNATURES), (np.linalg, _numpy_calls._LINALG_SIGNATURES))
     calls = _numpy_calls.known_calls()
-    for library, table in tables:
+    for library, _, table, _ in _numpy_calls._tables():
         for name in " ".join(table.values()).split():
             function = getattr(library, name)
             parameters = inspect.signature(function).parameters.values()
