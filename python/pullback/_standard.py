@@ -44,16 +44,19 @@ def _dtype_of(x: Any) -> np.dtype[Any]:
     return _core.asarray(x).dtype if is_array else _core.astype(0, x).dtype
 
 
-def _of_kind(caller: str, x: Any, kind: str) -> np.dtype[Any]:
+def _of_kind(caller: str, x: Any, *kinds: str) -> np.dtype[Any]:
     dtype = _dtype_of(x)
-    if not np.isdtype(dtype, kind):
-        raise located(InvalidValueError, f"{caller}: {dtype} is not {kind}.")
+    if not np.isdtype(dtype, kinds):
+        raise located(InvalidValueError, f"{caller}: {dtype} is not {' or '.join(kinds)}.")
     return dtype
 
 
 def finfo(type: Array | DTypeLike, /) -> FloatInfo:
-    """The limits of a floating dtype, or of an array's. Raises ValueError for any other."""
-    info = np.finfo(_of_kind("finfo", type, "real floating"))
+    """The limits of a floating dtype, or of an array's. Those of a complex one are its parts'.
+
+    Raises ValueError for any other.
+    """
+    info = np.finfo(_of_kind("finfo", type, "real floating", "complex floating"))
     numbers = (info.eps, info.max, info.min, info.smallest_normal, info.tiny)
     eps, largest, lowest, smallest_normal, tiny = map(float, numbers)
     return FloatInfo(info.bits, eps, largest, lowest, smallest_normal, tiny, info.dtype)
@@ -85,7 +88,7 @@ def can_cast(from_: Array | DTypeLike, to: DTypeLike, /) -> bool:
 def result_type(*arrays_and_dtypes: Any) -> Any:
     """The dtype of an operation on these. Python's scalars count only by their kind."""
     operands = [
-        x if isinstance(x, Array | int | float) else np.zeros((), _dtype_of(x))
+        x if isinstance(x, Array | int | float | complex) else np.zeros((), _dtype_of(x))
         for x in arrays_and_dtypes
     ]
     if not operands:
@@ -120,10 +123,14 @@ class __array_namespace_info__:
         return [self.default_device()]
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, Any]:
-        """The dtype for each kind. There is no complex one."""
+        """The dtype for each kind."""
         dtypes = self.dtypes(device=device)
-        integer = dtypes["int64"]
-        return {"real floating": dtypes["float64"], "integral": integer, "indexing": integer}
+        return {
+            "real floating": dtypes["float64"],
+            "complex floating": dtypes["complex128"],
+            "integral": dtypes["int64"],
+            "indexing": dtypes["int64"],
+        }
 
     def dtypes(self, *, device: str | None = None, kind: Any = None) -> dict[str, Any]:
         """The dtypes by name: all, or those of `kind`, which `isdtype` reads."""

@@ -7,6 +7,8 @@ import numpy as np
 import pullback as pb
 from pullback._counterparts._registry import named, require
 
+_WEAK = (int, float, complex)
+
 
 def _expanded(item: Any) -> Any:
     """A slice is a range, or with an imaginary step that many points, both ends included."""
@@ -21,7 +23,7 @@ def _expanded(item: Any) -> Any:
 def _joined(is_columns: bool, items: tuple[Any, ...]) -> Any:
     require(not any(isinstance(item, str) for item in items), "with a string as a directive")
     parts = [_expanded(item) for item in items]
-    dtype = pb.result_type(*(x if type(x) in (int, float) else pb.asarray(x) for x in parts))
+    dtype = pb.result_type(*(x if type(x) in _WEAK else pb.asarray(x) for x in parts))
     parts = [pb.atleast_1d(pb.asarray(part, dtype=dtype)) for part in parts]
     if is_columns:
         return pb.concat([part[:, None] if part.ndim == 1 else part for part in parts], -1)

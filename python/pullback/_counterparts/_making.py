@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import pullback as pb
+from pullback._convert import DTYPES
 from pullback._core import Array
 from pullback._counterparts._registry import (
     converts,
@@ -24,14 +25,10 @@ def _require_layout(order: Any = None, device: Any = None, like: Any = None) -> 
 
 
 def _dtype(dtype: Any) -> Any:
-    is_ours = dtype is None or np.dtype(dtype).name in (
-        "bool",
-        "int32",
-        "int64",
-        "float32",
-        "float64",
+    require(
+        dtype is None or np.dtype(dtype).newbyteorder("=") in DTYPES,
+        f"with the dtype {np.dtype(dtype)}",
     )
-    require(is_ours, f"with the dtype {np.dtype(dtype)}")
     return dtype
 
 
@@ -125,7 +122,10 @@ def _cast(dtype: str, value: Any, /) -> Array:
     return pb.asarray(value, dtype=_dtype(dtype))
 
 
-_SCALAR_TYPES = "bool float16 float32 float64 int8 int16 int32 int64 longdouble uint8 uint32 uint64"
+_SCALAR_TYPES = """
+bool complex64 complex128 float16 float32 float64 int8 int16 int32 int64 longdouble uint8 uint32
+uint64
+"""
 register("numpy", **{name: functools.partial(_cast, name) for name in _SCALAR_TYPES.split()})
 register(
     "numpy",

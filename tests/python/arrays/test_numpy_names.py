@@ -21,6 +21,11 @@ interpolated_inverted_cdf hazen weibull median_unbiased normal_unbiased
 """
 
 
+def in_parts(result):
+    """Each complex array as its two parts, which are compared to a tolerance."""
+    return pb.tree.map(lambda x: [x.real, x.imag] if np.iscomplexobj(x) else x, result)
+
+
 def same_as_numpy(f):
     """`f(xp)` gives the same arrays, or raises the same kind of error."""
     with warnings.catch_warnings(action="ignore"):
@@ -32,7 +37,7 @@ def same_as_numpy(f):
                 f(pb)
             assert isinstance(raised.value, pb.Error)
             return
-    assert_same(f(pb), expected)
+    assert_same(in_parts(f(pb)), in_parts(expected))
 
 
 @pytest.mark.parametrize("name", "max min prod std var median argmax argmin cumsum cumprod".split())
