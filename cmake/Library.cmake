@@ -9,6 +9,9 @@ file(GLOB_RECURSE system_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/pu
 add_library(pullback STATIC ${system_sources} $<TARGET_OBJECTS:pullback_engine>)
 add_library(pullback::pullback ALIAS pullback)
 pullback_configure_target(pullback)
+set_source_files_properties(
+  "${PROJECT_SOURCE_DIR}/src/pullback/system/fft.cpp"
+  PROPERTIES COMPILE_OPTIONS "-isystem${EigenHeaders_DIR};-DEIGEN_MPL2_ONLY")
 target_include_directories(pullback INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>")
 target_link_libraries(pullback PRIVATE LAPACK::LAPACK LLVMC::LLVMC Threads::Threads)
 
