@@ -241,3 +241,14 @@ def test_errors_keep_their_message():
 @pytest.mark.parametrize("page", ["bridges.md", "coming-from.md"])
 def test_docs(run_docs, page):
     run_docs(page, "jax")
+
+
+def test_complex_arrays_have_jaxs_gradient():
+    z = W + 1j * TIMES
+    f = lambda xp: lambda z, x: xp.exp(x * z) * xp.conj(z)
+    loss = lambda f: lambda z, x: jnp.sum(jnp.imag((2 + 1j) * f(z, x)))
+    ours, theirs = to_jax(f(pb)), f(jnp)
+    assert_trees_close(
+        jax.jit(jax.grad(loss(ours), (0, 1)))(z, 0.7), jax.grad(loss(theirs), (0, 1))(z, 0.7)
+    )
+    assert_allclose(jax.grad(to_jax(pb.sin), holomorphic=True)(1 + 2j), np.cos(1 + 2j))

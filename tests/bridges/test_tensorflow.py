@@ -263,8 +263,8 @@ def test_errors_keep_their_message():
         bridged(-tf.eye(2))
     with pytest.raises(tf.errors.OpError, match="not positive definite"):
         tf.function(bridged)(-tf.eye(2))
-    with pytest.raises(TypeError, match="complex64.*test_tensorflow.py"):
-        bridged(tf.eye(2, dtype=tf.complex64))
+    with pytest.raises(TypeError, match="object.*test_tensorflow.py"):
+        bridged(tf.constant("text"))
     with pytest.raises(ValueError, match="unknown number of axes"):
         tf.function(bridged).get_concrete_function(tf.TensorSpec(None))
 
@@ -291,3 +291,18 @@ def test_the_example_trains_a_generator_through_the_heart():
 @pytest.mark.parametrize("page", ["bridges.md", "coming-from.md"])
 def test_docs(run_docs, page):
     run_docs(page, "tensorflow")
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function])
+def test_complex_tensors_have_tensorflows_gradient(wrap):
+    def gradients(f):
+        z, x = tf.constant([1 + 2j, -0.5j]), tf.constant(0.7, tf.float64)
+        with tf.GradientTape() as tape:
+            tape.watch([z, x])
+            y = tf.reduce_sum(tf.math.imag(f(z, x) * (2 + 1j)))
+        return tape.gradient(y, [z, x])
+
+    ours = gradients(wrap(to_tensorflow(lambda z, x: pb.exp(x * z) * pb.conj(z))))
+    theirs = gradients(lambda z, x: tf.exp(tf.cast(x, z.dtype) * z) * tf.math.conj(z))
+    for actual, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(actual, expected)

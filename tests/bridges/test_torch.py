@@ -224,8 +224,6 @@ def test_errors_keep_their_class_and_message():
         to_torch(lambda x, i: x[i])(leaf(3), np.array([3]))
     with pytest.raises(pb.Error, match="on meta"):
         to_torch(pb.sin)(torch.ones(2, device="meta"))
-    with pytest.raises(TypeError, match="complex64"):
-        to_torch(pb.sin)(torch.ones(2, dtype=torch.complex64))
     with pytest.raises(TypeError, match="argument 0 holds {1}"):
         to_torch(pb.sin)({1})
 
@@ -233,3 +231,12 @@ def test_errors_keep_their_class_and_message():
 @pytest.mark.parametrize("page", ["bridges.md", "coming-from.md"])
 def test_docs(run_docs, page):
     run_docs(page, "torch")
+
+
+def test_complex_tensors_have_pytorchs_gradient():
+    f = to_torch(lambda z, x, w: (pb.exp(x * z) * pb.conj(z) * w, abs(z)))
+    inputs = (leaf(3, dtype=torch.complex128), leaf(3), 2j)
+    assert torch.autograd.gradcheck(f, inputs, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(f, inputs)
+    narrow = leaf(3, dtype=torch.complex64).conj()
+    assert_close(to_torch(pb.multiply)(narrow, 2j), narrow * 2j)

@@ -23,7 +23,7 @@ _OFFSETS = {"n": 0, "m": 2, "k": 1}
 
 
 class Arg:
-    """An argument: uniform on [low, high), or else `make(rng, shape)`."""
+    """An argument: uniform on [low, high), in both parts if it is complex, or else `make(rng, shape)`."""
 
     def __init__(self, *shape, low=-1.0, high=1.0, dtype=np.float64, make=None):
         self.shape, self.low, self.high, self.dtype, self.make = shape, low, high, dtype, make
@@ -35,7 +35,9 @@ class Arg:
         if self.dtype is bool:
             return np.asarray(rng.random(shape) < 0.5)
         values = rng.uniform(self.low, self.high, shape)
-        floating = np.issubdtype(self.dtype, np.floating)
+        if np.issubdtype(self.dtype, np.complexfloating):
+            values = values + 1j * rng.uniform(self.low, self.high, shape)
+        floating = np.issubdtype(self.dtype, np.inexact)
         return np.asarray(values if floating else np.floor(values), self.dtype)
 
 
@@ -80,7 +82,16 @@ def against(library, name, f, args, lengths=(0, 1, 3, 9), **options):
 
 
 def _floating(x):
-    return np.issubdtype(x.dtype, np.floating)
+    return np.issubdtype(x.dtype, np.inexact)
+
+
+def _normal_like(rng, x):
+    real = rng.standard_normal(x.shape)
+    return real + 1j * rng.standard_normal(x.shape) if x.dtype.kind == "c" else real
+
+
+def _in_precision(x, bits):
+    return np.asarray(x, f"{x.dtype.kind}{bits // (4 if x.dtype.kind == 'c' else 8)}")
 
 
 def _same(actual, expected, tolerance, what):
@@ -107,13 +118,17 @@ def _of_floats(f, args):
     return restricted, [args[i] for i in places]
 
 
+def _weight(y):
+    return (1 + 0.5j) / (2 + abs(y) ** 2) if y.dtype.kind == "c" else 1 / (2 + y * y)
+
+
 def _gradient(f, select=lambda y: y):
     """The gradients of a sum in which each element's cotangent depends on that element."""
 
     def gradients(*args):
         restricted, floats = _of_floats(f, args)
         outputs, back = pb.vjp(lambda *xs: [select(y) for y in restricted(*xs)], *floats)
-        return list(back([1 / (2 + y * y) for y in outputs]))
+        return list(back([_weight(y) for y in outputs]))
 
     return gradients
 
@@ -131,15 +146,16 @@ def _differences(f, primals, tangents, step=1e-4):
 
 
 def _inner(left, right):
-    return sum(np.vdot(np.asarray(a), np.asarray(b)) for a, b in zip(left, right, strict=True))
+    pairs = zip(left, right, strict=True)
+    return sum(np.vdot(np.asarray(a), np.asarray(b)).real for a, b in pairs)
 
 
 def _check_derivatives(f, primals, rng, order, tolerance):
     """Forward mode against differences, reverse against forward, and then each of those in turn."""
-    tangents = [rng.standard_normal(x.shape) for x in primals]
+    tangents = [_normal_like(rng, x) for x in primals]
     outputs, slopes = pb.jvp(f, primals, tangents)
     _same(slopes, _differences(f, primals, tangents), tolerance, "jvp against differences")
-    cotangents = [rng.standard_normal(y.shape) for y in outputs]
+    cotangents = [_normal_like(rng, y) for y in outputs]
     pulled = pb.vjp(f, *primals)[1](cotangents)
     assert_allclose(
         _inner(pulled, tangents),
@@ -179,10 +195,10 @@ def _check_fixed_sizes(case, args, functions):
 
 
 def _check_float32(case, args, functions):
-    narrow = [x.astype(np.float32) if _floating(x) else x for x in args]
-    wide = [x.astype(np.float64) if _floating(x) else x for x in narrow]
+    narrow = [_in_precision(x, 32) if _floating(x) else x for x in args]
+    wide = [_in_precision(x, 64) if _floating(x) else x for x in narrow]
     for f in functions:
-        expected = [np.asarray(y, np.float32 if _floating(y) else None) for y in f(*wide)]
+        expected = [_in_precision(y, 32) if _floating(y) else y for y in f(*wide)]
         for mode in (f, pb.jit(f)):
             _same(mode(*narrow), expected, max(case.tolerance, 1e-4), "float32 against float64")
 

@@ -62,7 +62,7 @@ def circular_list():
 @pytest.mark.parametrize(
     ("value", "error", "message"),
     [
-        (np.ones(2, complex), TypeError, "complex128"),
+        (np.ones(2, "m8[s]"), TypeError, "timedelta64"),
         (np.full(2, 2**63, np.uint64), ValueError, "uint64"),
         (np.ones(2, "M8[s]"), TypeError, "datetime64"),
         (np.ma.masked_array([1.0], [True]), TypeError, "mask"),

@@ -10,6 +10,7 @@ from typing import Any
 # Each of these fills the registry.
 from pullback._counterparts import (  # noqa: F401
     _calculus,
+    _cmath,
     _cubics,
     _grids,
     _interp1d,

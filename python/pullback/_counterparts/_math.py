@@ -21,7 +21,8 @@ _SAME_NAME = (
 _FACTORIALS = [math.factorial(n) for n in range(21)]  # All that int64 holds.
 
 
-def _scalar(x: Any) -> Array:
+def scalar(x: Any) -> Array:
+    """The one number that a function of `math` or `cmath` takes."""
     array = pb.asarray(x)
     if array.ndim == 0:
         return array
@@ -32,17 +33,17 @@ def _scalar(x: Any) -> Array:
 
 
 def _on_floats(function: Function) -> Function:
-    return lambda *args: function(*(floats(_scalar(x)) for x in args))
+    return lambda *args: function(*(floats(scalar(x)) for x in args))
 
 
 def _integer(x: Any) -> Array:
-    if (array := _scalar(x)).dtype.kind == "f":
+    if (array := scalar(x)).dtype.kind == "f":
         raise located(InvalidTypeError, "A float cannot be interpreted as an integer.")
     return array.astype(np.int64)
 
 
 def _to_integer(rounding: Function, x: Any) -> Array:
-    if (array := _scalar(x)).dtype.kind != "f":
+    if (array := scalar(x)).dtype.kind != "f":
         return array.astype(np.int64)
     raise_if(pb.isnan(array), ValueError("cannot convert float NaN to integer"))
     is_huge = (array >= 2.0**63) | (array < -(2.0**63))
@@ -53,7 +54,7 @@ def _to_integer(rounding: Function, x: Any) -> Array:
 def _numbers(values: Iterable[Any]) -> Array:
     """The items of an iterable, as a vector."""
     is_vector = isinstance(values, Array) and values.ndim == 1
-    return pb.asarray(values if is_vector else [_scalar(x) for x in values])
+    return pb.asarray(values if is_vector else [scalar(x) for x in values])
 
 
 def _log(x: Array, base: Array | None = None) -> Array:
@@ -109,7 +110,7 @@ def _nextafter(x: Any, y: Any, /, *, steps: int | None = None) -> Array:
 
 @converts("math")
 def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Array:
-    a, b, rel_tol, abs_tol = (floats(_scalar(x)) for x in (a, b, rel_tol, abs_tol))
+    a, b, rel_tol, abs_tol = (floats(scalar(x)) for x in (a, b, rel_tol, abs_tol))
     raise_if((rel_tol < 0) | (abs_tol < 0), ValueError("tolerances must be non-negative"))
     allowed = pb.maximum(rel_tol * pb.maximum(pb.abs(a), pb.abs(b)), abs_tol)
     return (a == b) | (pb.isfinite(a) & pb.isfinite(b) & (pb.abs(a - b) <= allowed))
@@ -171,7 +172,7 @@ register(
     frexp=_on_floats(_frexp),
     gamma=_on_floats(gamma),
     hypot=_on_floats(_hypot),
-    ldexp=lambda x, i: _scaled(floats(_scalar(x)), _integer(i)),
+    ldexp=lambda x, i: _scaled(floats(scalar(x)), _integer(i)),
     log=_on_floats(_log),
     modf=_on_floats(_modf),
     remainder=_on_floats(_remainder),

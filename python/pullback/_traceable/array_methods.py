@@ -14,6 +14,7 @@ from pullback._traceable.state import current, refusal
 
 _VIEWS: dict[str, Callable[..., Any]] = {
     "T": np.transpose,
+    "imag": np.imag,
     "mT": np.matrix_transpose,
     "real": np.real,
 }

@@ -167,6 +167,9 @@ class Buffer(_convert.Holder):
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
 
+    def __complex__(self) -> complex:
+        return complex(self.held())
+
     def __float__(self) -> float:
         return float(self.held())
 

@@ -54,6 +54,16 @@ def _float(x: Any = 0.0) -> Any:
     return values.as_python(x.astype(np.float64)) if type(x) is Array else float(x)
 
 
+def _complex(real: Any = 0, *imag: Any) -> Any:
+    parts = [_scalar(x) for x in (real, *imag)]
+    if not values.has_traced(parts):
+        return complex(*parts)
+    a, *b = (_core.asarray(x) * np.float64(1) for x in parts)
+    if b and "c" not in (a.dtype.kind, b[0].dtype.kind):
+        return values.as_python(_core.make_complex(a, b[0]))
+    return values.as_python(a + 1j * b[0] if b else a.astype(np.complex128))
+
+
 def _int(x: Any = 0, *base: Any) -> Any:
     x = _scalar(x)
     return whole(x) if type(x) is Array else int(x, *base)
@@ -220,6 +230,7 @@ FUNCTIONS: dict[Any, Function] = {
     bisect.bisect_right: functools.partial(_bisect, "right"),
     bool: _bool,
     callable: lambda x: callable(values.stand_in(x)),
+    complex: _complex,
     delattr: lambda owner, name: attributes.set_attribute(MISSING, owner, name),
     dict: _dict,
     divmod: lambda a, b: tuple(

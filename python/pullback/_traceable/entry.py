@@ -89,7 +89,7 @@ def _run(
 ) -> Any:
     run = _new_run(is_model, _package_of(f))
     if is_model:
-        run.outside.arguments = [x for x in args if type(x) is Array and x.dtype.kind == "f"]
+        run.outside.arguments = [x for x in args if type(x) is Array and x.dtype.kind in "fc"]
     with run.entered():
         release = results.Release(run, in_place=True)
         try:

@@ -60,7 +60,7 @@ def _received(run: Run, result: Any, given: Any) -> Any:
 
 
 def _traced(run: Run, function: Any, module: str, name: str, args: Any, kwargs: Any) -> Any:
-    if module == "math":
+    if module in ("cmath", "math"):
         return math_calls.call(function, args, kwargs)
     if module.startswith("pandas") and not name.startswith("__"):
         if name == "get":  # It would take a traced label for one that it lacks.
@@ -125,7 +125,7 @@ def _with_callbacks(run: Run, args: Any, kwargs: Any) -> tuple[Any, Any, bool]:
 def call(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """`function(*args, **kwargs)`, or its counterpart if it needs one."""
     run, module = current(), effects.module_of(function)
-    if module == "math":
+    if module in ("cmath", "math"):
         if not kwargs and values.PLAIN_NUMBERS.issuperset(map(type, args)):
             return function(*args)
         args = tuple(

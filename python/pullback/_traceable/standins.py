@@ -69,7 +69,7 @@ def labels_of(value: Any) -> dict[Hashable, Any]:
 def _kind_of(value: Any) -> str:
     if isinstance(value, StandIn):
         return "one of several things"
-    if hasattr(value, "shape") or isinstance(value, int | float):
+    if hasattr(value, "shape") or isinstance(value, int | float | complex):
         shape = getattr(value, "shape", ())
         return f"an array of shape {shape}" if shape else "a number"
     if isinstance(value, list | tuple):

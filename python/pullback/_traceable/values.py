@@ -15,9 +15,9 @@ from pullback._traceable.state import Run, current
 from pullback._traceable.storage import Storage
 from pullback.sparse import Matrix
 
-_NUMPYS = {np.dtype(code).type for code in "?fd" + np.typecodes["AllInteger"]}
-PLAIN_NUMBERS = frozenset({bool, float, int, *_NUMPYS})
-ATOMS = PLAIN_NUMBERS | {str, type(None), complex, range}
+_NUMPYS = {np.dtype(code).type for code in "?fdFD" + np.typecodes["AllInteger"]}
+PLAIN_NUMBERS = frozenset({bool, complex, float, int, *_NUMPYS})
+ATOMS = PLAIN_NUMBERS | {str, type(None), range}
 ARRAYS = (Array, Buffer, Selection, np.ndarray)
 
 
@@ -27,7 +27,7 @@ def names(text: str) -> frozenset[str]:
 
 
 def is_number(value: Any) -> bool:
-    """Whether it is a real scalar, plain or traced."""
+    """Whether it is a scalar, plain or traced."""
     if type(value) is np.ndarray:
         return value.ndim == 0 and value.dtype in _convert.DTYPES
     return type(value) in PLAIN_NUMBERS or (type(value) is Array and value.ndim == 0)
@@ -42,7 +42,9 @@ def is_array(value: Any) -> bool:
 
 def is_weak(value: Any) -> bool:
     """Whether it is a Python number, or stands for one."""
-    return _core.is_weak(value) if type(value) is Array else type(value) in (bool, int, float)
+    if type(value) is Array:
+        return _core.is_weak(value)
+    return type(value) in (bool, int, float, complex)
 
 
 def as_python(value: Array) -> Array:

@@ -13,8 +13,8 @@ from pullback._traceable.state import current
 
 NAMES = values.names(
     "array_split atleast_1d atleast_2d atleast_3d broadcast_to diag diagonal dsplit expand_dims"
-    " flip fliplr flipud hsplit matrix_transpose moveaxis permute_dims ravel real reshape rot90"
-    " split squeeze swapaxes transpose unstack vsplit"
+    " flip fliplr flipud hsplit imag matrix_transpose moveaxis permute_dims ravel real reshape"
+    " rot90 split squeeze swapaxes transpose unstack vsplit"
 )
 # Whether these give a view depends on the order of the elements in memory.
 _BY_ORDER = ("ravel", "reshape")
@@ -67,7 +67,8 @@ def viewed(function: Callable[..., Any], array: Any, args: Any, kwargs: Any) -> 
     skeleton = array.skeleton()
     if skeleton is None or values.has_traced((args, kwargs)):
         return maybe_shared(step(_core.asarray(array.held())), array)
-    if function.__name__ in _BY_ORDER and not array.storage.is_row_major:
+    is_part = function.__name__ in ("imag", "real") and array.dtype.kind == "c"
+    if is_part or (function.__name__ in _BY_ORDER and not array.storage.is_row_major):
         return maybe_shared(step(array.held()), array)
 
     def view(step: Step, shown: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pullback import _captures, _tree
+from pullback import _captures, _core, _tree
 from pullback._convert import supported_array
 from pullback._core import Array, Watch
 from pullback._errors import InvalidTypeError, located
@@ -26,11 +26,16 @@ class Side(NamedTuple):
     Attributes:
         convert: Makes a leaf the framework's tensor.
         apply: Runs an operation on tensors. It also gets those that `f` captures, and `sparse`.
+        parts: The real and imaginary parts of a complex tensor, and None for any other leaf.
+        joined: The complex tensor with these parts. Only real tensors cross, so the framework's own
+            rules for these two give a complex gradient its convention.
     """
 
     convert: Callable[[Any], tuple[Any, ArrayType]]
     apply: Callable[[Operation, list[Any], list[Any], bool], Sequence[Any]]
     tensors: Tensors
+    parts: Callable[[Any], tuple[Any, Any] | None]
+    joined: Callable[[Any, Any], Any]
 
 
 class _Trace(NamedTuple):
@@ -38,6 +43,7 @@ class _Trace(NamedTuple):
     flat: FlatFunction
     captured: CapturedTensors
     watch: Watch
+    complex_results: list[bool]
 
 
 class Bridge:
@@ -62,12 +68,15 @@ class Bridge:
             if not isinstance(leaf, Hashable):
                 message = f"{self._caller}: argument {structure.paths()[i][1]!r} holds"
                 raise located(InvalidTypeError, f"{message} {leaf!r:.60}, which is not an array.")
-        converted = [side.convert(_plain(leaf)) for leaf in leaves if _is_array(leaf)]
+        pieces = [_pieces(_plain(leaf), side) for leaf in leaves if _is_array(leaf)]
+        converted = [side.convert(piece) for own in pieces for piece in own]
         types = tuple(kind for _, kind in converted)
+        are_complex = tuple(len(own) == 2 for own in pieces)
         objects: list[Any] = []  # Those that reach `f` as they are, and that no key describes.
         slot = self._slot(
             structure,
             types,
+            are_complex,
             fingerprints((*statics, *statics.values(), *_tree.inexact_keys(structure)), objects),
             *[each.key(objects) for each in settings],
         )
@@ -75,31 +84,55 @@ class Bridge:
             trace = slot[0]
             trace.flat.check(leaves)
         else:
-            trace = self._trace(Split(structure, statics), leaves, types, objects, side.tensors)
+            split = Split(structure, statics)
+            trace = self._trace(split, leaves, types, are_complex, objects, side.tensors)
             slot[:] = [trace]
         inputs = [tensor for tensor, _ in converted]
         outputs = side.apply(trace.operation, inputs, trace.captured.constants, self._sparse)
-        return trace.flat.rebuild(list(outputs))
+        return trace.flat.rebuild(_joined(outputs, trace.complex_results, side.joined))
 
     def _trace(
         self,
         split: Split,
         leaves: list[Any],
         types: tuple[ArrayType, ...],
+        are_complex: Sequence[bool],
         objects: list[Any],
         tensors: Tensors,
     ) -> _Trace:
         f, structure = self._f, split.structure
         flat = FlatFunction(lambda call: f(*call[0], **call[1]), structure, leaves, is_reused=True)
+        complex_results: list[bool] = []
 
-        def of_arrays(arrays: list[Array]) -> list[Any]:
-            return flat(_tree.flatten(split.join(arrays))[0])
+        def of_arrays(parts: list[Array]) -> list[Any]:
+            arrays = _joined(parts, are_complex, _of_parts)
+            results = list(map(_core.asarray, flat(_tree.flatten(split.join(arrays))[0])))
+            complex_results[:] = [y.dtype.kind == "c" for y in results]
+            return [x for y in results for x in ((y.real, y.imag) if y.dtype.kind == "c" else (y,))]
 
         captured = CapturedTensors(tensors, self._caller)
         with captured.watching():
             operation = Operation(of_arrays, types)
         watch = _captures.watch(f, *objects, *_tree.classes_of(structure))
-        return _Trace(operation, flat, captured, watch)
+        return _Trace(operation, flat, captured, watch, complex_results)
+
+
+def _pieces(leaf: Any, side: Side) -> tuple[Any, ...]:
+    """The leaf, or its two parts if it is complex."""
+    if isinstance(leaf, Array | np.ndarray | np.generic | complex):
+        return (leaf.real, leaf.imag) if np.result_type(leaf).kind == "c" else (leaf,)
+    return side.parts(leaf) or (leaf,)
+
+
+def _joined(
+    pieces: Sequence[Any], are_complex: Sequence[bool], join: Callable[[Any, Any], Any]
+) -> list[Any]:
+    rest = iter(pieces)
+    return [join(next(rest), next(rest)) if is_pair else next(rest) for is_pair in are_complex]
+
+
+def _of_parts(real: Array, imag: Array) -> Array:
+    return _core.with_weak(_core.make_complex(real, imag), _core.is_weak(real))
 
 
 def _plain(leaf: Any) -> Any:
@@ -112,4 +145,4 @@ def _is_array(leaf: object) -> bool:
     """Python's integers and bools stay what they are, for `range` and `if`."""
     if isinstance(leaf, np.str_ | type):
         return False
-    return isinstance(leaf, float) or (hasattr(leaf, "shape") and hasattr(leaf, "dtype"))
+    return isinstance(leaf, float | complex) or (hasattr(leaf, "shape") and hasattr(leaf, "dtype"))

@@ -221,7 +221,13 @@ def _convert(leaf: Any) -> tuple[Any, ArrayType]:
     return x, ArrayType.of(x.shape, x.dtype, weak=is_floating and x.ndim == 0 and x.weak_type)
 
 
-_SIDE = Side(_convert, _apply, Tensors(jax.Array, lambda x: isinstance(x, jax.core.Tracer)))
+_SIDE = Side(
+    _convert,
+    _apply,
+    Tensors(jax.Array, lambda x: isinstance(x, jax.core.Tracer)),
+    lambda x: (jnp.real(x), jnp.imag(x)) if jnp.iscomplexobj(x) else None,
+    jax.lax.complex,
+)
 
 
 def connect(bridge: Bridge) -> Callable[..., Tree]:

@@ -99,7 +99,8 @@ def _apply(
     call = _Call(operation, has_slope and is_eager and record.should_record_backprop(inputs))
     # A graph cannot know whether a tape outside it will watch what `f` captures. If one does, the
     # gradient is NaN rather than short of a term.
-    unseen = [] if is_eager else [tf.convert_to_tensor(x) for x in captured if x.dtype.is_floating]
+    inexact = [x for x in captured if x.dtype.is_floating or x.dtype.is_complex]
+    unseen = [] if is_eager else list(map(tf.convert_to_tensor, inexact))
 
     def rule(given: Sequence[Any], outputs: Sequence[Any], bars: Sequence[Any]) -> list[Any]:
         unknown = [tf.fill(x.shape, tf.constant(np.nan, x.dtype)) for x in unseen]
@@ -201,7 +202,14 @@ def _reporting(report: Report) -> Iterator[None]:
                 report(variable)
 
 
-_SIDE = Side(_convert, _apply, Tensors(tf.Tensor, _has_derivative, reporting=_reporting))
+def _parts(x: Any) -> tuple[Any, Any] | None:
+    is_complex = not isinstance(x, float) and tf.as_dtype(x.dtype).is_complex
+    return (tf.math.real(x), tf.math.imag(x)) if is_complex else None
+
+
+_SIDE = Side(
+    _convert, _apply, Tensors(tf.Tensor, _has_derivative, reporting=_reporting), _parts, tf.complex
+)
 
 
 def connect(bridge: Bridge) -> Callable[..., Tree]:

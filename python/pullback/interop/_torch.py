@@ -10,7 +10,7 @@ import torch
 from torch.fx.experimental import proxy_tensor
 
 from pullback import _tree
-from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._errors import InvalidValueError, located
 from pullback._flat import with_replaced
 from pullback._typing import Tree
 from pullback.interop._bridge import Bridge, Side
@@ -144,8 +144,6 @@ def _convert(leaf: Any) -> tuple[torch.Tensor, ArrayType]:
     if x.device.type != "cpu":
         message = f"to_torch: pullback runs on the CPU, but a tensor is on {x.device}."
         raise located(InvalidValueError, f"{message} Pass `x.cpu()`.")
-    if x.is_complex():
-        raise located(InvalidTypeError, f"to_torch: the dtype {x.dtype} is not supported.")
     if x.is_floating_point() and x.element_size() < 4:
         x = x.float()
     dtype = str(x.dtype).removeprefix("torch.")
@@ -184,6 +182,8 @@ _SIDE = Side(
     _convert,
     lambda operation, inputs, _, sparse: _apply(operation, inputs, sparse),
     Tensors(torch.Tensor, _has_derivative, _version, _reporting),
+    lambda x: (x.real, x.imag) if isinstance(x, torch.Tensor) and x.is_complex() else None,
+    torch.complex,
 )
 
 

@@ -23,17 +23,18 @@ def refuse(caller: str, message: str) -> InvalidValueError:
     return located(InvalidValueError, f"{caller}: {message}")
 
 
-def numbers(caller: str, name: str, given: object) -> Numbers:
-    """As float64, which SciPy computes in whatever it is given."""
-    if any(map(is_traced, _tree.flatten(given)[0])):
-        return _core.astype(_core.asarray(given), np.float64)
+def numbers(caller: str, name: str, given: object, may_be_complex: bool = False) -> Numbers:
+    """As float64 or complex128, which SciPy computes in whatever it is given."""
+    has_traced = any(map(is_traced, _tree.flatten(given)[0]))
     try:
-        if not np.iscomplexobj(plain := np.asarray(given)):
-            return plain.astype(float)
+        array: Numbers = _core.asarray(given) if has_traced else np.asarray(given)
+        array = array.astype(complex if array.dtype.kind == "c" else float)
     except (TypeError, ValueError) as error:
         raise refuse(caller, f"`{name}` must be numbers, but is {given!r:.60}: {error}.") from None
-    message = f"{caller}: `{name}` is complex. Solve for the real and imaginary parts as states."
-    raise located(InvalidTypeError, message)
+    if array.dtype.kind == "c" and not may_be_complex:
+        message = f"{caller}: `{name}` is complex. Only the state of `solve_ivp` or `solve` may be."
+        raise located(InvalidTypeError, message)
+    return array
 
 
 def is_known(*values: Numbers) -> bool:
@@ -78,7 +79,7 @@ def _flat(result: Any) -> Array:
 
 
 def vector_of(caller: str, what: str, result: Any, size: Any) -> Array:
-    """The `size` numbers that a function of the user's has returned, as a float64 vector."""
+    """The `size` numbers that a function of the user's has returned, as a vector of doubles."""
     if result is None:
         raise located(InvalidTypeError, f"{caller}: {what} returned None. Is a `return` missing?")
     array = _flat(result)
@@ -87,7 +88,7 @@ def vector_of(caller: str, what: str, result: Any, size: Any) -> Array:
         wanted = "one number" if is_known(size) and size == 1 else f"{size} numbers, as `y0` has"
         message = f"{caller}: {what} must return {wanted}, but returned shape {array.shape}."
         raise located(ShapeError, message)
-    return _core.astype(array.ravel(), np.float64)
+    return _core.astype(array.ravel(), np.promote_types(array.dtype, np.float64))
 
 
 def require_callable(caller: str, what: str, given: object) -> None:

@@ -61,7 +61,7 @@ def _span(t_span: object) -> tuple[Numbers, Numbers]:
 
 
 def _start(y0: object) -> Numbers:
-    start = numbers(_CALLER, "y0", y0)
+    start = numbers(_CALLER, "y0", y0, may_be_complex=True)
     if start.ndim != 1:
         raise refuse(_CALLER, f"`y0` must be 1-dimensional. Its shape is {start.shape}.")
     if is_known(start) and not np.isfinite(start).all():

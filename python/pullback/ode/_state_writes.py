@@ -24,7 +24,9 @@ def _is_material(y: Array, written: Array, slope: Array, y0: Array, atol: Any) -
     change = abs(excess) - 10 * _core.asarray(0.0 if atol is None else atol)
     size = _core.maximum(abs(y0), abs(written))
     # A state that has no size of its own may rest a little past its clamp, but not run on.
-    runs_on = (excess * slope > 0) & (change > _LARGEST_TIDYING * _core.max(abs(y) + size))
+    runs_on = ((excess.conj() * slope).real > 0) & (
+        change > _LARGEST_TIDYING * _core.max(abs(y) + size)
+    )
     return _core.any(_core.where(size > 0, change > _LARGEST_TIDYING * size, runs_on))
 
 

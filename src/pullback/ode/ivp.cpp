@@ -98,13 +98,13 @@ class Reader {
  private:
   [[nodiscard]] Arrays points(int list, const Array& places) const {
     if (places.shape(0) == 0) {
-      return {zeros({0}), zeros({0, y0_.shape(0)})};
+      return {zeros({0}), zeros({0, y0_.shape(0)}, y0_.dtype())};
     }
     const auto [times, moves, variation] = landmark_points(solution_.dense, list, places);
     const Array on_crossing = expand_dims(moves, 1);
     if (list == step_list) {
       const Array fixed = ode::interpolate_in_order(dense_, stop_gradient(times));
-      return {times, where(on_crossing, stop_gradient(fixed) + variation, fixed)};
+      return {times, users(where(on_crossing, stop_gradient(fixed) + variation, fixed))};
     }
     // With no derivative to take, the values come from the recorded steps.
     ode::DenseOutput recorded = dense_;
@@ -112,7 +112,11 @@ class Reader {
       input = is_floating(input.dtype()) ? stop_gradient(input) : input;
     }
     const Array states = ode::interpolate_in_order(recorded, stop_gradient(times)) + variation;
-    return {where(moves, times, start_), where(on_crossing, states, y0_)};
+    return {where(moves, times, start_), where(on_crossing, users(states), y0_)};
+  }
+
+  [[nodiscard]] Array users(const Array& flat) const {
+    return StateLayout({y0_}).unflatten(flat)[0];
   }
 
   const ode::Solution& solution_;

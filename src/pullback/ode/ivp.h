@@ -26,7 +26,7 @@ struct IvpResult {
   Arrays y_events;  // With time first.
 };
 
-// y0 is a vector of float64. A condition that starts at zero crosses it there.
+// y0 is a vector of float64 or complex128. A condition that starts at zero crosses it there.
 IvpResult solve_ivp(const ode::Field& f, const Array& y0, const IvpRequest& request,
                     ode::Options options);
 

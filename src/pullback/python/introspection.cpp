@@ -7,6 +7,7 @@
 #include "pullback/compiler/members.h"
 #include "pullback/core/memory.h"
 #include "pullback/core/memory_use.h"
+#include "pullback/graph/parts.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ode/system/counts.h"
 #include "pullback/python/bindings.h"
@@ -24,7 +25,8 @@ std::vector<std::string_view> operations_of(const detail::Executable& executable
 }
 
 // `f(args)` as one kernel on scalars, if it unrolls.
-std::optional<ArrayList> run_unrolled(nb::handle f, const ArrayList& args) {
+std::optional<ArrayList> run_unrolled(nb::handle f, const ArrayList& given) {
+  const Arrays args = detail::split_parts(given);
   std::vector<double> rows;
   detail::MemberLayout layout;
   for (const Array& arg : args) {
@@ -36,7 +38,10 @@ std::optional<ArrayList> run_unrolled(nb::handle f, const ArrayList& args) {
     });
   }
   layout.ports = {std::ssize(rows)};
-  const detail::Staged staged = detail::stage("a test", detail::types_of(args), to_function(f));
+  const Function function = to_function(f);
+  detail::Parts parts;
+  const detail::Staged staged = detail::stage(
+      "a test", detail::types_of(args), detail::on_parts(function, detail::Parts(given), parts));
   const auto compiled = detail::compile(staged.graph, layout, {100'000});
   if (compiled == nullptr) {
     return std::nullopt;
@@ -54,7 +59,7 @@ std::optional<ArrayList> run_unrolled(nb::handle f, const ArrayList& args) {
     results.emplace_back(result);
   }
   detail::compile_kernel(program, {}).run(ports.data(), 1);
-  return results;
+  return ArrayList{parts.join(results)};
 }
 
 const Bindings bindings([](nb::module_& module) {

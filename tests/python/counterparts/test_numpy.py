@@ -135,7 +135,7 @@ def test_joining_by_subscript(joiner, key):
 @pytest.mark.parametrize(
     ("use", "words"),
     [
-        (lambda call, x: call(np.array, x, dtype=complex), "numpy.array.*complex"),
+        (lambda call, x: call(np.array, x, dtype=object), "numpy.array.*object"),
         (lambda call, x: call(np.float16, x), "float16"),
         (lambda call, x: call(np.insert, X, np.argmax(x), 1), "numpy.insert.*`obj`"),
         (lambda call, x: call(np.poly1d, x, True), "poly1d.*`r`"),

@@ -122,7 +122,10 @@ class Layer:
         (lambda: pb.asarray(MATRIX).at[0].set(None), "set: `values` must be an array"),
         (lambda: pb.optim.Adam({"a": [Layer("w")]}), "`params['a'][0]['weights']`. Expected"),
         (lambda: pb.ode.steady_state(pb.add, 1.0, max_steps=0.5), "steady_state: `max_steps`"),
-        (lambda: pb.jit(pb.sin)(VECTOR * 1j), "jit: cannot use `args[0]`. The dtype complex128"),
+        (
+            lambda: pb.jit(pb.sin)(VECTOR.astype("m8")),
+            "jit: cannot use `args[0]`. The dtype timedelta",
+        ),
         (lambda: pb.grad(pb.add, np.arange(2))(1.0, 2.0), "grad: `argnums` is array([0, 1])"),
     ],
 )

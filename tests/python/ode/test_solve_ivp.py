@@ -233,7 +233,7 @@ def test_scipys_errors(changes, kind, words):
         ({"t_span": (0, 1, 2)}, ValueError, "must be a pair"),
         ({"t_span": 1.0}, ValueError, "must be a pair"),
         ({"t_span": (0, np.inf), "events": decay}, ValueError, "unless an event stops"),
-        ({"y0": [1j]}, TypeError, "is complex"),
+        ({"t_eval": [1j]}, TypeError, "is complex"),
         ({"y0": ["one"]}, ValueError, "must be numbers"),
         ({"fun": 3}, TypeError, "must be a function"),
         ({"fun": lambda t, y: None}, TypeError, "`return` missing"),

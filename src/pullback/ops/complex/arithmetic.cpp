@@ -3,7 +3,9 @@
 #include "pullback/ops/complex/linear.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/elementwise_rule.h"
+#include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/create.h"
+#include "pullback/ops/shape/shape.h"
 
 namespace pullback {
 namespace elementwise {
@@ -42,15 +44,25 @@ constexpr double largest_whole_power = 99;
 // A real operand's is a scalar, which costs no pass over memory.
 Array imag_of(const Array& z) { return z.is_complex() ? imag(z) : elementwise::like(z, 0); }
 
-Array whole_power(const Array& z, int exponent) {
-  if (exponent < 0) {
-    return 1 / whole_power(z, -exponent);
+// By squaring, for known whole exponents n of at most `largest` in size.
+Array whole_power(const Array& z, const Array& n, int largest) {
+  const Array count = astype(pullback::abs(n), DType::int64);
+  const auto where_known = [](const Array& holds, const Array& a, const Array& b) {
+    return holds.rank() > 0 ? where(holds, a, b) : holds.item<bool>() ? a : b;
+  };
+  Array product;
+  Array factor = z;
+  for (int bit = 1; bit <= largest; bit *= 2) {
+    if (const Array is_set = (count & bit) != 0; any(is_set).item<bool>()) {
+      const Array term = where_known(is_set, factor, 1);
+      product = product.defined() ? product * term : term;
+    }
+    factor = 2 * bit <= largest ? complex_math::square(factor) : factor;
   }
-  if (exponent <= 1) {
-    return exponent == 1 ? z : ones_like(z);
+  if (!product.defined()) {
+    return ones_like(z + n);
   }
-  return exponent % 2 == 1 ? whole_power(z, exponent - 1) * z
-                           : complex_math::square(whole_power(z, exponent / 2));
+  return any(n < 0).item<bool>() ? where_known(n < 0, 1 / product, product) : product;
 }
 
 }  // namespace
@@ -97,23 +109,23 @@ Array divide(const Array& a, const Array& b) {
                       (imag_of(a) * c - real(a) * s) / length);
 }
 
-// exp(b log a). At a = 0 the first two powers keep their derivatives, and the others have those of
-// |a|^b: zero, or else not finite.
+// exp(b log a). At a = 0 it is right to second order: past b = 2 it is flat, the powers 1 and 2 are
+// products, and the others have the derivatives of |a|^b, which are zero or else not finite.
 Array pow(const Array& a, const Array& b) {
   const Array base = astype(a, complex_dtype(a.dtype()));
-  if (b.rank() == 0 && !b.is_traced() && imag(b).item() == 0) {
-    const double exponent = real(b).item();
-    if (exponent == std::trunc(exponent) && std::abs(exponent) <= largest_whole_power) {
-      return whole_power(base, static_cast<int>(exponent));
+  const Array n = real(b);
+  if (!b.is_traced()) {
+    if (all((b == pullback::trunc(n)) & (pullback::abs(n) <= largest_whole_power)).item<bool>()) {
+      return whole_power(base, n, max(concat({0, ravel(pullback::abs(n))})).item<int>());
     }
-    if (exponent == 0.5) {
+    if (b.rank() == 0 && (b == 0.5).item<bool>()) {
       return complex_math::sqrt(base);
     }
   }
   const Array is_zero = base == 0;
   const Array general = complex_math::exp(b * complex_math::log(where(is_zero, 1, base)));
-  const Array size = pullback::pow(pullback::abs(base), real(b));
-  const Array limit = where((real(b) > 0) | (b == 0), size, elementwise::not_a_number);
+  const Array size = where(below_seam(2, n), 0, pullback::pow(pullback::abs(base), n));
+  const Array limit = where(below_seam(0, n) | (b == 0), size, elementwise::not_a_number);
   return where(is_zero, where(b == 1, base, where(b == 2, base * base, limit)), general);
 }
 

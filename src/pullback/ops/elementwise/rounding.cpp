@@ -1,4 +1,5 @@
 // Rounding, clipping and the other functions with steps or corners.
+#include "pullback/graph/parts.h"
 #include "pullback/ops/complex/linear.h"
 #include "pullback/ops/elementwise/math_rule.h"
 
@@ -110,6 +111,7 @@ Array fmin(const Array& a, const Array& b) {
 
 Array heaviside(const Array& x, const Array& at_zero) {
   const Arrays operands = promote_operands("heaviside", {x, at_zero}, elementwise::Domain::floats);
+  detail::require_real("heaviside", operands[0]);
   const Array side = sign(operands[0]);
   return where(side == 0, operands[1], 0.5 * (side + 1));
 }
