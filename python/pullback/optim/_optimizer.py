@@ -8,7 +8,7 @@ import numpy as np
 
 from pullback import _core, _dataclasses, _forks, _tree, tree
 from pullback._core import Array
-from pullback._errors import InvalidTypeError, located
+from pullback._errors import InvalidTypeError, ShapeError, TraceError, located
 from pullback._options import to_number
 from pullback._traceable import traceable
 from pullback._typing import Tree
@@ -39,7 +39,7 @@ class Optimizer:
 
     lr: LearningRate
     # One that is put together from leaves, which may be anything, keeps them here until it steps.
-    _state: tuple[Tree, Tree, Any] | None = None
+    _state: tuple[Tree, tuple[Tree, ...], Any] | None = None
     _engine: _core.Optimizer | None
     _changes: int  # Stands for the numbers in the engine, which the watch cannot see.
 
@@ -65,13 +65,19 @@ class Optimizer:
         return self._structure.unflatten(self._running().params())
 
     @property
+    def moments(self) -> tuple[Tree, ...]:
+        """A tree like `params` for each running sum or average that the method keeps."""
+        return self._children()[1]
+
+    @property
     def steps(self) -> Any:
         """How many steps have been taken: an integer, or an array if it is traced or a batch."""
         if (state := self._state) is not None:
             return _plain_if_known(state[2])
-        if _core.trace_depth():
-            return _plain_if_known(self._running().state()[-1])
-        return self._running().steps()
+        try:
+            return self._running().steps()
+        except (ShapeError, TraceError):
+            return self._running().state()[-1]
 
     def step(self, grads: Tree) -> None:
         """Updates the parameters.
@@ -163,7 +169,7 @@ class Optimizer:
         assert self._engine is not None
         return self._engine
 
-    def _children(self) -> tuple[Tree, Tree, Any]:
+    def _children(self) -> tuple[Tree, tuple[Tree, ...], Any]:
         if (state := self._state) is not None:
             return state
         *arrays, steps = self._running().state()

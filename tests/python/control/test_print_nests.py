@@ -44,7 +44,9 @@ def nest(rng, depth, labels):
             lambda xp, f, g, x: xp.cond(x > 0.4321, f, g, x),
             lambda xp, f, g, x: xp.switch(count(xp, x), [f, g, lambda x: x], x),
             lambda xp, f, g, x: xp.fori_loop(0, count(xp, x), lambda _, c: f(c), g(x)),
-            lambda xp, f, g, x: xp.scan(lambda c, r: (f(c * r), g(x)), x, TABLE[4:6], reverse=True)[0],
+            lambda xp, f, g, x: xp.scan(lambda c, r: (f(c * r), g(x)), x, TABLE[4:6], reverse=True)[
+                0
+            ],
             lambda xp, f, g, x: g(xp.checkpoint(f)(x)),
             lambda xp, f, g, x: xp.jit(f)(g(x)),
             repeated,

@@ -116,6 +116,14 @@ def test_a_batch_of_optimisers():
         assert_same(pb.tree.map(lambda x, k=k: x[k], batch), alone.updated(alone.params))
     with pytest.raises(pb.ShapeError, match="vmap"):
         batch.updated(batch.params)
+    assert batch.steps.tolist() == [5, 5]
+
+
+def test_a_batch_that_shares_all_but_the_rate():
+    sgd = optim.SGD(1.0, momentum=0.5)
+    axes = pb.tree.map(lambda _: None, sgd)
+    axes.lr, sgd.lr = 0, np.array([0.25, 0.5])
+    assert pb.vmap(lambda o: o.updated(1.0).params, in_axes=(axes,))(sgd).tolist() == [0.75, 0.5]
 
 
 @pytest.mark.parametrize("lazy", [False, True])
