@@ -108,7 +108,7 @@ def _unknowns(f: Callable[..., Any], p0: Any, bounds: Any, method: Any, points: 
     if method in (None, "lm") and not is_bounded and 1 < points < count:
         message = f"curve_fit: The number of func parameters={count} must not exceed the number"
         raise located(InvalidTypeError, f"{message} of data points={points}.")
-    if np.iscomplexobj(start):
+    if start is not None and np.iscomplexobj(start):
         return _complex_unknowns(p0, lower, upper)
     if start is not None and np.any((start < lower) | (start > upper)):
         raise refuse("Initial guess is outside of provided bounds.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from pullback import _core, _dataclasses, _forks, _tree, tree
 from pullback._core import Array
-from pullback._errors import InvalidTypeError, ShapeError, TraceError, located
+from pullback._errors import InvalidTypeError, located
 from pullback._options import to_number
 from pullback._traceable import traceable
 from pullback._typing import Tree
@@ -38,10 +38,10 @@ class Optimizer:
     """
 
     lr: LearningRate
-    # One that is put together from leaves, which may be anything, keeps them here until it steps.
-    _state: tuple[Tree, tuple[Tree, ...], Any] | None = None
     _engine: _core.Optimizer | None
     _changes: int  # Stands for the numbers in the engine, which the watch cannot see.
+    # One that is put together from leaves, which may be anything, keeps them here until it steps.
+    _state: tuple[Tree, tuple[Tree, ...], Any] | None = None
 
     def __init__(self, method: type, params: Tree, lr: LearningRate, settings: list[Any]) -> None:
         self.lr = lr
@@ -74,10 +74,8 @@ class Optimizer:
         """How many steps have been taken: an integer, or an array if it is traced or a batch."""
         if (state := self._state) is not None:
             return _plain_if_known(state[2])
-        try:
-            return self._running().steps()
-        except (ShapeError, TraceError):
-            return self._running().state()[-1]
+        engine = self._running()  # Once it has changed in place, it is neither traced nor a batch.
+        return engine.steps() if self._changes else _plain_if_known(engine.state()[-1])
 
     def step(self, grads: Tree) -> None:
         """Updates the parameters.
@@ -116,7 +114,7 @@ class Optimizer:
             lr = lr(steps) if is_ready else traceable(lr)(_core.with_weak(steps, True))
         after = engine.updated(leaves, lr if type(lr) is Array else to_number(name, "lr", lr))
         successor = object.__new__(type(self))
-        vars(successor).update(vars(self), _engine=after)
+        vars(successor).update(vars(self), _engine=after, _changes=0)
         return successor
 
     def state_dict(self) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Random nests of control flow print the same lines under every transformation as in plain NumPy."""
+"""Random nests of control flow print under every transformation as they do in plain NumPy."""
 
 import collections
 import contextlib
