@@ -163,6 +163,7 @@ Arrays switch_(const Array& index, const std::vector<Function>& branches, const 
           text("switch: index {} is out of range. It must be from 0 to ", count - 1, "."),
           {number});
   std::vector<std::string> names;
+  names.reserve(count);
   for (std::size_t k = 0; k < count; ++k) {
     names.push_back(text("branch ", k));
   }
