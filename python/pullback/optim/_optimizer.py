@@ -8,7 +8,7 @@ import numpy as np
 
 from pullback import _core, _dataclasses, _forks, _tree, tree
 from pullback._core import Array
-from pullback._errors import InvalidTypeError, located
+from pullback._errors import InvalidTypeError, TraceError, located
 from pullback._options import to_number
 from pullback._traceable import traceable
 from pullback._typing import Tree
@@ -92,6 +92,9 @@ class Optimizer:
         """
         name, engine = self._method.__name__, self._running()
         leaves = _tree.flatten_like(self._structure, grads, f"{name}.step: `grads`")
+        if _core.trace_depth() and any(x._is_traced for x in engine.state()):
+            message = f"{name}.step changes the optimiser, but that is being traced. Use `updated`."
+            raise located(TraceError, message)
         lr = self.lr(engine.steps()) if callable(self.lr) else self.lr
         engine.step(leaves, to_number(name, "lr", lr))
         self._changes += 1

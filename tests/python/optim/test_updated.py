@@ -166,6 +166,11 @@ def test_it_refuses_what_a_step_does(lr, grads, complaint):
             f(adam, np.array(grads))
 
 
+def test_a_traced_optimiser_cannot_step_in_place():
+    with pytest.raises(pb.TraceError, match="Use `updated`"):
+        pb.jit(lambda o: o.step(1.0))(optim.SGD(1.0))
+
+
 def test_jit_sees_options_and_steps_of_a_captured_optimiser():
     sgd = optim.SGD(1.0, lr=1.0)
     captures = pb.jit(lambda g: pb.tree.leaves(sgd.updated(g))[0])
