@@ -23,7 +23,7 @@ _OFFSETS = {"n": 0, "m": 2, "k": 1}
 
 
 class Arg:
-    """An argument: uniform on [low, high), in both parts if it is complex, or else `make(rng, shape)`."""
+    """An argument: uniform on [low, high) in each part, or else `make(rng, shape)`."""
 
     def __init__(self, *shape, low=-1.0, high=1.0, dtype=np.float64, make=None):
         self.shape, self.low, self.high, self.dtype, self.make = shape, low, high, dtype, make

@@ -9,7 +9,10 @@ from pullback._core import Array
 from pullback._counterparts._math import scalar
 from pullback._counterparts._registry import Function, register
 
-_SAME_NAME = "acos acosh asin asinh atan atanh cos cosh exp isfinite isinf isnan log10 sin sinh sqrt tan tanh"
+_SAME_NAME = (
+    "acos acosh asin asinh atan atanh cos cosh exp isfinite isinf isnan log10 sin sinh sqrt tan"
+    " tanh"
+)
 
 
 def _on_complex(function: Function) -> Function:

@@ -9,13 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pullback as pb
 
-EXACT = {
-    name: getattr(mpmath, name)
-    for name in ["sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh"]
-    + ["asin", "acos", "atan", "asinh", "acosh", "atanh"]
-}
+WITH_CUTS = ["sqrt", "log", "asin", "acos", "atan", "asinh", "acosh", "atanh"]
+GROWING = ["exp", "expm1", "sin", "cos", "tan", "sinh", "cosh", "tanh"]
+EXACT = {name: getattr(mpmath, name) for name in [*WITH_CUTS, *GROWING, "log1p"]}
 EXACT["reciprocal"] = lambda z: 1 / z
-GROWING = ("exp", "expm1", "sin", "cos", "tan", "sinh", "cosh", "tanh")
 EPSILON = np.finfo(float).eps
 
 
@@ -71,7 +68,7 @@ def test_derivatives_at_the_origin(name):
     )
 
 
-@pytest.mark.parametrize("name", ["sqrt", "log", "asin", "acos", "atan", "asinh", "acosh", "atanh", "angle"])
+@pytest.mark.parametrize("name", [*WITH_CUTS, "angle"])
 def test_the_sign_of_a_zero_chooses_the_side_of_a_cut(name):
     points = plane((0.0, 0.5, 2.0))
     points = points[points != 0]

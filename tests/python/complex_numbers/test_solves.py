@@ -109,3 +109,12 @@ def test_scipys_call():
     assert_allclose(result.y[0], np.exp(1j * result.t), atol=1e-5)
     assert_allclose(result.y_events[0], [[1j]], atol=1e-5)
     assert_allclose(pb.grad(lambda w: turned(w).y[0, -1].imag)(1.0), 2 * np.cos(2), rtol=1e-4)
+
+
+def test_one_part_of_a_product_in_a_right_hand_side():
+    """The other part's cotangent is a constant, which must not pass for the whole result."""
+    end = lambda slope: lambda y0: pb.ode.solve(slope, y0, [0.0, 0.4]).y_end.sum()
+    ours = end(lambda t, y, _: pb.cumprod(y + 0.3j * y).imag)
+    expanded = end(lambda t, y, _: [0.3 * y[0], 0.6 * y[0] * y[1]])
+    start = np.array([0.5, -0.9])
+    assert_allclose(pb.grad(ours)(start), pb.grad(expanded)(start))

@@ -52,14 +52,12 @@ class ComplexRecurrence final : public Named<"complex_recurrence", TrailingOp> {
 
   ScalarArrays unroll(ScalarProgram& /*program*/, const ScalarArrays& in,
                       const TensorTypes& types) const override {
-    ScalarArrays y{in[2], in[3]};
+    ScalarArrays y{{types[0], in[2].elements}, {types[1], in[3].elements}};
     run<Scalar>({in[0].elements.data(), in[1].elements.data(), in[2].elements.data(),
                  in[3].elements.data()},
                 y[0].elements.data(), y[1].elements.data(), types[0].dims);
     return y;
   }
-
-  std::vector<int> slicewise(const Arrays& /*inputs*/, int /*axis*/) const override { return {}; }
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
     const Array& like = primal.inputs[0];
