@@ -4,6 +4,7 @@ Each is the Chebyshev interpolant of its function, which is within a bit or two 
 polynomial. Needs mpmath and clang-format.
 """
 
+import functools
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,9 +30,8 @@ class Fit:
         """The C++ constant, with the interpolation errors in its comment."""
         low, high = self.interval
         inside = (low + 1e-9, high - 2e-9)  # Many functions are 0 / 0 at an end or the middle.
-        fits = [
-            mp.chebyfit(self.function, inside, n, error=True, asc=True) for n in self.terms if n
-        ]
+        function = functools.cache(self.function)
+        fits = [mp.chebyfit(function, inside, n, error=True, asc=True) for n in self.terms if n]
         errors = " and ".join(f"{float(error):.0e}" for _, error in fits)
         lists = ", ".join(
             f"std::array{{{', '.join(str(float(c)) for c in fit)}}}" for fit, _ in fits
@@ -201,6 +201,75 @@ SPECIAL = [
 ]
 
 
+def beyond(edge: float, name: str, what: str, f: Callable[[mp.mpf], mp.mpf], terms: int) -> Fit:
+    """The fit of f(x) from `edge` to infinity."""
+    meaning = f"{what} in {2 * edge:g} / x - 1"
+    return Fit(name, meaning, lambda t: f(2 * edge / (t + 1)), (-1, 1), (0, terms))
+
+
+def hankel_factor(v: int, z: mp.mpc) -> mp.mpc:
+    """sqrt(2 z / pi) exp(z) K_v(z). At z = -i x it is P + i Q, of Hankel's form of J and Y."""
+    return (2 * z) ** (v + 0.5) * mp.hyperu(v + 0.5, 2 * v + 1, 2 * z)
+
+
+def bessel_fits(v: int) -> list[Fit]:
+    """The Bessel functions of order v, away from 0."""
+    i = lambda x: mp.sqrt(x) * mp.exp(-x) * mp.besseli(v, x)
+    k = lambda x: mp.sqrt(mp.pi / 2) * hankel_factor(v, x)
+    p = lambda x: hankel_factor(v, -1j * x).real
+    q = lambda x: x * hankel_factor(v, -1j * x).imag
+    return [
+        beyond(8, f"i{v}_far", f"sqrt(x) exp(-x) I{v}(x)", i, 25),
+        beyond(1.5, f"k{v}_far", f"sqrt(x) exp(x) K{v}(x)", k, 26),
+        beyond(3, f"hankel_p{v}", f"Hankel's P({v}, x)", p, 22),
+        beyond(3, f"hankel_q{v}", f"x times Hankel's Q({v}, x)", q, 23),
+    ]
+
+
+BESSEL = [
+    *bessel_fits(0),
+    *bessel_fits(1),
+    Fit(
+        "reciprocal_gamma_even",
+        "(1 / Gamma(1 - v) + 1 / Gamma(1 + v)) / 2 in v^2",
+        of_square(lambda v: (mp.rgamma(1 - v) + mp.rgamma(1 + v)) / 2),
+        (0, 0.25),
+        (0, 8),
+    ),
+    Fit(
+        "reciprocal_gamma_odd",
+        "(1 / Gamma(1 - v) - 1 / Gamma(1 + v)) / (2 v) in v^2",
+        of_square(lambda v: (mp.rgamma(1 - v) - mp.rgamma(1 + v)) / (2 * v)),
+        (0, 0.25),
+        (0, 8),
+    ),
+]
+
+
+def scaled_ei(x: mp.mpf) -> mp.mpf:
+    """x exp(-x) Ei(x), which tends to 1 at either infinity."""
+    return x * mp.exp(-x) * mp.ei(x)
+
+
+INTEGRALS = [
+    Fit(
+        "exp1_far",
+        "(x + 1) exp(x) E1(x) in 6 / (x + 2) - 1",
+        lambda t: (lambda x: (1 + 1 / x) * scaled_ei(-x))(6 / (t + 1) - 2),
+        (-1, 1),
+        (0, 27),
+    ),
+    Fit(
+        "expi_middle",
+        "x exp(-x) Ei(x) in (x - 11) / 5",
+        lambda t: scaled_ei(11 + 5 * t),
+        (-1, 1),
+        (0, 26),
+    ),
+    beyond(16, "expi_far", "x exp(-x) Ei(x)", scaled_ei, 28),
+]
+
+
 def write_header(path: Path, fits: list[Fit]) -> None:
     """Writes and formats one header."""
     path.write_text(
@@ -215,4 +284,5 @@ def write_header(path: Path, fits: list[Fit]) -> None:
 
 if __name__ == "__main__":
     write_header(SOURCE / "codegen" / "maths_fits.h", ELEMENTARY)
-    write_header(SOURCE / "ops" / "special_fits.h", SPECIAL)
+    write_header(SOURCE / "ops" / "elementwise" / "special_fits.h", SPECIAL)
+    write_header(SOURCE / "ops" / "special" / "fits.h", BESSEL + INTEGRALS)

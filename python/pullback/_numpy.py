@@ -18,7 +18,11 @@ from pullback._foreign import is_traced
 from pullback._numpy_adapters import Unsupported
 from pullback._numpy_calls import known_calls, require_neutral
 
-_calls = functools.cache(known_calls)
+
+@functools.cache
+def _calls() -> dict[Any, Callable[..., Any]]:
+    return {**known_calls(), np.i0: pb.special.i0}
+
 
 # Libraries call these to get a NumPy array, which they then change or hand to compiled code.
 _CONVERTERS = (np.atleast_1d, np.atleast_2d, np.atleast_3d, np.copy)
@@ -91,10 +95,19 @@ def _library_of(ufunc: np.ufunc) -> str | None:
         ("np", np),
         ("scipy.special", special),
         ("np", sys.modules["numpy._core.umath"]),
+        ("scipy.special", sys.modules.get("scipy.special._ufuncs")),
     ):
         if getattr(module, ufunc.__name__, None) is ufunc:
             return prefix
     return None
+
+
+def _function_of(ufunc: np.ufunc) -> Any:
+    """Ours of the ufunc's name, or None. `scipy.special.lambertw` calls the ufunc `_lambertw`."""
+    name = ufunc.__name__
+    if _library_of(ufunc) == "scipy.special" and name.lstrip("_") in pb.special.__all__:
+        return getattr(pb.special, name.lstrip("_"))
+    return _COMPOSITE_UFUNCS.get(name) or getattr(pb, name, None)
 
 
 def _outer(function: Callable[..., Any], a: Any, b: Any) -> Any:
@@ -105,7 +118,7 @@ def _apply_ufunc(ufunc: np.ufunc, method: str, inputs: Any, options: dict[str, A
     name = ufunc.__name__
     keywords = {}
     if method in ("__call__", "outer"):
-        function = _COMPOSITE_UFUNCS.get(name) or getattr(pb, name, None)
+        function = _function_of(ufunc)
         accepted: tuple[str, ...] = ("axis",) if name == "vecdot" else ()
     else:
         function = getattr(pb, _METHODS.get((name, method), ""), None)

@@ -11,7 +11,6 @@ import pullback as pb
 from pullback._checks import raise_if
 from pullback._core import Array
 from pullback._counterparts._registry import Function, Refused, converts, floats, register, require
-from pullback._counterparts._special import gamma
 from pullback._errors import InvalidTypeError, located
 
 _SAME_NAME = (
@@ -170,7 +169,7 @@ register(
     floor=functools.partial(_to_integer, pb.floor),
     fma=_on_floats(lambda x, y, z: x * y + z),
     frexp=_on_floats(_frexp),
-    gamma=_on_floats(gamma),
+    gamma=_on_floats(pb.special.gamma),
     hypot=_on_floats(_hypot),
     ldexp=lambda x, i: _scaled(floats(scalar(x)), _integer(i)),
     log=_on_floats(_log),

@@ -1,6 +1,5 @@
 """`scipy.special`, beyond the ufuncs that reach us by themselves, and a few other formulas."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,6 @@ from pullback._counterparts._registry import (
 )
 
 _SPECIAL = "scipy.special"
-# The series of exprel, whose first term left out is below 1e-21 for |x| < 1.
-_EXPREL_SERIES = [1 / math.factorial(n) for n in range(21, 0, -1)]
 
 
 def _real(x: Any) -> Array:
@@ -38,50 +35,9 @@ def _ufunc(function: Function) -> Function:
     return call
 
 
-def _gamma_sign(x: Array) -> Array:
-    is_pole = (x < 0) & (x == pb.floor(x))
-    left = pb.where(pb.floor(x) % 2 == 0, 1.0, -1.0)
-    return pb.where(is_pole | pb.isnan(x), np.nan, pb.where(x < 0, left, pb.copysign(1.0, x)))
-
-
-def gamma(x: Array) -> Array:
-    """By the logarithm, so its relative error is about |lgamma(x)| roundings: at most 2e-13."""
-    return _gamma_sign(x) * pb.exp(pb.lgamma(x))
-
-
-def _exprel(x: Array) -> Array:
-    """(e^x - 1) / x. Near 0 the quotient's derivatives cancel, so the series is used there."""
-    is_small = (x > -1) & (x < 1)
-    large = pb.where(is_small, 1.0, x)
-    quotient = pb.where(x == np.inf, x, pb.expm1(large) / large)
-    return pb.where(is_small, pb.polyval(_EXPREL_SERIES, pb.where(is_small, x, 0.0)), quotient)
-
-
-def _entr(x: Array) -> Array:
-    return pb.where(x < 0, -np.inf, -pb.xlogy(x, x))
-
-
 def _huber(delta: Array, r: Array) -> Array:
     loss = pb.where(pb.abs(r) <= delta, r * r / 2, delta * (pb.abs(r) - delta / 2))
     return pb.where(delta < 0, np.inf, loss)
-
-
-@converts(_SPECIAL)
-def _logsumexp(
-    a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
-) -> Any:
-    a = pb.atleast_1d(_real(a))
-    if b is None:
-        require_unset(return_sign=return_sign)
-        return pb.logsumexp(a, axis, keepdims=keepdims)
-    a, b = pb.broadcast_arrays(a, b)
-    # An element of weight 0 sets no scale, but keeps its derivative in the weight while it can.
-    largest = pb.max(pb.where(b == 0, -np.inf, pb.stop_gradient(a)), axis, keepdims=True)
-    shift = pb.where(pb.isfinite(largest), largest, 0.0)
-    is_dropped = (b == 0) & ~pb.isfinite(pb.exp(a - shift))
-    total = pb.sum(b * pb.exp(pb.where(is_dropped, -np.inf, a - shift)), axis, keepdims=keepdims)
-    value = pb.log(pb.abs(total) if return_sign else total) + shift.reshape(total.shape)
-    return (value, pb.sign(total)) if return_sign else value
 
 
 @converts(_SPECIAL)
@@ -99,17 +55,18 @@ def _softplus(x: Any, **options: Any) -> Array:
 
 register(
     _SPECIAL,
-    entr=_ufunc(_entr),
+    comb=pb.special.comb,
     exp10=_ufunc(lambda x: 10.0**x),
     exp2=_ufunc(pb.exp2),
     cbrt=_ufunc(pb.cbrt),
     expm1=_ufunc(pb.expm1),
-    exprel=_ufunc(_exprel),
-    gamma=_ufunc(gamma),
-    gammasgn=_ufunc(_gamma_sign),
+    factorial=pb.special.factorial,
     huber=_ufunc(_huber),
+    lambertw=pb.special.lambertw,
     log1p=_ufunc(pb.log1p),
     log_softmax=lambda x, axis=None: pb.log_softmax(x, axis),
+    logsumexp=pb.special.logsumexp,
+    multigammaln=pb.special.multigammaln,
     softmax=lambda x, axis=None: pb.softmax(x, axis),
 )
 

@@ -1,6 +1,7 @@
-// The functions of `ops/elementwise/special.h`.
-#include "pullback/ops/elementwise/special.h"
+// The functions of `ops/elementwise/special.h` and `ops/special/special.h`.
+#include "pullback/ops/special/special.h"
 
+#include "pullback/python/define.h"
 #include "pullback/python/function_table.h"
 
 namespace pullback::python {
@@ -20,16 +21,71 @@ const Entry<Array(const Array&)> unary[] = {
     {"ndtri", ndtri, "The inverse of ndtr. NaN outside [0, 1]."},
     {"sigmoid", sigmoid, "1 / (1 + exp(-x))."},
     {"softplus", softplus, "log(1 + exp(x)) without overflow."},
+
+    {"dawsn", special::dawsn, "Dawson's integral: exp(-x^2) times that of exp(t^2) from 0 to x."},
+    {"ellipe", special::ellipe, "The complete elliptic integral E, of the parameter k^2 <= 1."},
+    {"ellipk", special::ellipk, "The complete elliptic integral K, of the parameter k^2 <= 1."},
+    {"entr", special::entr, "-x log(x), which is 0 at 0 and -inf below."},
+    {"erfcinv", special::erfcinv, "The inverse of erfc. NaN outside [0, 2]."},
+    {"erfcx", special::erfcx, "exp(x^2) erfc(x), without overflow for large x."},
+    {"erfinv", special::erfinv, "The inverse of erf. NaN outside [-1, 1]."},
+    {"exp1", special::exp1, "The integral of exp(-t) / t from x to infinity. NaN below 0."},
+    {"expi", special::expi, "The principal value of the integral of exp(t) / t up to x."},
+    {"exprel", special::exprel, "(exp(x) - 1) / x, which is smooth at 0."},
+    {"factorial", special::factorial, "gamma(x + 1), and 0 below 0."},
+    {"gamma", special::gamma, "The gamma function. NaN at the negative integers."},
+    {"gammasgn", special::gammasgn, "The sign of gamma(x)."},
+    {"i0", special::i0, "The modified Bessel function of the first kind and order 0."},
+    {"i0e", special::i0e, "exp(-|x|) i0(x)."},
+    {"i1", special::i1, "The modified Bessel function of the first kind and order 1."},
+    {"i1e", special::i1e, "exp(-|x|) i1(x)."},
+    {"j0", special::j0, "The Bessel function of the first kind and order 0."},
+    {"j1", special::j1, "The Bessel function of the first kind and order 1."},
+    {"k0", special::k0, "The modified Bessel function of the second kind and order 0."},
+    {"k0e", special::k0e, "exp(x) k0(x)."},
+    {"k1", special::k1, "The modified Bessel function of the second kind and order 1."},
+    {"k1e", special::k1e, "exp(x) k1(x)."},
+    {"wofz", special::wofz, "Faddeeva's complex exp(-x^2) erfc(-i x), of real or complex x."},
+    {"y0", special::y0, "The Bessel function of the second kind and order 0."},
+    {"y1", special::y1, "The Bessel function of the second kind and order 1."},
 };
 
 const Entry<Array(const Array&, const Array&)> binary[] = {
     {"xlog1py", xlog1py, "x1 * log1p(x2), and 0 where x1 is 0 unless x2 is NaN."},
     {"xlogy", xlogy, "x1 * log(x2), and 0 where x1 is 0 unless x2 is NaN."},
+
+    {"beta", special::beta, "gamma(x1) gamma(x2) / gamma(x1 + x2)."},
+    {"betaln", special::betaln, "log|beta(x1, x2)|, accurate for large arguments too."},
+    {"boxcox", special::boxcox, "(x1^x2 - 1) / x2, which is log(x1) at x2 = 0, and smooth there."},
+    {"boxcox1p", special::boxcox1p, "boxcox(1 + x1, x2), accurate for small x1."},
+    {"lambertw", special::lambertw, "The complex w with w exp(w) = x1, on the branch x2."},
+    {"rel_entr", special::rel_entr,
+     "x1 log(x1 / x2). It is 0 where x1 = 0 <= x2, and otherwise inf unless both are positive."},
+};
+
+const Entry<Array(const Array&, const Array&)> bessel[] = {
+    {"iv", special::iv, "The modified Bessel function of the first kind and real order v."},
+    {"ive", special::ive, "exp(-|x|) iv(v, x)."},
+    {"jv", special::jv, "The Bessel function of the first kind and real order v."},
+    {"kv", special::kv, "The modified Bessel function of the second kind and real order v."},
+    {"kve", special::kve, "exp(x) kv(v, x)."},
+    {"yv", special::yv, "The Bessel function of the second kind and real order v."},
 };
 
 const Bindings bindings([](nb::module_& module) {
   define_each(module, unary);
   define_each(module, binary);
+  for (const auto& [name, function, doc] : bessel) {
+    define(module, name, function, "v"_a, "x"_a,
+           text(doc, "\n\nA derivative in v raises TypeError.").c_str());
+  }
+  define(module, "comb", special::comb, "n"_a, "k"_a, "repetition"_a,
+         "The ways to choose k of n things.");
+  define(module, "multigammaln", special::multigammaln, "a"_a, "d"_a,
+         "The logarithm of the gamma function in d dimensions.");
+  define(module, "voigt_profile", special::voigt_profile, "x"_a, "sigma"_a, "gamma"_a,
+         "A normal density of deviation sigma, convolved with a Cauchy one of half-width gamma."
+         "\n\nEither width may be 0. A negative one gives NaN.");
   module.def(
       "polygamma", [](int n, const ArrayLike& x) { return polygamma(n, x); }, "n"_a, "x"_a,
       "The n-th derivative of digamma at x.\n\nRaises ValueError unless the integer n is from 0 to "

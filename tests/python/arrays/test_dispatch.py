@@ -154,7 +154,7 @@ def test_a_numpy_array_refuses_what_it_could_not_hold():
     [
         (np.fft.fft, "np.fft.fft"),
         (np.spacing, "np.spacing"),
-        (scipy.special.j0, "scipy.special.j0"),
+        (scipy.special.spence, "scipy.special.spence"),
         (np.subtract.reduce, "np.subtract.reduce"),
         (lambda x: np.linalg.eigvals(x @ x.T), "np.linalg.eigvals"),
         (lambda x: np.sum(x, where=X > 0), "np.sum` with this `where"),

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "pullback/ops/elementwise/derivative_family.h"
+#include "pullback/ops/elementwise/gamma_values.h"
 #include "pullback/ops/elementwise/special.h"
 #include "pullback/ops/elementwise/special_fits.h"
 
@@ -10,31 +11,7 @@ namespace elementwise {
 namespace {
 
 namespace fits = pullback::detail::fits;
-
-// For x >= 0. Below 8, Gamma(x + 1) = x Gamma(x) leads to between the zeros at 1 and 2.
-template <class T>
-T lgamma_right(T x) {
-  constexpr double stirling_constant = 0.41893853320467274;  // (log(2 pi) - 1) / 2
-  const T fraction = x - floor(x);
-  T product = select(x < 1, x, 1);
-  for (int k = 1; k < 7; ++k) {
-    product = select(x >= k + 1, product * (fraction + k), product);
-  }
-  const T logarithm = log(select(x < 8, product, x));
-  const T near = fma(fraction * (fraction - 1), fits::lgamma_between_zeros(fraction - 0.5),
-                     select(x < 1, -logarithm, logarithm));
-  const T inverse = 1 / x;
-  const T rest = fma(inverse, fits::lgamma_tail(inverse * inverse), stirling_constant);
-  return select(x < 8, near, fma(x - 0.5, logarithm - 1, rest));
-}
-
-// Gamma(x) Gamma(-x) = -pi / (x sin(pi x)). Next to 0, where that underflows, the sides are equal.
-template <class T>
-T log_gamma(T x) {
-  const T right = lgamma_right(abs(x));
-  const T reflected = -log(abs(x * sin_pi(x)) / pi) - right;
-  return select(x < -1e-20, select(x == floor(x), infinity, reflected), right);
-}
+using values::log_gamma;
 
 // For x >= 0. Below 8, digamma(x + 1) = digamma(x) + 1 / x leads to between 1 and 2.
 template <class T>

@@ -1,5 +1,6 @@
 // The error function and the normal distribution.
 #include "pullback/ops/elementwise/math_rule.h"
+#include "pullback/ops/elementwise/normal_values.h"
 #include "pullback/ops/elementwise/special.h"
 #include "pullback/ops/elementwise/special_fits.h"
 
@@ -8,27 +9,11 @@ namespace elementwise {
 namespace {
 
 namespace fits = pullback::detail::fits;
+using values::bell, values::normal_quantile, values::scaled_erfc;
 
 constexpr double two_over_root_pi = 2 * std::numbers::inv_sqrtpi;
 constexpr double root_half = std::numbers::sqrt2 / 2;
 constexpr double peak_density = root_half * std::numbers::inv_sqrtpi;
-
-// exp(a^2) erfc(a) for a >= 0, in the variable of Shepherd and Laframboise (Math. Comp. 36, 1981).
-template <class T>
-T scaled_erfc(T a) {
-  const T u = select(a == infinity, 1, a / (a + 4));
-  return fma(u, fits::scaled_erfc_tail(2 * u - 1), 1) * 0.5 / (a + 0.5);
-}
-
-// exp(-rate x^2), for a rate that is a power of two. The exponential would magnify the rounding of
-// the square, so that is put back.
-template <class T>
-T bell(T x, double rate) {
-  const T size = select(abs(x) > 40, 40, abs(x));
-  const T square = size * size;
-  const T value = exp(-rate * square);
-  return fma(value, -rate * fma(size, size, -square), value);
-}
 
 using std::erf, std::erfc;
 
@@ -133,23 +118,13 @@ struct LogNdtr : MathsFunction {
   static Array partial(const Array& x, const Array& /*y*/) { return log_ndtr_slope(x); }
 };
 
-// In the variable w of Giles ("Approximating the erfinv function", 2011).
-template <class T>
-T normal_quantile(T p) {
-  const T w = -log(4 * p * (1 - p));
-  const T log_w = log(w);
-  const T ratio = select(log_w < 3.6, fits::quantile_near_tail(log_w - 2.7),
-                         fits::quantile_far_tail(log_w - 5.1));
-  const T size = select(w == infinity, w, sqrt(w) * ratio);
-  return select(w < 6, (p - 0.5) * fits::quantile_centre(w - 3), copysign(size, p - 0.5));
-}
-
 struct Ndtri : MathsFunction {
   static constexpr auto name = "ndtri";
   static constexpr Singularities singularities{.steep_operand = 0, .low = 0, .high = 1};
   template <class T>
   static T value(T p) {
-    return in_float64(p, [](auto wide) { return normal_quantile(wide); });
+    return in_float64(p,
+                      [](auto wide) { return normal_quantile(wide - 0.5, 4 * wide * (1 - wide)); });
   }
   static Array partial(const Array& /*p*/, const Array& y) {
     return exp(0.5 * square(y)) / peak_density;
