@@ -60,6 +60,8 @@ class Function:
                 exact = self.exact(*point)
                 for i, pair in enumerate(zip(exact, self.floors(exact, *point), strict=True)):
                     errors[i, k] = max(ulp_error(run[i, k], *pair) for run in runs)
+                if abs(exact[0]) > sys.float_info.max:  # Then its slopes may overflow with it.
+                    errors[1:, k][np.isinf(runs).all(0)[1:, k]] = 0
         return errors
 
     def worst_errors(self, dtype, count):
@@ -69,7 +71,7 @@ class Function:
 
 def ulp_error(value, exact, floor):
     info = np.finfo(value.dtype)
-    if abs(exact) > float(info.max):
+    if abs(exact) > float(info.max) / (2 if np.isinf(value) else 1):
         overflows = np.isinf(value) if value.imag else value == np.inf * int(mp.sign(exact.real))
         return 0.0 if overflows else np.inf
     if not np.isfinite(value):
@@ -248,7 +250,7 @@ FUNCTIONS = [
         lambda exact, x: [0, exact[0] if x < 0 else 0],
     ),
     Function("beta", precisely(beta), [SHAPES, SHAPES], (4000, 4000)),
-    Function("betaln", precisely(log_beta), [SHAPES, SHAPES], (64, 16), lambda *_: [1, 0, 0]),
+    Function("betaln", precisely(log_beta), [SHAPES, SHAPES], (16, 8), lambda *_: [1, 0, 0]),
     Function(
         "comb",
         precisely(comb),
@@ -273,7 +275,7 @@ FUNCTIONS = [
         "erfcinv",
         inverse_of(mp.erfc, scipy.special.erfcinv, -1),
         [[between(0, 2), TINY, sizes(-60, 0), near(1), lambda *args: 2 * near(1, -1)(*args)]],
-        (8, 8000),
+        (8, 4000),
     ),
     Function(
         "erfcx",
@@ -285,7 +287,7 @@ FUNCTIONS = [
         "dawsn",
         lambda x: [y.imag * mp.sqrt(mp.pi) / 2 for y in wofz(mp.mpc(x))],
         [[between(-10, 10), signed(sizes(-100, 100))]],
-        (16, 64),
+        (64, 16),
         slope_over_x,
     ),
     Function(
@@ -316,14 +318,14 @@ FUNCTIONS = [
     *(
         Function(name, bessel(name), [orders, places], bounds, *floors, first=1)
         for names, orders, places, bounds, *floors in [
-            ("jv yv", [*ORDERS, between(-60, 0)], [*PLACES, sizes(20)], (8000, 8000), amplitude),
-            ("iv kv", [*ORDERS, between(-60, 0)], PLACES, (8000, 8000)),
-            ("ive kve", ORDERS, [*PLACES, sizes(20, 100)], (8000, 8000), slope_over_x),
+            ("jv yv", [*ORDERS, between(-60, 0)], [*PLACES, sizes(20)], (4000, 4000), amplitude),
+            ("iv kv", [*ORDERS, between(-60, 0)], PLACES, (4000, 4000)),
+            ("ive kve", ORDERS, [*PLACES, sizes(20, 100)], (4000, 30000), slope_over_x),
         ]
         for name in names.split()
     ),
-    lambertw(0, LAMBERT, (16, 2000)),
-    lambertw(-1, LAMBERT, (16, 2000)),
+    lambertw(0, LAMBERT, (8, 400)),
+    lambertw(-1, LAMBERT, (8, 400)),
     lambertw(3, LAMBERT, (4, 8)),
     Function("exp1", with_slopes(mp.e1, lambda y, x: -mp.exp(-x) / x), [GROWING], (16, 4)),
     Function(

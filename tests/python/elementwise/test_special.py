@@ -266,3 +266,18 @@ def test_in_a_right_hand_side(f, integral):
         return pb.ode.solve(slope, 0.0, [0.0, 3.0], rate, rtol=1e-10, atol=1e-12).ys[-1]
 
     assert_allclose(pb.value_and_grad(end)(2.0), [integral(6.0), 3 * f(6.0)], rtol=1e-7)
+
+
+def test_a_stiff_solve_holds_the_order_fixed():
+    def end(level):
+        slope = lambda t, y, p: -1e3 * (special.iv(p[1], y) - p[0])
+        return pb.ode.solve(slope, 1.0, [0.0, 1.0], (level, 1.5), method="rodas5p").ys[-1]
+
+    y, slope = map(float, pb.value_and_grad(end)(0.7))
+    assert_allclose([scipy.special.iv(1.5, y), slope * scipy.special.ivp(1.5, y)], [0.7, 1], 1e-6)
+
+
+def test_derivatives_end_with_an_error():
+    assert_allclose(derivatives(special.exprel, 0, 10), 1 / np.arange(1, 12), rtol=1e-15)
+    with pytest.raises(ValueError, match="exprel has derivatives up to order 10"):
+        derivatives(special.exprel, 0, 11)
