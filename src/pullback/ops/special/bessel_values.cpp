@@ -86,7 +86,8 @@ std::pair<T, T> temme_series(double u, T z) {
   T c = 1;
   T first = f;
   T second = p;
-  for (double k = 1; k < 15; ++k) {
+  for (int term = 1; term < 15; ++term) {
+    const double k = term;
     f = (k * f + p + q) / (k * k - u * u);
     c *= 0.25 * z * z / k;
     p /= k - u;
