@@ -4,13 +4,14 @@ Nothing is matched by its name alone, since NumPy and the array API standard oft
 default or on the order of the parameters. NumPy has checked the call against its own signature.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import pullback as pb
-from pullback import _tree
+from pullback import _for_scipy, _tree
 from pullback._foreign import is_traced
 from pullback._numpy_adapters import ADAPTED, Unsupported
 
@@ -126,7 +127,14 @@ _TRACED_SIGNATURES = {
     "x bins right=": "digitize",
     "x weights= minlength=": "bincount",
     "x y= rowvar= dtype=": "corrcoef",
+    "z deg=": "angle",
     "**": "apply_along_axis ix_ piecewise",
+}
+
+_FFT_SIGNATURES = {
+    "a n= axis= norm= out!": "fft hfft ifft ihfft irfft rfft",
+    "a s= axes= norm= out!": "fft2 fftn ifft2 ifftn irfft2 irfftn rfft2 rfftn",
+    "x axes=": "fftshift ifftshift",
 }
 
 # Values of parameters that we lack which ask for what we do anyway. None always does.
@@ -174,7 +182,9 @@ class Call:
         self._keywords = {theirs: ours or theirs for theirs, ours in pairs}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._only_traced and not any(map(is_traced, _tree.flatten((args, kwargs))[0])):
+        # SciPy goes on to write to what NumPy gives it. `dispatch_function` stands between.
+        only_traced = self._only_traced or _for_scipy.is_scipys(sys._getframe(2))
+        if only_traced and not any(map(is_traced, _tree.flatten((args, kwargs))[0])):
             raise Unsupported
         if self._passes_all:
             return self._function(*args, **kwargs)
@@ -202,6 +212,7 @@ def _tables() -> list[tuple[Any, Any, dict[str, str], bool]]:
         (np, pb, _SIGNATURES, False),
         (np.linalg, pb.linalg, _LINALG_SIGNATURES, False),
         (np, pb, _TRACED_SIGNATURES, True),
+        (np.fft, pb.fft, _FFT_SIGNATURES, True),
     ]
 
 

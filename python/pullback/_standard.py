@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pullback import _core
+from pullback import _core, _for_scipy
 from pullback._convert import DTYPES, check_device
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
@@ -143,4 +143,5 @@ def namespace(api_version: str | None) -> ModuleType:
     if api_version is not None and api_version not in _VERSIONS:
         message = f"The array API version must be one of {_VERSIONS}, not {api_version!r}."
         raise located(InvalidValueError, message)
-    return sys.modules["pullback"]
+    theirs = None if _core.trace_depth() else _for_scipy.numpy_namespace(sys._getframe(1))
+    return theirs or sys.modules["pullback"]
