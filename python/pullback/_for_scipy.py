@@ -29,6 +29,7 @@ _UNLISTED = {
     "scipy.signal._signaltools": "envelope lfiltic sosfilt_zi",
     "scipy.signal._spectral_py": "lombscargle",
 }
+_NEEDING_COPIES = ("scipy.signal.", "scipy.spatial.transform.")
 
 
 def _module_of(frame: FrameType) -> str:
@@ -86,11 +87,12 @@ def set_item(usual: _Method, x: Array, key: Any, value: Any) -> None:
 
 
 def as_numpy(usual: _Method, x: Array, dtype: Any = None, copy: bool | None = None) -> Any:
-    """A copy for `scipy.signal`, whose compiled filters refuse memory that is read-only.
+    """A copy for the packages whose compiled code refuses memory that is read-only.
 
     The others get the usual view, so that one which is asked to write to an array raises.
     """
-    if copy is None and _module_of(sys._getframe(1)).startswith("scipy.signal."):
+    callers = (module for module, _ in _running(sys._getframe(1)))
+    if copy is None and any(module.startswith(_NEEDING_COPIES) for module in callers):
         copy = True
     return usual(x, dtype, copy)
 

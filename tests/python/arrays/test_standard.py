@@ -1,4 +1,10 @@
-"""The real-valued array API standard, 2024 edition."""
+"""The array API standard, 2024 edition."""
+
+import inspect
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,7 +13,8 @@ from numpy.testing import assert_array_equal
 import pullback as pb
 
 NAMES = """
-e inf nan newaxis pi bool int32 int64 float32 float64 __array_api_version__ __array_namespace_info__
+e inf nan newaxis pi bool int32 int64 float32 float64 complex64 complex128 __array_api_version__
+__array_namespace_info__
 arange asarray empty empty_like eye from_dlpack full full_like linspace meshgrid ones ones_like tril
 triu zeros zeros_like astype can_cast finfo iinfo isdtype result_type abs acos acosh add asin asinh
 atan atan2 atanh bitwise_and bitwise_left_shift bitwise_invert bitwise_or bitwise_right_shift
@@ -24,10 +31,11 @@ LINALG = """
 cholesky cross det diagonal eigh eigvalsh inv matmul matrix_norm matrix_power matrix_rank
 matrix_transpose outer pinv qr slogdet solve svd svdvals tensordot trace vecdot vector_norm
 """
+FFT = "fft ifft fftn ifftn rfft irfft rfftn irfftn hfft ihfft fftfreq rfftfreq fftshift ifftshift"
 SPECIAL = """
 abs add and array_namespace bool dlpack dlpack_device eq float floordiv ge getitem gt index int
 invert le lshift lt matmul mod mul ne neg or pos pow rshift setitem sub truediv xor radd rand
-rfloordiv rlshift rmatmul rmod rmul ror rpow rrshift rsub rtruediv rxor
+rfloordiv rlshift rmatmul rmod rmul ror rpow rrshift rsub rtruediv rxor complex
 """
 
 
@@ -35,7 +43,8 @@ def test_every_name_is_there():
     xp = pb.ones(2).__array_namespace__(api_version="2024.12")
     attributes = [f"__{name}__" for name in SPECIAL.split()]
     attributes += ["dtype", "device", "mT", "ndim", "shape", "size", "T", "to_device"]
-    for owner, names in ((xp, NAMES.split()), (xp.linalg, LINALG.split()), (pb.Array, attributes)):
+    modules = [(xp, NAMES.split()), (xp.linalg, LINALG.split()), (xp.fft, FFT.split())]
+    for owner, names in [*modules, (pb.Array, attributes)]:
         assert [name for name in names if not hasattr(owner, name)] == []
 
 
@@ -74,6 +83,41 @@ def test_dtypes():
     assert info.default_dtypes()["real floating"] == pb.zeros(1).dtype
     assert info.devices() == [single.device]
     assert pb.zeros((1,) * info.capabilities()["max dimensions"]).size == 1
+
+
+def test_complex_dtypes():
+    single = pb.ones(2, pb.float32)
+    assert pb.result_type(single, 1j) == pb.result_type(pb.complex64, 1.0) == pb.complex64
+    assert pb.result_type(pb.complex64, pb.float64) == pb.result_type(1j, 1) == pb.complex128
+    assert pb.can_cast(single, pb.complex64)
+    assert not pb.can_cast(pb.complex64, pb.float64)
+    assert pb.isdtype(pb.complex64, "complex floating")
+    assert pb.finfo(single * 1j) == pb.finfo(single)
+    info = pb.__array_namespace_info__()
+    assert list(info.dtypes(kind="complex floating")) == ["complex64", "complex128"]
+    assert info.default_dtypes()["complex floating"] == pb.asarray(1j).dtype
+
+
+def test_the_keywords_of_the_transforms():
+    for name in FFT.split():
+        wanted = ["n", "axis", "norm"] if name[-1] != "n" else ["s", "axes", "norm"]
+        wanted = {"freq": ["d", "dtype", "device"], "hift": ["axes"]}.get(name[-4:], wanted)
+        assert set(wanted) <= set(inspect.signature(getattr(pb.fft, name)).parameters), name
+
+
+def test_a_view_as_another_dtype():
+    z = pb.asarray([1 + 2j])
+    assert z.view(float).tolist() == [1, 2]
+    assert pb.grad(lambda x: x.view(float))(2.0) == 1
+    with pytest.raises(pb.TraceError):
+        pb.grad(lambda x: x.view(pb.int64) * x)(2.0)
+
+
+def test_scipy_works_on_our_arrays():
+    """SciPy reads the setting as it is imported, so this takes a process of its own."""
+    script = Path(__file__).with_name("scipy_calls.py")
+    settings = {"SCIPY_ARRAY_API": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, script], env=os.environ | settings, check=True)
 
 
 def test_dlpack_copies():

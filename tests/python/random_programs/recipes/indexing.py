@@ -33,6 +33,8 @@ UPDATES = [
         f"at({{0}})[{INDEX}, {OTHER_INDEX}].{{set|add}}({{3}})",
         "p q A, int i, int ~i, ~i A -> p q A",
     ),
+    Recipe(f"xp.delete({{0}}, {INDEX}, {{p}})", "A p B, int . -> A p-1 B"),
+    Recipe(f"xp.insert({{0}}, {INDEX}, {{2}}, {{p}})", "A p B, int 2, ~A 2 B -> A p+2 B"),
     Recipe("xp.segment_sum({0}, {1} % 3, 3)", "i A, int i -> 3 A"),
 ]
 
@@ -45,6 +47,11 @@ SEARCHES = [
     Recipe("xp.argsort({0}, axis={i}, stable=True)", "int A i B -> int A i B"),
     *each("argmax argmin", "xp.NAME({0} + {1}, axis={p})", "A p B, A p B -> int A B"),
     Recipe("xp.searchsorted(increasing(xp, {1}), {0}, side={'left'|'right'})", "A, i -> int A"),
+    Recipe("xp.digitize({0}, [0.637, 0.137, -0.437])", "A -> int A"),
+    Recipe("xp.isin({0}, {1})", "int A, int i -> bool A"),
+    Recipe("xp.histogram({0}, [-0.437, 0.137, 0.637], weights={1})[0]", "A, A -> 2"),
+    Recipe(f"xp.piecewise(xp.ravel({{0}}), [{MASK}], [xp.sin, xp.cos])", "p -> p"),
+    Recipe("xp.unwrap({0}, axis={p}, period=1.137)", "A p B -> A p B"),
     Recipe("xp.interp({0}, increasing(xp, {1}), {2})", "A, p+1, p+1 -> A"),
     Recipe("xp.cubic_spline(small({0}), increasing(xp, {1}), {2})", "A, p+2, p+2 B -> A B"),
 ]
@@ -55,6 +62,7 @@ RAGGED = [
     Recipe("at({0})[{1}].set(xp.cos({0}[{1}]))", "i A, bool i -> i A"),
     Recipe(f"xp.sum({{1}}[xp.nonzero({MASK})[0]], 0)", "i, i A -> A"),
     Recipe("xp.sum(xp.sin(xp.repeat({0}, {1} % 3, {i})), {i})", "A i B, int i -> A B"),
+    Recipe("xp.sum(xp.sin(xp.bincount({1} % 3, {0})))", "p, int p -> ."),
     Recipe(f"xp.sum({{0}}[xp.unique({INDEX})], 0)", "p A, int i -> A"),
 ]
 

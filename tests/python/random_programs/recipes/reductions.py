@@ -7,7 +7,7 @@ SMOOTH = [
     Recipe("xp.sum({0}, {i})", "A i B -> A B"),
     Recipe("xp.sum({0} * {1}, {i}, keepdims=True)", "A i B, ~A i B -> A 1 B"),
     Recipe("xp.sum({0}, ({i}, {j}))", "A i B j -> A B"),
-    *each("mean var logsumexp", "xp.NAME({0}, {p})", "A p B -> A B"),
+    *each("mean var nanvar logsumexp", "xp.NAME({0}, {p})", "A p B -> A B"),
     Recipe("xp.{mean|logsumexp}({0}, ({p}, {q}), keepdims=True)", "A p q B -> A 1 1 B"),
     Recipe("xp.average({0}, {p}, positive({1}))", "A p B, p -> A B"),
     Recipe("xp.prod(1.3 * small({0}), {i})", "A i B -> A B"),
@@ -39,7 +39,7 @@ SMOOTH = [
 ]
 
 PIECEWISE = [
-    *each("max min median ptp", "xp.NAME({0}, {p})", "A p B -> A B"),
+    *each("max min median ptp nanmax nanmedian", "xp.NAME({0}, {p})", "A p B -> A B"),
     Recipe("xp.{max|min}({0}, ({p}, {q}), keepdims=True)", "A p B q -> A 1 B 1"),
     Recipe("xp.quantile({0}, 0.47 + small({1}) / 2, {p})", "A p B, . -> A B"),
     Recipe("xp.linalg.vector_norm({0} + 0.137, axis={p}, ord={1|2|float('inf')})", "A p B -> A B"),

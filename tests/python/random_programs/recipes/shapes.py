@@ -42,5 +42,10 @@ RECIPES = [
     Recipe("xp.{zeros|ones}_like({0})", "A -> A"),
     Recipe("xp.full({0}.shape, {1})", "A, . -> A"),
     Recipe("xp.meshgrid({0}, {1})", "i, j -> j i, j i"),
+    Recipe("xp.rot90({0}, {1|-1}, ({i}, {j}))", "A i B j -> A j B i"),
+    Recipe("{0} * xp.tri(*{0}.shape[-2:], {-1|0|1})", "A i j -> A i j"),
+    Recipe("xp.insert({0}, [{0|-1}], {1}, {p})", "A p B, A j B -> A p+j B"),
+    Recipe("xp.ediff1d({0}, to_begin={1})", "p, j -> p+j-1"),
+    Recipe("xp.apply_along_axis(xp.cumsum, {p}, {0})", "p q -> p q"),
     Recipe("xp.diff({0}, axis={p})", "A p B -> A p-1 B"),
 ]
