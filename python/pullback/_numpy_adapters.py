@@ -93,7 +93,6 @@ def _like(x: Any) -> Any:
 ADAPTED: dict[str, Callable[..., Any]] = {
     "cond": _cond,
     "diag_indices_from": lambda arr: np.diag_indices_from(_like(arr)),
-    "i0": pb.special.i0,
     "lstsq": _lstsq,
     "matrix_rank": _matrix_rank,
     "pad": _pad,

@@ -124,7 +124,6 @@ _TRACED_SIGNATURES = {
     "multi_index dims mode= order=": "ravel_multi_index",
     "p discont= axis= period=": "unwrap",
     "start stop num= endpoint= dtype= axis=": "geomspace",
-    "x": "i0",
     "x bins right=": "digitize",
     "x weights= minlength=": "bincount",
     "x y= rowvar= dtype=": "corrcoef",

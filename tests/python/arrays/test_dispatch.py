@@ -54,6 +54,7 @@ CALLS = [
     lambda x: [*divmod(x, 2), *divmod(2, x), x.astype(int) << 2, 64 >> abs(x.astype(int))],
     lambda x: [np.atleast_1d(x[0, 0]), *np.atleast_2d(x[0], x), np.atleast_3d(x[0]), np.copy(x)],
     lambda x: round(x[0, 1] + 0.26, 1),
+    np.i0,
 ]
 
 
@@ -152,7 +153,7 @@ def test_a_numpy_array_refuses_what_it_could_not_hold():
 @pytest.mark.parametrize(
     ("f", "name"),
     [
-        (np.fft.fft, "np.fft.fft"),
+        (np.sort_complex, "np.sort_complex"),
         (np.spacing, "np.spacing"),
         (scipy.special.spence, "scipy.special.spence"),
         (np.subtract.reduce, "np.subtract.reduce"),

@@ -27,12 +27,11 @@ ARGUMENTS = {
     "geomspace": lambda x: (1, abs(x), 4, False, None, 1),
     "histogram": lambda x: (X, 3, (0, 3), True, x**2),
     "histogram_bin_edges": lambda x: (x, "auto"),
-    "i0": lambda x: (x,),
     "insert": lambda x: (X, whole(x), x, 0),
     "isin": lambda x: (X, x[0], False, True),
     "ix_": lambda x: (whole(x), x[0] > 0),
     "nanargmax nanargmin": lambda x: (gaps(x), 0),
-    "nanmedian": lambda x: (gaps(x), 0, None, True, True),
+    "nanmedian": lambda x: (gaps(x), 0, None, False, True),
     "nanpercentile nanquantile": lambda x: (gaps(x), 0.4, 1, None, False, "hazen", True),
     "partition": lambda x: (x, [0, 1, 2], 0),
     "piecewise": lambda x: (x, [X > 0], [np.multiply, np.add], 3),
@@ -67,6 +66,20 @@ def test_traced_and_untraced(name):
         for found, expected in zip(results, f(X), strict=True):
             assert np.shape(found) == np.shape(expected)
             assert_allclose(found, expected, rtol=1e-11, atol=1e-13)
+
+
+def test_plain_python_is_called_for_each_line():
+    @pb.traceable
+    def f(x):
+        calls = []
+
+        def counted(row):
+            calls.append(1)
+            return row * len(calls)
+
+        return np.apply_along_axis(counted, 0, x) + len(calls)
+
+    assert_allclose(pb.jit(f)(X), f(X))
 
 
 def test_sizes_and_closures_in_plain_python():
