@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 import pullback as pb
 from pullback._core import Array
 from pullback._counterparts._registry import (
