@@ -60,6 +60,10 @@ struct Name {
   char characters[Length]{};
 };
 
+// Such as `std::complex<double>`.
+template <class T>
+concept IsComplex = std::is_floating_point_v<typename T::value_type>;
+
 // Fortran takes everything by address. The address of an int64 serves a library of either width.
 static_assert(std::endian::native == std::endian::little);
 
@@ -75,8 +79,18 @@ const void* address_of(const Argument& argument) {
     }
     return &argument;
   } else {
-    static_assert(std::is_same_v<Argument, char> || std::is_floating_point_v<Argument>);
+    static_assert(std::is_same_v<Argument, char> || std::is_floating_point_v<Argument> ||
+                  IsComplex<Argument>);
     return &argument;
+  }
+}
+
+template <class T>
+constexpr char precision_letter() {
+  if constexpr (IsComplex<T>) {
+    return std::is_same_v<typename T::value_type, float> ? 'c' : 'z';
+  } else {
+    return std::is_same_v<T, float> ? 's' : 'd';
   }
 }
 
@@ -87,7 +101,7 @@ void call(const Arguments&... arguments) {
   static constinit std::atomic<host::Blas::Routine> cached = nullptr;
   host::Blas::Routine routine = cached.load(std::memory_order_acquire);
   if (routine == nullptr) {
-    routine = find(std::is_same_v<T, float> ? 's' : 'd', Routine.characters);
+    routine = find(precision_letter<T>(), Routine.characters);
     cached.store(routine, std::memory_order_release);
   }
   // Fortran expects a trailing length for each char, and no routine takes more than four.

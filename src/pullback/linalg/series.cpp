@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "pullback/graph/lists.h"
+#include "pullback/graph/parts.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/transforms/tape.h"
@@ -180,7 +181,23 @@ Function tail(const SeriesTerm& term, int order) {
 
 Arrays with_series(const Arrays& values, const Array& a, const Arrays& operands,
                    const SeriesTerm& term) {
-  return add_remainder(values, tail(term, 1), joined(Arrays{a}, operands), 0);
+  if (!a.is_traced()) {
+    return values;
+  }
+  if (!a.is_complex() && !any_complex(values) && !any_complex(operands)) {
+    return add_remainder(values, tail(term, 1), joined(Arrays{a}, operands), 0);
+  }
+  // The series is in one real array, so the parts of a complex matrix are stacked.
+  const Parts results(values);
+  const Parts layout(operands);
+  const auto on_parts = [term, results, layout, is_stacked = a.is_complex()](
+                            int order, const Array& change, const Arrays& parts) {
+    const auto layer = [&](int i) { return squeeze(slice(change, -3, i, 1), {-3}); };
+    const Array whole = is_stacked ? Array::of_parts(layer(0), layer(1)) : change;
+    return results.split(term(order, whole, layout.join(parts)));
+  };
+  const Array stacked = a.is_complex() ? stack({a.part(0), a.part(1)}, -3) : a;
+  return results.join(with_series(results.split(values), stacked, layout.split(operands), on_parts));
 }
 
 Array iteration_term(int order, const Array& start, FunctionRef<Array(const Array&)> correction) {

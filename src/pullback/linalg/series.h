@@ -17,7 +17,8 @@ namespace pullback::linalg::detail {
 using SeriesTerm = std::function<Arrays(int order, const Array& change, const Arrays& operands)>;
 
 // `values`, which were computed from `stop_gradient(a)`, with the series as their dependence on
-// `a`. They and the operands may depend on other things in the ordinary way.
+// `a`. They and the operands may depend on other things in the ordinary way. Any may be complex,
+// and a term must be so exactly where its value is.
 Arrays with_series(const Arrays& values, const Array& a, const Arrays& operands,
                    const SeriesTerm& term);
 

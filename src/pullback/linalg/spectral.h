@@ -3,6 +3,9 @@
 // Values have first derivatives everywhere, which are right for any symmetric function of them.
 // Vectors have none where their value is repeated, and values no second one: differentiating raises
 // LinAlgError if the program reads such a column. `funmh`, `polar` and `pinv` have all derivatives.
+//
+// For a complex matrix, read Hermitian for symmetric and ^H for ^T. The largest component of each
+// eigenvector and right singular vector is then real and positive, and derivatives keep it so.
 #pragma once
 
 #include <functional>
@@ -21,7 +24,7 @@ struct EighResult {
 EighResult eigh(const Array& a);
 Array eigvalsh(const Array& a);
 
-// V f(w) V^T, where a = V w V^T. `f` maps one scalar to one scalar. It is traced once, and may
+// V f(w) V^T, where a = V w V^T. `f` maps a real scalar to any scalar. It is traced once, and may
 // capture values that are being differentiated.
 Array funmh(const Array& a, const std::function<Array(const Array&)>& f);
 
@@ -64,5 +67,9 @@ struct LstsqResult {
 
 // `b` is read as by `solve`.
 LstsqResult lstsq(const Array& a, const Array& b, const RankOptions& options = {});
+
+// Orthonormal columns that span the null space, and depend on nothing but that space. Their number
+// depends on the data, and a batch must share it.
+Array null_space(const Array& a, const RankOptions& options = {});
 
 }  // namespace pullback::linalg

@@ -170,6 +170,10 @@ void check(const char* caller, const Array& a, const Array& values) {
 
 template <class Operation>
 Spectrum checked_spectrum(const char* caller, const Array& a, Vectors vectors) {
+  if (a.is_complex()) {
+    return std::is_same_v<Operation, Eigh> ? complex_symmetric_spectrum(caller, a, vectors)
+                                           : complex_singular_spectrum(caller, a, vectors);
+  }
   Spectrum spectrum = factorised<Operation>(a, value_count(a), vectors);
   check<Operation>(caller, a, spectrum.values);
   return spectrum;
@@ -177,6 +181,10 @@ Spectrum checked_spectrum(const char* caller, const Array& a, Vectors vectors) {
 
 template <class Operation>
 Array checked_values(const char* caller, const Array& a) {
+  if (a.is_complex()) {
+    const Vectors vectors = a.is_traced() ? Vectors::thin : Vectors::none;
+    return guarded_values(caller, checked_spectrum<Operation>(caller, a, vectors), a);
+  }
   const Array active = broadcast_to(true, with_matrix_shape(a, 1, 1));
   const Array values = apply_new<ValuesAlone<Operation>>({a, active, value_count(a)}, caller);
   check<Operation>(caller, a, values);
@@ -208,5 +216,14 @@ Array symmetric_values(const char* caller, const Array& a) {
 }
 
 Array singular_values(const char* caller, const Array& a) { return checked_values<Svd>(caller, a); }
+
+Size shared_count(const Array& counts, const char* complaint) {
+  if (counts.rank() == 0) {
+    return Size(counts);
+  }
+  const Array largest = max(concat({ravel(counts), zeros({1}, DType::int64)}));
+  require(all(counts == largest), ErrorKind::value, complaint);
+  return Size(largest);
+}
 
 }  // namespace pullback::linalg::detail

@@ -1,11 +1,18 @@
 // BLAS and LAPACK for the C++ library: those that the build has linked.
 #include "pullback/core/blas.h"
 
-// Every routine that the engine calls, without its letter for the precision.
+// The routines that the engine calls on floats and doubles, without their letter for that.
 #define PULLBACK_ROUTINES(X) \
   X(gemm)                    \
   X(gemv) X(trsm) X(getrf) X(geqrf) X(orgqr) X(syevd) X(gesdd) X(gesvd)
 
+// Those that it calls in one precision only.
+#define PULLBACK_SINGLE_ROUTINES(X) \
+  X(dgees) X(dgeev) X(dgges) X(dgtsv) X(dstevd) X(dstevr) X(zgebal) X(zgees) X(zgeev) X(zgemm) \
+  X(zgeqrf) X(zgesdd) X(zgesv) X(zgesvd) X(zgges) X(zheevd) X(ztrsm) X(zunmqr)
+
+#define PULLBACK_DECLARE_SINGLE(name) void name##_();
+#define PULLBACK_ENTRY(name) {#name, name##_},
 #define PULLBACK_DECLARE(name) \
   void s##name##_();           \
   void d##name##_();
@@ -13,6 +20,7 @@
 
 extern "C" {
 PULLBACK_ROUTINES(PULLBACK_DECLARE)
+PULLBACK_SINGLE_ROUTINES(PULLBACK_DECLARE_SINGLE)
 
 // Null unless the library is OpenBLAS.
 [[gnu::weak]] int openblas_get_num_threads();
@@ -28,7 +36,7 @@ struct Entry {
 };
 
 Blas::Routine find_routine(std::string_view name) {
-  static constexpr Entry entries[] = {PULLBACK_ROUTINES(PULLBACK_ENTRIES)};
+  static constexpr Entry entries[] = {PULLBACK_ROUTINES(PULLBACK_ENTRIES) PULLBACK_SINGLE_ROUTINES(PULLBACK_ENTRY)};
   for (const Entry& entry : entries) {
     if (entry.name == name) {
       return entry.routine;

@@ -19,12 +19,10 @@ bool is_large(Index rows, Index columns) {
   return double(rows) * double(columns) * double(std::min(rows, columns)) >= least_volume;
 }
 
-// These routines cannot be divided over the pool, so a large one may use the library's threads.
-// Their number changes the last digits, so the choice must not depend on the number of ours.
 class Threads {
  public:
   Threads(Index rows, Index columns) {
-    if (!is_large(rows, columns) || pullback::detail::in_parallel_task()) {
+    if (!may_use_library_threads(rows, columns)) {
       one_thread_.emplace();
     }
   }
@@ -82,6 +80,10 @@ bool run_eigh(Matrix<T> a, Matrix<T> values, Matrix<T> work, bool with_vectors) 
 }
 
 }  // namespace
+
+bool may_use_library_threads(Index rows, Index columns) {
+  return is_large(rows, columns) && !pullback::detail::in_parallel_task();
+}
 
 void for_each_factorisation(Index members, Index rows, Index columns, double flops,
                             FunctionRef<void(Index)> task) {

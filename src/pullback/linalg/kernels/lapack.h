@@ -17,6 +17,10 @@ struct Lapack {
   static void qr(Matrix<T> a, Matrix<T> q, Matrix<T> r);
 };
 
+// These routines cannot be divided over the pool, so a large one may use the library's threads.
+// Their number changes the last digits, so the choice must not depend on the number of ours.
+bool may_use_library_threads(Index rows, Index columns);
+
 // `for_each_member` for tasks that call `Lapack`. A few large matrices take turns with the
 // library's threads, and any others go over the pool.
 void for_each_factorisation(Index members, Index rows, Index columns, double flops,
