@@ -6,18 +6,15 @@ reads one triangle of a matrix, so do these, and the other triangle's gradient i
 
 from typing import Any
 
-import numpy as np
-
 import pullback as pb
 from pullback._checks import raise_if
 from pullback._core import Array
-from pullback._counterparts._registry import converts, fixed_shape, require
-from pullback._errors import ShapeError, located
-from pullback._foreign import is_traced
+from pullback._counterparts._registry import converts, register, require, require_unset
 
 _MODULE = "scipy.linalg"
 _GENERAL = (None, "gen", "general", "banded")
-_SYMMETRIC = ("sym", "symmetric", "her", "hermitian")
+_SYMMETRIC = ("sym", "symmetric")
+_HERMITIAN = ("her", "hermitian")
 _DEFINITE = ("pos", "positive definite")
 # The diagonals that are read, from the lowest to the highest. None is no limit.
 _BANDS = {
@@ -36,15 +33,17 @@ def checked(x: Any, check_finite: bool) -> Array:
     return array
 
 
-def mirrored(a: Array, lower: bool) -> Array:
-    """The symmetric matrix that has this triangle of `a`."""
+def mirrored(a: Array, lower: bool, conjugate: bool = True) -> Array:
+    """The Hermitian matrix, or else the symmetric one, that has this triangle of `a`."""
     a = pb.atleast_2d(a)
-    return pb.tril(a) + pb.tril(a, -1).mT if lower else pb.triu(a) + pb.triu(a, 1).mT
+    beside = pb.tril(a, -1) if lower else pb.triu(a, 1)
+    diagonal = pb.tril(pb.triu(pb.real(a) if conjugate else a))
+    return beside + diagonal + (pb.conj(beside) if conjugate else beside).mT
 
 
 def _as_assumed(a: Array, assume_a: str | None, lower: bool) -> Array:
-    if assume_a in _SYMMETRIC + _DEFINITE:
-        return mirrored(a, lower)
+    if assume_a in _SYMMETRIC + _HERMITIAN + _DEFINITE:
+        return mirrored(a, lower, assume_a not in _SYMMETRIC)
     require(assume_a in _GENERAL or assume_a in _BANDS, f"with `assume_a={assume_a!r}`")
     lowest, highest = _BANDS.get(assume_a or "", (None, None))
     a = pb.atleast_2d(a) if lowest is None else pb.triu(a, lowest)
@@ -63,9 +62,10 @@ def _solve(
     transposed: bool = False,
 ) -> Array:
     a, b = _as_assumed(checked(a, check_finite), assume_a, lower), checked(b, check_finite)
+    a = a.mT if transposed else a
     if assume_a in _DEFINITE:
         return pb.linalg.cho_solve(pb.linalg.cho_factor(a), pb.atleast_1d(b))
-    return pb.linalg.solve(a.mT if transposed else a, pb.atleast_1d(b))
+    return pb.linalg.solve(a, pb.atleast_1d(b))
 
 
 @converts(_MODULE)
@@ -137,71 +137,13 @@ def _lu(
     return pb.linalg.lu(checked(a, check_finite), bool(permute_l), p_indices=bool(p_indices))
 
 
-def _swapped(x: Array, i: Any, j: Any) -> Array:
-    return x.at[i].set(x[j]).at[j].set(x[i])
+# These have the library's own signatures.
+_SAME = """block_diag cho_solve_banded cholesky_banded circulant lu_factor lu_solve solve_banded
+    solve_toeplitz solveh_banded toeplitz"""
+register(_MODULE, **{name: getattr(pb.linalg, name) for name in _SAME.split()})
 
 
-@converts(_MODULE)
-def _lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> tuple[Array, Array]:
-    """In LAPACK's form: both factors in one matrix, and the row that each was swapped with."""
-    a = checked(a, check_finite)
-    require(a.ndim == 2 and len(set(fixed_shape(a))) == 1, "that are not one square matrix")
-    places, lower, upper = pb.linalg.lu(a, p_indices=True)
-
-    def swap(current: Array, i: Array) -> tuple[Array, Array]:
-        pivot = pb.argmax(current == i)
-        return _swapped(current, i, pivot), pivot
-
-    pivots = pb.scan(swap, places, pb.arange(a.shape[0]))[1]
-    return pb.tril(lower, -1) + upper, pivots.astype(np.int32)
-
-
-def _order_of(pivots: Any) -> Any:
-    """The rows of a matrix, in the order that the swaps leave them."""
-    if is_traced(pivots):
-        count = pivots.shape[0]
-        return pb.fori_loop(0, count, lambda i, x: _swapped(x, i, pivots[i]), pb.arange(count))
-    order = list(range(len(pivots)))
-    for i, j in enumerate(np.asarray(pivots)):
-        order[i], order[j] = order[j], order[i]
-    return np.array(order)
-
-
-@converts(_MODULE)
-def _lu_solve(
-    lu_and_piv: Any, b: Any, trans: int = 0, overwrite_b: bool = False, check_finite: bool = True
-) -> Array:
-    lu, b, order = pb.asarray(lu_and_piv[0]), checked(b, check_finite), _order_of(lu_and_piv[1])
-    require(lu.ndim == 2 and b.ndim in (1, 2), "in batches")
-    raise_if(
-        pb.not_equal(lu.shape[0], b.shape[0]), ValueError("Shapes of lu and b are incompatible")
-    )
-    options: dict[str, Any] = {"trans": trans}
-    with_lower = lambda x: pb.linalg.solve_triangular(
-        lu, x, lower=True, unit_diagonal=True, **options
-    )
-    with_upper = lambda x: pb.linalg.solve_triangular(lu, x, lower=False, **options)
-    return (
-        with_lower(with_upper(b))[pb.argsort(order)] if trans else with_upper(with_lower(b[order]))
-    )
-
-
-@converts(_MODULE)
-def _solve_banded(
-    l_and_u: tuple[int, int],
-    ab: Any,
-    b: Any,
-    overwrite_ab: bool = False,
-    overwrite_b: bool = False,
-    check_finite: bool = True,
-) -> Array:
-    (below, above), ab = l_and_u, checked(ab, check_finite)
-    require(ab.ndim == 2, "in batches")
-    bands, count = fixed_shape(ab)
-    if bands != below + above + 1:
-        message = f"solve_banded: `l_and_u` is {l_and_u}, but `ab` has {bands} rows."
-        raise located(ShapeError, message)
-    rows = np.arange(bands)[:, None] + np.arange(count) - above
-    band, column = np.nonzero((rows >= 0) & (rows < count))
-    matrix = pb.sparse.matrix(ab[band, column], rows[band, column], column, (count, count))
-    return pb.sparse.solve(matrix, checked(b, check_finite))
+@converts("numpy.linalg")
+def _multi_dot(arrays: Any, *, out: Any = None) -> Array:
+    require_unset(out=out)
+    return pb.linalg.multi_dot(arrays)

@@ -35,6 +35,10 @@ class SciPyMatrix(Matrix):
         """The transpose."""
         return self.T
 
+    def conjugate(self, copy: bool = True) -> Self:
+        """The complex conjugate."""
+        return self.conj()
+
     def toarray(self) -> Array:
         """The same matrix as an array."""
         return super().todense()

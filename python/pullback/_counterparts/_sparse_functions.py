@@ -28,7 +28,7 @@ _MODULE, _SOLVERS = "scipy.sparse", "scipy.sparse.linalg"
 
 
 def _as(matrix: Matrix, dtype: Any, is_spmatrix: bool) -> SciPyMatrix:
-    require(dtype is None or np.dtype(dtype) in (np.float32, np.float64), "with this `dtype`")
+    require(dtype is None or np.dtype(dtype).char in "fdFD", "with this `dtype`")
     values = pb.asarray(matrix.values, dtype=dtype)
     return adopt(dataclasses.replace(matrix, values=values), is_spmatrix)
 

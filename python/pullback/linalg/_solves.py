@@ -8,6 +8,7 @@ from pullback._core import Array
 from pullback._errors import InvalidTypeError, located
 from pullback._options import choose, flag
 from pullback._typing import ArrayLike
+from pullback.linalg._arguments import finite, pair
 
 __all__ = [
     "cho_factor",
@@ -18,6 +19,8 @@ __all__ = [
     "expm",
     "inv",
     "lu",
+    "lu_factor",
+    "lu_solve",
     "matrix_power",
     "mvn_logpdf",
     "slogdet",
@@ -25,7 +28,7 @@ __all__ = [
     "solve_triangular",
 ]
 
-_TRANSPOSES = {0: False, "N": False, 1: True, "T": True, 2: True, "C": True}
+_TRANSPOSES = {0: 0, "N": 0, 1: 1, "T": 1, 2: 2, "C": 2}
 
 
 class CholeskyResult(NamedTuple):
@@ -43,12 +46,12 @@ class SlogdetResult(NamedTuple):
 
 
 def cholesky(a: ArrayLike, upper: bool = False) -> Array:
-    """The lower triangular L with L L^T = (a + a^T) / 2, or its transpose if `upper`.
+    """The lower triangular L with L L^H = (a + a^H) / 2, or L^H if `upper`.
 
-    The gradient is symmetric.
+    The gradient is symmetric, or for complex numbers Hermitian.
 
     Raises:
-        LinAlgError: A member is not finite, is clearly asymmetric, or is not positive definite.
+        LinAlgError: A member is not finite, is clearly not Hermitian, or is not positive definite.
     """
     return _core.linalg_cholesky(a, flag("cholesky", "upper", upper))
 
@@ -75,6 +78,7 @@ def mvn_logpdf(
 
     Raises:
         LinAlgError: `cholesky` refuses `cov`, or it is singular to rounding.
+        TypeError: An argument is complex.
     """
     raises = choose("mvn_logpdf", "on_failure", on_failure, {"raise": True, "nan": False})
     return _core.linalg_mvn_logpdf(x, mean, cov, raises)
@@ -94,17 +98,18 @@ def solve_triangular(
         a: Of shape (..., n, n). The other triangle is not read, and its gradient is zero.
         b: One vector, or matrices of shape (..., n, k).
         lower: Whether the lower triangle holds the matrix.
-        trans: 1 or "T" solves a^T x = b.
+        trans: 1 or "T" solves a^T x = b, and 2 or "C" solves a^H x = b.
         unit_diagonal: Takes the diagonal to be ones.
 
     Raises:
         LinAlgError: The diagonal has a zero.
     """
+    transposition = choose("solve_triangular", "trans", trans, _TRANSPOSES)
     return _core.linalg_solve_triangular(
-        a,
+        _core.conj(a) if transposition == 2 else a,
         b,
         flag("solve_triangular", "lower", lower),
-        choose("solve_triangular", "trans", trans, _TRANSPOSES),
+        transposition > 0,
         flag("solve_triangular", "unit_diagonal", unit_diagonal),
     )
 
@@ -127,10 +132,7 @@ def cho_solve(c_and_lower: tuple[ArrayLike, bool], b: ArrayLike) -> Array:
     Raises:
         LinAlgError: `a` is singular to rounding.
     """
-    if not isinstance(c_and_lower, tuple | list) or len(c_and_lower) != 2:
-        message = "cho_solve: `c_and_lower` must be a pair, as in (cholesky(a), True)."
-        raise located(InvalidTypeError, message)
-    factor, lower = c_and_lower
+    factor, lower = pair("cho_solve", "c_and_lower", c_and_lower, "(cholesky(a), True)")
     return _core.linalg_cho_solve(factor, flag("cho_solve", "lower", lower), b)
 
 
@@ -166,6 +168,8 @@ def det(a: ArrayLike) -> Array:
 def slogdet(a: ArrayLike) -> SlogdetResult:
     """The sign and the logarithm of the magnitude of `det(a)`: 0 and -inf if `a` is singular.
 
+    The sign of a complex determinant is its phase, a complex number of modulus 1.
+
     Raises:
         ShapeError: `a` is not of shape (..., n, n).
     """
@@ -189,7 +193,52 @@ def lu(a: ArrayLike, permute_l: bool = False, *, p_indices: bool = False) -> tup
         return _core.take_along_axis(lower, column, -2), upper
     if flag("lu", "p_indices", p_indices):
         return rows, lower, upper
-    return _core.astype(column == _core.arange(rows.shape[-1]), lower.dtype), lower, upper
+    is_one = column == _core.arange(rows.shape[-1])
+    return _core.astype(is_one, _core.real(lower).dtype), lower, upper
+
+
+def lu_factor(
+    a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, Array]:
+    """The pair `(lu, piv)` that `lu_solve` takes, as in SciPy.
+
+    `lu` holds U, and below its diagonal L. Step i exchanged row i with row piv[i].
+
+    Args:
+        a: Of shape (..., m, n).
+        overwrite_a: Has no effect, since an array never changes.
+        check_finite: Whether NaN or an infinity raises ValueError. Otherwise it propagates.
+
+    Raises:
+        LinAlgError: The factors are differentiated where a pivot before the last row is zero.
+    """
+    packed, pivots = _core.linalg_lu_factor(*finite("lu_factor", check_finite, a=a))
+    return packed, pivots
+
+
+def lu_solve(
+    lu_and_piv: tuple[ArrayLike, ArrayLike],
+    b: ArrayLike,
+    trans: Literal[0, 1, 2, "N", "T", "C"] = 0,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """The x with a x = b, given `lu_factor(a)`, ours or SciPy's.
+
+    Args:
+        lu_and_piv: The factors of square matrices.
+        b: One vector, or matrices of shape (..., n, k).
+        trans: 1 solves a^T x = b, and 2 solves a^H x = b.
+        overwrite_b: Has no effect, since an array never changes.
+        check_finite: Whether NaN or an infinity in `b` raises ValueError.
+
+    Raises:
+        LinAlgError: A pivot is zero, or all rounding error.
+        ValueError: piv[i] is not a row from i on.
+    """
+    packed, pivots = pair("lu_solve", "lu_and_piv", lu_and_piv, "lu_factor(a)")
+    (b,) = finite("lu_solve", check_finite, b=b)
+    return _core.linalg_lu_solve(packed, pivots, b, choose("lu_solve", "trans", trans, _TRANSPOSES))
 
 
 def matrix_power(a: ArrayLike, n: SupportsIndex) -> Array:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NoReturn, overload
+from typing import Any, NoReturn, Self, overload
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class Matrix:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """That of the values: float32 or float64."""
+        """That of the values, which are floats or complex numbers."""
         return self.values.dtype
 
     @property
@@ -89,6 +89,10 @@ class Matrix:
     def T(self) -> "Matrix":
         """The transpose."""
         return from_engine(to_engine(self).transposed())
+
+    def conj(self) -> Self:
+        """The complex conjugate, so that `a.conj().T` is the Hermitian transpose."""
+        return dataclasses.replace(self, values=_core.conj(self.values))
 
     def diagonal(self) -> Array:
         """The main diagonal, with zeros where there is no entry."""

@@ -13,7 +13,7 @@ def solve(a: Any, b: ArrayLike) -> Array:
     """The x with a x = b, by sparse LU. Its derivatives reuse the factors.
 
     Args:
-        a: A square matrix, which goes through `asmatrix`.
+        a: A square matrix, real or complex, which goes through `asmatrix`.
         b: A vector, or a matrix with one in each column.
 
     Raises:
@@ -62,6 +62,7 @@ def cholesky(a: Any) -> Cholesky:
         LinAlgError: `a` is not finite, not symmetric, not positive definite, or singular to
             working precision.
         ShapeError: `a` is not square.
+        TypeError: `a` is complex.
     """
     factors = _core.sparse_cholesky(to_engine(a))
     return Cholesky(from_engine(factors.matrix()), factors.token())

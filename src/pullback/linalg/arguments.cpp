@@ -2,11 +2,13 @@
 
 #include <numeric>
 
+#include "pullback/ops/complex/complex.h"
+
 namespace pullback::linalg::detail {
 
 DType working_dtype(const Arrays& arrays) {
   const DType dtype = result_type(arrays);
-  return is_floating(dtype) ? dtype : DType::float64;
+  return is_inexact(dtype) ? dtype : DType::float64;
 }
 
 void require_matrices(std::string_view caller, const Array& a, std::string_view name) {
@@ -67,6 +69,14 @@ Array solve_broadcast(std::string_view caller, const Arrays& factors, const Arra
   };
   if (b.rank() == 0) {
     throw ShapeError(complaint(), ".");
+  }
+  if (b.is_complex() && !a.is_complex()) {  // Its parts are further columns.
+    const Array whole = conform(b.rank() == 1 ? expand_dims(b, 1) : b, -2, a.shape(-2), complaint);
+    const Array both =
+        solve_broadcast(caller, factors, concat({real(whole), imag(whole)}, -1), solve);
+    const Size& count = whole.shape(-1);
+    const Array x = make_complex(first_columns(both, count), slice(both, -1, count, count));
+    return b.rank() == 1 ? squeeze(x, {-1}) : x;
   }
   const Array columns = astype(b.rank() == 1 ? expand_dims(b, 1) : b, a.dtype());
   const Array system = conform(columns, -2, a.shape(-2), complaint);

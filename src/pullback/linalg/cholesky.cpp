@@ -2,8 +2,10 @@
 
 #include <numbers>
 
+#include "pullback/linalg/complex_factors.h"
 #include "pullback/linalg/failure.h"
 #include "pullback/linalg/kernels/blocked_cholesky.h"
+#include "pullback/linalg/kernels/complex_factors.h"
 #include "pullback/linalg/matrix_op.h"
 #include "pullback/linalg/triangular.h"
 #include "pullback/ops/elementwise/failed.h"
@@ -138,47 +140,96 @@ Array push_forward(const Array& l, const Array& a_dot) {
 
 Array pull_back(const Array& l, const Array& l_bar) { return apply_new<CholeskyVjp>({l, l_bar}); }
 
-std::string explain(const Failure& failure, DType dtype) {
+std::string describe_flaw(const Failure& failure, DType dtype) {
   const Matrix<double>& a = failure.evidence;
   const auto scale = [&a](Index i, Index j) { return small::geometric_scale(a, i, j); };
-  for (const std::string& cause :
-       {describe_non_finite(failure), describe_asymmetry(failure, dtype, scale)}) {
-    if (!cause.empty()) {
-      return cause;
+  const std::string cause = describe_non_finite(failure);
+  return cause.empty() ? describe_asymmetry(failure, dtype, scale) : cause;
+}
+
+// The evidence has the real and the imaginary part of each element side by side.
+std::string describe_complex_flaw(const Failure& failure, DType dtype) {
+  using Number = small::Complex<double>;
+  const Index n = failure.evidence.rows;
+  const auto a = Matrix<Number>::row_major(reinterpret_cast<Number*>(failure.evidence.data), n, n);
+  const auto element = [&](Index i, Index j) {
+    return text(a(i, j).re, std::signbit(a(i, j).im) ? "" : "+", a(i, j).im, "j at [", i, ", ", j,
+                "]");
+  };
+  std::string non_finite;
+  std::string worst_pair;
+  double worst = 0;
+  small::for_each_element(a, [&](Index i, Index j) {
+    if (non_finite.empty() && !std::isfinite(magnitude(a(i, j)))) {
+      non_finite = text(failure.subject, " must be finite, but has ", element(i, j), ".");
     }
+    const double gap = magnitude(a(i, j) - conjugate(a(j, i))) /
+                       (std::sqrt(magnitude(a(i, i))) * std::sqrt(magnitude(a(j, j))));
+    if (gap > worst) {
+      worst = gap;
+      worst_pair = i == j ? element(i, i) : text(element(i, j), " and ", element(j, i));
+    }
+  });
+  if (!non_finite.empty() || is_hermitian(a, dtype)) {
+    return non_finite;
+  }
+  return text(failure.subject, " must be Hermitian, but has ", worst_pair,
+              ". Fill in both triangles, or pass (a + conj(a.mT)) / 2.");
+}
+
+std::string explain(const Failure& failure, DType dtype) {
+  const DType precision = real_dtype(dtype);
+  const std::string flaw =
+      (is_complex(dtype) ? describe_complex_flaw : describe_flaw)(failure, precision);
+  if (!flaw.empty()) {
+    return flaw;
   }
   return text(failure.subject, " is not positive definite: pivot ", failure.position,
               " (counting from 0) is not positive. If rounding is to blame, add jitter to the ",
-              "diagonal, as in a + ", dtype == DType::float32 ? "1e-4" : "1e-8", " * eye(n).");
+              "diagonal, as in a + ", precision == DType::float32 ? "1e-4" : "1e-8", " * eye(n).");
+}
+
+Array unchecked_cholesky(const Array& a) {
+  return a.is_complex() ? complex_cholesky(a) : apply_new<Cholesky>({a}, a.dtype());
 }
 
 Array checked_cholesky(const char* caller, const Array& a) {
-  const Array l = apply_new<Cholesky>({a}, a.dtype());
+  const Array l = unchecked_cholesky(a);
   const auto complaint = [caller, dtype = a.dtype()](const Failure& failure) {
     return text(caller, ": ", explain(failure, dtype));
   };
-  raise_if_any(isnan(diagonal(l)), complaint, a);
+  const Array evidence =
+      a.is_complex() ? regroup(stack({real(a), imag(a)}, -1), a.rank() - 1, 2, {2 * a.shape(-1)})
+                     : a;
+  raise_if_any(isnan(diagonal(real(l))), complaint, evidence);
   return l;
 }
 
 }  // namespace
+
+Array cholesky_tangent(const Array& l, const Array& a_dot) { return push_forward(l, a_dot); }
+
 }  // namespace detail
 
 Array cholesky(const Array& a, bool upper) {
   const Array l = detail::checked_cholesky("cholesky", detail::as_square("cholesky", a));
-  return upper ? matrix_transpose(l) : l;
+  return upper ? conj(matrix_transpose(l)) : l;
 }
 
 CholeskyResult cholesky_ex(const Array& a, bool upper) {
   const Array matrices = detail::as_square("cholesky_ex", a);
-  const Array l = apply_new<detail::Cholesky>({matrices}, matrices.dtype());
-  return {upper ? matrix_transpose(l) : l, ~any(isnan(diagonal(l)), Axes{-1})};
+  const Array l = detail::unchecked_cholesky(matrices);
+  return {upper ? conj(matrix_transpose(l)) : l, ~any(isnan(diagonal(real(l))), Axes{-1})};
 }
 
 // With cov = L L^T and L z = x - mean, it is -|z|^2 / 2 - sum log L[i, i] - n log(2 pi) / 2. The
 // reverse rule of the factor costs what one inverse from it would.
 Array mvn_logpdf(const Array& x, const Array& mean, const Array& cov, bool raises) {
   const DType dtype = detail::working_dtype({x, mean, cov});
+  if (is_complex(dtype)) {
+    throw TypeError("mvn_logpdf: the arguments must be real. For a complex normal distribution, ",
+                    "pass the real and the imaginary parts as one vector.");
+  }
   const Array matrices = detail::as_square("mvn_logpdf", astype(cov, dtype), "cov");
   const Size& n = matrices.shape(-1);
   const auto as_vectors = [&](const Array& vectors, const char* name) {

@@ -1,49 +1,35 @@
 #include "pullback/linalg/determinant.h"
 
-#include "pullback/linalg/kernels/lapack.h"
+#include "pullback/linalg/complex_factors.h"
+#include "pullback/linalg/field_op.h"
 #include "pullback/linalg/kernels/minors.h"
 #include "pullback/linalg/kernels/small_cofactors.h"
 #include "pullback/linalg/kernels/small_lu.h"
 #include "pullback/linalg/lu.h"
 #include "pullback/linalg/matrix_op.h"
+#include "pullback/ops/complex/complex.h"
 #include "pullback/ops/elementwise/math.h"
 
 namespace pullback::linalg {
 namespace detail {
 namespace {
 
-Array cofactor_derivative_along(Arrays a_and_directions, const Array& another);
-
 // From (A, E1, ..., Ek) to the derivative of A's cofactors along E1 to Ek. Paired with a matrix E0
 // that is a derivative of det, which is symmetric in all the directions. So each rule applies the
 // operation again, with one direction more or one replaced.
-class CofactorDerivative final : public Named<"cofactor_derivative", MatrixOp> {
+class CofactorDerivative final : public Named<"cofactor_derivative", FieldOp> {
  public:
   OpTraits traits() const override { return {.mergeable = true, .long_running = true}; }
-  ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
-    const Tensor result = Tensor::empty(types[0]);
-    dispatch_floating(result.dtype(), [&]<class T>(T) {
-      std::vector<Batch<T>> batches;
-      for (const Tensor& input : inputs) {
-        batches.emplace_back(in_blas_layout(input));
-      }
-      const Batch<T> out(result);
-      const Index members = result.size() > 0 ? out.members() : 0;
-      const Index n = result.dim(-1);
-      for_each_factorisation(members, n, n, 100 * member_flops({result}), [&](Index member) {
-        std::vector<Matrix<T>> directions;
-        for (std::size_t i = 1; i < batches.size(); ++i) {
-          directions.push_back(batches[i][member]);
-        }
-        cofactor_derivative<T>(batches[0][member], directions, out[member]);
-      });
-    });
-    return {result};
+    return run_either(inputs, types, 100 * member_flops({inputs[0]}),
+                      [](auto in, auto out) { cofactor_derivative(in[0], in.subspan(1), out[0]); });
   }
 
-  Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
+ private:
+  std::vector<Shape> shapes(const Arrays& inputs) const override { return {inputs[0].shape()}; }
+
+  Arrays push(const Primal& primal, const Arrays& tangents) const override {
     Array total;
     for (std::size_t i = 0; i < tangents.size(); ++i) {
       if (tangents[i].defined()) {
@@ -53,18 +39,16 @@ class CofactorDerivative final : public Named<"cofactor_derivative", MatrixOp> {
     return {total};
   }
 
-  Cotangents vjp(const Primal& primal, const Arrays& cotangents,
-                 const Flags& wanted) const override {
-    Cotangents results(wanted.size());
+  Arrays pull(const Primal& primal, const Arrays& cotangents, const Flags& wanted) const override {
+    Arrays results(wanted.size());
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       if (wanted[i]) {
-        results[i] = along(primal.inputs, i, cotangents[0]);
+        results[i] = conj(along(primal.inputs, i, conj(cotangents[0])));
       }
     }
     return results;
   }
 
- private:
   static Array along(Arrays inputs, std::size_t varied, const Array& direction) {
     if (varied > 0) {
       inputs.erase(inputs.begin() + std::ptrdiff_t(varied));
@@ -72,11 +56,6 @@ class CofactorDerivative final : public Named<"cofactor_derivative", MatrixOp> {
     return cofactor_derivative_along(std::move(inputs), direction);
   }
 };
-
-Array cofactor_derivative_along(Arrays a_and_directions, const Array& another) {
-  a_and_directions.push_back(another);
-  return apply_new<CofactorDerivative>(std::move(a_and_directions));
-}
 
 // Wide numbers take ten times as long, so only the members that need them get them.
 template <class P>
@@ -218,14 +197,27 @@ class LogDeterminant final : public Named<"logabsdet", ScalarOfMatrix> {
 };
 
 }  // namespace
+
+Array cofactor_derivative_along(Arrays a_and_directions, const Array& another) {
+  a_and_directions.push_back(another);
+  return apply_field_op<CofactorDerivative>(std::move(a_and_directions))[0];
+}
+
 }  // namespace detail
 
 Array det(const Array& a) {
+  if (a.is_complex()) {
+    return detail::complex_det(detail::as_square("det", a));
+  }
   const detail::LuFactors factors = detail::factor_lu(detail::as_square("det", a));
   return apply_new<detail::Determinant>({factors.packed, factors.swaps, factors.a});
 }
 
 SlogdetResult slogdet(const Array& a) {
+  if (a.is_complex()) {
+    const Arrays results = detail::complex_slogdet(detail::as_square("slogdet", a));
+    return {results[0], results[1]};
+  }
   const detail::LuFactors factors = detail::factor_lu(detail::as_square("slogdet", a));
   const Array pivots = diagonal(factors.packed);
   const Array value = sum(log(abs(pivots)), Axes{-1});

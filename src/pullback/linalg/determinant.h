@@ -8,7 +8,7 @@ namespace pullback::linalg {
 Array det(const Array& a);
 
 struct SlogdetResult {
-  Array sign;       // 0 for a singular matrix.
+  Array sign;       // Of modulus 1, or 0 for a singular matrix.
   Array logabsdet;  // -inf for a singular matrix, where its derivative is not finite.
 };
 

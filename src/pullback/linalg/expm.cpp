@@ -2,6 +2,7 @@
 
 #include "pullback/linalg/kernels/exponential.h"
 #include "pullback/linalg/matrix_op.h"
+#include "pullback/linalg/real_blocks.h"
 
 namespace pullback::linalg {
 namespace detail {
@@ -73,6 +74,9 @@ class Expm final : public Named<"expm", ExponentialOp> {
 
 Array expm(const Array& a) {
   const Array matrices = detail::as_square("expm", a);
+  if (matrices.is_complex()) {
+    return detail::from_real_blocks(expm(detail::real_blocks(matrices)), matrices);
+  }
   return astype(apply_new<detail::Expm>({astype(matrices, DType::float64)}), matrices.dtype());
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "pullback/graph/scalar_array.h"
+#include "pullback/ops/complex/linear.h"
 #include "pullback/transforms/reads.h"
 
 namespace pullback::linalg::detail {
@@ -91,11 +92,15 @@ Array guard_derivatives(const Array& x, const Hazard& hazard) {
   if (!x.is_traced()) {
     return x;
   }
-  return guard(x, x, where(hazard.marks, 1.0, small::infinity), {.complaints = {hazard.complaint}});
+  const Array orders = where(hazard.marks, 1.0, small::infinity);
+  return by_parts(x, [&](const Array& part) {
+    return guard(part, part, orders, {.complaints = {hazard.complaint}});
+  });
 }
 
 Array guard_orders(const Array& x, const Array& orders, std::vector<Complaint> complaints) {
-  return guard(x, x, orders, {.complaints = std::move(complaints), .is_endless = true});
+  const Checks checks{.complaints = std::move(complaints), .is_endless = true};
+  return by_parts(x, [&](const Array& part) { return guard(part, part, orders, checks); });
 }
 
 }  // namespace pullback::linalg::detail

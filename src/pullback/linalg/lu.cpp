@@ -1,12 +1,16 @@
 // The LU factorisation, and its derivative for those who ask for the factors themselves.
 #include "pullback/linalg/lu.h"
 
+#include "pullback/linalg/complex_factors.h"
 #include "pullback/linalg/guard.h"
 #include "pullback/linalg/kernels/blocked.h"
 #include "pullback/linalg/kernels/small_lu.h"
+#include "pullback/linalg/lu_factor.h"
 #include "pullback/linalg/matrix_op.h"
+#include "pullback/linalg/real_blocks.h"
 #include "pullback/linalg/solve.h"
 #include "pullback/linalg/triangular.h"
+#include "pullback/ops/complex/linear.h"
 
 namespace pullback::linalg {
 namespace detail {
@@ -44,6 +48,11 @@ class Permute final : public Named<"lu_permute", SolveOp<Permute, 2>> {
   bool backward_;
 };
 
+Array permuted(const Array& swaps, const Array& x, bool backward) {
+  return by_parts(x,
+                  [&](const Array& part) { return apply_new<Permute>({swaps, part}, backward); });
+}
+
 // From (A, k = min(m, n)) to the packed factors, the swaps and the lost pivots.
 class Lu final : public Named<"lu", KernelOp<Lu, 1, 3>> {
  public:
@@ -73,25 +82,8 @@ class Lu final : public Named<"lu", KernelOp<Lu, 1, 3>> {
     small::find_lost_pivots(out[0], epsilon_, out[2]);
   }
 
-  // P^T A_dot = L_dot U + L U_dot. With L1 and U1 the leading k by k blocks, and X = P^T A_dot,
-  //   F = L1^-1 X[:k, :k] U1^-1,
-  //   L_dot = X[:, :k] U1^-1 - L triu(F),   U_dot = L1^-1 X[:k] - tril(F, -1) U,
-  // whether A is tall or wide. A lost pivot is taken as 1: `lu` lets only a harmless one get here.
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
-    const Array& packed = primal.outputs[0];
-    const Size k(primal.inputs[1]);
-    const Array l =
-        tril(first_columns(packed, k), -1) + eye(packed.shape(-2), k, 0, packed.dtype());
-    const Array u = triu(first_rows(packed, k));
-    const Array u1 = first_columns(u, k) + diagonal_matrix(from_row(primal.outputs[2]));
-    const Array x = apply_new<Permute>({primal.outputs[1], tangents[0]}, false);
-    const Array top = triangular_solve(first_rows(l, k), {.lower = true}, first_rows(x, k));
-    const Array left = triangular_divide(first_columns(x, k), u1, {.lower = false});
-    const Array f = triangular_divide(first_columns(top, k), u1, {.lower = false});
-    const Array l_dot = tril(left - chain_matmul(l, triu(f)), -1);
-    const Array u_dot = triu(top - chain_matmul(tril(f, -1), u));
-    return {
-        unslice(l_dot, -1, 0, packed.shape(-1)) + unslice(u_dot, -2, 0, packed.shape(-2)), {}, {}};
+    return {lu_tangent(primal.outputs, tangents[0]), {}, {}};
   }
 
  private:
@@ -99,38 +91,121 @@ class Lu final : public Named<"lu", KernelOp<Lu, 1, 3>> {
 };
 
 LuFactors apply_lu(const Array& a, const Array& factored) {
-  const Arrays outputs =
-      apply_op(std::make_shared<Lu>(a.dtype()), {factored, min_size(a.shape(-2), a.shape(-1))});
+  const Size k = min_size(a.shape(-2), a.shape(-1));
+  const Arrays outputs = a.is_complex() ? complex_lu(factored, k)
+                                        : apply_op(std::make_shared<Lu>(a.dtype()), {factored, k});
   return {a, outputs[0], outputs[1], not_equal(from_row(outputs[2]), 0)};
+}
+
+// With packed factors that are differentiable.
+LuFactors live_lu(const char* caller, const Array& a) {
+  const Array matrices = as_matrices(caller, a);
+  LuFactors factors = apply_lu(matrices, matrices);
+  // Nothing is divided by a pivot in the last row.
+  const Array divisors_lost =
+      factors.lost & (arange(factors.lost.shape(-1)) < matrices.shape(-2) - 1);
+  factors.packed = guard_derivatives(
+      factors.packed,
+      {expand_dims(any(divisors_lost, Axes{-1}, true), -1), [caller](const Failure& failure) {
+         return text(caller, ": ", failure.subject, " has a zero pivot, so its factors have no ",
+                     "derivative. `det` has one at singular matrices.");
+       }});
+  factors.swaps = stop_gradient(factors.swaps);
+  return factors;
+}
+
+// The pivots of `lu_solve` as a row of swaps for each matrix.
+Array checked_swaps(const Array& packed, const Array& piv) {
+  const Size& n = packed.shape(-1);
+  if (!is_integer(piv.dtype())) {
+    throw TypeError("lu_solve: `piv` must be integers, but is ", piv.dtype(), ".");
+  }
+  const auto complaint = [&] {
+    return text("lu_solve: `piv` must have an entry for each row of `lu`, but the shapes are ",
+                piv.shape(), " and ", packed.shape());
+  };
+  if (piv.rank() == 0) {
+    throw ShapeError(complaint(), ".");
+  }
+  const Array rows = conform(piv, -1, n, complaint);
+  const Array is_valid = (rows >= arange(n)) & (rows < n);
+  require(
+      all(is_valid), ErrorKind::value,
+      "lu_solve: each piv[i] must be a row from i on, counted from 0, as `lu_factor` gives it.");
+  return as_row(astype(where(is_valid, rows, arange(n)), real_dtype(packed.dtype())));
+}
+
+// By the rule of `find_lost_pivots`.
+void require_pivots(const Array& packed) {
+  const Array sizes = abs(stop_gradient(packed));
+  const Array terms = sum(tril(sizes * transpose(sizes), -1), Axes{-1});
+  const Array pivots = diagonal(sizes);
+  raise_if_any((pivots == 0) | (pivots < 2 * epsilon(sizes.dtype()) * terms),
+               [](const Failure& failure) {
+                 return text("lu_solve: ", failure.subject, " is singular: pivot ",
+                             failure.position, " (counting from 0) is zero to working precision.");
+               });
 }
 
 }  // namespace
 
 LuFactors factor_lu(const Array& a) { return apply_lu(a, stop_gradient(a)); }
 
+// P^T A_dot = L_dot U + L U_dot. With L1 and U1 the leading k by k blocks, and X = P^T A_dot,
+//   F = L1^-1 X[:k, :k] U1^-1,
+//   L_dot = X[:, :k] U1^-1 - L triu(F),   U_dot = L1^-1 X[:k] - tril(F, -1) U,
+// whether A is tall or wide. A lost pivot is taken as 1: `lu` lets only a harmless one get here.
+Array lu_tangent(const Arrays& factors, const Array& a_dot) {
+  const Array& packed = factors[0];
+  const Size& k = factors[1].shape(-1);
+  const Array l = tril(first_columns(packed, k), -1) + eye(packed.shape(-2), k, 0, packed.dtype());
+  const Array u = triu(first_rows(packed, k));
+  const Array u1 = first_columns(u, k) + diagonal_matrix(from_row(factors[2]));
+  const Array x = permuted(factors[1], a_dot, false);
+  const Array top = triangular_solve(first_rows(l, k), {.lower = true}, first_rows(x, k));
+  const Array left = triangular_divide(first_columns(x, k), u1, {.lower = false});
+  const Array f = triangular_divide(first_columns(top, k), u1, {.lower = false});
+  const Array l_dot = tril(left - chain_matmul(l, triu(f)), -1);
+  const Array u_dot = triu(top - chain_matmul(tril(f, -1), u));
+  return unslice(l_dot, -1, 0, packed.shape(-1)) + unslice(u_dot, -2, 0, packed.shape(-2));
+}
+
 }  // namespace detail
 
 LuResult lu(const Array& a) {
-  const Array matrices = detail::as_matrices("lu", a);
-  const Size& m = matrices.shape(-2);
-  const Size k = min_size(m, matrices.shape(-1));
-  const detail::LuFactors factors = detail::apply_lu(matrices, matrices);
-
-  // Nothing is divided by a pivot in the last row.
-  const Array divisors_lost = factors.lost & (arange(k) < m - 1);
-  const Array packed = detail::guard_derivatives(
-      factors.packed,
-      {expand_dims(any(divisors_lost, Axes{-1}, true), -1), [](const detail::Failure& failure) {
-         return text("lu: ", failure.subject, " has a zero pivot, so its factors have no ",
-                     "derivative. `det` has one at singular matrices.");
-       }});
-
-  const Array rows = broadcast_to(expand_dims(astype(arange(m), matrices.dtype()), -1),
-                                  detail::with_matrix_shape(matrices, m, 1));
-  const Array p = apply_new<detail::Permute>({stop_gradient(factors.swaps), rows}, true);
-  return {astype(squeeze(p, {-1}), DType::int64),
-          tril(detail::first_columns(packed, k), -1) + eye(m, k, 0, matrices.dtype()),
+  const detail::LuFactors factors = detail::live_lu("lu", a);
+  const Array& packed = factors.packed;
+  const Size& m = packed.shape(-2);
+  const Size& k = factors.swaps.shape(-1);
+  const Array rows = broadcast_to(expand_dims(astype(arange(m), factors.swaps.dtype()), -1),
+                                  detail::with_matrix_shape(packed, m, 1));
+  return {astype(squeeze(detail::permuted(factors.swaps, rows, true), {-1}), DType::int64),
+          tril(detail::first_columns(packed, k), -1) + eye(m, k, 0, packed.dtype()),
           triu(detail::first_rows(packed, k))};
+}
+
+PackedLu lu_factor(const Array& a) {
+  const detail::LuFactors factors = detail::live_lu("lu_factor", a);
+  return {factors.packed, astype(detail::from_row(factors.swaps), DType::int32)};
+}
+
+Array lu_solve(const PackedLu& factors, const Array& b, Transposition trans) {
+  using detail::triangular_solve;
+  const Array packed = detail::as_square("lu_solve", detail::as_coefficients(factors.lu, b), "lu");
+  const Array swaps = detail::checked_swaps(packed, factors.piv);
+  detail::require_pivots(packed);
+  const auto solve = [trans](const Arrays& parts, const Array& right) {
+    if (trans == Transposition::none) {
+      const Array half = triangular_solve(parts[0], {.lower = true, .unit_diagonal = true},
+                                          detail::permuted(parts[1], right, false));
+      return triangular_solve(parts[0], {.lower = false}, half);
+    }
+    const Array t = matrix_transpose(trans == Transposition::conjugate ? conj(parts[0]) : parts[0]);
+    const Array half = triangular_solve(t, {.lower = true}, right);
+    return detail::permuted(
+        parts[1], triangular_solve(t, {.lower = false, .unit_diagonal = true}, half), true);
+  };
+  return detail::solve_broadcast("lu_solve", {packed, swaps}, b, solve);
 }
 
 }  // namespace pullback::linalg

@@ -6,6 +6,7 @@
 
 #include "pullback/linalg/solve.h"
 #include "pullback/linalg/spectrum.h"
+#include "pullback/ops/complex/complex.h"
 #include "pullback/ops/elementwise/magnitude.h"
 #include "pullback/ops/indexing/take.h"
 #include "pullback/ops/reduce/reduce_op.h"
@@ -174,6 +175,16 @@ Array vector_norm(const Array& x, const VectorNormOptions& options) {
   const auto& [axis, keepdims, ord] = options;
   if (std::isnan(ord)) {
     throw ValueError("vector_norm: `ord` must be a number, but is nan.");
+  }
+  if (x.is_complex()) {
+    if (ord != 2 || axes.empty()) {
+      return vector_norm(abs(x), options);
+    }
+    // Through the moduli, it would have a kink at each element that is zero.
+    Axes with_parts = axes;
+    with_parts.push_back(x.rank());
+    const Array norms = vector_norm(stack({real(x), imag(x)}, -1), {with_parts, keepdims});
+    return keepdims ? squeeze(norms, {-1}) : norms;
   }
   if (ord == 0) {
     return astype(sum(floats != 0, axes, keepdims), floats.dtype());

@@ -1,8 +1,10 @@
 #include "pullback/linalg/qr.h"
 
+#include "pullback/linalg/complex_factors.h"
 #include "pullback/linalg/kernels/lapack.h"
 #include "pullback/linalg/matrix_op.h"
 #include "pullback/linalg/norm.h"
+#include "pullback/linalg/real_blocks.h"
 #include "pullback/linalg/spectrum.h"
 #include "pullback/linalg/triangular.h"
 
@@ -69,20 +71,10 @@ class Qr final : public Named<"qr", MatrixOp> {
             q.view(types[2].dims, q.strides(), complement_start)};
   }
 
-  // With C = A_dot[:, :k] R[:, :k]^-1 and M = Q^T C, Q^T Q_dot is skew and R_dot R^-1 is upper
-  // triangular, which splits M between them. Then R = Q^T A gives R_dot. Column j of Q_dot and row
-  // j of R_dot involve no column of Q or C after j.
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
-    const Array& a_dot = tangents[0];
-    const Array& q = primal.outputs[0];
-    const Array c =
-        triangular_divide(first_columns(a_dot, q.shape(-1)),
-                          LeadingTriangle(primal.outputs[1]).nonsingular, {.lower = false});
-    const Array m = chain_matmul(transpose(q), c);
-    const Array q_dot = c - chain_matmul(q, triu(m) + transpose(tril(m, -1)));
-    const Array r_dot =
-        chain_matmul(transpose(q), a_dot) + chain_matmul(transpose(q_dot), primal.inputs[0]);
-    return {q_dot, triu(r_dot), {}};
+    const Arrays moved =
+        qr_tangents(primal.inputs[0], primal.outputs[0], primal.outputs[1], tangents[0]);
+    return {moved[0], moved[1], {}};
   }
 };
 
@@ -92,11 +84,10 @@ Array apply_dual(const Arrays& factors, const Array& x) {
   return chain_matmul(factors[0], triangular_solve(transpose(r), {.lower = true}, x));
 }
 
-// Marks the columns of Q that have no derivative. The last column of a square Q is fixed by the
-// others, whatever A holds.
-Array past_rank(const Array& dependent, const Size& m) {
+// Marks the columns of Q that have no derivative, which are among the first `movable`.
+Array past_rank(const Array& dependent, const Size& movable) {
   const Size& k = dependent.shape(-1);
-  const Array free = dependent & (arange(k) < m - 1);
+  const Array free = dependent & (arange(k) < movable);
   return any(expand_dims(free, -1) & (expand_dims(arange(k), -1) <= arange(k)), Axes{-2}, true);
 }
 
@@ -106,7 +97,31 @@ std::string complain_past_rank(const Failure& failure) {
               "only the leading columns of Q, or use `polar` or `pinv`.");
 }
 
+// No choice of phase is the right one for a complex complement, so it has no derivative at all.
+Array refuse_derivatives(const Array& complement, const Array& q) {
+  const Array moving_zero = chain(0.0, sum(real(q) + imag(q), Axes{-2, -1}, true));
+  const auto complaint = [](const Failure& failure) {
+    return text("qr: ", failure.subject, " is complex and tall, so the last columns of its ",
+                "complete Q have arbitrary phases and no derivative. Use mode=\"reduced\".");
+  };
+  return guard_derivatives(complement + make_complex(moving_zero, moving_zero), {true, complaint});
+}
+
 }  // namespace
+
+// With C = A_dot[:, :k] R[:, :k]^-1 and M = Q^H C, Q^H Q_dot is skew and R_dot R^-1 is upper
+// triangular with a real diagonal, which splits M between them. Then R = Q^H A gives R_dot. Column
+// j of Q_dot and row j of R_dot involve no column of Q or C after j.
+Arrays qr_tangents(const Array& a, const Array& q, const Array& r, const Array& a_dot) {
+  const Array c = triangular_divide(first_columns(a_dot, q.shape(-1)),
+                                    LeadingTriangle(r).nonsingular, {.lower = false});
+  const Array qh = conj(transpose(q));
+  const Array m = chain_matmul(qh, c);
+  const Array upper = m.is_complex() ? make_complex(triu(real(m)), triu(imag(m), 1)) : triu(m);
+  const Array q_dot = c - chain_matmul(q, upper + conj(transpose(tril(m, -1))));
+  return {q_dot, triu(chain_matmul(qh, a_dot) + chain_matmul(conj(transpose(q_dot)), a))};
+}
+
 }  // namespace detail
 
 QrResult qr(const Array& a, QrMode mode) {
@@ -115,23 +130,30 @@ QrResult qr(const Array& a, QrMode mode) {
   const Size& m = matrices.shape(-2);
   const Size k = min_size(m, matrices.shape(-1));
   const Size extra = mode == QrMode::complete ? m - k : 0;
-  const Arrays outputs = apply_op(std::make_shared<detail::Qr>(), {matrices, k, extra});
+  const Arrays outputs = a.is_complex()
+                             ? detail::complex_qr(matrices, k, extra)
+                             : apply_op(std::make_shared<detail::Qr>(), {matrices, k, extra});
   const auto complaint = [](const detail::Failure& failure) {
     const std::string cause = detail::describe_non_finite(failure);
     return text("qr: ", cause.empty() ? text(failure.subject, " overflows.") : cause);
   };
-  detail::raise_if_any(isnan(diagonal(outputs[1])), complaint, matrices);
+  const Array evidence =
+      a.is_complex() ? where(isfinite(real(matrices)), imag(matrices), real(matrices)) : matrices;
+  detail::raise_if_any(isnan(diagonal(real(outputs[1]))), complaint, evidence);
 
   QrResult result{outputs[0], outputs[1]};
   Array complement = stop_gradient(outputs[2]);
   if (matrices.is_traced()) {
     const Arrays frozen{stop_gradient(result.q), stop_gradient(result.r)};
     const Array dependent = detail::LeadingTriangle(frozen[1]).dependent_columns();
-    const Array marks = detail::past_rank(dependent, m);
+    // The last column of a real square Q is fixed by the others, whatever A holds.
+    const Array marks = detail::past_rank(dependent, a.is_complex() ? m : m - 1);
     const Array r_marks = triu(broadcast_to(transpose(marks), result.r.shape()));
     result.q = detail::guard_derivatives(result.q, {marks, detail::complain_past_rank});
     result.r = detail::guard_derivatives(result.r, {r_marks, detail::complain_past_rank});
-    if (extra != 0) {
+    if (extra != 0 && a.is_complex()) {
+      complement = detail::refuse_derivatives(complement, outputs[0]);
+    } else if (extra != 0) {
       const Array is_free = (Array(extra) > 1) | any(detail::as_row(dependent), Axes{-1}, true);
       complement = detail::live_complement(complement, detail::first_columns(matrices, k), frozen,
                                            detail::apply_dual);

@@ -3,6 +3,7 @@
 #include "pullback/linalg/kernels/singularity.h"
 #include "pullback/linalg/lu.h"
 #include "pullback/linalg/matrix_op.h"
+#include "pullback/linalg/real_blocks.h"
 
 namespace pullback::linalg::detail {
 namespace {
@@ -79,17 +80,21 @@ LuFactors as_factors(const Array& a, const Arrays& outputs) {
 
 LuFactors factor_scaled(const Array& a) { return as_factors(a, factor(a, false)); }
 
+// Those of a complex matrix are the factors of its `real_blocks`, which `lu_solve` takes as they
+// are.
 LuFactors factor_nonsingular(const char* caller, const Array& a) {
-  const Arrays outputs = factor(a, true);
-  const auto complaint = [caller](const Failure& failure) {
+  const Array matrices = a.is_complex() ? real_blocks(a) : a;
+  const Arrays outputs = factor(matrices, true);
+  const auto complaint = [caller, parts = a.is_complex() ? 2 : 1](const Failure& failure) {
     const std::string cause =
         failure.evidence(0, failure.position) == ScaledLu::lost_pivot
-            ? text(": pivot ", failure.position, " (counting from 0) is zero to working precision")
+            ? text(": pivot ", failure.position / parts,
+                   " (counting from 0) is zero to working precision")
             : " to working precision: rounding alone can change a solution by its own size";
     return text(caller, ": ", failure.subject, " is singular", cause,
                 ". `lstsq` and `pinv` accept singular matrices.");
   };
-  LuFactors factors = as_factors(a, outputs);
+  LuFactors factors = as_factors(matrices, outputs);
   raise_if_any(factors.lost, complaint, outputs[3]);
   return factors;
 }

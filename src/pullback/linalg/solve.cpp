@@ -3,6 +3,7 @@
 #include "pullback/linalg/kernels/scaled_lu.h"
 #include "pullback/linalg/lu.h"
 #include "pullback/linalg/matrix_op.h"
+#include "pullback/linalg/real_blocks.h"
 
 namespace pullback::linalg {
 namespace detail {
@@ -61,14 +62,20 @@ class LuSolve final : public Named<"lu_solve", SolveOp<LuSolve, 5>> {
 };
 
 Array inverse(const char* caller, const Array& a) {
-  const LuFactors factors = factor_nonsingular(caller, as_square(caller, a));
-  return lu_solve(factors, identities(factors.a, factors.a.shape(-1)));
+  const Array matrices = as_square(caller, a);
+  return lu_solve(factor_nonsingular(caller, matrices), identities(matrices, matrices.shape(-1)));
 }
 
 }  // namespace
 
 Array lu_solve(const LuFactors& factors, const Array& b, bool transposed) {
   const Array& a = factors.a;
+  if (b.is_complex()) {  // The factors are of real blocks, whose transpose is the conjugate one.
+    const Array x = solve_in_blocks(transposed ? conj(b) : b, a.shape(-1), [&](const Array& parts) {
+      return lu_solve(factors, parts, transposed);
+    });
+    return transposed ? conj(x) : x;
+  }
   const Array scales = factors.scales.defined()
                            ? factors.scales
                            : ones(with_matrix_shape(a, a.shape(-1), 1), a.dtype());
@@ -78,13 +85,13 @@ Array lu_solve(const LuFactors& factors, const Array& b, bool transposed) {
 }  // namespace detail
 
 Array solve(const Array& a, const Array& b) {
-  const detail::LuFactors factors = detail::factor_nonsingular(
-      "solve", detail::as_square("solve", astype(a, detail::working_dtype({a, b}))));
+  const Array matrices = detail::as_square("solve", detail::as_coefficients(a, b));
+  const detail::LuFactors factors = detail::factor_nonsingular("solve", matrices);
   const auto solve = [](const Arrays& parts, const Array& right) {
-    return detail::lu_solve({parts[0], parts[1], parts[2], {}, parts[3]}, right);
+    return detail::lu_solve({parts[1], parts[2], parts[3], {}, parts[4]}, right);
   };
   return detail::solve_broadcast(
-      "solve", {factors.a, factors.packed, factors.swaps, factors.scales}, b, solve);
+      "solve", {matrices, factors.a, factors.packed, factors.swaps, factors.scales}, b, solve);
 }
 
 Array inv(const Array& a) { return detail::inverse("inv", a); }

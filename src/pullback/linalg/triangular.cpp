@@ -3,6 +3,7 @@
 #include "pullback/linalg/failure.h"
 #include "pullback/linalg/kernels/singularity.h"
 #include "pullback/linalg/matrix_op.h"
+#include "pullback/linalg/real_blocks.h"
 #include "pullback/linalg/solve.h"
 
 namespace pullback::linalg {
@@ -83,9 +84,9 @@ class ProductIsSingular final
   DType dtype_;
 };
 
-// `a` in the dtype that it shares with `b`. Raises if its diagonal has a zero.
+// `a` in the precision that it shares with `b`. Raises if its diagonal has a zero.
 Array checked_triangle(const char* caller, const Array& a, const Array& b, bool unit_diagonal) {
-  const Array t = as_square(caller, astype(a, working_dtype({a, b})));
+  const Array t = as_square(caller, as_coefficients(a, b));
   if (!unit_diagonal) {
     raise_if_any(equal(diagonal(t), 0), [caller](const Failure& failure) {
       return text(caller, ": ", failure.subject, " is singular: pivot ", failure.position,
@@ -95,13 +96,38 @@ Array checked_triangle(const char* caller, const Array& a, const Array& b, bool 
   return t;
 }
 
+// The real blocks of a triangle are a triangle if its diagonal is real. So each equation is first
+// turned by the phase that makes it so.
+Array complex_triangular_solve(const Array& t, Triangle triangle, const Array& b) {
+  Array turned = triangle.lower ? tril(t, -1) : triu(t, 1);
+  Array right = b;
+  if (!triangle.unit_diagonal) {
+    const Array moduli = abs(diagonal(t));
+    const Array phases = expand_dims(conj(diagonal(t)) / moduli, -1);
+    turned = chain(phases, turned) + diagonal_matrix(moduli);
+    right = chain(phases, b);
+  }
+  const Array blocks = real_blocks(turned);
+  return solve_in_blocks(right, blocks.shape(-1), [&](const Array& parts) {
+    return apply_new<TriangularSolve>({blocks, parts}, triangle);
+  });
+}
+
 }  // namespace
 
 Array triangular_solve(const Array& t, Triangle triangle, const Array& b) {
+  if (t.is_complex()) {
+    return complex_triangular_solve(t, triangle, b);
+  }
   return apply_new<TriangularSolve>({t, b}, triangle);
 }
 
 Array singular_products(const Array& l) {
+  if (l.is_complex()) {  // The phases of its columns do not change the product.
+    const Array fixed = stop_gradient(l);
+    return singular_products(
+        real_blocks(fixed * as_row(conj(diagonal(fixed)) / abs(diagonal(fixed)))));
+  }
   const Array found =
       apply_new<ProductIsSingular>({stop_gradient(l), min_size(l.shape(-1), 1)}, l.dtype());
   return squeeze(found, {-1}) != 0;
@@ -128,11 +154,11 @@ Array solve_triangular(const Array& a, const Array& b, TriangularOptions options
 
 Array cho_solve(const Array& factor, bool lower, const Array& b) {
   const Array t = detail::checked_triangle("cho_solve", factor, b, false);
-  const Array l = lower ? t : matrix_transpose(t);
+  const Array l = lower ? t : conj(matrix_transpose(t));
   detail::require_nonsingular_product("cho_solve", l);
   const auto solve = [](const Arrays& factors, const Array& right) {
     const Array half = detail::triangular_solve(factors[0], {.lower = true}, right);
-    return detail::triangular_solve(matrix_transpose(factors[0]), {.lower = false}, half);
+    return detail::triangular_solve(conj(matrix_transpose(factors[0])), {.lower = false}, half);
   };
   return detail::solve_broadcast("cho_solve", {l}, b, solve);
 }

@@ -106,7 +106,7 @@ Matrix detail::merged_matrix(const Pattern::Merged& merged, const Array& values)
   const auto& [pattern, entries] = merged;
   const bool is_in_place =
       std::ssize(entries) == pattern->size() && std::ranges::is_sorted(entries);
-  const Array numbers = is_floating(values.dtype()) ? values : astype(values, DType::float64);
+  const Array numbers = is_inexact(values.dtype()) ? values : astype(values, DType::float64);
   return {pattern,
           is_in_place ? numbers : scatter_add(numbers, index_array(entries), 0, pattern->size())};
 }
@@ -116,7 +116,7 @@ Matrix::Matrix(PatternPtr pattern, const Array& values) : pattern_(std::move(pat
     return text("A sparse matrix of ", nnz(), " entries has values of shape ", values.shape(),
                 values.rank() > 1 ? ". Use a batch of matrices inside `vmap`" : "");
   };
-  values_ = conform(is_floating(values.dtype()) ? values : astype(values, DType::float64), {nnz()},
+  values_ = conform(is_inexact(values.dtype()) ? values : astype(values, DType::float64), {nnz()},
                     complaint);
 }
 

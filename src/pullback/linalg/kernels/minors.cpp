@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "pullback/core/host.h"
+#include "pullback/linalg/kernels/band.h"
 #include "pullback/linalg/kernels/blocked.h"
 #include "pullback/linalg/kernels/lapack.h"
 #include "pullback/linalg/kernels/small_cofactors.h"
@@ -14,8 +15,31 @@ namespace {
 
 using blocked::Level3;
 using blocked::Passes;
-using blocked::Workspace;
+using small::from_real;
+using small::magnitude;
 using Product = small::Wide<double>;
+
+// A column-major matrix of real or complex numbers, which are zeros at first.
+template <class T>
+class Room : public Matrix<T> {
+ public:
+  Room(Index rows, Index columns) : numbers_(rows * columns) {
+    Matrix<T>::operator=({numbers_.data(), rows, columns, 1, rows});
+  }
+  Room(Room&&) noexcept = default;
+
+ private:
+  std::vector<T> numbers_;
+};
+
+template <class T>
+void solve(Matrix<T> t, Triangle triangle, Matrix<T> b) {
+  if constexpr (small::is_complex_number<T>) {
+    substitute(small::Band<T>::dense(t), triangle, b);
+  } else {
+    Level3<T>::solve(t, triangle, b);
+  }
+}
 
 template <class T>
 Product wide_determinant(Matrix<T> lu, Matrix<T> swaps) {
@@ -48,14 +72,14 @@ template <class T>
 struct Ldu {
   explicit Ldu(Matrix<T> a)
       : factors(a.rows, a.rows), diagonal(1, a.rows), rows(a.rows), columns(a.rows) {
-    Passes<T>::copy(a, factors);
+    small::for_each_element(a, [&](Index i, Index j) { factors(i, j) = a(i, j); });
     std::iota(rows.begin(), rows.end(), 0);
     std::iota(columns.begin(), columns.end(), 0);
     for (Index k = 0; k < a.rows; ++k) {
       pullback::detail::host::poll_interrupt();
       bring_pivot_to(k);
       diagonal(0, k) = factors(k, k);
-      if (factors(k, k) != 0) {
+      if (magnitude(factors(k, k)) != 0) {
         eliminate(k);
       }
     }
@@ -64,10 +88,10 @@ struct Ldu {
   void bring_pivot_to(Index k) {
     Index row = k;
     Index column = k;
-    T largest = 0;
+    double largest = 0;
     for (Index j = k; j < factors.rows; ++j) {
       for (Index i = k; i < factors.rows; ++i) {
-        if (const T size = std::abs(factors(i, j)); !(size <= largest)) {
+        if (const double size = magnitude(factors(i, j)); !(size <= largest)) {
           std::tie(row, column, largest) = std::tuple(i, j, size);
         }
       }
@@ -85,19 +109,19 @@ struct Ldu {
 
   void eliminate(Index k) {
     for (Index i = k + 1; i < factors.rows; ++i) {
-      factors(i, k) /= factors(k, k);
+      factors(i, k) = factors(i, k) / factors(k, k);
     }
     for (Index j = k + 1; j < factors.rows; ++j) {
       const T above = factors(k, j);
       for (Index i = k + 1; i < factors.rows; ++i) {
-        factors(i, j) -= factors(i, k) * above;
+        factors(i, j) = factors(i, j) - factors(i, k) * above;
       }
       factors(k, j) = above / factors(k, k);
     }
   }
 
-  Workspace<T> factors;
-  Workspace<T> diagonal;
+  Room<T> factors;
+  Room<T> diagonal;
   std::vector<Index> rows;
   std::vector<Index> columns;
   double sign = 1;
@@ -109,57 +133,58 @@ struct Ldu {
 template <class T>
 class DiagonalExpansion {
  public:
-  DiagonalExpansion(Matrix<T> diagonal, const std::vector<Workspace<T>>& directions, Matrix<T> out)
+  DiagonalExpansion(Matrix<T> diagonal, const std::vector<Room<T>>& directions, Matrix<T> out)
       : diagonal_(diagonal), directions_(directions), out_(out) {}
 
   void run(double sign) {
-    Product all(sign);
+    auto all = small::widened(from_real<T>(sign));
     Index zeros = 0;
     for (Index i = 0; i < diagonal_.columns; ++i) {
-      zeros += diagonal_(0, i) == 0 ? 1 : 0;
-      all = all * Product(diagonal_(0, i) == 0 ? 1 : diagonal_(0, i));
+      const bool is_zero = magnitude(diagonal_(0, i)) == 0;
+      zeros += is_zero ? 1 : 0;
+      all = is_zero ? all : all * small::widened(diagonal_(0, i));
     }
-    Passes<T>::fill(out_, 0);
     choose_rows(all, zeros);
   }
 
  private:
   // `rest` is the product of the diagonal outside `rows_`, apart from its `zeros`.
-  void choose_rows(const Product& rest, Index zeros) {
+  void choose_rows(const decltype(small::widened(T{}))& rest, Index zeros) {
     if (rows_.size() > directions_.size()) {
       if (zeros == 0) {
         columns_ = rows_;
-        choose_columns(1, rest.narrow());
+        choose_columns(1, small::narrowed(rest));
       }
       return;
     }
     pullback::detail::host::poll_interrupt();
     for (Index row = 0; row < diagonal_.columns; ++row) {
       if (std::find(rows_.begin(), rows_.end(), row) == rows_.end()) {
-        const bool is_zero = diagonal_(0, row) == 0;
+        const bool is_zero = magnitude(diagonal_(0, row)) == 0;
         rows_.push_back(row);
-        choose_rows(is_zero ? rest : rest / Product(diagonal_(0, row)), zeros - (is_zero ? 1 : 0));
+        choose_rows(is_zero ? rest : small::quotient(rest, diagonal_(0, row)),
+                    zeros - (is_zero ? 1 : 0));
         rows_.pop_back();
       }
     }
   }
 
   // Direction `next` takes each column that is still free: its own, a later one's, or the first.
-  void choose_columns(std::size_t next, double term) {
+  void choose_columns(std::size_t next, const T& term) {
     if (next == rows_.size()) {
-      out_(rows_[0], columns_[0]) += static_cast<T>(term);
+      out_(rows_[0], columns_[0]) = out_(rows_[0], columns_[0]) + term;
       return;
     }
     for (std::size_t other = next; other <= rows_.size(); ++other) {
       std::swap(columns_[next], columns_[other % rows_.size()]);
-      const double element = directions_[next - 1](rows_[next], columns_[next]);
+      const T element = directions_[next - 1](rows_[next], columns_[next]);
       choose_columns(next + 1, (other == next ? term : -term) * element);
       std::swap(columns_[next], columns_[other % rows_.size()]);
     }
   }
 
   Matrix<T> diagonal_;
-  const std::vector<Workspace<T>>& directions_;
+  const std::vector<Room<T>>& directions_;
   Matrix<T> out_;
   std::vector<Index> rows_;
   std::vector<Index> columns_;
@@ -203,26 +228,30 @@ void cofactors(Matrix<T> lu, Matrix<T> swaps, Matrix<T> out) {
 // det(L (D + X) U) = det(D + X), so the work is done at the diagonal D.
 template <class T>
 void cofactor_derivative(Matrix<T> a, std::span<const Matrix<T>> directions, Matrix<T> out) {
-  if (std::any_of(directions.begin(), directions.end(), Passes<T>::is_zero)) {
-    Passes<T>::fill(out, 0);
-    return;
+  for (const Matrix<T>& direction : directions) {
+    bool is_zero = true;
+    small::for_each_element(
+        direction, [&](Index i, Index j) { is_zero = is_zero && magnitude(direction(i, j)) == 0; });
+    if (is_zero) {
+      return;
+    }
   }
   const Index n = a.rows;
   const Ldu<T> ldu(a);
   const Triangle lower{.lower = true, .unit_diagonal = true};
   const Triangle upper{.lower = false, .unit_diagonal = true};
-  std::vector<Workspace<T>> moved;
+  std::vector<Room<T>> moved;
   for (const Matrix<T>& direction : directions) {
     const Matrix<T> x = moved.emplace_back(n, n);
     small::for_each_element(
         x, [&](Index i, Index j) { x(i, j) = direction(ldu.rows[i], ldu.columns[j]); });
-    Level3<T>::solve(ldu.factors, lower, x);
-    Level3<T>::solve(ldu.factors.transposed(), lower, x.transposed());
+    solve<T>(ldu.factors, lower, x);
+    solve<T>(ldu.factors.transposed(), lower, x.transposed());
   }
-  const Workspace<T> gradient(n, n);
+  const Room<T> gradient(n, n);
   DiagonalExpansion<T>(ldu.diagonal, moved, gradient).run(ldu.sign);
-  Level3<T>::solve(ldu.factors.transposed(), upper, gradient);
-  Level3<T>::solve(ldu.factors, upper, gradient.transposed());
+  solve<T>(ldu.factors.transposed(), upper, gradient);
+  solve<T>(ldu.factors, upper, gradient.transposed());
   small::for_each_element(
       out, [&](Index i, Index j) { out(ldu.rows[i], ldu.columns[j]) = gradient(i, j); });
 }
@@ -231,7 +260,9 @@ template float determinant(Matrix<float>, Matrix<float>);
 template double determinant(Matrix<double>, Matrix<double>);
 template void cofactors(Matrix<float>, Matrix<float>, Matrix<float>);
 template void cofactors(Matrix<double>, Matrix<double>, Matrix<double>);
-template void cofactor_derivative(Matrix<float>, std::span<const Matrix<float>>, Matrix<float>);
+template void cofactor_derivative(Matrix<small::Complex<double>>,
+                                  std::span<const Matrix<small::Complex<double>>>,
+                                  Matrix<small::Complex<double>>);
 template void cofactor_derivative(Matrix<double>, std::span<const Matrix<double>>, Matrix<double>);
 
 }  // namespace pullback::linalg::detail

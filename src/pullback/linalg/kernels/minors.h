@@ -16,7 +16,8 @@ template <class T>
 void cofactors(Matrix<T> lu, Matrix<T> swaps, Matrix<T> out);
 
 // The derivative of the cofactors of `a` along each of `directions` in turn. With k of them it
-// takes time in proportion to n^(k + 1), after a factorisation.
+// takes time in proportion to n^(k + 1), after a factorisation. T is double or a complex one, and
+// `out` must hold zeros.
 template <class T>
 void cofactor_derivative(Matrix<T> a, std::span<const Matrix<T>> directions, Matrix<T> out);
 

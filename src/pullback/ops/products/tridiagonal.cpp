@@ -2,6 +2,7 @@
 
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
+#include "pullback/ops/complex/linear.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/shape.h"
@@ -74,6 +75,16 @@ class SolveTridiagonal final : public Named<"solve_tridiagonal", TrailingOp> {
       }
     }
     return results;
+  }
+
+  // A spline of complex values has real bands.
+  Arrays on_complex(const Arrays& inputs) const override {
+    if (inputs[0].is_complex() || inputs[1].is_complex() || inputs[2].is_complex()) {
+      return {};
+    }
+    return {by_parts(inputs[3], [&](const Array& part) {
+      return solve_tridiagonal(inputs[0], inputs[1], inputs[2], part);
+    })};
   }
 
   std::vector<int> slicewise(const Arrays& inputs, int axis) const override {
