@@ -131,6 +131,8 @@ _TRACED_SIGNATURES = {
     "**": "apply_along_axis ix_ piecewise",
 }
 
+_TRACED_LINALG_SIGNATURES = {"a": "eig eigvals"}
+
 _FFT_SIGNATURES = {
     "a n= axis= norm= out!": "fft hfft ifft ihfft irfft rfft",
     "a s= axes= norm= out!": "fft2 fftn ifft2 ifftn irfft2 irfftn rfft2 rfftn",
@@ -212,6 +214,7 @@ def _tables() -> list[tuple[Any, Any, dict[str, str], bool]]:
         (np, pb, _SIGNATURES, False),
         (np.linalg, pb.linalg, _LINALG_SIGNATURES, False),
         (np, pb, _TRACED_SIGNATURES, True),
+        (np.linalg, pb.linalg, _TRACED_LINALG_SIGNATURES, True),
         (np.fft, pb.fft, _FFT_SIGNATURES, True),
     ]
 

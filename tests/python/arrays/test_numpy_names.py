@@ -40,7 +40,9 @@ def same_as_numpy(f):
     assert_same(in_parts(f(pb)), in_parts(expected))
 
 
-@pytest.mark.parametrize("name", "max min prod std var median argmax argmin cumsum cumprod".split())
+@pytest.mark.parametrize(
+    "name", ["max", "min", "prod", "std", "var", "median", "argmax", "argmin", "cumsum", "cumprod"]
+)
 def test_summaries_without_nan(name):
     has_one_axis = name[:3] in ("arg", "cum")
     arrays = [GAPS, GAPS[:, ::2].astype(np.float32), WHOLE, CUBE > 0, CUBE[:, :0], CUBE[:0, :0]]
@@ -62,7 +64,7 @@ def test_quantiles_without_nan(method):
     same_as_numpy(lambda xp: xp.nanquantile(WHOLE.ravel(), q, method=method))
 
 
-@pytest.mark.parametrize("rule", "auto fd doane scott rice sturges sqrt".split())
+@pytest.mark.parametrize("rule", ["auto", "fd", "doane", "scott", "rice", "sturges", "sqrt"])
 def test_the_rules_for_bins(rule):
     for x in (MANY, MANY[:64], MANY.astype(int), np.ones(5), MANY[:2], MANY[:0]):
         same_as_numpy(lambda xp, x=x: xp.histogram(x, rule))
@@ -182,7 +184,7 @@ Z_GAPS = GAPS[0] + 1j * CUBE[1]
 COMPLEX_CALLS = [
     *(
         lambda xp, name=name: getattr(xp, f"nan{name}")(Z_GAPS, 0)
-        for name in "prod std var median cumsum cumprod".split()
+        for name in ["prod", "std", "var", "median", "cumsum", "cumprod"]
     ),
     lambda xp: xp.nanquantile(Z, 0.5),
     lambda xp: xp.bincount([0, 1, 1, 0], Z[0]),
@@ -203,6 +205,12 @@ COMPLEX_CALLS = [
 @pytest.mark.parametrize("f", COMPLEX_CALLS)
 def test_complex_calls(f):
     same_as_numpy(f)
+
+
+def test_complex_gradients():
+    f = lambda z: pb.sum(pb.nanvar(z, 0)) + abs(pb.nanmedian(z)) + abs(pb.corrcoef(z)[0, 1])
+    pb.check_grads(f, (Z,))
+    assert_allclose(pb.jit(pb.grad(f))(Z), pb.grad(f)(Z))
 
 
 def test_a_traced_piece_may_be_complex():
@@ -233,13 +241,34 @@ def test_an_infinity_wins_over_nan():
     assert pb.nanargmax([nan, -inf]) == pb.nanargmin([nan, inf]) == 1
 
 
-@pytest.mark.parametrize("name", "max min prod std var median cumsum cumprod".split())
+@pytest.mark.parametrize(
+    "name", ["max", "min", "prod", "std", "var", "median", "cumsum", "cumprod"]
+)
 def test_a_gap_takes_no_gradient_and_spoils_none(name):
     x = np.array([[0.5, nan, 2.0, -1.0], [nan] * 4])
     skipping = lambda x: pb.sum(pb.ravel(getattr(pb, f"nan{name}")(x, 1)[0])[-1])
     expected = np.zeros_like(x)
     expected[0, [0, 2, 3]] = pb.grad(lambda v: pb.ravel(getattr(pb, name)(v))[-1])(x[0, [0, 2, 3]])
     assert_allclose(pb.grad(skipping)(x), expected, atol=1e-15)
+
+
+def test_sizes_that_depend_on_the_data_need_one_trace():
+    def f(xp, x):
+        kept = xp.delete(x, xp.flatnonzero(x > 1))
+        counts = xp.histogram(kept, "sturges")[0]
+        longer = xp.insert(kept, kept > 0, 9.0)
+        return [counts, xp.bincount(counts), longer, xp.nanmedian(kept), xp.tril_indices(x.size)]
+
+    compiled = pb.jit(lambda x: f(pb, x), shapes=[("n",)])
+    for x in (VECTOR, VECTOR[:5], np.array([2.0, 3.0])):
+        same_as_numpy(lambda xp, x=x: f(np, x) if xp is np else compiled(x))
+
+
+def test_a_solve_sees_where_a_piece_ends():
+    # The state falls at the rate k to 1, and then decays, so it ends at exp(1 - 2k).
+    slope = lambda t, y, k: -k * pb.piecewise(y, [y > 1], [1.0, lambda v: v])
+    end = lambda k: pb.ode.solve(slope, pb.full(2, 2.0), [0.0, 2.0], k, rtol=1e-9).y_end[0]
+    assert_allclose(pb.value_and_grad(end)(1.5), [np.exp(-2), -2 * np.exp(-2)], rtol=1e-6)
 
 
 def test_a_perfect_correlation_is_one_and_keeps_its_curvature():

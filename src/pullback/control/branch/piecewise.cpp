@@ -1,6 +1,7 @@
 #include "pullback/control/branch/piecewise.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "pullback/control/branch/cond_op.h"
 #include "pullback/graph/lists.h"
@@ -59,7 +60,7 @@ bool is_elementwise(const Graph& piece) {
   bool holds = !detail::is_fallible(piece);
   detail::Stage stage("piecewise", detail::Keep::fallible);  // `slicewise` looks at arrays.
   detail::replay(piece, detail::arguments_like(stage, piece),
-                 [&](const detail::Instruction& instruction, const Arrays& inputs) {
+                 [&](const detail::Instruction& instruction, Arrays inputs) {
                    std::vector<int> axes(inputs.size());
                    std::ranges::transform(instruction.inputs, axes.begin(), axis_of);
                    if (axes != std::vector(axes.size(), whole_input)) {
@@ -68,7 +69,7 @@ bool is_elementwise(const Graph& piece) {
                          axis_of(instruction.outputs[0]) >= 0 &&
                          instruction.op->slicewise(inputs, axis_of(instruction.outputs[0])) == axes;
                    }
-                   return apply_op(instruction.op, inputs);
+                   return apply_op(instruction.op, std::move(inputs));
                  });
   return holds;
 }

@@ -105,7 +105,7 @@ Array corrcoef(const Array& x, const Array& y, bool rowvar, std::optional<DType>
   }
   const Array covariance = cov(rows);
   if (covariance.rank() == 0) {
-    return covariance / covariance;
+    return covariance / covariance;  // NOLINT(misc-redundant-expression): NaN for a constant.
   }
   const Array deviations = sqrt(real(diagonal(covariance)));
   return within_one(covariance / expand_dims(deviations, 1) / deviations);
