@@ -131,7 +131,7 @@ _TRACED_SIGNATURES = {
     "**": "apply_along_axis ix_ piecewise",
 }
 
-_TRACED_LINALG_SIGNATURES = {"a": "eig eigvals"}
+_TRACED_LINALG_SIGNATURES = {"a": "eig eigvals", "arrays out!": "multi_dot"}
 
 _FFT_SIGNATURES = {
     "a n= axis= norm= out!": "fft hfft ifft ihfft irfft rfft",

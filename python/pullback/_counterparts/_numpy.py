@@ -1,7 +1,5 @@
 """NumPy's functions that we lack, and that are a few lines over those we have."""
 
-import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,6 @@ from pullback._counterparts._registry import (
     fixed_shape,
     register,
     require,
-    require_unset,
 )
 
 
@@ -27,20 +24,6 @@ def _apply_along_axis(func1d: Function, axis: int, arr: Any, *args: Any, **kwarg
     stacked = pb.stack(results).astype(results[0].dtype)
     numbers = np.expand_dims(np.arange(len(results)).reshape(outer), axis)
     return pb.apply_along_axis(lambda number: stacked[number[0]], axis, numbers)
-
-
-@converts("numpy.linalg")
-def _multi_dot(arrays: Sequence[Any], *, out: Any = None) -> Array:
-    require_unset(out=out)
-    factors = [pb.asarray(factor) for factor in arrays]
-    if len(factors) == 2:
-        return pb.dot(*factors)
-    require(2 < len(factors) < 26, "with fewer than 2 or more than 25 factors")
-    letters = [chr(ord("a") + i) for i in range(len(factors) + 1)]
-    letters[0] *= factors[0].ndim > 1
-    letters[-1] *= factors[-1].ndim > 1
-    terms = ",".join(map("".join, itertools.pairwise(letters)))
-    return pb.einsum(f"{terms}->{letters[0]}{letters[-1]}", *factors)
 
 
 @converts("numpy")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import pullback as pb
 from pullback._core import Array
-from pullback._counterparts._registry import converts, fixed_shape, register, require_plain
+from pullback._counterparts._registry import fixed_shape, register, require_plain
 
 
 class Labels:
@@ -53,10 +53,4 @@ def _register_moves(module: str, **arrays: str) -> None:
 
 
 _register_moves("numpy", diagflat="v", resize="a")
-_register_moves("scipy.linalg", circulant="c", hankel="c r", toeplitz="c r")
-
-
-@converts("scipy.linalg")
-def _block_diag(*arrs: Any) -> Array:
-    labels = Labels()
-    return labels.read(sys.modules["scipy.linalg"].block_diag(*map(labels.of, arrs)))
+_register_moves("scipy.linalg", hankel="c r")

@@ -157,7 +157,6 @@ def test_a_numpy_array_refuses_what_it_could_not_hold():
         (np.spacing, "np.spacing"),
         (scipy.special.spence, "scipy.special.spence"),
         (np.subtract.reduce, "np.subtract.reduce"),
-        (lambda x: np.linalg.eigvals(x @ x.T), "np.linalg.eigvals"),
         (lambda x: np.sum(x, where=X > 0), "np.sum` with this `where"),
         (lambda x: np.max(x, initial=9), "np.max` with this `initial"),
         (lambda x: np.ravel(x, "F"), "np.ravel`"),

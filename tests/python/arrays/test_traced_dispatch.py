@@ -40,6 +40,7 @@ ARGUMENTS = {
     "unravel_index": lambda x: (whole(x), (2, 3), "F"),
     "unwrap": lambda x: (x, 5, 0),
     "linalg.eig linalg.eigvals": lambda x: (np.triu(x),),
+    "linalg.multi_dot": lambda x: ([X[0], x, X, x],),
     "fft.fft fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft": lambda x: (x, 4, 0, "ortho", None),
     "fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2": lambda x: (x[None] + x[:, None], None, None),
     "fft.fftn fft.ifftn fft.rfftn fft.irfftn": lambda x: (x, (4, 2), (1, 0), "forward"),
