@@ -2,7 +2,8 @@
 
 Any length takes n log n steps. float32 is kept, and integers become float64. The input is cut or
 padded with zeros to the length `n`, or to the lengths `s`; one below 1 raises ValueError. `norm`
-names the direction that divides by the length, and with "ortho" each divides by its root.
+names the direction that divides by the length, and with "ortho" each divides by its root. SciPy's
+hints `overwrite_x` and `workers` have no effect.
 """
 
 from typing import Literal, TypeAlias
@@ -134,7 +135,8 @@ def dct(
     n: _Length = None,
     axis: int = -1,
     norm: _Norm = None,
-    *,
+    overwrite_x: bool = False,
+    workers: int | None = None,
     orthogonalize: bool | None = None,
 ) -> Array:
     """The discrete cosine transform of type 1, 2, 3 or 4, as in SciPy."""
@@ -147,7 +149,8 @@ def idct(
     n: _Length = None,
     axis: int = -1,
     norm: _Norm = None,
-    *,
+    overwrite_x: bool = False,
+    workers: int | None = None,
     orthogonalize: bool | None = None,
 ) -> Array:
     """The inverse of `dct` of the same type."""
@@ -160,7 +163,8 @@ def dst(
     n: _Length = None,
     axis: int = -1,
     norm: _Norm = None,
-    *,
+    overwrite_x: bool = False,
+    workers: int | None = None,
     orthogonalize: bool | None = None,
 ) -> Array:
     """The discrete sine transform of type 1, 2, 3 or 4, as in SciPy."""
@@ -173,7 +177,8 @@ def idst(
     n: _Length = None,
     axis: int = -1,
     norm: _Norm = None,
-    *,
+    overwrite_x: bool = False,
+    workers: int | None = None,
     orthogonalize: bool | None = None,
 ) -> Array:
     """The inverse of `dst` of the same type."""
@@ -186,7 +191,8 @@ def dctn(
     s: _Lengths = None,
     axes: _Axes = None,
     norm: _Norm = None,
-    *,
+    overwrite_x: bool = False,
+    workers: int | None = None,
     orthogonalize: bool | None = None,
 ) -> Array:
     """`dct` along several axes, by default all."""
@@ -199,7 +205,8 @@ def idctn(
     s: _Lengths = None,
     axes: _Axes = None,
     norm: _Norm = None,
-    *,
+    overwrite_x: bool = False,
+    workers: int | None = None,
     orthogonalize: bool | None = None,
 ) -> Array:
     """`idct` along several axes, by default all."""
@@ -212,7 +219,8 @@ def dstn(
     s: _Lengths = None,
     axes: _Axes = None,
     norm: _Norm = None,
-    *,
+    overwrite_x: bool = False,
+    workers: int | None = None,
     orthogonalize: bool | None = None,
 ) -> Array:
     """`dst` along several axes, by default all."""
@@ -225,7 +233,8 @@ def idstn(
     s: _Lengths = None,
     axes: _Axes = None,
     norm: _Norm = None,
-    *,
+    overwrite_x: bool = False,
+    workers: int | None = None,
     orthogonalize: bool | None = None,
 ) -> Array:
     """`idst` along several axes, by default all."""

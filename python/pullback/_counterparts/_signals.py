@@ -25,25 +25,12 @@ def _fourier(ours: Function) -> Function:
     return call
 
 
-def _trigonometric(ours: Function) -> Function:
-    def call(
-        x: Any, *args: Any, overwrite_x: Any = False, workers: Any = None, **options: Any
-    ) -> Array:
-        options.update(zip(["orthogonalize"], args[6:], strict=False))
-        result: Array = ours(x, *args[:4], **options)
-        return result
-
-    return call
-
-
 for _name in pb.fft.__all__:
     _ours = getattr(pb.fft, _name)
-    if _name.endswith(("freq", "shift")):
-        register("numpy.fft", **{_name: _ours})
-        register("scipy.fft", **{_name: _ours})
-    else:
-        register("scipy.fft", **{_name: (_fourier if "fft" in _name else _trigonometric)(_ours)})
+    _is_fourier = "fft" in _name and not _name.endswith(("freq", "shift"))
+    register("scipy.fft", **{_name: _fourier(_ours) if _is_fourier else _ours})
 
+register("numpy.fft", fftfreq=pb.fft.fftfreq, rfftfreq=pb.fft.rfftfreq)
 register("scipy.signal", oaconvolve=pb.signal.fftconvolve)
 register("scipy.signal", **{name: getattr(pb.signal, name) for name in pb.signal.__all__})
 register("scipy.ndimage", **{name: getattr(pb.ndimage, name) for name in pb.ndimage.__all__})

@@ -23,6 +23,28 @@ Tensor range_along(const Tensor& x, int axis, std::int64_t first, std::int64_t c
   return x.view(std::move(dims), x.strides(), first * x.stride(axis));
 }
 
+// A new tensor of the same shape, whose rows are an odd number of cache lines apart.
+Tensor staggered_like(const Tensor& lines) {
+  const auto cache_line = static_cast<std::int64_t>(64 / size_of(lines.dtype()));
+  Dims strides = row_major_strides(lines.dims());
+  strides[1] = ((strides[1] + cache_line - 1) / cache_line | 1) * cache_line;
+  strides[0] = strides[1] * lines.dim(1);
+  return Tensor::empty(lines.dtype(), {lines.dim(0), strides[0]}).view(lines.dims(), strides);
+}
+
+// The elements of a column whose stride has a large power of two evict each other from the cache.
+void transform_part(const Transform& transform, const Tensor& x, const Tensor& y) {
+  if (y.dim(1) < 128 || y.dim(2) < 8 || y.stride(1) * size_of(y.dtype()) % 1024 != 0) {
+    host::transform_lines(transform, x, y);
+    return;
+  }
+  const Tensor from = staggered_like(x);
+  const Tensor to = x.dims() == y.dims() ? from : staggered_like(y);
+  from.assign(x);
+  host::transform_lines(transform, from, to);
+  y.assign(to);
+}
+
 }  // namespace
 
 void transform_along(const Transform& transform, const Tensor& x, const Tensor& y, int axis) {
@@ -35,14 +57,14 @@ void transform_along(const Transform& transform, const Tensor& x, const Tensor& 
   // The host may take several lines at a time, in lanes.
   const std::int64_t each = (task_size / (to.size() / count) / 4 + 1) * 4;
   if (each >= count) {
-    host::transform_lines(transform, from, to);
+    transform_part(transform, from, to);
     return;
   }
   const host::Unlocked unlocked;
   parallel_for((count + each - 1) / each, [&](std::int64_t task) {
     host::poll_interrupt();
-    host::transform_lines(transform, range_along(from, shared, task * each, each),
-                          range_along(to, shared, task * each, each));
+    transform_part(transform, range_along(from, shared, task * each, each),
+                   range_along(to, shared, task * each, each));
   });
 }
 

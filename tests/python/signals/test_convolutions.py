@@ -12,6 +12,7 @@ import pullback as pb
 rng = np.random.default_rng(0)
 MODES = ["full", "same", "valid"]
 SMALL = [((7,), (3,)), ((2,), (70,)), ((5, 6), (4, 3)), ((2, 3), (5, 8)), ((9, 70, 3), (4, 2, 1))]
+SMALL += [((13, 75), (6, 5)), ((3, 11, 20), (2, 7, 3))]
 # One block; blocks of outputs; blocks of terms; and each of those with further axes.
 LARGE = [
     ((3001,), (2900,)),
@@ -131,6 +132,18 @@ def test_nan_and_inf_spoil_only_their_outputs(in_kernel, method):
         expected = np.convolve(a, v)
     assert np.isfinite(expected).any()
     assert_allclose(pb.signal.convolve(a, v, method=method), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("spoiled", [0, 1])
+def test_an_infinite_pixel_spoils_only_its_outputs(spoiled):
+    operands = [abs(draw((14, 40))), abs(draw((7, 5)))]
+    marks = [np.ones(x.shape) for x in operands]
+    operands[spoiled][3, 2] = 0
+    marks[spoiled] = operands[spoiled] == 0
+    touched = scipy.signal.convolve2d(*marks) > 0
+    expected = np.where(touched, np.inf, scipy.signal.convolve2d(*operands))
+    operands[spoiled][3, 2] = np.inf
+    assert_allclose(pb.signal.convolve2d(*operands), expected)
 
 
 def test_a_masked_nan_stays_out_of_a_long_gradient():

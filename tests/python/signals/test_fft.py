@@ -107,6 +107,13 @@ def test_views_and_empty_batches():
     assert_array_equal(pb.fft.fft(np.ones(0), 3), np.zeros(3))
 
 
+@pytest.mark.parametrize("name", ["fft", "rfft", "irfft", "dct"])
+def test_columns_a_power_of_two_apart(name):
+    x = rng.normal(size=(2, 300, 128))
+    x = x * (1 + 1j) if name == "fft" else x
+    same(getattr(pb.fft, name)(x, axis=1), getattr(scipy.fft, name)(x, axis=1))
+
+
 def test_large_transforms_from_several_threads():
     x, found = rng.normal(size=(301, 260)), []
     threads = [threading.Thread(target=lambda: found.append(pb.fft.fft2(x))) for _ in range(3)]

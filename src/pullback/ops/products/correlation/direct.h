@@ -5,7 +5,7 @@
 
 namespace pullback::detail {
 
-// The number of terms, which is the unit of cost.
+// In terms of a direct sum along one axis.
 double direct_cost(const Correlation& sums);
 
 void sum_directly(const Correlation& sums, bool zero_wins);

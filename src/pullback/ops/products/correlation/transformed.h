@@ -5,7 +5,7 @@
 
 namespace pullback::detail {
 
-// In terms of a direct sum.
+// In the unit of `direct_cost`.
 double transformed_cost(const Correlation& sums);
 // No correlation costs less than this by transforms.
 inline constexpr double least_transformed_cost = 4e5;
