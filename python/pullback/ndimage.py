@@ -1,6 +1,6 @@
 """Smoothing and interpolation of images of any rank, with the signatures of `scipy.ndimage`.
 
-`mode` says how an image goes on beyond its edges: "reflect", "constant", "nearest", "mirror", "wrap",
+`mode` says what lies beyond the edges: "reflect", "constant", "nearest", "mirror", "wrap",
 "grid-constant", "grid-mirror" or "grid-wrap". Arrays never change, so `output` may only be a dtype.
 """
 
@@ -66,8 +66,8 @@ def gaussian_filter(
 ) -> Array:
     """The convolution with a Gaussian, or with its derivative of `order`, along `axes` or all.
 
-    It is differentiable in `input`, `sigma` and `cval`. `sigma`, `order`, `mode` and `radius` are one
-    for all those axes or one for each. An axis whose sigma is not positive is left as it is.
+    It is differentiable in `input`, `sigma` and `cval`. `sigma`, `order`, `mode` and `radius` are
+    one for all those axes or one for each. An axis whose sigma is not positive is left as it is.
 
     The kernel reaches `radius` samples to each side, by default int(truncate * sigma + 0.5). So the
     result jumps a little where that does. Give `radius` to fit sigma, or to `vmap` over it.
@@ -97,7 +97,7 @@ def gaussian_filter(
 def spline_filter(
     input: ArrayLike, order: int = 3, output: DTypeLike = np.float64, mode: str = "mirror"
 ) -> Array:
-    """The coefficients of the spline through the samples, for `map_coordinates(prefilter=False)`."""
+    """The interpolating spline's coefficients, for `map_coordinates(prefilter=False)`."""
     x, dtype = _with_dtype("spline_filter", input, output)
     if dtype.kind not in "fc":
         raise located(
@@ -117,9 +117,9 @@ def map_coordinates(
 ) -> Array:
     """The spline through the samples, at the points whose index along axis i is coordinates[i].
 
-    `order` is from 0 to 5. It is differentiable in `input`, `coordinates` and `cval`. The result has
-    the image's dtype, so for one of integers it is rounded, unless `output` is floating. A point that
-    is not finite gives `cval` in the mode "constant", and otherwise NaN.
+    `order` is from 0 to 5. It is differentiable in `input`, `coordinates` and `cval`. The result
+    has the image's dtype, so integers are rounded unless `output` is floating. A point that is
+    not finite gives `cval` in the mode "constant", and otherwise NaN.
 
     Raises:
         ValueError: The image is empty, or `coordinates` has not one row for each of its axes.

@@ -27,8 +27,8 @@ def convolve(
         in1: An array of any rank.
         in2: One of the same rank.
         mode: Keeps every overlap ("full"), the shape of `in1` ("same"), or the complete overlaps.
-        method: With "auto" and "direct" each output is accurate beside its own terms, however small.
-            With "fft" it is so only beside the largest, which costs less where there are long tails.
+        method: With "auto" and "direct" each output is accurate beside its own terms. With "fft"
+            it is so only beside the largest, which costs less where there are long tails.
 
     Raises:
         ShapeError: The ranks differ, or for "valid" neither fits inside the other.
@@ -90,8 +90,8 @@ def lfilter(
 ) -> Array | tuple[Array, Array]:
     """The y for which the sum over j of a[j] y[k - j] is that of b[j] x[k - j], along `axis`.
 
-    It starts from rest, or else from the state `zi` and then returns (y, the last state). A state has
-    the shape of `x`, but max(len(a), len(b)) - 1 elements along `axis`.
+    It starts from rest, or else from the state `zi` and then returns (y, the last state). A state
+    has the shape of `x`, but max(len(a), len(b)) - 1 elements along `axis`.
 
     Raises:
         ValueError: `a` or `b` is empty or no vector, a[0] is zero, or `zi` has the wrong shape.

@@ -95,7 +95,7 @@ void run_direct(const Correlation& sums, bool zero_wins) {
 
 // A transform costs more than a sum along an axis with one output or one tap, so where this holds
 // some axis has more of both.
-bool transforms_pay(const Correlation& sums, double repeats = 1) {
+bool transforms_pay(const Correlation& sums, int repeats = 1) {
   const double direct = direct_cost(sums);
   return direct > least_transformed_cost && direct > repeats * transformed_cost(sums);
 }
