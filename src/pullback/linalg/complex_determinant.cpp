@@ -144,6 +144,16 @@ class ComplexDeterminant final : public Named<"complex_det", HolomorphicScalar> 
       result = lu.rows == 1 ? result : result * lu(1, 1);
       return;
     }
+    if constexpr (std::is_same_v<V, double>) {
+      Complex<double> plain = result;
+      for (Index i = 1; i < lu.rows && std::isnormal(magnitude(plain)); ++i) {
+        plain = plain * lu(i, i);
+      }
+      if (std::isnormal(magnitude(plain))) {
+        result = plain;
+        return;
+      }
+    }
     auto product = widened(result);
     for (Index i = 1; i < lu.rows; ++i) {
       product = product * widened(lu(i, i));

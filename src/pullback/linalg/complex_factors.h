@@ -12,10 +12,14 @@ Arrays complex_lu(const Array& a, const Size& k);
 // Q, R, and a complement of `extra` columns that is a constant to every derivative.
 Arrays complex_qr(const Array& a, const Size& k, const Size& extra);
 
+Array complex_triangular_solve(const Array& t, Triangle triangle, const Array& b);
+
 Array complex_det(const Array& a);
 // The phase of the determinant, and the logarithm of its modulus.
 Arrays complex_slogdet(const Array& a);
 
+// `x`, with zeros for the elements that a solve with this triangle does not read.
+Array within(Triangle triangle, const Array& x);
 // Of a real factor.
 Array cholesky_tangent(const Array& l, const Array& a_dot);
 // Of the packed factors, given what `complex_lu` gives.

@@ -17,6 +17,7 @@ class ComplexRoom {
       total += parts[i].rows * parts[i].columns;
     }
     numbers_.assign(total, {zero, zero});
+    matrices_.reserve(parts.size() / 2);
     Complex<V>* next = numbers_.data();
     for (std::size_t i = 0; i < parts.size(); i += 2) {
       matrices_.push_back({next, parts[i].rows, parts[i].columns, 1, parts[i].rows});

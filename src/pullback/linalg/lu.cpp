@@ -90,6 +90,31 @@ class Lu final : public Named<"lu", KernelOp<Lu, 1, 3>> {
   double epsilon_;
 };
 
+// From square packed factors, or the magnitudes of complex ones, to the row of lost pivots.
+class LostPivots final : public Named<"lu_lost_pivots", KernelOp<LostPivots, 1>> {
+ public:
+  explicit LostPivots(DType dtype) : epsilon_(epsilon(dtype)) {}
+
+  ArrayTypes infer(const Arrays& inputs) const override {
+    return {{inputs[0].dtype(), with_matrix_shape(inputs[0], 1, inputs[0].shape(-1))}};
+  }
+
+  template <class V>
+  void run_small(const Matrices<V, 1>& in, const Matrices<V, 1>& out) const {
+    small::find_lost_pivots(in[0], epsilon_, out[0]);
+  }
+
+  template <class T>
+  void run_large(const Matrices<T, 1>& in, const Matrices<T, 1>& out) const {
+    run_small(in, out);
+  }
+
+  Arrays jvp(const Primal& /*primal*/, const Arrays& /*tangents*/) const override { return {{}}; }
+
+ private:
+  double epsilon_;
+};
+
 LuFactors apply_lu(const Array& a, const Array& factored) {
   const Size k = min_size(a.shape(-2), a.shape(-1));
   const Arrays outputs = a.is_complex() ? complex_lu(factored, k)
@@ -135,16 +160,14 @@ Array checked_swaps(const Array& packed, const Array& piv) {
   return as_row(astype(where(is_valid, rows, arange(n)), real_dtype(packed.dtype())));
 }
 
-// By the rule of `find_lost_pivots`.
 void require_pivots(const Array& packed) {
-  const Array sizes = abs(stop_gradient(packed));
-  const Array terms = sum(tril(sizes * transpose(sizes), -1), Axes{-1});
-  const Array pivots = diagonal(sizes);
-  raise_if_any((pivots == 0) | (pivots < 2 * epsilon(sizes.dtype()) * terms),
-               [](const Failure& failure) {
-                 return text("lu_solve: ", failure.subject, " is singular: pivot ",
-                             failure.position, " (counting from 0) is zero to working precision.");
-               });
+  const Array fixed = stop_gradient(packed);
+  const Array sizes = fixed.is_complex() ? abs(real(fixed)) + abs(imag(fixed)) : fixed;
+  const Array lost = from_row(apply_new<LostPivots>({sizes}, sizes.dtype())) != 0;
+  raise_if_any(lost, [](const Failure& failure) {
+    return text("lu_solve: ", failure.subject, " is singular: pivot ", failure.position,
+                " (counting from 0) is zero to working precision.");
+  });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "pullback/linalg/triangular.h"
 
+#include "pullback/linalg/complex_factors.h"
 #include "pullback/linalg/failure.h"
 #include "pullback/linalg/kernels/singularity.h"
 #include "pullback/linalg/matrix_op.h"
@@ -33,7 +34,7 @@ class TriangularSolve final : public Named<"solve_triangular", SolveOp<Triangula
 
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
     const Array moved = tangents[0].defined()
-                            ? chain_matmul(within_triangle(tangents[0]), -primal.outputs[0])
+                            ? chain_matmul(within(triangle_, tangents[0]), -primal.outputs[0])
                             : Array();
     return {again(primal.inputs, add_tangents(tangents[1], moved))};
   }
@@ -45,15 +46,10 @@ class TriangularSolve final : public Named<"solve_triangular", SolveOp<Triangula
     if (!wanted[0]) {
       return {{}, b_bar};
     }
-    return {within_triangle(chain_outer(-b_bar, primal.outputs[0])), b_bar};
+    return {within(triangle_, chain_outer(-b_bar, primal.outputs[0])), b_bar};
   }
 
  private:
-  Array within_triangle(const Array& x) const {
-    const int skipped = triangle_.unit_diagonal ? 1 : 0;
-    return triangle_.lower ? tril(x, -skipped) : triu(x, skipped);
-  }
-
   Triangle triangle_;
 };
 
@@ -96,24 +92,12 @@ Array checked_triangle(const char* caller, const Array& a, const Array& b, bool 
   return t;
 }
 
-// The real blocks of a triangle are a triangle if its diagonal is real. So each equation is first
-// turned by the phase that makes it so.
-Array complex_triangular_solve(const Array& t, Triangle triangle, const Array& b) {
-  Array turned = triangle.lower ? tril(t, -1) : triu(t, 1);
-  Array right = b;
-  if (!triangle.unit_diagonal) {
-    const Array moduli = abs(diagonal(t));
-    const Array phases = expand_dims(conj(diagonal(t)) / moduli, -1);
-    turned = chain(phases, turned) + diagonal_matrix(moduli);
-    right = chain(phases, b);
-  }
-  const Array blocks = real_blocks(turned);
-  return solve_in_blocks(right, blocks.shape(-1), [&](const Array& parts) {
-    return apply_new<TriangularSolve>({blocks, parts}, triangle);
-  });
-}
-
 }  // namespace
+
+Array within(Triangle triangle, const Array& x) {
+  const int skipped = triangle.unit_diagonal ? 1 : 0;
+  return triangle.lower ? tril(x, -skipped) : triu(x, skipped);
+}
 
 Array triangular_solve(const Array& t, Triangle triangle, const Array& b) {
   if (t.is_complex()) {

@@ -27,6 +27,30 @@ Array second_differences(int n, DType dtype) {
   return 2 * eye(n, dtype) - eye(n, n, 1, dtype) - eye(n, n, -1, dtype);
 }
 
+TEST(Linalg, BandedToeplitzAndPackedSolvesAgreeWithTheDenseOne) {
+  const Array b = linspace(1, 2, 20);
+  const Array expected = solve(second_differences(20, DType::float64), b);
+  const Array ab = broadcast_to(asarray({-1, 2, -1}, Dims{3, 1}), {3, 20});
+  const Array column = unslice(asarray({2, -1}), 0, 0, 20);
+  EXPECT_LT(distance(solve_banded({1, 1}, ab, b), expected), 1e-11);
+  EXPECT_LT(distance(solveh_banded(slice(ab, 0, 0, 2), b), expected), 1e-11);
+  EXPECT_LT(distance(solve_toeplitz(column, column, b), expected), 1e-11);
+  EXPECT_LT(distance(lu_solve(lu_factor(toeplitz(column)), b), expected), 1e-11);
+}
+
+TEST(Linalg, ComplexFactorsGiveBackTheMatrix) {
+  for (const int n : {3, 40}) {
+    const Array turn = 0.1 * (eye(n, n, 1) - eye(n, n, -1));
+    const Array a = make_complex(second_differences(n, DType::float64) + eye(n), turn);
+    const Array l = cholesky(a);
+    const auto [q, r] = qr(a);
+    EXPECT_LT(distance(matmul(l, conj(matrix_transpose(l))), a), 1e-14);
+    EXPECT_LT(distance(matmul(q, r), a), 1e-13);
+    EXPECT_LT(distance(lu_solve(lu_factor(a), a), eye(n)), 1e-14);
+    EXPECT_LT(distance(log(det(a)), 2 * sum(log(diagonal(l)))), 1e-12);
+  }
+}
+
 TEST(Linalg, OneTraceGivesTheCholeskyGradientAtEverySize) {
   const auto log_determinant = [](const Arrays& args) {
     const Array& x = args[1];

@@ -46,8 +46,7 @@ def triangles(linalg, a, b):
 
 
 def lu_reference(a):
-    m, n = a.shape
-    return scipy.linalg.lu(a) if a.size else (np.eye(m), a[:, :0], a[:0])
+    return scipy.linalg.lu(a) if a.size else (np.eye(len(a)), a[:, :0], a[:0])
 
 
 def packed(linalg, a, b):

@@ -194,6 +194,26 @@ bool is_singular_band(const Band<N>& a, const BandLu<N>& factors, DType dtype) {
   return reach < infinity && (expected < rounding * reach || is_wrong);
 }
 
+// A lower bound on the square of the least singular value of D^-1 l: the product of the margins by
+// which its diagonal outweighs the rest of each row and of each column, if both are positive.
+template <class N>
+double least_eigenvalue_bound(const Band<N>& l, const std::vector<double>& deviations) {
+  std::vector<double> rows(l.rows);
+  double of_columns = 1;
+  double of_rows = 1;
+  for (Index j = 0; j < l.rows; ++j) {
+    double margin = abs(real_part(l(j, j))) / deviations[j];
+    of_rows = std::min(margin - rows[j], of_rows);
+    for (Index i = j + 1; i < l.end(j); ++i) {
+      const double size = magnitude(l(i, j)) / deviations[i];
+      margin -= size;
+      rows[i] += size;
+    }
+    of_columns = std::min(margin, of_columns);
+  }
+  return std::min(of_rows, of_columns) > 0 ? of_rows * of_columns : 0;
+}
+
 // As `is_singular_product` for a dense factor.
 template <class N>
 bool is_singular_band_product(const Band<N>& l, DType dtype) {
@@ -201,9 +221,14 @@ bool is_singular_band_product(const Band<N>& l, DType dtype) {
   const double rounding = element_rounding(1.0, dtype);
   std::vector<double> deviations(l.rows);
   for_each_in_band(l, [&](Index i, Index j) { deviations[i] += squared(l(i, j)); });
+  for (double& deviation : deviations) {
+    deviation = std::sqrt(deviation);
+  }
+  if (least_eigenvalue_bound(l, deviations) > rounding) {
+    return false;
+  }
   std::vector<N> x(l.rows);
   for (Index i = 0; i < l.rows; ++i) {
-    deviations[i] = std::sqrt(deviations[i]);
     x[i] = from_real<N>(deviations[i] * patternless(i));
   }
   double image = 0;

@@ -1,5 +1,7 @@
 #include "pullback/linalg/kernels/complex_factors.h"
 
+#include <complex>
+
 #include "pullback/core/blas.h"
 
 namespace pullback::linalg::detail {
@@ -7,14 +9,7 @@ namespace {
 
 namespace blas = pullback::detail::blas;
 using Number = small::Complex<double>;
-
-// As `blas::call`, for a routine on complex doubles.
-template <class... Arguments>
-void call(std::string_view name, const Arguments&... arguments) {
-  using Length = std::size_t;
-  using Typed = void (*)(decltype(blas::address_of(arguments))..., Length, Length, Length, Length);
-  reinterpret_cast<Typed>(blas::find('z', name))(blas::address_of(arguments)..., 1, 1, 1, 1);
-}
+using Precision = std::complex<double>;
 
 }  // namespace
 
@@ -22,7 +17,7 @@ void ComplexLapack::cholesky(Numbers l) {
   Index status = 0;
   {
     const blas::OneThread one_thread;
-    call("potrf", 'L', l.rows, l.data, l.leading_dimension(), &status);
+    blas::call<"potrf", Precision>('L', l.rows, l.data, l.leading_dimension(), &status);
   }
   // LAPACK takes NaN and infinity for good pivots.
   bool has_failed = false;
@@ -39,7 +34,7 @@ void ComplexLapack::lu(Numbers a, Matrix<double> swaps) {
   const blas::Integers pivots{storage.data()};
   Index status = 0;
   const blas::OneThread one_thread;
-  call("getrf", a.rows, a.columns, a.data, a.leading_dimension(), pivots, &status);
+  blas::call<"getrf", Precision>(a.rows, a.columns, a.data, a.leading_dimension(), pivots, &status);
   for (Index j = 0; j < swaps.columns; ++j) {
     // The search for the largest of NaNs may come back with any row.
     swaps(0, j) = double(std::clamp(pivots[j] - 1, j, a.rows - 1));
@@ -60,20 +55,21 @@ void ComplexLapack::qr(Numbers a, Numbers q, Numbers r) {
   const auto length = static_cast<Index>(work.size());
   Index status = 0;
   const blas::OneThread one_thread;
-  call("geqrf", a.rows, a.columns, a.data, a.rows, scales.data(), work.data(), length, &status);
+  blas::call<"geqrf", Precision>(a.rows, a.columns, a.data, a.rows, scales.data(), work.data(),
+                                 length, &status);
   for (Index j = 0; j < a.columns; ++j) {
     std::copy_n(&a(0, j), std::min(j + 1, r.rows), &r(0, j));
   }
   std::copy_n(a.data, a.rows * r.rows, q.data);
-  call("ungqr", q.rows, q.columns, r.rows, q.data, q.rows, scales.data(), work.data(), length,
-       &status);
+  blas::call<"ungqr", Precision>(q.rows, q.columns, r.rows, q.data, q.rows, scales.data(),
+                                 work.data(), length, &status);
 }
 
 void ComplexLapack::solve_transposed(Numbers t, bool lower, Numbers b) {
   const Number one{1, 0};
   const blas::OneThread one_thread;
-  call("trsm", 'L', lower ? 'L' : 'U', 'T', 'U', b.rows, b.columns, &one, t.data,
-       t.leading_dimension(), b.data, b.leading_dimension());
+  blas::call<"trsm", Precision>('L', lower ? 'L' : 'U', 'T', 'U', b.rows, b.columns, &one, t.data,
+                                t.leading_dimension(), b.data, b.leading_dimension());
 }
 
 }  // namespace pullback::linalg::detail

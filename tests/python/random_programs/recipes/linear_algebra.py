@@ -7,6 +7,16 @@ SQUARE, SOLVE = "A i i -> A i i", "A i i, A i j -> A i j"
 TRIANGLE = "lower={True|False}, trans={0|1}, unit_diagonal={True|False}"
 THIN_SVD = f"xp.linalg.svd({PIVOTED}, full_matrices=False)"
 SPARSE_CHOLESKY = f"xp.sparse.cholesky(without_corners(xp, {DEFINITE}))"
+PART = "xp.{real|imag}"
+COMPLEX = f"({PIVOTED} + 0.3j * pivoted(xp, {{1}}))"
+HERMITIAN = f"({DEFINITE} + 0.3j * (separated(xp, {{1}}) - separated(xp, {{1}}).mT))"
+PAIR, PAIR_SOLVE = "A i i, A i i -> A i i", "A i i, A i i, A i j -> A i j"
+# The middle row of three diagonals outweighs the others, and so does the first of a Toeplitz column.
+BANDS = "(small({0}) * {1.0|(0.6 + 0.8j)} + xp.asarray([[0.0], [4.0], [0.0]]))"
+COLUMN = (
+    "((small({0}) + 3 * (xp.arange({0}.shape[-1]) == 0)) / (1 + xp.arange({0}.shape[-1])) ** 2)"
+)
+BAND_SOLVE = "A 3 i, A i j -> A i j"
 
 RECIPES = [
     Recipe(f"xp.linalg.cholesky({DEFINITE}, upper={{True|False}})", SQUARE),
@@ -45,4 +55,19 @@ RECIPES = [
     Recipe(f"{SPARSE_CHOLESKY}.solve({{1}})", "3 3, 3 -> 3"),
     Recipe(f"{SPARSE_CHOLESKY}.logdet()", "3 3 -> ."),
     Recipe(f"{SPARSE_CHOLESKY}.inverse_diagonal()", "3 3 -> 3"),
+    Recipe(f"{PART}(xp.linalg.solve({COMPLEX}, {{2}}))", PAIR_SOLVE),
+    Recipe(f"{PART}(xp.linalg.cholesky({HERMITIAN}, upper={{True|False}}))", PAIR),
+    Recipe(
+        f"{PART}(xp.linalg.det(small({{0}}) / (1 + {{0}}.shape[-1]) + 0.3j * small({{1}})))",
+        "A i i, A i i -> A",
+    ),
+    Recipe(f"{PART}(xp.linalg.slogdet({COMPLEX})[{{0|1}}] * (1 + 1j))", "A i i, A i i -> A"),
+    Recipe(
+        f"{PART}(xp.linalg.lu_solve(xp.linalg.lu_factor({COMPLEX}), {{2}}, {{0|1|2}}))", PAIR_SOLVE
+    ),
+    Recipe(f"{PART}(xp.linalg.qr({COMPLEX})[0] ** 2)", "A i j, A i j -> A i min(i,j)"),
+    Recipe(f"xp.real(xp.linalg.solve_banded((1, 1), {BANDS}, {{1}}))", BAND_SOLVE),
+    Recipe(f"xp.real(xp.linalg.solveh_banded({BANDS}[..., :2, :], {{1}}))", BAND_SOLVE),
+    Recipe(f"xp.real(xp.linalg.solveh_banded({BANDS}[..., 1:, :], {{1}}, lower=True))", BAND_SOLVE),
+    Recipe(f"xp.linalg.solve_toeplitz({COLUMN}, {{1}})", "A i, A i j -> A i j"),
 ]

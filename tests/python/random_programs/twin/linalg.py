@@ -5,7 +5,7 @@ import scipy.linalg
 
 
 def _each(f, a, shape):
-    result = np.zeros(a.shape[:-2] + shape)
+    result = np.zeros(a.shape[:-2] + shape, a.dtype)
     for member in np.ndindex(a.shape[:-2]) if a.size else ():
         result[member] = f(a[member])
     return result
@@ -41,6 +41,34 @@ def lu(a, permute_l=False):
         for i, shape in enumerate(shapes)
     )
     return (p @ lower, upper) if permute_l else (p, lower, upper)
+
+
+def lu_factor(a):
+    """The matrix itself, for `lu_solve` alone to read."""
+    return a
+
+
+def lu_solve(a, b, trans=0):
+    return np.linalg.solve((a, a.mT, a.conj().mT)[trans], b)
+
+
+def _from_diagonals(ab, above):
+    rows = range(ab.shape[-2])
+    return sum(np.eye(ab.shape[-1], k=above - row) * ab[..., row, None, :] for row in rows)
+
+
+def solve_banded(l_and_u, ab, b):
+    return np.linalg.solve(_from_diagonals(ab, l_and_u[1]), b)
+
+
+def solveh_banded(ab, b, lower=False):
+    half = _from_diagonals(ab, 0 if lower else ab.shape[-2] - 1)
+    return np.linalg.solve((half + half.conj().mT) / (1 + np.eye(ab.shape[-1])), b)
+
+
+def solve_toeplitz(c, b):
+    steps = np.arange(c.shape[-1])
+    return np.linalg.solve(c[..., abs(steps[:, None] - steps)], b)
 
 
 def funmh(a, f):
