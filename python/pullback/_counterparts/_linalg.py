@@ -9,7 +9,7 @@ from typing import Any
 import pullback as pb
 from pullback._checks import raise_if
 from pullback._core import Array
-from pullback._counterparts._registry import converts, register, require, require_unset
+from pullback._counterparts._registry import converts, register, require
 
 _MODULE = "scipy.linalg"
 _GENERAL = (None, "gen", "general", "banded")
@@ -141,9 +141,3 @@ def _lu(
 _SAME = """block_diag cho_solve_banded cholesky_banded circulant lu_factor lu_solve solve_banded
     solve_toeplitz solveh_banded toeplitz"""
 register(_MODULE, **{name: getattr(pb.linalg, name) for name in _SAME.split()})
-
-
-@converts("numpy.linalg")
-def _multi_dot(arrays: Any, *, out: Any = None) -> Array:
-    require_unset(out=out)
-    return pb.linalg.multi_dot(arrays)

@@ -11,9 +11,9 @@ using small::Complex;
 
 // `Derived::factor(in, out)` is generic in the element type.
 template <class Derived>
-// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): `Named` stands between the two.
 class Factorisation : public FieldOp {
  public:
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): `Named` stands between the two.
   Factorisation(DType dtype, std::size_t size_inputs)
       : FieldOp(size_inputs), dtype_(real_dtype(dtype)) {}
 

@@ -8,13 +8,24 @@
 namespace pullback::linalg::detail {
 namespace {
 
+// The faults. A pivot that is lost is marked with the first. The second is in every place.
+constexpr double lost_pivot = 1;
+constexpr double ill_conditioned = -1;
+
+template <class Tools, class V>
+void test_condition(const small::ScaledLu<Tools, V>& factors, Matrix<V> magnitudes, DType dtype,
+                    Matrix<V> faults) {
+  using small::constant_like;
+  using small::select;
+  const auto is_ill = small::is_singular(factors, magnitudes, dtype) & small::is_zero(faults);
+  for (Index j = 0; j < faults.columns; ++j) {
+    faults(0, j) = select(is_ill, constant_like(faults(0, j), ill_conditioned), faults(0, j));
+  }
+}
+
 // From A to the packed factors, the swaps, the row scales, and a row of faults.
 class ScaledLu final : public Named<"scaled_lu", KernelOp<ScaledLu, 1, 4>> {
  public:
-  // A pivot that is lost is marked with the first. The second is in every place.
-  static constexpr double lost_pivot = 1;
-  static constexpr double ill_conditioned = -1;
-
   ScaledLu(DType dtype, bool tests_condition) : dtype_(dtype), tests_condition_(tests_condition) {}
 
   static constexpr bool writes_column_major = true;
@@ -53,19 +64,44 @@ class ScaledLu final : public Named<"scaled_lu", KernelOp<ScaledLu, 1, 4>> {
     Tools::lu(packed, swaps);
     small::find_lost_pivots(packed, epsilon(dtype_), faults);
     if (tests_condition_ && a.rows > 1) {
-      using small::constant_like;
-      using small::select;
-      const auto is_ill =
-          small::is_singular<Tools, V>({a, packed, swaps, scales}, magnitudes, dtype_) &
-          small::is_zero(faults);
-      for (Index j = 0; j < a.rows; ++j) {
-        faults(0, j) = select(is_ill, constant_like(a(0, 0), ill_conditioned), faults(0, j));
-      }
+      test_condition<Tools, V>({a, packed, swaps, scales}, magnitudes, dtype_, faults);
     }
   }
 
   DType dtype_;
   bool tests_condition_;
+};
+
+// From (the four outputs of `ScaledLu` without its test, A) to the faults with that test.
+class ConditionTest final : public Named<"scaled_lu_test", KernelOp<ConditionTest, 5>> {
+ public:
+  explicit ConditionTest(DType dtype) : dtype_(dtype) {}
+
+  ArrayTypes infer(const Arrays& inputs) const override { return {inputs[3].type()}; }
+
+  template <class V>
+  void run_small(const Matrices<V, 5>& in, Matrices<V, 1>& out) const {
+    test<SmallTools<V>>(in, out[0]);
+  }
+
+  template <class T>
+  void run_large(const Matrices<T, 5>& in, const Matrices<T, 1>& out) const {
+    test<LargeTools<T>>(in, out[0]);
+  }
+
+  Arrays jvp(const Primal& /*primal*/, const Arrays& /*tangents*/) const override { return {{}}; }
+
+ private:
+  template <class Tools, class V>
+  void test(const Matrices<V, 5>& in, Matrix<V> faults) const {
+    const auto& [packed, swaps, scales, lost, a] = in;
+    typename Tools::Room magnitudes(a.rows, a.columns);
+    Tools::magnitudes(a, magnitudes);
+    assign(faults, lost);
+    test_condition<Tools, V>({a, packed, swaps, scales}, magnitudes, dtype_, faults);
+  }
+
+  DType dtype_;
 };
 
 Arrays factor(const Array& a, bool tests_condition) {
@@ -84,10 +120,17 @@ LuFactors factor_scaled(const Array& a) { return as_factors(a, factor(a, false))
 // are.
 LuFactors factor_nonsingular(const char* caller, const Array& a) {
   const Array matrices = a.is_complex() ? real_blocks(a) : a;
-  const Arrays outputs = factor(matrices, true);
+  // The blocks of a 2 by 2 matrix are unrolled in a loop only if the work comes as two operations.
+  const bool tests_apart = a.is_complex() && a.shape(-1) == 2 && !a.has_value();
+  Arrays outputs = factor(matrices, !tests_apart);
+  if (tests_apart) {
+    outputs[3] = apply_new<ConditionTest>(
+        {outputs[0], outputs[1], outputs[2], outputs[3], stop_gradient(matrices)},
+        matrices.dtype());
+  }
   const auto complaint = [caller, parts = a.is_complex() ? 2 : 1](const Failure& failure) {
     const std::string cause =
-        failure.evidence(0, failure.position) == ScaledLu::lost_pivot
+        failure.evidence(0, failure.position) == lost_pivot
             ? text(": pivot ", failure.position / parts,
                    " (counting from 0) is zero to working precision")
             : " to working precision: rounding alone can change a solution by its own size";

@@ -107,6 +107,18 @@ def test_a_small_matrix_and_its_gradient_become_straight_line_code(f):
     assert_allclose(gradient, pb.grad(total)(a), atol=1e-13)
 
 
+def test_a_two_port_is_solved_within_a_compiled_loop():
+    a = np.array([[1, 1j], [1j, -1]])  # Singular.
+    step = lambda shift, x: la.solve(a + shift * np.diag([0, 1]), x)
+    chain = lambda shift: pb.fori_loop(0, 3, lambda _, x: step(shift, x), a[0] + 1)
+    assert "call:" not in str(pb.explain(chain, 0.5))
+    cube = np.linalg.matrix_power(a + np.diag([0, 0.5]), 3)
+    assert_allclose(pb.jit(chain)(0.5), np.linalg.solve(cube, a[0] + 1))
+    for mode in (step, pb.jit(step)):
+        with pytest.raises(LinAlgError, match="rounding alone"):
+            mode(1e-15, a[0])
+
+
 def derivative(mode, f, a):
     total = lambda a: pb.sum(f(a).real)
     return pb.grad(total)(a) if mode == "reverse" else pb.jvp(total, [a], [np.ones_like(a)])[1]

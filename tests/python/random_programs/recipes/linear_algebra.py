@@ -11,7 +11,7 @@ PART = "xp.{real|imag}"
 COMPLEX = f"({PIVOTED} + 0.3j * pivoted(xp, {{1}}))"
 HERMITIAN = f"({DEFINITE} + 0.3j * (separated(xp, {{1}}) - separated(xp, {{1}}).mT))"
 PAIR, PAIR_SOLVE = "A i i, A i i -> A i i", "A i i, A i i, A i j -> A i j"
-# The middle row of three diagonals outweighs the others, and so does the first of a Toeplitz column.
+# The middle row of three diagonals outweighs the others, as does the first of a Toeplitz column.
 BANDS = "(small({0}) * {1.0|(0.6 + 0.8j)} + xp.asarray([[0.0], [4.0], [0.0]]))"
 COLUMN = (
     "((small({0}) + 3 * (xp.arange({0}.shape[-1]) == 0)) / (1 + xp.arange({0}.shape[-1])) ** 2)"
@@ -56,6 +56,7 @@ RECIPES = [
     Recipe(f"{SPARSE_CHOLESKY}.logdet()", "3 3 -> ."),
     Recipe(f"{SPARSE_CHOLESKY}.inverse_diagonal()", "3 3 -> 3"),
     Recipe(f"{PART}(xp.linalg.solve({COMPLEX}, {{2}}))", PAIR_SOLVE),
+    Recipe(f"{PART}(xp.linalg.inv({COMPLEX}))", "2 2, 2 2 -> 2 2"),
     Recipe(f"{PART}(xp.linalg.cholesky({HERMITIAN}, upper={{True|False}}))", PAIR),
     Recipe(
         f"{PART}(xp.linalg.det(small({{0}}) / (1 + {{0}}.shape[-1]) + 0.3j * small({{1}})))",
