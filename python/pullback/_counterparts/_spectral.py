@@ -1,7 +1,7 @@
-"""`scipy.linalg`'s orthogonal factorisations, norms and exponential.
+"""`scipy.linalg`'s eigenproblems, orthogonal factorisations, norms, matrix functions and equations.
 
 A choice of LAPACK's driver or workspace is accepted, since it changes only rounding, and the signs
-of vectors that are defined up to sign.
+of vectors that are defined up to sign. Phases, and the basis of a null space, are ours likewise.
 """
 
 from typing import Any
@@ -29,7 +29,7 @@ def _eigh(
     subset_by_value: Any = None,
     driver: str | None = None,
 ) -> Any:
-    """With b = L L^T, a v = w b v is the plain problem of L^-1 a L^-T, for the vector L^T v."""
+    """With b = L L^H, a v = w b v is the plain problem of L^-1 a L^-H, for the vector L^H v."""
     require_unset(subset_by_value=subset_by_value)
     require(type == 1, "with this `type`")
     a, kept = mirrored(checked(a, check_finite), lower), slice(None)
@@ -40,14 +40,40 @@ def _eigh(
     if b is not None:
         factor = pb.linalg.cholesky(mirrored(checked(b, check_finite), lower))
         half = pb.linalg.solve_triangular(factor, a, lower=True)
-        a = pb.linalg.solve_triangular(factor, half.mT, lower=True)
-        a = (a + a.mT) / 2
+        a = pb.linalg.solve_triangular(factor, half.mT.conj(), lower=True)
+        a = (a + a.mT.conj()) / 2
     if eigvals_only:
         return pb.linalg.eigvalsh(a)[..., kept]
     values, vectors = pb.linalg.eigh(a)
     if b is not None:
-        vectors = pb.linalg.solve_triangular(factor, vectors, lower=True, trans=1)
+        vectors = pb.linalg.solve_triangular(factor, vectors, lower=True, trans="C")
     return values[..., kept], vectors[..., kept]
+
+
+@converts(_MODULE)
+def _eig(a: Any, b: Any = None, *others: Any, **options: Any) -> Any:
+    """With a `b`, SciPy's values come in another order."""
+    require_unset(b=b)
+    found = pb.linalg.eig(a, None, *others, **options)
+    return tuple(found) if isinstance(found, tuple) else found
+
+
+@converts(_MODULE)
+def _eigvals(a: Any, b: Any = None, *others: Any, **options: Any) -> Array:
+    require_unset(b=b)
+    return pb.linalg.eigvals(a, None, *others, **options)
+
+
+@converts(_MODULE)
+def _sqrtm(A: Any, disp: bool = True, blocksize: int | None = None) -> Array:
+    require(disp, "with `disp=False`")
+    return pb.linalg.sqrtm(A)
+
+
+@converts(_MODULE)
+def _logm(A: Any, disp: bool = True) -> Array:
+    require(disp, "with `disp=False`")
+    return pb.linalg.logm(A)
 
 
 @converts(_MODULE)
@@ -108,7 +134,7 @@ def _lstsq(
     x, residues, rank, s = pb.linalg.lstsq(a, b, epsilon if cond is None else cond)
     rows, columns = fixed_shape(a)
     if rows <= columns:
-        return x, pb.zeros(0, x.dtype), rank, s
+        return x, pb.zeros(0, s.dtype), rank, s
     return x, pb.where(rank == columns, residues, float("nan")), rank, s
 
 
@@ -125,6 +151,10 @@ def _pinv(
     return pb.linalg.pinv(checked(a, check_finite), rtol=rtol, atol=0 if atol is None else atol)
 
 
+# These have the library's own signatures.
+_SAME = """eigh_tridiagonal eigvalsh_tridiagonal null_space solve_continuous_are solve_discrete_are
+    solve_continuous_lyapunov solve_discrete_lyapunov solve_sylvester"""
+register(_MODULE, **{name: getattr(pb.linalg, name) for name in _SAME.split()})
 register(
     _MODULE,
     eigvalsh=lambda a, b=None, **options: _eigh(a, b, eigvals_only=True, **options),

@@ -55,8 +55,11 @@ def solve_discrete_lyapunov(a: ArrayLike, q: ArrayLike, method: str | None = Non
     return _core.linalg_solve_discrete_lyapunov(*_matrices(a, q))
 
 
-def _solve_riccati(is_discrete: bool, *given: ArrayLike | None) -> Array:
-    a, b, q, r, e, s = (None if x is None else _matrices(x)[0] for x in given)
+def _solve_riccati(
+    is_discrete: bool, required: list[ArrayLike], optional: list[ArrayLike | None]
+) -> Array:
+    a, b, q, r = _matrices(*required)
+    e, s = (None if x is None else _matrices(x)[0] for x in optional)
     return _core.linalg_solve_are(is_discrete, a, b, q, r, e, s)
 
 
@@ -84,7 +87,7 @@ def solve_continuous_are(
         LinAlgError: An argument is not finite or not as above, or no solution is stabilising.
     """
     flag("solve_continuous_are", "balanced", balanced)
-    return _solve_riccati(False, a, b, q, r, e, s)
+    return _solve_riccati(False, [a, b, q, r], [e, s])
 
 
 def solve_discrete_are(
@@ -106,4 +109,4 @@ def solve_discrete_are(
             stabilising.
     """
     flag("solve_discrete_are", "balanced", balanced)
-    return _solve_riccati(True, a, b, q, r, e, s)
+    return _solve_riccati(True, [a, b, q, r], [e, s])

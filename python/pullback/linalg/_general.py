@@ -50,7 +50,7 @@ def eig(
     """The eigenvalues and eigenvectors of any square matrix, which are always complex.
 
     The values are in LAPACK's order. Each vector has norm 1 and its largest component is real, and
-    derivatives keep it so. Copies of a repeated value share the derivative of their sum equally.
+    derivatives keep it so. At a repeated value they are right for any symmetric function of them.
 
     Args:
         a: Of shape (..., n, n).

@@ -1,4 +1,7 @@
-"""The orthogonal factorisations, and what is built on them."""
+"""The orthogonal factorisations, and what is built on them.
+
+For a complex matrix, read Hermitian for symmetric and the conjugate transpose for ^T.
+"""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple, overload
@@ -88,6 +91,8 @@ def qr(a: ArrayLike, mode: str = "reduced") -> QRResult | Array:
 def eigh(a: ArrayLike) -> EighResult:
     """The eigenvalues and eigenvectors of (a + a^T) / 2.
 
+    A complex `a` must be Hermitian. Each vector's largest component is then real and positive.
+
     Raises:
         LinAlgError: `a` is not finite or is clearly asymmetric; or the eigenvector of a repeated
             eigenvalue is read and differentiated; or that eigenvalue is, twice.
@@ -110,8 +115,8 @@ def funmh(a: ArrayLike, f: Callable[[Array], ArrayLike]) -> Array:
 
     Args:
         a: Of shape (..., n, n).
-        f: A function of one scalar, such as `pb.log`. It is traced once, and may capture values
-            that are being differentiated.
+        f: A function of one scalar, such as `pb.log`. It is traced once, may return a complex
+            number, and may capture values that are being differentiated.
 
     Raises:
         LinAlgError: `a` is not finite or is clearly asymmetric.
@@ -127,6 +132,8 @@ def svd(a: ArrayLike, full_matrices: bool = ..., compute_uv: Literal[True] = ...
 def svd(a: ArrayLike, full_matrices: bool = ..., *, compute_uv: Literal[False]) -> Array: ...
 def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Array:
     """The singular value decomposition.
+
+    If `a` is complex, the largest component of each row of Vh is real and positive.
 
     Args:
         a: Of shape (..., m, n).

@@ -69,10 +69,14 @@ class ComplexSvd final : public Named<"complex_svd", ComplexSpectrumOp> {
 
 template <class Operation>
 Spectrum factorised(const char* caller, const Array& a, Vectors vectors) {
-  const Arrays found = DenseOp::apply<Operation>(
-      {widened(stop_gradient(a)), min_size(a.shape(-2), a.shape(-1))}, a.dtype(), vectors);
+  const Arrays inputs{widened(stop_gradient(a)), min_size(a.shape(-2), a.shape(-1))};
+  Arrays found = DenseOp::apply<Operation>(inputs, a.dtype(), vectors);
   require_success(found.back(), {caller});
   Spectrum spectrum{narrowed(found[0], a.dtype())};
+  // Vectors that only a derivative reads are not found in a compiled program that has none.
+  if (vectors == Vectors::none && a.is_traced()) {
+    found = DenseOp::apply<Operation>(inputs, a.dtype(), Vectors::thin);
+  }
   for (std::size_t i = 1; i + 1 < found.size(); i += 2) {
     spectrum.sides.push_back(narrowed(found[i], a.dtype()));
     spectrum.anchors.push_back(found[i + 1]);

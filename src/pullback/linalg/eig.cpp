@@ -203,11 +203,15 @@ EigResult plain_eig(const char* caller, const Array& matrices, bool right, bool 
 
 EigResult eig(const Array& a, const EigOptions& options) {
   const char* caller = options.left || options.right ? "eig" : "eigvals";
-  const Array matrices = detail::inexact_square(caller, a);
+  const Array matrices = detail::as_square(caller, a);
   if (!options.b) {
     return detail::plain_eig(caller, matrices, options.right, options.left);
   }
   const Array b = detail::require_square(caller, *options.b, "b");
+  conform(b, -1, matrices.shape(-1), [&] {
+    return text(caller, ": `a` and `b` must be of one size, but have shapes ", a.shape(), " and ",
+                b.shape());
+  });
   EigResult result = detail::plain_eig(caller, solve(b, matrices), options.right, options.left);
   if (options.left) {
     // Those of b^-1 a are b^H y.

@@ -1,8 +1,9 @@
 // The eigenvalues and eigenvectors of any square matrix. They are complex, whatever the matrix is.
 //
 // A simple eigenvalue and its vectors have derivatives of every order, whatever the others are.
-// The copies of a repeated one share the first derivative of their sum, if they have independent
-// vectors. Any other derivative raises LinAlgError if the program reads that value or column.
+// A repeated one that is not defective has a first derivative, which is right for any symmetric
+// function of the values. Any other derivative raises LinAlgError if the program reads that value
+// or column.
 #pragma once
 
 #include <optional>

@@ -5,7 +5,7 @@
 namespace pullback::linalg {
 
 EighResult eigh(const Array& a) {
-  const Array matrices = detail::inexact_square("eigh", a);
+  const Array matrices = detail::as_square("eigh", a);
   const detail::Spectrum spectrum = detail::symmetric_spectrum("eigh", matrices);
   const Array values = detail::guarded_values("eigh", spectrum, matrices);
   if (!matrices.is_traced()) {
@@ -25,7 +25,7 @@ EighResult eigh(const Array& a) {
 }
 
 Array eigvalsh(const Array& a) {
-  return detail::symmetric_values("eigvalsh", detail::inexact_square("eigvalsh", a));
+  return detail::symmetric_values("eigvalsh", detail::as_square("eigvalsh", a));
 }
 
 }  // namespace pullback::linalg

@@ -100,6 +100,9 @@ class CountValues final : public Named<"tridiagonal_count", DenseOp> {
   Results results(const Arrays& inputs) const override { return {like(inputs[2])}; }
 
   Status run(Denses& in, Denses& out) const override {
+    if (const Status status = dense::check_finite({in[0], in[1]}); status.failed()) {
+      return status;
+    }
     for (Index j = 0; j < out[0].columns(); ++j) {
       double pivot = 1;
       for (Index i = 0; i < in[0].columns(); ++i) {
@@ -196,12 +199,17 @@ std::pair<Array, Size> selection(const Array& d, const Array& e,
   if (range == nullptr) {
     return {zeros(each), d.shape(-1)};
   }
+  if (range->lower.rank() != 0 || range->upper.rank() != 0) {
+    throw ShapeError(caller, ": `select_range` must be two scalars.");
+  }
   require(range->lower <= range->upper, ErrorKind::value,
           "eigh_tridiagonal: `select_range` must be two numbers in order, but is ({}, {}).",
           {range->lower, range->upper});
   const Array bounds = astype(stack({range->lower, range->upper}), DType::float64);
-  const Array counts = DenseOp::apply<CountValues>(
-      {d, e, broadcast_to(stop_gradient(bounds), with_matrix_shape(d, 1, 2))})[0];
+  const Arrays found = DenseOp::apply<CountValues>(
+      {d, e, broadcast_to(stop_gradient(bounds), with_matrix_shape(d, 1, 2))});
+  require_success(found.back(), {caller, {"d", "e"}});
+  const Array& counts = found[0];
   const Array first = slice(counts, -1, 0, 1);
   return {first, shared_count(astype(maximum(slice(counts, -1, 1, 1) - first, 0), DType::int64),
                               "eigh_tridiagonal: the members of a batch must have equally many "
@@ -223,7 +231,7 @@ EighResult eigh_tridiagonal(const Array& d, const Array& e, const TridiagonalOpt
   if (d.rank() == 0 || e.rank() == 0) {
     throw ShapeError(complaint(), ".");
   }
-  const DType dtype = inexact_dtype({d, e});
+  const DType dtype = working_dtype({d, e});
   const Arrays rows = with_one_batch(
       caller, {as_row(widened(conform(d, -1, e.shape(-1) + 1, complaint))), as_row(widened(e))});
   const Arrays frozen{stop_gradient(rows[0]), stop_gradient(rows[1])};

@@ -67,7 +67,7 @@ Array real_function(const Array& a, const Spectrum& spectrum,
 }  // namespace detail
 
 Array funmh(const Array& a, const std::function<Array(const Array&)>& f) {
-  const Array matrices = detail::inexact_square("funmh", a);
+  const Array matrices = detail::as_square("funmh", a);
   const DType dtype = real_dtype(matrices.dtype());
   bool is_complex = false;
   detail::Staged staged = detail::stage("funmh", {{dtype, {}}}, [&](const Arrays& eigenvalue) {

@@ -169,7 +169,7 @@ class Logm final : public Named<"logm", FunctionOp> {
 }  // namespace detail
 
 Array sqrtm(const Array& a) {
-  const Array matrices = detail::inexact_square("sqrtm", a);
+  const Array matrices = detail::as_square("sqrtm", a);
   const Arrays found =
       detail::DenseOp::apply<detail::Sqrtm>({detail::widened(matrices)}, matrices.dtype());
   detail::require_success(found.back(), {"sqrtm", {"A"}});
@@ -182,7 +182,7 @@ Array sqrtm(const Array& a) {
 }
 
 Array logm(const Array& a) {
-  const Array matrices = detail::inexact_square("logm", a);
+  const Array matrices = detail::as_square("logm", a);
   const Arrays found =
       detail::DenseOp::apply<detail::Logm>({detail::widened(matrices)}, matrices.dtype());
   detail::require_success(found.back(), {"logm", {"A"}});

@@ -44,7 +44,7 @@ class NearestAxes final : public Named<"nearest_axes", DenseOp> {
 
 Array null_space(const Array& a, const RankOptions& options) {
   using detail::adjoint;
-  const Array matrices = detail::inexact_matrices("null_space", a);
+  const Array matrices = detail::as_matrices("null_space", a);
   const Size& n = matrices.shape(-1);
   const bool is_tall = is_fixed({matrices.shape(-2), n}) && matrices.shape(-2).fixed() >= n.fixed();
   const detail::Spectrum whole = detail::singular_spectrum(

@@ -160,21 +160,20 @@ Array truncated_inverse(const Spectrum& spectrum, const Array& kept, const Array
 }  // namespace detail
 
 Array matrix_rank(const Array& a, const RankOptions& options) {
-  const Array matrices = stop_gradient(detail::inexact_matrices("matrix_rank", a));
+  const Array matrices = stop_gradient(detail::as_matrices("matrix_rank", a));
   const Array values = detail::as_row(detail::singular_values("matrix_rank", matrices));
   return detail::rank_of(detail::kept_values(values, matrices, options));
 }
 
 Array pinv(const Array& a, const RankOptions& options) {
-  const Array matrices = detail::inexact_matrices("pinv", a);
+  const Array matrices = detail::as_matrices("pinv", a);
   const detail::Spectrum spectrum = detail::singular_spectrum("pinv", matrices);
   const Array kept = detail::kept_values(spectrum.values, matrices, options);
   return detail::truncated_inverse(spectrum, kept, matrices);
 }
 
 LstsqResult lstsq(const Array& a, const Array& b, const RankOptions& options) {
-  const Array matrices =
-      detail::inexact_matrices("lstsq", astype(a, detail::inexact_dtype({a, b})));
+  const Array matrices = detail::as_matrices("lstsq", astype(a, detail::working_dtype({a, b})));
   const detail::Spectrum spectrum = detail::singular_spectrum("lstsq", matrices);
   const Array kept = detail::kept_values(spectrum.values, matrices, options);
   Arrays factors = detail::truncation_operands(spectrum, kept, matrices);

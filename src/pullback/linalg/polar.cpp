@@ -60,7 +60,7 @@ PolarResult right_polar(const Array& a) {
 }  // namespace detail
 
 PolarResult polar(const Array& a, PolarSide side) {
-  const Array matrices = detail::inexact_matrices("polar", a);
+  const Array matrices = detail::as_matrices("polar", a);
   if (side == PolarSide::right) {
     return detail::right_polar(matrices);
   }

@@ -9,8 +9,9 @@ namespace pullback::linalg {
 namespace detail {
 namespace {
 
-// From (A, B, Q, R, S) to X, the inverse W of the control's weight, and the closed loop's Schur form.
-// With the gain K, the closed loop F = A - B K and C = Q + K^H R K - S K - K^H S^H, the equations are
+// From (A, B, Q, R, S) to X, the inverse W of the control's weight, and the closed loop's Schur
+// form. With the gain K, the closed loop F = A - B K and C = Q + K^H R K - S K - K^H S^H, the
+// equations are
 //   F^H X + X F + C = 0, where K = W (B^H X + S^H), and
 //   F^H X F - X + C = 0, where K = W (B^H X A + S^H).
 // Both are stationary in K, so X_dot solves the Lyapunov equation in F that holds K fixed.
@@ -95,7 +96,7 @@ Array solve_riccati(const char* caller, Equation equation, Arrays given,
   if (options.e) {
     given.push_back(*options.e);
   }
-  const DType dtype = inexact_dtype(given);
+  const DType dtype = working_dtype(given);
   const std::vector<Shape> shapes{{n, n}, {n, m}, {n, n}, {m, m}, {n, m}, {n, n}};
   for (std::size_t i = 0; i < given.size(); ++i) {
     require_matrices(caller, given[i], names[i]);

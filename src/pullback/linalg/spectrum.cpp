@@ -182,8 +182,7 @@ Spectrum checked_spectrum(const char* caller, const Array& a, Vectors vectors) {
 template <class Operation>
 Array checked_values(const char* caller, const Array& a) {
   if (a.is_complex()) {
-    const Vectors vectors = a.is_traced() ? Vectors::thin : Vectors::none;
-    return guarded_values(caller, checked_spectrum<Operation>(caller, a, vectors), a);
+    return guarded_values(caller, checked_spectrum<Operation>(caller, a, Vectors::none), a);
   }
   const Array active = broadcast_to(true, with_matrix_shape(a, 1, 1));
   const Array values = apply_new<ValuesAlone<Operation>>({a, active, value_count(a)}, caller);

@@ -62,7 +62,7 @@ Array guarded_complement(const Array& u, const Array& anchors, const Spectrum& t
 
 SvdResult svd(const Array& a, bool full_matrices) {
   using detail::Spectrum;
-  const Array matrices = detail::inexact_matrices("svd", a);
+  const Array matrices = detail::as_matrices("svd", a);
   const Spectrum whole = detail::singular_spectrum(
       "svd", matrices, full_matrices ? detail::Vectors::full : detail::Vectors::thin);
   const Array& s = whole.values;
@@ -92,7 +92,7 @@ SvdResult svd(const Array& a, bool full_matrices) {
 }
 
 Array svdvals(const Array& a) {
-  return detail::singular_values("svdvals", detail::inexact_matrices("svdvals", a));
+  return detail::singular_values("svdvals", detail::as_matrices("svdvals", a));
 }
 
 }  // namespace pullback::linalg

@@ -151,7 +151,7 @@ Array checked_solve(Equation equation, const Coefficient& a, const Coefficient& 
 
 Array solve_lyapunov(Equation equation, const Array& a, const Array& q, const Wording& wording) {
   const Coefficient left = factored(wording.caller, "a", a);
-  return checked_solve(equation, left, left.adjoint(), q, inexact_dtype({a, q}), wording);
+  return checked_solve(equation, left, left.adjoint(), q, working_dtype({a, q}), wording);
 }
 
 }  // namespace
@@ -171,7 +171,7 @@ Array solve_sylvester(const Array& a, const Array& b, const Array& q) {
   const detail::Coefficient left = detail::factored(wording.caller, "a", a);
   return detail::checked_solve(detail::Equation::continuous, left,
                                detail::factored(wording.caller, "b", b), q,
-                               detail::inexact_dtype({a, b, q}), wording);
+                               detail::working_dtype({a, b, q}), wording);
 }
 
 Array solve_continuous_lyapunov(const Array& a, const Array& q) {

@@ -51,6 +51,19 @@ TEST(Linalg, ComplexFactorsGiveBackTheMatrix) {
   }
 }
 
+TEST(Linalg, TheSchurFormServesEquationsAndFunctions) {
+  const Array one = eye(5);
+  const Array a = second_differences(5, DType::float64) + eye(5, 5, 2);
+  const Array x = solve_continuous_lyapunov(a, one);
+  EXPECT_LT(distance(matmul(a, x) + matmul(x, matrix_transpose(a)), one), 1e-12);
+  EXPECT_LT(distance(expm(logm(a)), a), 1e-12);
+  EXPECT_LT(distance(sum(eigvals(a)), 10), 1e-12);
+  EXPECT_LT(distance(solve_continuous_are(0 * one, one, 4 * one, one), 2 * one), 1e-12);
+  const TridiagonalOptions lowest{.eigvals_only = true, .select = IndexRange{0, 0}};
+  EXPECT_NEAR(eigh_tridiagonal(2 * ones({5}), -ones({4}), lowest).eigenvalues.item(),
+              2 - std::numbers::sqrt3, 1e-14);
+}
+
 TEST(Linalg, OneTraceGivesTheCholeskyGradientAtEverySize) {
   const auto log_determinant = [](const Arrays& args) {
     const Array& x = args[1];

@@ -32,6 +32,47 @@ double find_vector(const Dense& t, Index place, Complex* x, const LeftOut& left_
   return substitute(t, place, place, x, left_out);
 }
 
+// Removes from the column `z` its part along `direction`.
+void project_out(const Dense& direction, Complex* z) {
+  Complex overlap = 0;
+  double squares = 0;
+  for (Index i = 0; i < direction.rows(); ++i) {
+    const Complex d = direction(i, 0);
+    overlap += std::conj(d) * z[i];
+    squares += d.real() * d.real() + d.imag() * d.imag();
+  }
+  add_multiple(-overlap / squares, direction.data(), z, direction.rows());
+}
+
+// z = pinv(t - w) z, for the simple eigenvalue w at `place`. `flipped` is the adjoint's triangle.
+// Back substitution alone adds a multiple of the eigenvector, which beside a close value is large
+// enough for its rounding to matter. One step of refinement removes that.
+void apply_pseudoinverse(const Dense& t, const Dense& flipped, Index place, Complex* z) {
+  const Index n = t.rows();
+  const auto none = [](Index /*row*/) { return false; };
+  const Dense right(n, 1);
+  const Dense left(n, 1);
+  find_vector(t, place, right.data(), none);
+  find_vector(flipped, n - 1 - place, left.data(), none);
+  std::ranges::reverse(left.elements());
+  const auto solve = [&](Complex* x) {
+    project_out(left, x);
+    substitute(t, place, n, x, [&](Index i) { return i == place; });
+    project_out(right, x);
+  };
+  std::vector<Complex> residual(z, z + n);
+  solve(z);
+  constexpr double harmless_condition = 16;
+  if (norm(right) * norm(left) > harmless_condition) {
+    for (Index k = 0; k < n; ++k) {
+      add_multiple(-z[k], &t(0, k), residual.data(), k);
+      residual[k] -= (t(k, k) - t(place, place)) * z[k];
+    }
+    solve(residual.data());
+    add_multiple(1, residual.data(), z, n);
+  }
+}
+
 // The eigenvectors of the triangle, and which of its values are repeated or defective.
 class Analysis {
  public:
@@ -55,13 +96,14 @@ class Analysis {
       judge(p);
     }
     spread_defects();
+    make_dual();
   }
 
   void write(Index p, Index column, const Eigenpairs& out) const {
     const Value& value = values_[p];
     const bool is_simple = !value.is_defective && value.gap > resolution() * value.condition;
     const double vector_order =
-        is_simple ? lost_order_at(value.gap / (value.condition * size_), rounding_) : 1;
+        is_simple ? lost_order_at(value.gap / size_, rounding_, value.condition) : 1;
     out.places(0, column) = vector_order > 1 ? double(p) : -1;
     out.clusters(0, column) = double(value.cluster);
     out.lost_orders(0, column) = value.is_defective ? 1 : vector_order + 1;
@@ -126,13 +168,6 @@ class Analysis {
     } else {
       const double residual = find_vectors(p);
       value.is_defective = !(residual <= resolution() * value.condition);
-      // The vectors of a cluster must be dual to each other for their sum to be its projector.
-      for (Index q = 0; q < p; ++q) {
-        if (values_[q].cluster == value.cluster) {
-          const Complex overlap = adjoint_product(left_.column(q), right_.column(p))(0, 0);
-          add_multiple(-overlap, &right_(0, q), &right_(0, p), n_);
-        }
-      }
     }
     value.is_defective = value.is_defective || !(value.condition < std::pow(rounding_, -0.75));
   }
@@ -145,6 +180,22 @@ class Analysis {
         const double reach = std::fmin(2 * before[p].gap, resolution() * before[p].condition);
         if (before[q].cluster == before[p].cluster || distance(p, q) <= reach) {
           values_[q].is_defective = true;
+        }
+      }
+    }
+  }
+
+  // The left and right vectors of close values each have their own rounding, over the gap. They
+  // must be dual to each other for the sum of their products to be the projector on those values.
+  void make_dual() {
+    for (Index p = 0; p < n_; ++p) {
+      for (Index q = 0; q < p && !values_[p].is_defective; ++q) {
+        if (!values_[q].is_defective && distance(p, q) <= 1e-3 * size_) {
+          Complex overlap = 0;
+          for (Index i = q; i <= p; ++i) {
+            overlap += std::conj(left_(i, q)) * right_(i, p);
+          }
+          add_multiple(-overlap, &right_(0, q), &right_(0, p), q + 1);
         }
       }
     }
@@ -189,9 +240,11 @@ void find_eigenpairs(const Schur& form, const Dense& values, double rounding,
 Dense solve_shifted(const Schur& form, const Dense& places, const Dense& r) {
   const Index n = form.size();
   const Dense x = adjoint_product(form.dual, r);
+  const Dense flipped = form.adjoint().t;
   for (Index j = 0; j < x.columns(); ++j) {
-    if (const double place = places(0, j).real(); place >= 0) {
-      substitute(form.t, Index(place), n, &x(0, j), [&](Index i) { return i == Index(place); });
+    const double place = places(0, j).real();
+    if (place >= 0 && largest_part(x.column(j)) != 0) {
+      apply_pseudoinverse(form.t, flipped, Index(place), &x(0, j));
     } else {
       std::fill_n(&x(0, j), n, 0);
     }
@@ -199,8 +252,9 @@ Dense solve_shifted(const Schur& form, const Dense& places, const Dense& r) {
   return product(form.basis, x);
 }
 
-double lost_order_at(double gap, double rounding) {
-  return gap < 1 ? std::max(1.0, 0.75 * std::log(rounding) / std::log(gap)) : small::infinity;
+double lost_order_at(double gap, double rounding, double condition) {
+  const double spare = 0.75 * std::log(rounding) + std::log(condition);
+  return gap < condition ? std::max(1.0, spare / std::log(gap / condition)) : small::infinity;
 }
 
 }  // namespace pullback::linalg::detail::dense

@@ -20,13 +20,15 @@ struct Eigenpairs {
 };
 
 // `values` is a row of the eigenvalues, in any order, of a matrix that was rounded to `rounding`.
-void find_eigenpairs(const Schur& form, const Dense& values, double rounding, const Eigenpairs& out);
+void find_eigenpairs(const Schur& form, const Dense& values, double rounding,
+                     const Eigenpairs& out);
 
 // Column j of the result solves (A - w) x = r_j, if that has a solution, where w is the eigenvalue
-// at places[j]. It leaves out that row and column of the Schur form, and is zero without a place.
+// at places[j]. It is a pseudoinverse in the Schur form's coordinates, and zero without a place.
 Dense solve_shifted(const Schur& form, const Dense& places, const Dense& r);
 
 // As `first_lost_order`, for a value whose neighbour is `gap` away, as a share of the matrix.
-double lost_order_at(double gap, double rounding);
+// Derivative k has terms of size condition (condition / gap)^k, which may have to cancel.
+double lost_order_at(double gap, double rounding, double condition = 1);
 
 }  // namespace pullback::linalg::detail::dense

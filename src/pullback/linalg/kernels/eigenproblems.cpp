@@ -98,8 +98,16 @@ Index first_largest(const std::vector<double>& sizes) {
 
 bool eig(const Dense& a, bool is_complex, View values, AnchoredVectors right,
          AnchoredVectors left) {
+  // LAPACK scales a matrix beyond about 1e138 or its inverse, and some builds do not undo that.
+  const double largest = largest_part(a);
+  const bool is_extreme = largest > 1e100 || (largest > 0 && largest < 1e-100);
+  const double unit = is_extreme ? std::ldexp(1.0, std::max(std::ilogb(largest), -1000)) : 1;
+  const Dense scaled = 1 / unit * a;
   const bool ok =
-      is_complex ? complex_eig(a, values, right, left) : real_eig(a, values, right, left);
+      is_complex ? complex_eig(scaled, values, right, left) : real_eig(scaled, values, right, left);
+  for (Index j = 0; j < values.columns; ++j) {
+    values(0, j) *= unit;
+  }
   find_anchors(right);
   find_anchors(left);
   return ok;

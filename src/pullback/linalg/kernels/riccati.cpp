@@ -39,6 +39,22 @@ Pencil optimality_conditions(const Regulator& p) {
   return pencil;
 }
 
+// Changes the units of the controls so that each costs about 1, which no similarity can do. In
+// discrete time a cheap one is left alone, since R may be singular.
+void scale_controls(const Pencil& pencil, Index n, Equation equation) {
+  for (Index k = 2 * n; k < pencil.h.rows(); ++k) {
+    const double cost = std::abs(pencil.h(k, k));
+    if (cost > (equation == Equation::discrete ? 1 : 0)) {
+      const double scale = std::ldexp(1.0, -std::ilogb(cost) / 2);
+      for (Index i = 0; i < pencil.h.rows(); ++i) {
+        pencil.h(i, k) *= scale;
+        pencil.h(k, i) *= scale;
+        pencil.j(k, i) *= scale;
+      }
+    }
+  }
+}
+
 // Changes the units of the state, and inversely those of the costate. Returns the former.
 std::vector<double> balance(const Pencil& pencil, Index n) {
   const Dense sizes(pencil.h.rows(), pencil.h.rows());
@@ -130,6 +146,7 @@ bool find_stable_half(const Pencil& pencil, const Dense& basis) {
 bool first_estimate(const Regulator& p, Dense& x) {
   const Index n = p.a.rows();
   const Pencil whole = optimality_conditions(p);
+  scale_controls(whole, n, p.equation);
   const std::vector<double> scales = balance(whole, n);
   const Pencil pencil = without_control(whole, n);
   const Dense basis(2 * n, 2 * n);
@@ -165,10 +182,9 @@ Status close_loop(const Regulator& p, double rounding, RiccatiSolution& solution
   solution.gain =
       product(solution.weight_inverse, (is_discrete ? product(bx, p.a) : bx) + adjoint(p.s));
   solution.closed_loop = p.a - product(p.b, solution.gain);
-  const bool is_stable =
-      std::isfinite(largest_part(solution.closed_loop)) &&
-      solution.form.factor(solution.closed_loop) &&
-      margin_of(p.equation, solution.form) > solution.form.noise(double_epsilon);
+  const bool is_stable = std::isfinite(largest_part(solution.closed_loop)) &&
+                         solution.form.factor(solution.closed_loop) &&
+                         margin_of(p.equation, solution.form) > solution.form.noise(double_epsilon);
   return {is_stable ? Fault::none : Fault::not_stabilisable};
 }
 
