@@ -1,22 +1,23 @@
-"""Integrals from `scipy.integrate`, and the Laplacian from `scipy.ndimage`."""
+"""SciPy's integrals and distances, and the Laplacian from `scipy.ndimage`."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 import pullback as pb
+from pullback import integrate
 from pullback._core import Array
 from pullback._counterparts._registry import (
     Function,
     converts,
-    fixed_shape,
     floats,
-    holds_traced,
+    register,
     require,
     require_plain,
     require_unset,
 )
+
+from pullback.spatial import distance
 
 _MODULE = "scipy.integrate"
 _PADDING = {
@@ -40,30 +41,6 @@ def _cumulative_trapezoid(
     require_plain(initial=initial)
     require(initial in (None, 0), "with an `initial` other than 0")
     return pb.cumulative_trapezoid(y, x, dx, axis, initial)
-
-
-@converts(_MODULE)
-def _simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: int = -1) -> Array:
-    """A parabola over each pair of intervals. One that is left over takes the last three points."""
-    y = pb.moveaxis(y, axis, -1)
-    count = fixed_shape(y)[-1]
-    if x is None:
-        widths = pb.full(count - 1, dx)
-    else:
-        widths = pb.diff(floats(x) if pb.ndim(x) == 1 else pb.moveaxis(floats(x), axis, -1))
-        require(fixed_shape(widths)[-1] == count - 1, "with `x` and `y` of different lengths")
-    if count < 3:
-        return pb.sum(widths * (y[..., 1:] + y[..., :-1]), -1) / 2
-    end = count - 2 + count % 2
-    h0, h1 = widths[..., 0:end:2], widths[..., 1:end:2]
-    y0, y1, y2 = y[..., 0 : end - 1 : 2], y[..., 1:end:2], y[..., 2 : end + 1 : 2]
-    span = h0 + h1
-    pairs = span / 6 * (y0 * (2 - h1 / h0) + y1 * span**2 / (h0 * h1) + y2 * (2 - h0 / h1))
-    if count % 2:
-        return pb.sum(pairs, -1)
-    h0, h1 = widths[..., -2], widths[..., -1]
-    outer = (y[..., -1] * (2 * h1 + 3 * h0) - y[..., -3] * h1**2 / h0) / (h0 + h1)
-    return pb.sum(pairs, -1) + h1 / 6 * (outer + y[..., -2] * (h1 + 3 * h0) / h0)
 
 
 @converts(_MODULE)
@@ -91,26 +68,10 @@ def _quad(
     limlst: int = 50,
     complex_func: bool = False,
 ) -> tuple[Array, Array]:
-    """By a solve, which finds the integrand's jumps, but needs it to be finite at the limits.
-
-    The estimate of the error is the difference from a solve that is 100 times less accurate.
-    """
-    require_unset(full_output=full_output, weight=weight, complex_func=complex_func)
-    require_plain(epsabs=epsabs, epsrel=epsrel)
-    require(
-        all(holds_traced(end) or math.isfinite(end) for end in (a, b)), "with an infinite limit"
-    )
-    slope = lambda t, _y, _args: floats(func(t, *as_arguments(args))).reshape(())
-    stops = () if points is None else points
-    # A solve bounds the error of each step, so it aims well below what is asked of the sum.
-    rtol = max(min(epsrel, epsabs or epsrel, 1e-8) / 1e3, 1e-13)
-
-    def solved(rtol: float, on_failure: Any) -> Array:
-        settings: dict[str, Any] = {"method": "dop853", "stops": stops, "on_failure": on_failure}
-        return pb.ode.solve(slope, 0.0, floats([a, b]), rtol=rtol, **settings).y_end
-
-    value = solved(rtol, "raise")
-    return value, pb.stop_gradient(pb.abs(solved(100 * rtol, "status") - value))
+    require_unset(full_output=full_output, weight=weight)
+    require_plain(epsabs=epsabs, epsrel=epsrel, limit=limit)
+    settings = epsabs, epsrel, limit, points
+    return integrate.quad(func, floats(a), b, args, 0, *settings, complex_func=complex_func)
 
 
 @converts("scipy.ndimage")
@@ -127,3 +88,7 @@ def _laplace(
         widths = [(int(each == axis % x.ndim),) * 2 for each in range(x.ndim)]
         total = total + pb.diff(pb.pad(x, widths, _PADDING[mode], **outside), n=2, axis=axis)
     return total
+
+
+register(_MODULE, simpson=integrate.simpson)
+register("scipy.spatial.distance", **{name: getattr(distance, name) for name in distance.__all__})

@@ -8,20 +8,25 @@ import numpy as np
 import pullback as pb
 from pullback._checks import raise_if
 from pullback._core import Array
-from pullback._counterparts._bsplines import interpolate, pieces_of
-from pullback._counterparts._cubics import stand_in_knots
-from pullback._counterparts._pieces import Pieces, for_entries, placed, static
 from pullback._counterparts._registry import (
     converts,
+    fixed_shape,
     floats,
     holds_traced,
     register_methods,
     require,
     stand_in,
 )
-from pullback._counterparts._splines import make_interp_spline
+from pullback._counterparts._splines import interpolate, make_interp_spline
+from pullback.interpolate import BSpline, PPoly
+from pullback.interpolate._fields import static
 
 _DEGREES = {"zero": 0, "slinear": 1, "quadratic": 2, "cubic": 3}
+
+
+def _for_entries(x: Array, rank: int) -> Array:
+    """`x`, with axes of size 1 for those of a table's entry, which has `rank` of them."""
+    return x[(..., *[None] * rank)] if rank else x
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -40,7 +45,7 @@ class Table:
 
     x: Array
     y: Array
-    pieces: Pieces | None
+    pieces: PPoly | BSpline | None
     fill: tuple[Array, Array] | None
     side: str = static("right")
     bounds_error: bool = static(False)
@@ -48,7 +53,10 @@ class Table:
 
     def __call__(self, x: Any) -> Array:
         x, rank = floats(x), self.y.ndim - 1
-        values = self.pieces.at(x, side=self.side) if self.pieces else pb.interp(x, self.x, self.y)
+        if isinstance(self.pieces, PPoly):
+            values = self.pieces._engine().at(x, self.side == "left")
+        else:
+            values = self.pieces(x) if self.pieces else pb.interp(x, self.x, self.y)
         if self.fill is not None:
             is_below, is_above = x < self.x[0], x > self.x[-1]
             if self.bounds_error:
@@ -56,24 +64,25 @@ class Table:
                     message = f"A value in x_new is {word} the interpolation range."
                     raise_if(pb.any(is_out), ValueError(message))
             else:
-                values = pb.where(for_entries(is_below, rank), self.fill[0], values)
-                values = pb.where(for_entries(is_above, rank), self.fill[1], values)
-        return placed(values, x.ndim, self.axis)
+                values = pb.where(_for_entries(is_below, rank), self.fill[0], values)
+                values = pb.where(_for_entries(is_above, rank), self.fill[1], values)
+        return pb.moveaxis(values, list(range(x.ndim)), list(range(self.axis, self.axis + x.ndim)))
 
 
-def _lines(x: Array, y: Array, side: str) -> Pieces:
+def _lines(x: Array, y: Array, side: str) -> PPoly:
     """A knot that repeats makes a jump, and the piece between the two is all but never read."""
-    widths, rises = for_entries(pb.diff(x), y.ndim - 1), pb.diff(y, axis=0)
+    widths, rises = _for_entries(pb.diff(x), y.ndim - 1), pb.diff(y, axis=0)
     is_jump = widths == 0
     slopes = pb.where(is_jump, 0.0, rises / pb.where(is_jump, 1.0, widths))
-    return Pieces(x, (pb.where(is_jump, y[1:], y[:-1]) if side == "right" else y[:-1], slopes))
+    starts = pb.where(is_jump, y[1:], y[:-1]) if side == "right" else y[:-1]
+    return PPoly(pb.stack([slopes, starts]), x)
 
 
-def _steps(x: Array, y: Array, changes: Array) -> Pieces:
-    return Pieces(pb.concat([x[:1], changes, x[-1:]]), (y,))
+def _steps(x: Array, y: Array, changes: Array) -> PPoly:
+    return PPoly(y[None], pb.concat([x[:1], changes, x[-1:]]))
 
 
-def _piecewise(model: Any, x: Array, y: Array) -> tuple[Pieces | None, str]:
+def _piecewise(model: Any, x: Array, y: Array) -> tuple[PPoly | None, str]:
     """For the kinds that are no splines, with the side that each break belongs to."""
     kind = model._kind
     if kind == "previous" or (kind == "linear" and x.shape[0] == 1):
@@ -89,7 +98,7 @@ def _piecewise(model: Any, x: Array, y: Array) -> tuple[Pieces | None, str]:
     return _lines(x, y, side), side
 
 
-def _table(model: Any, x: Array, y: Array, fill_value: Any, spline: Pieces | None) -> Table:
+def _table(model: Any, x: Array, y: Array, fill_value: Any, spline: Any) -> Table:
     """`model` is SciPy's object, which has settled the options. `y` is along its first axis."""
     pieces, side = _piecewise(model, x, y) if spline is None else (spline, "right")
     fill: Any = fill_value if isinstance(fill_value, tuple) and len(fill_value) == 2 else None
@@ -107,9 +116,8 @@ def _call(self: Any, x: Any) -> Array:
     require(self._call.__name__ != "_call_nan_spline", "for a spline through NaN")
     spline, y = None, pb.moveaxis(floats(self.y), self.axis, 0)
     if self._kind == "spline":  # SciPy has flattened each entry.
-        flat = pieces_of(self._spline)
-        shape = (flat.breaks.shape[0] - 1, *y.shape[1:])
-        spline = Pieces(flat.breaks, tuple(table.reshape(shape) for table in flat.powers))
+        t, c, k = self._spline.tck
+        spline = BSpline(t, c.reshape((-1, *y.shape[1:])), k)
     return _table(self, floats(self.x), y, self.fill_value, spline)(x)
 
 
@@ -128,12 +136,14 @@ def _interp1d(
     assume_sorted: bool = False,
 ) -> Table:
     settings = kind, axis, True, bounds_error, stand_in(fill_value), assume_sorted
-    model = interpolate().interp1d(stand_in_knots(x), stand_in(y), *settings)
+    knots = np.cumsum(np.ones(fixed_shape(x))).reshape(pb.shape(x)) if holds_traced(x) else x
+    model = interpolate().interp1d(knots, stand_in(y), *settings)
     x, y = floats(x), pb.moveaxis(floats(y), axis, 0)
     if not assume_sorted:
         order = pb.argsort(x)
         x, y = x[order], y[order]
-    degree, spline = _DEGREES.get(kind) if isinstance(kind, str) else kind, None
+    degree = _DEGREES.get(kind) if isinstance(kind, str) else kind
+    spline: PPoly | BSpline | None = None
     if degree == 0:
         spline = _steps(x, y, x[1:])
     elif degree == 1:

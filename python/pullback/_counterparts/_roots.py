@@ -13,8 +13,8 @@ import pullback as pb
 from pullback._checks import raise_if
 from pullback._core import Array
 from pullback._counterparts._calculus import as_arguments
-from pullback._counterparts._pieces import static
 from pullback._counterparts._registry import Function, converts, floats, require, require_unset
+from pullback.interpolate._fields import static
 
 _MODULE = "scipy.optimize"
 _BRACKETING = ("bisect", "brenth", "brentq", "ridder")

@@ -8,9 +8,10 @@ from typing import Any, Self
 import pullback as pb
 from pullback._convert import is_scipy_sparse
 from pullback._core import Array
-from pullback._counterparts._pieces import static
 from pullback._counterparts._registry import Function, named, register_methods, require
 from pullback.sparse._matrix import Matrix, is_sparse
+
+from pullback.interpolate._fields import static
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

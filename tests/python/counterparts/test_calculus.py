@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pytest
 from scipy import integrate, interpolate, ndimage, optimize
+from scipy.spatial import distance
 
 import pullback as pb
 from counterparts.against_library import agrees, ours, run, theirs
@@ -43,6 +44,16 @@ def test_quad_estimates_its_error():
     assert abs(value - math.sin(20)) <= error < 1e-7
 
 
+def test_distances():
+    def use(call, y):
+        condensed = call(distance.pdist, y, "minkowski", p=3)
+        return call(distance.cdist, y, Y[:2] + 1, distance.cosine), call(
+            distance.squareform, condensed
+        )
+
+    agrees(use, Y, batches=False)
+
+
 def system(x, k):
     return [x[0] ** 2 + x[1] - k, x[0] - x[1] ** 3]
 
@@ -77,7 +88,7 @@ def test_roots(use):
             pb.TraceError,
             "full_output",
         ),
-        (lambda call, k: call(integrate.quad, np.exp, -np.inf, k), pb.TraceError, "quad.*infinite"),
+        (lambda call, k: call(integrate.quad, np.exp, k, np.inf), pb.ode.SolveError, "converge"),
         (lambda call, k: call(integrate.quad, np.exp, 0, k, weight="cos"), pb.TraceError, "weight"),
     ],
 )

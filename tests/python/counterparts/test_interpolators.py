@@ -260,8 +260,8 @@ def test_bivariate_spline():
         ),
         (lambda call, x: call(si.interp1d, KNOTS[1:], x), ValueError, "length"),
         (lambda call, x: call(si.interp1d, x, x, "quadratic"), pb.TraceError, "interp1d.*kind"),
-        (lambda call, x: call(si.BSpline, x, VALUES, 2), pb.TraceError, "BSpline.*`t`"),
-        (lambda call, x: call(si.interpn, [KNOTS], x, 1, "pchip"), pb.TraceError, "interpn.*pchip"),
+        (lambda call, x: call(si.BSpline, -x, VALUES, 2), ValueError, "non-decreasing"),
+        (lambda call, x: call(si.interpn, [KNOTS], x, 1, "cubic_legacy"), pb.TraceError, "legacy"),
     ],
 )
 def test_errors(use, error, words):

@@ -5,8 +5,8 @@
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/indexing/search.h"
+#include "pullback/ops/indexing/secants.h"
 #include "pullback/ops/indexing/take.h"
-#include "pullback/ops/products/tridiagonal.h"
 #include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/size.h"
@@ -68,48 +68,6 @@ void wrap(Samples& samples, const Array& period) {
   samples.values = conform(extended(samples.values, 0), 0, samples.count, [] { return "interp"; });
 }
 
-// The equation own * s[end] + next * s[its neighbour] = right, for the slopes at one end.
-struct EndCondition {
-  Array own;
-  Array next;
-  Array right;
-};
-
-// The third derivative is continuous at the second knot from this end. With three knots it is zero,
-// and with two the second derivative is too. `outer` and `inner` number the two intervals there.
-EndCondition not_a_knot(const Samples& samples, const Array& widths, const Array& secants,
-                        const Size& outer, const Size& inner) {
-  const Array h0 = slice(widths, 0, outer, 1);
-  const Array h1 = slice(widths, 0, inner, 1);
-  const Array m0 = slice(secants, 0, outer, 1);
-  const Array m1 = slice(secants, 0, inner, 1);
-  const Array cubic = greater(samples.count, 3);
-  const Array parabola = astype(equal(samples.count, 3), widths.dtype());
-  return {
-      where(cubic, h1, 1), where(cubic, h0 + h1, parabola),
-      where(cubic, ((3 * h0 + 2 * h1) * h1 * m0 + h0 * h0 * m1) / (h0 + h1), (1 + parabola) * m0)};
-}
-
-// The slopes at the knots that make the second derivative continuous (de Boor, A Practical Guide to
-// Splines, chapter IV).
-Array spline_slopes(const Samples& samples, const Array& widths, const Array& secants) {
-  const Size inside = samples.count - 2;
-  const EndCondition first = not_a_knot(samples, widths, secants, 0, min_size(1, inside));
-  const EndCondition last = not_a_knot(samples, widths, secants, inside, max_size(inside - 1, 0));
-  const Array before = slice(widths, 0, 0, inside);
-  const Array after = slice(widths, 0, 1, inside);
-  const Array right =
-      3 * (after * slice(secants, 0, 0, inside) + before * slice(secants, 0, 1, inside));
-  const auto band = [&](const Array& head, const Array& middle, const Array& tail) {
-    return moveaxis(broadcast_to(concat({head, middle, tail}), samples.values.shape()), 0, -1);
-  };
-  const Array none = zeros_like(first.own);
-  return moveaxis(detail::solve_tridiagonal(
-                      band(none, after, last.next), band(first.own, 2 * (before + after), last.own),
-                      band(first.next, before, none), band(first.right, right, last.right)),
-                  -1, 0);
-}
-
 }  // namespace
 
 Array interp(const Array& x, const Array& knots, const Array& values,
@@ -159,18 +117,16 @@ Array cubic_spline(const Array& t, const Array& knots, const Array& values) {
   const Array gaps = samples.steps(samples.knots);
   detail::require(all((gaps > 0) & isfinite(gaps)), ErrorKind::value,
                   "cubic_spline: the knots must increase, and be finite.");
-  const Array widths = samples.for_entries(gaps);
-  const Array secants = samples.steps(samples.values) / widths;
-  const Array slopes = spline_slopes(samples, widths, secants);
-  const Array starts = slice(slopes, 0, 0, widths.shape(0));
-  const Array excess = (starts + slice(slopes, 0, 1, widths.shape(0)) - 2 * secants) / widths;
+  const detail::Secants secants(samples.for_entries(gaps), samples.values);
+  const Arrays cubics = secants.cubics(
+      secants.smooth_slopes(secants.not_a_knot(false, true), secants.not_a_knot(true, true)));
 
   const Array piece =
       searchsorted(slice(samples.knots, 0, 1, samples.count - 2), samples.points, Side::right);
   const auto at = [&piece](const Array& table) { return detail::take_checked(table, piece, 0); };
   const Array offset = samples.for_entries(samples.points - at(samples.knots));
-  const Array curved = at((secants - starts) / widths - excess) + offset * at(excess / widths);
-  return at(samples.values) + offset * (at(slopes) + offset * curved);
+  const Array curved = at(cubics[1]) + offset * at(cubics[0]);
+  return at(samples.values) + offset * (at(cubics[2]) + offset * curved);
 }
 
 }  // namespace pullback

@@ -1,3 +1,0 @@
-"""Interpolators."""
-
-__all__: list[str] = []
