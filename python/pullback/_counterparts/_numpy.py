@@ -1,4 +1,4 @@
-"""NumPy's functions that we lack, and that are a few lines over those we have."""
+"""NumPy's functions for which its own dispatch does not serve plain Python."""
 
 from typing import Any
 
@@ -11,7 +11,6 @@ from pullback._counterparts._registry import (
     converts,
     fixed_shape,
     register,
-    require,
 )
 
 
@@ -24,15 +23,6 @@ def _apply_along_axis(func1d: Function, axis: int, arr: Any, *args: Any, **kwarg
     stacked = pb.stack(results).astype(results[0].dtype)
     numbers = np.expand_dims(np.arange(len(results)).reshape(outer), axis)
     return pb.apply_along_axis(lambda number: stacked[number[0]], axis, numbers)
-
-
-@converts("numpy")
-def _vander(x: Any, N: int | None = None, increasing: bool = False) -> Array:
-    x = pb.asarray(x)
-    require(x.ndim == 1, "that are not a vector")
-    count = fixed_shape(x)[0] if N is None else N
-    powers = pb.stack([x**n for n in range(count)], -1)
-    return powers if increasing else powers[:, ::-1]
 
 
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Array:
