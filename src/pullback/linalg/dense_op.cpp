@@ -80,8 +80,9 @@ std::string describe(const Failure& failure, const Wording& wording) {
                   "conjugate of [", entry(3), ", ", entry(2), "]. Fill in both triangles, or pass ",
                   "the mean of the matrix and its conjugate transpose.");
     case Fault::singular_equation:
-      return text("the equation", within, " is singular to working precision: ",
-                  wording.singular_if, ". Add damping, or remove that mode from the model.");
+      return text("the equation", within,
+                  " is singular to working precision: ", wording.singular_if,
+                  ". Add damping, or remove that mode from the model.");
     case Fault::singular_matrix:
       return text(failure.subject, " is singular to working precision, so it has no logarithm. ",
                   "Add a multiple of the identity.");
@@ -184,9 +185,9 @@ Tensors DenseOp::evaluate(const Tensors& inputs, const TensorTypes& types) const
 Arrays DenseOp::jvp(const Primal& primal, const Arrays& tangents) const {
   const Arrays inputs = inputs_.join(primal.inputs);
   const Arrays outputs = outputs_.join(primal.outputs);
-  return split_derivatives(
-      outputs_, push({inputs, outputs}, join_derivatives(inputs_, tangents, inputs)),
-      outputs.size());
+  return split_derivatives(outputs_,
+                           push({inputs, outputs}, join_derivatives(inputs_, tangents, inputs)),
+                           outputs.size());
 }
 
 Cotangents DenseOp::vjp(const Primal& primal, const Arrays& cotangents, const Flags& wanted) const {

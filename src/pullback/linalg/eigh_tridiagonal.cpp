@@ -29,7 +29,7 @@ bool find_pairs(std::vector<double> d, std::vector<double> e, Index first,
   if (count == n) {
     blas::call<"stevd", double>(job, n, d.data(), e.data(), vectors.data(), n, work.data(), length,
                                 integers.data(), 10 * n, &status);
-    values = d;
+    values = std::move(d);
     return status == 0;
   }
   std::vector<Index> supports(2 * n);

@@ -81,7 +81,7 @@ Array funmh(const Array& a, const std::function<Array(const Array&)>& f) {
   });
   const auto graph = std::make_shared<const detail::Graph>(std::move(staged.graph));
   const detail::Spectrum spectrum = detail::symmetric_spectrum("funmh", matrices);
-  const Array first = detail::real_function(matrices, spectrum, graph, staged.captures, 0);
+  Array first = detail::real_function(matrices, spectrum, graph, staged.captures, 0);
   if (!is_complex) {
     return first;
   }

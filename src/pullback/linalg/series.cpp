@@ -197,7 +197,8 @@ Arrays with_series(const Arrays& values, const Array& a, const Arrays& operands,
     return results.split(term(order, whole, layout.join(parts)));
   };
   const Array stacked = a.is_complex() ? stack({a.part(0), a.part(1)}, -3) : a;
-  return results.join(with_series(results.split(values), stacked, layout.split(operands), on_parts));
+  return results.join(
+      with_series(results.split(values), stacked, layout.split(operands), on_parts));
 }
 
 Array iteration_term(int order, const Array& start, FunctionRef<Array(const Array&)> correction) {

@@ -7,9 +7,12 @@
   X(gemv) X(trsm) X(getrf) X(geqrf) X(orgqr) X(syevd) X(gesdd) X(gesvd)
 
 // Those that it calls in one precision only.
-#define PULLBACK_SINGLE_ROUTINES(X) \
-  X(dgees) X(dgeev) X(dgges) X(dgtsv) X(dstevd) X(dstevr) X(zgebal) X(zgees) X(zgeev) X(zgemm) \
-  X(zgeqrf) X(zgesdd) X(zgesv) X(zgesvd) X(zgges) X(zheevd) X(ztrsm) X(zunmqr)
+// clang-format off
+#define PULLBACK_SINGLE_ROUTINES(X)                                                   \
+  X(dgees) X(dgeev) X(dgges) X(dgtsv) X(dstevd) X(dstevr)                             \
+  X(zgebal) X(zgees) X(zgeev) X(zgemm) X(zgeqrf) X(zgesdd) X(zgesv) X(zgesvd)         \
+  X(zgetrf) X(zgges) X(zheevd) X(zpotrf) X(ztrsm) X(zungqr) X(zunmqr)
+// clang-format on
 
 #define PULLBACK_DECLARE_SINGLE(name) void name##_();
 #define PULLBACK_ENTRY(name) {#name, name##_},
@@ -36,7 +39,8 @@ struct Entry {
 };
 
 Blas::Routine find_routine(std::string_view name) {
-  static constexpr Entry entries[] = {PULLBACK_ROUTINES(PULLBACK_ENTRIES) PULLBACK_SINGLE_ROUTINES(PULLBACK_ENTRY)};
+  static constexpr Entry entries[] = {PULLBACK_ROUTINES(PULLBACK_ENTRIES)
+                                          PULLBACK_SINGLE_ROUTINES(PULLBACK_ENTRY)};
   for (const Entry& entry : entries) {
     if (entry.name == name) {
       return entry.routine;

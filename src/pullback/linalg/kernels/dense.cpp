@@ -182,13 +182,14 @@ bool invert(const Dense& a, double rounding, Dense& inverse) {
   return status == 0 && sensitivity * rounding < 1;
 }
 
-std::vector<double> balancing_scales(Dense a) {
-  const Index n = a.rows();
+std::vector<double> balancing_scales(View a) {
+  const Index n = a.rows;
+  const Dense work(a);
   std::vector<double> scales(n);
   Index low = 0;
   Index high = 0;
   Index status = 0;
-  blas::call<"gebal", Complex>('S', n, a.data(), n, &low, &high, scales.data(), &status);
+  blas::call<"gebal", Complex>('S', n, work.data(), n, &low, &high, scales.data(), &status);
   return scales;
 }
 

@@ -109,7 +109,7 @@ void set_real(const std::vector<double>& parts, const Dense& target);
 bool invert(const Dense& a, double rounding, Dense& inverse);
 
 // Powers of two d, for which diag(d)^-1 a diag(d) has rows and columns of like norms.
-std::vector<double> balancing_scales(Dense a);
+std::vector<double> balancing_scales(View a);
 
 // Calls LAPACK's `routine(work, length, status)` twice: to ask how much room it wants, and to run.
 template <class T, class Routine>

@@ -12,7 +12,7 @@ struct AnchoredVectors {
   View anchors;
 };
 
-// In LAPACK's order and normalisation. `is_complex` chooses the routine, as the dtype does in NumPy.
+// In LAPACK's order and normalisation. `is_complex` chooses the routine, as in NumPy.
 bool eig(const Dense& a, bool is_complex, View values, AnchoredVectors right, AnchoredVectors left);
 
 // In these the anchor is positive, and is the largest component: the first, if some nearly tie.

@@ -95,7 +95,8 @@ void divide(char side, const Dense& t, const Dense& x) {
 
 // log T = 2^k log(T^(1 / 2^k)), or its derivative if there is a `direction`. That is doubled at
 // each root, so that it keeps its size.
-Dense by_repeated_roots(Dense t, Dense* direction) {
+Dense by_repeated_roots(View triangle, Dense* direction) {
+  const Dense t(triangle);
   const Dense unit = identity(t.rows());
   double scale = 1;
   while (column_norm(t - unit) > reach && std::isfinite(scale)) {
