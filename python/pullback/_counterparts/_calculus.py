@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import pullback as pb
-from pullback import integrate
+from pullback import integrate, spatial
 from pullback._core import Array
 from pullback._counterparts._registry import (
     Function,
@@ -91,4 +91,5 @@ def _laplace(
 
 
 register(_MODULE, simpson=integrate.simpson)
+register("scipy.spatial", distance_matrix=spatial.distance_matrix)
 register("scipy.spatial.distance", **{name: getattr(distance, name) for name in distance.__all__})

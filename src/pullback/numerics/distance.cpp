@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/control/checkpoint.h"
+#include "pullback/control/loop/loops.h"
 #include "pullback/graph/lists.h"
 #include "pullback/linalg/norm.h"
 #include "pullback/linalg/solve.h"
@@ -77,15 +79,30 @@ Array minkowski(const Array& gaps, const Array& w, const Array& p) {
   return where(is_scaled, scale * pow(powers, 1 / p), where(size == 0, at_zero, size));
 }
 
-// The result takes its `shape` before it is marked as a length.
-Array mahalanobis(const Array& gaps, const Array& inverse, const std::optional<Shape>& shape) {
-  const auto shaped = [&](const Array& x) { return shape ? reshape(x, *shape) : x; };
-  const Array squares = total(matmul(gaps, inverse) * gaps);
-  const Array plain = total(square(gaps));
+// From a matrix and the numbers of some rows, twice over.
+Arrays gather_pairs(const Arrays& x) {
+  return {detail::take_checked(x[0], x[1], 0), detail::take_checked(x[2], x[3], 0)};
+}
+
+// A product with a matrix fuses only along a list of pairs. So all pairs are taken a row at a time,
+// and reverse mode repeats each product rather than store it.
+Array quadratic_forms(const Array& u, const Array& v, const Array& matrix) {
+  if (u.rank() < 3) {
+    const Array gaps = u - v;
+    return total(matmul(gaps, matrix) * gaps);
+  }
+  const Function row = checkpoint([](const Arrays& x) { return Arrays{quadratic_forms(x[0], x[1], x[2])}; });
+  const auto step = [&](const Arrays& /*carry*/, const Arrays& x) { return Scanned{{}, row({x[0], v, matrix})}; };
+  return scan(step, {}, {u}).ys[0];
+}
+
+// Where the points coincide it has the kink of a norm.
+Array mahalanobis(const Array& u, const Array& v, const Array& inverse) {
+  const Array squares = quadratic_forms(u, v, inverse);
+  const Array plain = total(square(u - v));
   const Array is_zero = plain == 0;
   const Array unit = stop_gradient(sqrt(total(diagonal(inverse))));
-  return length(shaped(where(is_zero, sqrt(plain) * unit, sqrt(where(is_zero, 1, squares)))),
-                shaped(squares));
+  return length(where(is_zero, sqrt(plain) * unit, sqrt(where(is_zero, 1, squares))), squares);
 }
 
 // A named metric with its options settled, for points with `count` coordinates.
@@ -127,13 +144,13 @@ class Measure {
     return w_.defined() ? unit / sqrt(sum(w_ * square(unit), Axes{1}, true)) : unit;
   }
 
-  // The distances between the two arrays that `pair_up` makes, with `shape` if there is one. Plain
+  // The distances between the two arrays that `pair_up` makes. Plain
   // evaluation would store their differences, so many pairs of known points are compiled.
-  [[nodiscard]] Array of_pairs(const Arrays& inputs, const Size& pairs, const Function& pair_up,
-                               const std::optional<Shape>& shape = {}) const {
+  [[nodiscard]] Array of_pairs(const Arrays& inputs, const Size& pairs,
+                               const Function& pair_up) const {
     const Function f = [&](const Arrays& own) {
       const Arrays ends = pair_up(own);
-      return Arrays{between(ends[0], ends[1], shape)};
+      return Arrays{between(ends[0], ends[1])};
     };
     const bool is_known =
         std::ranges::none_of(detail::joined(inputs, Arrays{p_, w_, inverse_}),
@@ -142,8 +159,7 @@ class Measure {
   }
 
  private:
-  [[nodiscard]] Array between(const Array& u, const Array& v,
-                              const std::optional<Shape>& shape) const {
+  [[nodiscard]] Array between(const Array& u, const Array& v) const {
     const Array gaps = u - v;
     switch (metric_) {
       case NamedMetric::sqeuclidean:
@@ -158,7 +174,7 @@ class Measure {
       case NamedMetric::correlation:
         return total(weighted(square(gaps), w_)) / 2;
       case NamedMetric::mahalanobis:
-        return mahalanobis(gaps, inverse_, shape);
+        return mahalanobis(u, v, inverse_);
       case NamedMetric::canberra:
         return total(weighted(abs(gaps) / where((u == 0) & (v == 0), 1, abs(u) + abs(v)), w_));
       case NamedMetric::braycurtis:
@@ -240,11 +256,6 @@ Function of_two_rows(std::string_view caller, const Metric& metric) {
   };
 }
 
-// From a matrix and the numbers of some rows, twice over.
-Arrays gather_pairs(const Arrays& x) {
-  return {detail::take_checked(x[0], x[1], 0), detail::take_checked(x[2], x[3], 0)};
-}
-
 // The place in the condensed vector at which row `i` of `n` would have its column 0.
 Array row_offset(const Array& i, const Size& n) {
   return floor_divide(i * (2 * Array(n) - i - 3), 2) - 1;
@@ -270,16 +281,8 @@ Array cdist(const Array& a, const Array& b, const Metric& metric, const MetricOp
   if (const auto* named = std::get_if<NamedMetric>(&metric)) {
     const Measure measure("cdist", *named, options, sets);
     const Arrays points{measure.prepared(sets[0]), measure.prepared(sets[1])};
-    const Shape shape{a.shape(0), b.shape(0)};
-    if (*named != NamedMetric::mahalanobis) {
-      return measure.of_pairs(points, element_count(shape),
-                              [](const Arrays& x) { return Arrays{expand_dims(x[0], 1), x[1]}; });
-    }
-    // A product with a matrix runs tile by tile only along a list of pairs.
-    const Array rows = ravel(broadcast_to(expand_dims(arange(shape[0]), 1), shape));
-    const Array columns = ravel(broadcast_to(arange(shape[1]), shape));
-    return measure.of_pairs({points[0], rows, points[1], columns}, rows.shape(0), gather_pairs,
-                            shape);
+    const auto crossed = [](const Arrays& x) { return Arrays{expand_dims(x[0], 1), x[1]}; };
+    return measure.of_pairs(points, a.shape(0) * b.shape(0), crossed);
   }
   return vmap(vmap(of_two_rows("cdist", metric), {std::nullopt, 0}), {0, std::nullopt})(sets)[0];
 }

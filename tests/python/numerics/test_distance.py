@@ -69,6 +69,18 @@ def test_a_kernel_matrix_has_a_hessian():
     assert_allclose(pb.hessian(total)(A, lambda a: ours.cdist(a, a)), expected, atol=1e-12)
 
 
+def test_distance_matrix():
+    assert_allclose(pb.spatial.distance_matrix(A, B, 3), theirs.cdist(A, B, "minkowski", p=3))
+
+
+def test_the_slopes_in_a_metrics_options():
+    def total(xp, p, w, vi):
+        powers = xp.cdist(A, A, "minkowski", p=p, w=w).sum() + xp.cdist(A, A, w=w).sum()
+        return powers + xp.cdist(A, A, "mahalanobis", VI=vi).sum()
+
+    pb.check_grads(lambda *options: total(ours, *options), (2.0, W, VI))
+
+
 def test_close_points():
     assert ours.pdist([[1e8, 0], [1e8 + 2**-20, 0]])[0] == 2**-20
     assert_allclose(ours.pdist([[1, 0], [1, 1e-10]], "cosine"), 5e-21)
@@ -80,16 +92,16 @@ def test_close_points():
     [
         lambda a: ours.cdist(a, a + 1),
         lambda a: ours.cdist(a, a + 1, "minkowski", p=3),
-        lambda a: ours.cdist(a, a + 1, "mahalanobis", VI=np.eye(40)),
+        lambda a: ours.cdist(a, a + 1, "mahalanobis", VI=np.eye(80)),
         ours.pdist,
     ],
 )
 def test_the_differences_are_not_stored(distances):
-    a = rng.normal(size=(300, 40))
+    a = rng.normal(size=(300, 80))
     f = pb.jit(pb.value_and_grad(lambda a: pb.sum(pb.exp(-distances(a)))))
     before = _core.bytes_allocated()
     f(a)
-    assert _core.bytes_allocated() - before < 300 * 300 * 40 * 8 / 4
+    assert _core.bytes_allocated() - before < 300 * 300 * 80 * 8 / 4
 
 
 def test_many_known_points_store_no_differences_either():

@@ -110,6 +110,11 @@ def test_a_derivative_has_its_own_control_of_error():
     assert_allclose(pb.grad(f)(0.0), (1 - math.cos(200)) / 200, rtol=1e-9)
 
 
+def test_a_derivative_that_is_all_rounding():
+    f = lambda p: area(lambda x: 1 / pb.sqrt(p * p - x * x), -p, p)
+    assert_allclose(pb.value_and_grad(f)(1.1), [PI, 0], atol=1e-8)
+
+
 def test_the_error_bounds_the_error_and_has_no_derivative():
     wave = lambda p: quad(lambda x: pb.cos(p * x) * pb.sqrt(x), 0, 1, epsabs=0, epsrel=1e-4)
     value, error = wave(40.0)

@@ -163,7 +163,11 @@ class Refinement {
     for (std::size_t i = 0; i < panels_.size(); ++i) {
       for (const Estimate& e : panels_[i].estimates) {
         const double allowed = is_tolerable ? aim(e.element) : bound(e.element);
-        if (!panels_[i].is_final && e.stalls < most_stalls && totals_[e.element].error > allowed) {
+        // Beside a singularity, rounding errors would be chased until they pass the bound.
+        const bool is_noise = is_tolerable && e.is_ragged && panels_[i].span.width < 0x1p-8 &&
+                              (panels_[i].span.before == 0 || panels_[i].span.after == 0);
+        if (!panels_[i].is_final && !is_noise && e.stalls < most_stalls &&
+            totals_[e.element].error > allowed) {
           shares[i] = std::max(shares[i], e.error / allowed);
         }
       }
@@ -261,7 +265,9 @@ class Refinement {
     };
     const Panel& worst = *std::ranges::max_element(panels_, {}, error_in);
     const Total& total = totals_[element];
-    const bool diverges = worst.span.width < 0x1p-20 && total.error > 1e-4 * total.mass;
+    const Estimate* e = worst.find(element);
+    const bool is_deep = worst.span.width < 0x1p-20 && e != nullptr;
+    const bool diverges = is_deep && !e->was_ragged && total.error > 1e-4 * total.mass;
     if (total.error <= bound(element) && !diverges) {
       return;
     }
@@ -272,8 +278,7 @@ class Refinement {
     }
     const double half = worst.span.width / 2;
     const double x = place_in(*worst.piece, worst.span.before + half, worst.span.after + half);
-    const Estimate* e = worst.find(element);
-    if (e != nullptr && e->has_step && worst.span.width < 0x1p-20) {
+    if (is_deep && e->has_step) {
       throw SolveError(caller, ": ", which, "the integrand jumps near ", x, ", where it has no ",
                        "switch that can be located. Write the jump with `where`, or name its ",
                        "place in `points`.");

@@ -100,6 +100,11 @@ void apply_rule(const Values& y, const Span& span, double rounding, bool finds_s
     const bool is_at_edge = (i <= 1 && span.before == 0) || (i == nodes - 1 && span.after == 0);
     steepest = i == 0 || is_at_edge ? steepest : std::max(steepest, std::abs(y[i] - y[i - 1]));
   }
+  int turns = 0;
+  for (int i = 2; i < nodes; ++i) {
+    turns += (y[i] > y[i - 1]) != (y[i - 1] > y[i - 2]) ? 1 : 0;
+  }
+  e.is_ragged = turns > 5;
   double spread = 0;
   for (int i = 0; i < nodes; ++i) {
     spread += kronrod[from_end(i)] / 2 * std::abs(y[i] - fine);
@@ -211,6 +216,7 @@ Panel Rule21::measure(const Piece& piece, const Span& span, const Panel* parent,
       }
       Estimate e{.element = element};
       if (const Estimate* whole = parent != nullptr ? parent->find(element) : nullptr) {
+        e.was_ragged = whole->was_ragged || whole->is_ragged;
         e.low = is_high_half ? whole->middle : whole->low;
         e.high = is_high_half ? whole->high : whole->middle;
       } else if (std::ranges::all_of(y, [](double value) { return value == 0; })) {

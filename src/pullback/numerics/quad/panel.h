@@ -36,6 +36,10 @@ struct Estimate {
   double high = unknown;
   // Whether it holds a step that no node resolves.
   bool has_step = false;
+  // Whether its values go up and down as rounding errors do, and whether those of a wider panel
+  // did.
+  bool is_ragged = false;
+  bool was_ragged = false;
   // What each of the last halvings toward one end added to the sum.
   std::vector<double> changes = {};
   // How many of those have not improved the extrapolation.
