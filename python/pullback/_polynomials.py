@@ -32,7 +32,7 @@ def polyfit(
     w: ArrayLike | None = None,
     cov: bool | Literal["unscaled"] = False,
 ) -> Any:
-    """The coefficients of the least-squares polynomial through the points, the highest power's first.
+    """The coefficients of the least-squares polynomial, from the highest power down.
 
     It is differentiable in `x`, `y` and `w`. Where the points do not determine it, the result is
     NumPy's, with NumPy's `RankWarning` unless the numbers are unknown, as under `jit`.

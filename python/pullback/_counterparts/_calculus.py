@@ -16,7 +16,6 @@ from pullback._counterparts._registry import (
     require_plain,
     require_unset,
 )
-
 from pullback.spatial import distance
 
 _MODULE = "scipy.integrate"

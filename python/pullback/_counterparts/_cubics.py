@@ -1,6 +1,5 @@
 """SciPy's interpolators that we have under the same name, and their use with traced points."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -45,9 +44,7 @@ def of_bspline(theirs: Any) -> interpolate.BSpline:
 
 
 @converts(_MODULE)
-def _pchip_interpolate(
-    xi: Any, yi: Any, x: Any, der: int | Sequence[int] = 0, axis: int = 0
-) -> Any:
+def _pchip_interpolate(xi: Any, yi: Any, x: Any, der: Any = 0, axis: int = 0) -> Any:
     pchip = interpolate.PchipInterpolator(floats(xi), yi, axis)
     return [pchip(x, nu) for nu in np.ravel(der).tolist()] if np.ndim(der) else pchip(x, der)
 

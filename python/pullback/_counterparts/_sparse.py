@@ -9,9 +9,8 @@ import pullback as pb
 from pullback._convert import is_scipy_sparse
 from pullback._core import Array
 from pullback._counterparts._registry import Function, named, register_methods, require
-from pullback.sparse._matrix import Matrix, is_sparse
-
 from pullback.interpolate._fields import static
+from pullback.sparse._matrix import Matrix, is_sparse
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -29,7 +29,7 @@ class BSpline:
     t: Array
     c: Array
     k: int = static(3)
-    extrapolate: Extrapolate = static(True)
+    extrapolate: Extrapolate = dataclasses.field(default=True, metadata={"static": True})
     axis: int = static(0)
 
     def __init__(

@@ -29,8 +29,8 @@ class CubicSpline(PPoly):
         x: Two or more knots, which increase.
         y: A real or complex value, or an array of them, for each knot along `axis`.
         axis: Of `y`.
-        bc_type: "not-a-knot", "clamped", "natural" or "periodic"; or a condition for each end, which
-            is one of the first three or `(order, value)` for the first or second derivative.
+        bc_type: "not-a-knot", "clamped", "natural" or "periodic"; or a condition for each end,
+            which is one of the first three or `(order, value)` for a derivative of order 1 or 2.
         extrapolate: By default True, or "periodic" with that `bc_type`.
 
     Raises:
@@ -104,7 +104,7 @@ class PchipInterpolator:
     x: Array
     y: Array
     axis: int = static(0)
-    extrapolate: Extrapolate = static(True)
+    extrapolate: Extrapolate = dataclasses.field(default=True, metadata={"static": True})
 
     def __init__(
         self, x: ArrayLike, y: ArrayLike, axis: int = 0, extrapolate: Extrapolate | None = None

@@ -25,7 +25,7 @@ class PPoly:
 
     c: Array
     x: Array
-    extrapolate: Extrapolate = static(True)
+    extrapolate: Extrapolate = dataclasses.field(default=True, metadata={"static": True})
     axis: int = static(0)
     _descends: bool = static(False)
 

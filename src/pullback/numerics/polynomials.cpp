@@ -25,7 +25,7 @@ namespace {
 
 Array inexact(const Array& x) { return astype(x, result_type({x, 1.0})); }
 
-const Array& require_vector(std::string_view caller, std::string_view name, const Array& x) {
+Array require_vector(std::string_view caller, std::string_view name, const Array& x) {
   if (x.rank() != 1) {
     throw ShapeError(caller, ": `", name, "` must be a vector, but has shape ", x.shape(), ".");
   }
@@ -88,7 +88,7 @@ bool are_conjugate_pairs(const Array& z) {
 }  // namespace
 
 Array vander(const Array& x, const std::optional<Size>& columns, bool increasing) {
-  const Size& rows = require_vector("vander", "x", x).shape(0);
+  const Size rows = require_vector("vander", "x", x).shape(0);
   const Size count = columns.value_or(rows);
   detail::require(greater_equal(count, 0), ErrorKind::value,
                   "vander: the number of columns must not be negative, but is {}.", {count});

@@ -43,7 +43,7 @@ Array simpson(const Array& y, const Array& x, int axis) {
   const Array areas = (h0 + h1) / 6 *
                       (sample(0, pairs) * (2 - growth) + sample(1, pairs) * middle +
                        sample(2, pairs) * (2 - decline));
-  const Array paired = sum(areas, Axes{-1});
+  Array paired = sum(areas, Axes{-1});
   const Size spare = count - 1 - pairs * 2;
   if (spare == 0) {
     return paired;

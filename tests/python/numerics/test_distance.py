@@ -92,16 +92,16 @@ def test_close_points():
     [
         lambda a: ours.cdist(a, a + 1),
         lambda a: ours.cdist(a, a + 1, "minkowski", p=3),
-        lambda a: ours.cdist(a, a + 1, "mahalanobis", VI=np.eye(80)),
+        lambda a: ours.cdist(a, a + 1, "mahalanobis", VI=np.eye(40)),
         ours.pdist,
     ],
 )
 def test_the_differences_are_not_stored(distances):
-    a = rng.normal(size=(300, 80))
+    a = rng.normal(size=(300, 40))  # One row of differences is too small to be counted.
     f = pb.jit(pb.value_and_grad(lambda a: pb.sum(pb.exp(-distances(a)))))
     before = _core.bytes_allocated()
     f(a)
-    assert _core.bytes_allocated() - before < 300 * 300 * 80 * 8 / 4
+    assert _core.bytes_allocated() - before < 300 * 300 * 40 * 8 / 4
 
 
 def test_many_known_points_store_no_differences_either():

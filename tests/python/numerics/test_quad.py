@@ -152,6 +152,14 @@ def test_in_a_right_hand_side():
     assert_allclose(pb.value_and_grad(end)(0.5), [math.exp(-0.5), -math.exp(-0.5)], rtol=1e-6)
 
 
+def test_switches_inside_a_branch_and_a_loop():
+    table = pb.interpolate.PchipInterpolator([0, 1, 2, 3], [0, 1, 2, 3])
+    below = lambda p: area(lambda x: pb.max(pb.stack([table(x), p])), 0, 3 * p)  # 5 p^2
+    branch = lambda p: pb.cond(p > 0, lambda: below(p), lambda: p)
+    f = lambda p: pb.fori_loop(0, 2, lambda _, total: total + branch(p), 0.0)
+    assert_allclose(pb.jit(pb.vmap(pb.hessian(f)))(np.array([0.7, -1])), [20, 0], atol=1e-9)
+
+
 def test_a_member_that_does_not_take_the_branch_raises_nothing():
     f = lambda p: pb.cond(p > -1, lambda: area(lambda x: x**p, 0, 1), lambda: 0.0)
     assert_allclose(pb.vmap(f)(np.array([1.0, -2])), [0.5, 0])

@@ -1,5 +1,7 @@
 #include "pullback/numerics/interpolate/grid.h"
 
+#include <algorithm>
+
 #include "pullback/graph/lists.h"
 #include "pullback/numerics/interpolate/bspline.h"
 #include "pullback/numerics/interpolate/cells.h"
@@ -35,7 +37,8 @@ Array fitted(Array table, const Arrays& vectors, FunctionRef<int(int)> extra) {
                      " vectors of points for values of shape ", table.shape(), ".");
   }
   for (int axis = 0; axis < std::ssize(vectors); ++axis) {
-    const Array checked = detail::as_knots(caller, "points", vectors[axis], {}, 2 * extra(axis));
+    const Array checked =
+        detail::as_knots(caller, "points", vectors[axis], {}, std::max(2 * extra(axis), 1));
     table = conform(table, axis, checked.shape(0) - extra(axis), [&] {
       return text(caller, ": points of shape ", checked.shape(), " in dimension ", axis,
                   " do not fit values of shape ", table.shape());
@@ -97,7 +100,8 @@ Array monotone(const Array& table, const Arrays& grid, const Arrays& points) {
   Arrays pieces;
   Arrays windows;
   for (std::size_t axis = 0; axis < grid.size(); ++axis) {
-    pieces.push_back(interval_of(grid[axis], points[axis]));
+    const Array knots = detail::as_knots(caller, "points", grid[axis], {}, 4);
+    pieces.push_back(interval_of(knots, points[axis]));
     windows.push_back(detail::pchip_window(pieces[axis], grid[axis].shape(0)));
   }
   const int rank = table.rank() - static_cast<int>(grid.size());
@@ -131,6 +135,7 @@ Array continued(const RegularGridInterpolator& f, const Arrays& points,
     return monotone(table, f.grid, points);
   }
   std::vector<Stencil> stencils;
+  stencils.reserve(points.size());
   for (std::size_t axis = 0; axis < points.size(); ++axis) {
     stencils.push_back(cell(f.grid[axis], points[axis], method == GridMethod::nearest));
   }
@@ -162,6 +167,7 @@ Array NdBSpline::operator()(const Arrays& coordinates, const std::vector<int>& n
   const Array table = fitted(c, t, [&](int axis) { return k[axis] + 1; });
   const Arrays points = as_points(coordinates, t);
   std::vector<Stencil> stencils;
+  stencils.reserve(points.size());
   for (std::size_t axis = 0; axis < t.size(); ++axis) {
     stencils.push_back(detail::basis(t[axis], k[axis], points[axis], nu.empty() ? 0 : nu[axis]));
   }

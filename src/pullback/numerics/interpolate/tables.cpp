@@ -44,8 +44,8 @@ Array evaluate(const Curve& curve, const Array& x, Extrapolate extrapolate, int 
     is_lost = is_lost | (x < (curve.descends ? curve.last : curve.first)) |
               (x > (curve.descends ? curve.first : curve.last));
   }
-  const Array values = where(for_entries(is_lost, found.rank() - x.rank()),
-                             std::numeric_limits<double>::quiet_NaN(), found);
+  Array values = where(for_entries(is_lost, found.rank() - x.rank()),
+                       std::numeric_limits<double>::quiet_NaN(), found);
   if (axis == 0 || x.rank() == 0) {
     return values;
   }

@@ -64,7 +64,7 @@ class Repeater {
         inputs.push_back((*this)(input));
         is_needed = is_needed || !inputs.back().is(input) || is_shared(input.node().get());
       }
-      repeated_[node] = is_needed ? apply_op(node->op, std::move(inputs))[0] : x;
+      repeated_[node] = is_needed ? apply_op(node->op, inputs)[0] : x;
     }
     return repeated_[node];
   }
