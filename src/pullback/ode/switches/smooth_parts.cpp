@@ -6,6 +6,7 @@
 #include "pullback/analysis/dependence.h"
 #include "pullback/graph/lists.h"
 #include "pullback/ops/elementwise/elementwise_op.h"
+#include "pullback/ops/families.h"
 #include "pullback/ops/reduce/reduce_op.h"
 
 namespace pullback::detail::integration {
@@ -27,6 +28,12 @@ bool is_open(const Op& op) {
   return as_elementwise(op) != nullptr || is_linear(op) ||
          dynamic_cast<const Reduction<TrailingOp>*>(&op) != nullptr ||
          op.algebra().slopes == SlopeForm::running_products;
+}
+
+// As a Fourier transform and a convolution are: continuous, though too large to bound.
+bool is_sum_of_products(const Op& op) {
+  return dynamic_cast<const LinearOp*>(&op) != nullptr ||
+         op.algebra().slopes == SlopeForm::elements;
 }
 
 bool is_arbitrary(const Op& op) { return op.algebra().arbitrary; }
@@ -118,7 +125,7 @@ std::optional<Suspect> first_suspect(const Graph& slope) {
       return std::ranges::any_of(instruction.inputs, [&](ValueId id) { return flags[id]; });
     };
     const Op& op = *instruction.op;
-    const bool is_suspect = !is_open(op) || may_make_a_kink(op);
+    const bool is_suspect = !(is_open(op) || is_sum_of_products(op)) || may_make_a_kink(op);
     const auto is_number = [&](ValueId id) { return is_floating(slope.types[id].dtype); };
     if (is_suspect && any(moves) && any(is_placed) &&
         std::ranges::any_of(instruction.outputs, is_number)) {
