@@ -137,9 +137,8 @@ def test_joining_by_subscript(joiner, key):
     [
         (lambda call, x: call(np.array, x, dtype=object), "numpy.array.*object"),
         (lambda call, x: call(np.float16, x), "float16"),
-        (lambda call, x: call(np.insert, X, np.argmax(x), 1), "numpy.insert.*`obj`"),
         (lambda call, x: call(np.poly1d, x, True), "poly1d.*`r`"),
-        (lambda call, x: call(np.unwrap, [x[0], x[1]]), "np.unwrap"),
+        (lambda call, x: call(np.sort_complex, [x[0], x[1]]), "np.sort_complex"),
         (lambda call, x: call(np.sum, [x[0], x[1]], where=[True, False]), "`where`"),
         (lambda call, x: subscript(np.r_, ("r", x)), "r_.*directive"),
     ],

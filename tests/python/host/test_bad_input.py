@@ -17,6 +17,8 @@ every_function = pytest.mark.parametrize("call", CALLS, ids=repr)
 FREE = {
     *("callback.args", "cond.operands", "explain.args", "explain.kwargs", "root.args"),
     *("ode.solve.args", "fori_loop.init", "scan.init", "while_loop.init", "einsum.optimize"),
+    *("apply_along_axis.args", "apply_along_axis.kwargs", "piecewise.args", "piecewise.kw"),
+    *("isscalar.element", "vectorize.doc"),
     *("tree.leaves.tree", "check_grads.args", "ode.steady_state.args"),
     *("ode.odeint.args", "ode.solve_ivp.args", "optim.curve_fit.xdata", "optim.curve_fit.jac"),
     *(f"ode.odeint.{hint}" for hint in ("Dfun", "col_deriv", "ml", "mu", "hmin", "ixpr")),
@@ -25,7 +27,7 @@ FREE = {
 }
 # Here None and a ragged list are trees or sequences of arrays, and so no mistake in themselves.
 TREES = {"arrays", "condlist", "choicelist", "params", "grads", "tree", "primals", "result_like"}
-TREES |= {"x0", "y0", "args", "bounds", "c_and_lower", "in_axes"}
+TREES |= {"x0", "y0", "args", "bounds", "c_and_lower", "in_axes", "multi_index", "funclist"}
 SETTINGS = re.compile(
     r"[ar]?tol|r?cond|lr|final_lr|eps|momentum|(weight_)?decay|factor|rate|q|max_norm|ord|period"
     r"|(first|max)_steps?|steps|t0|m(in|ax)val|step|direction"
