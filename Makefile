@@ -57,7 +57,7 @@ bench: module $(VENV)/has-examples \
 	$(BIN)/python bench/loops.py
 	$(BIN)/python bench/heart_accuracy.py plots/heart_accuracy.png
 	status=0; for script in table_growth plain_heart compare everyday_compare native_compare \
-	  sparse_scaling; do \
+	  sparse_scaling signals; do \
 	  $(BIN)/python bench/$$script.py || status=1; done; exit $$status
 
 $(PEERS)/has-%: pyproject.toml | $(VENV)/has-pip

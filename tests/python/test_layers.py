@@ -130,6 +130,8 @@ FOR_NEW_OPERATIONS = {
     "ops/elementwise/numbers.h",
 }
 NOT_INSTALLED = {
+    "ops/complex/elementary.h",
+    "ops/elementwise/hyperbolic.h",
     "ops/elementwise/derivative_family.h",
     "ops/elementwise/math_rule.h",
     "optim/optimizer_state.h",

@@ -27,7 +27,7 @@ Array polyval(const Array& coefficients, const Array& x);
 // Every overlap; as many as the longer vector has, centred; or complete overlaps alone.
 enum class Overlap : std::uint8_t { full, same, valid };
 
-// Of vectors, by direct sums.
+// Of vectors, by direct sums or by transforms, whichever is cheaper.
 Array convolve(const Array& a, const Array& v, Overlap mode = Overlap::full);
 Array correlate(const Array& a, const Array& v, Overlap mode = Overlap::valid);
 

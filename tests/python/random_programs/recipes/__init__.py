@@ -30,5 +30,4 @@ FAMILIES = {
     control: 5,
     solves: 0.1,
 }
-FAMILIES = {family: weight for family, weight in FAMILIES.items() if family.RECIPES}
 RECIPES = [recipe for family in FAMILIES for recipe in family.RECIPES]
