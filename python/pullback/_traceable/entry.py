@@ -141,6 +141,7 @@ class Traceable(_captures.Wrapper):
         if _core.trace_depth() == 0:
             args, kwargs = values.mapped(_plain, (args, kwargs))
             return f(*args, **kwargs)
+        decisions = _core.decisions_made()
         try:
             if _is_in_step() and not self._is_model:
                 result = results.Release(running.run, in_place=False)(
@@ -151,8 +152,12 @@ class Traceable(_captures.Wrapper):
         except Exception as error:
             error.__traceback__ = _users_part(error.__traceback__)
             raise
-        if self._must_be_plain and values.has_traced(result):
-            raise refusal("This library computes on plain numbers, but its function's are traced.")
+        # Where a traced value only chooses between plain results, the library's still moves with it.
+        has_decided = _core.decisions_made() != decisions
+        if self._must_be_plain and (has_decided or values.has_traced(result)):
+            raise refusal(
+                "This library computes on plain numbers, but its function depends on traced ones."
+            )
         return result
 
     def __get__(self, instance: object, owner: type | None = None) -> Function:

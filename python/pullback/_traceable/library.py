@@ -149,6 +149,12 @@ def call(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
     return result if is_row_major else views.ordered_like(result, args)
 
 
+def _is_foreign_solver(function: Function, module: str, name: str) -> bool:
+    """Whether it iterates in SciPy alone, where a derivative would be that of its last steps."""
+    is_solver = module.startswith(("scipy.integrate", "scipy.optimize"))
+    return is_solver and name not in _OURS and _counterparts.counterpart(function) is None
+
+
 def _on_numbers(
     run: Run, function: Function, module: str, name: str, args: Any, kwargs: Any
 ) -> Any:
@@ -157,7 +163,7 @@ def _on_numbers(
     if not (module.startswith("pullback") or values.has_traced(given)):
         try:
             return _plain(run, function, module, args, kwargs)
-        except TraceError:  # One of the user's functions has returned a traced value.
-            if not has_callbacks:
+        except TraceError:  # One of the user's functions depends on a traced value.
+            if not has_callbacks or _is_foreign_solver(function, module, name):
                 raise
     return _traced(run, function, module, name, *given)

@@ -10,6 +10,7 @@
 #include "pullback/graph/algebra.h"
 #include "pullback/graph/consumer.h"
 #include "pullback/graph/debug_nans.h"
+#include "pullback/graph/decisions.h"
 #include "pullback/graph/leaks.h"
 #include "pullback/graph/node.h"
 #include "pullback/graph/op.h"
@@ -122,9 +123,16 @@ void require_no_leak(const InputTraces& traces, DType result) {
   }
 }
 
+thread_local std::uint64_t decisions = 0;
+
 // Integers and bools have no derivative.
 Levels levels_for(DType dtype, Levels levels) {
-  return levels == 0 || is_floating(dtype) ? levels : levels & ~innermost_trace()->derivatives;
+  if (levels == 0 || is_floating(dtype)) {
+    return levels;
+  }
+  const Levels derivatives = innermost_trace()->derivatives;
+  decisions += (levels & derivatives) != 0 ? 1 : 0;
+  return levels & ~derivatives;
 }
 
 std::shared_ptr<Node> node_of(ArrayTypes types, Tensors values, Levels levels) {
@@ -242,6 +250,8 @@ Arrays apply(const OpPtr& op, Arrays inputs) {
 }
 
 }  // namespace
+
+std::uint64_t decisions_made() { return decisions; }
 
 bool evaluates_plainly() {
   const Trace* innermost = innermost_trace();

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "pullback/control/branch/cond_op.h"
+#include "pullback/graph/decisions.h"
 #include "pullback/graph/trace.h"
 #include "pullback/ops/shape/check.h"
 #include "pullback/python/bindings.h"
@@ -29,6 +30,7 @@ bool is_inside_solve() {
 
 const Bindings bindings([](nb::module_& module) {
   module.def("trace_depth", trace_depth);
+  module.def("decisions_made", detail::decisions_made);
   module.def("is_inside_solve", is_inside_solve);
   module.def("has_value", [](const Array& x) { return x.has_value(); });
   module.def("is_weak", [](const Array& x) { return x.is_weak(); });
