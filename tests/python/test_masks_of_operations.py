@@ -19,7 +19,7 @@ def guarded_root(z):
 
 def compare(f, xs):
     z, argnums = np.array([0.0, 1]), tuple(range(len(xs) + 1))
-    total = lambda xs: 1e-3 * sum(pb.sum(pb.sin(y).real) for y in f(*xs))
+    total = lambda xs: 1e-3 * sum(pb.sum(pb.sin(y.real + y.imag)) for y in f(*xs))
     plain = lambda z, *xs: pb.sqrt(1 + total(xs))
     careful = lambda z, *xs: guarded_root(z + z * total([x * guarded_root(z) for x in xs]))
     expected = pb.grad(plain, argnums)(z, *xs)[1:]

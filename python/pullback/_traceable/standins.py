@@ -104,7 +104,8 @@ def lost_to_alias() -> Lost:
     """For an array or a list, when one that may or may not be the same has been changed."""
     return Lost(
         f"This may be the same object as the one changed at {_core.caller_line()}, as a traced"
-        " condition or loop decides. Copy it where the two names part, as with `.copy()`."
+        " condition or loop decides, or a view of it that cannot be followed. Copy it where the"
+        " two names part, as with `.copy()`."
     )
 
 

@@ -76,14 +76,21 @@ def test_the_sign_of_a_zero_chooses_the_side_of_a_cut(name):
         assert_allclose(f(points), getattr(np, name)(points), rtol=1e-14, atol=1e-16)
 
 
-@pytest.mark.parametrize(
-    "f", [lambda z: 1 - z, lambda z: -1.0 * z, lambda z: z * -1, lambda z: -z + 0, lambda z: -1 / z]
+REAL_RESULTS = (
+    "1 - z; -1.0 * z; z * -1; -z + 0; -1 / z; z / -2; z.conj() / 2; z**-1; np.reciprocal(z);"
+    " z**2 - 9; z**3; z**-2 - 9; 1j * (1j * z); np.cos(z) ** 2 - 2; np.sin(z) - 2; np.sinh(z);"
+    " -np.cosh(z); np.exp(z) - 9; np.tan(z); np.tanh(z); np.cos(1j * z) - 9"
 )
-def test_a_real_operand_leaves_a_root_on_numpys_side(f):
-    """As in the wave number of an evanescent wave."""
-    z, root = np.array([4 + 0j]), lambda z: pb.sqrt(f(pb.asarray(z)))
-    for mode in (root, pb.jit(root)):
-        assert_array_equal(mode(z), np.sqrt(f(z)))
+
+
+@pytest.mark.parametrize("formula", REAL_RESULTS.split("; "))
+def test_a_real_result_leaves_a_root_on_numpys_side(formula):
+    """As in the wave number of an evanescent wave, where the other side is a growing one."""
+    z = plane((0.0, 0.5, 2.0))
+    z = z[(z.imag == 0) & (z != 0)]
+    root = lambda z: np.sqrt(eval(formula, {"np": np, "z": z}))
+    for mode in (lambda z: root(pb.asarray(z)), pb.jit(root)):
+        assert_allclose(mode(z), root(z), rtol=1e-14)
 
 
 def test_a_quotient_does_not_overflow_before_it_must():
@@ -127,6 +134,7 @@ def test_a_squared_length_keeps_its_curvature_at_zero():
     for square in (
         lambda z: abs(z) ** 2,
         lambda z: pb.square(pb.abs(z)),
+        lambda z: pb.sum(abs(pb.stack([z, z, z]))[1:][[0]] ** 2),
         lambda z: pb.var(z * np.array([1, -1])),
     ):
         f = lambda x, square=square: square(x[0] + 1j * x[1])

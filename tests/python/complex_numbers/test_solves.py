@@ -109,6 +109,9 @@ def test_scipys_call():
     assert_allclose(result.y[0], np.exp(1j * result.t), atol=1e-5)
     assert_allclose(result.y_events[0], [[1j]], atol=1e-5)
     assert_allclose(pb.grad(lambda w: turned(w).y[0, -1].imag)(1.0), 2 * np.cos(2), rtol=1e-4)
+    ends = lambda w: turned(w).y[0, -1] + turned(w).y_events[0][0][0]
+    assert_allclose(pb.jit(ends)(1.0), np.exp(2j) + 1j, atol=1e-5)
+    assert_allclose(pb.vmap(ends)(np.array([1.0, 2])), np.exp([2j, 4j]) + 1j, atol=1e-4)
 
 
 def test_one_part_of_a_product_in_a_right_hand_side():

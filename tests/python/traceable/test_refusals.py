@@ -249,7 +249,7 @@ def test_a_recursion_that_only_a_traced_value_ends():
 def test_a_handler_does_not_swallow_a_refusal():
     def f(x):
         try:
-            return np.fft.fft([x, 1])[0].real  # refused
+            return np.lexsort([[x, 1]])[0]  # refused
         except Exception:
             return 0.0
 
@@ -259,7 +259,7 @@ def test_a_handler_does_not_swallow_a_refusal():
         except TypeError:
             return -1
 
-    refuses(f, "fft")
+    refuses(f, "lexsort")
     refuses(hashes, "member of a set")
 
 

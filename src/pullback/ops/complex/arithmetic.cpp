@@ -1,6 +1,5 @@
 // Sums, products, quotients, powers and tests of complex numbers.
 #include "pullback/ops/complex/elementary.h"
-#include "pullback/ops/complex/linear.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/elementwise_rule.h"
 #include "pullback/ops/reduce/reduce.h"
@@ -32,6 +31,23 @@ struct SmallerAtSeam : Seam {
   }
 };
 
+struct ProductOrZero {
+  static constexpr auto name = "product_or_zero";
+  static constexpr auto smoothness = Smoothness::smooth;
+  static constexpr auto domain = Domain::floats;
+  template <class T>
+  static T value(T a, T b) {
+    const T product = a * b;
+    return select((product != product) & ((a == 0) | (b == 0)), 0,
+                  product);  // NOLINT(misc-redundant-expression)
+  }
+  static Array partial_a(const Array& /*a*/, const Array& b, const Array& /*y*/) { return b; }
+  static Array partial_b(const Array& a, const Array& /*b*/, const Array& /*y*/) { return a; }
+  static Array pinned(const Array& a, const Array& b, std::size_t index, bool other_moves) {
+    return index == 0 ? zero_factor(a, b, other_moves) : zero_factor(b, a, other_moves);
+  }
+};
+
 }  // namespace
 }  // namespace elementwise
 
@@ -43,6 +59,29 @@ constexpr double largest_whole_power = 99;
 
 // A real operand's is a scalar, which costs no pass over memory.
 Array imag_of(const Array& z) { return z.is_complex() ? imag(z) : elementwise::like(z, 0); }
+
+// Smith's method: 1 / z = (c - is) / length, where the larger of c and s is 1, so nothing
+// overflows.
+struct Inverse {
+  explicit Inverse(const Array& z) {
+    const Array is_steep = z.is_complex() ? smaller_at_seam(real(z), imag(z)) : Array();
+    const auto pick = [&is_steep](const Array& if_steep, const Array& otherwise) {
+      return is_steep.defined() ? where(is_steep, if_steep, otherwise) : otherwise;
+    };
+    const Array larger = pick(imag_of(z), real(z));
+    const Array smaller = pick(real(z), imag_of(z));
+    const Array quotient = smaller / larger;
+    const Array ratio =
+        where(pullback::isnan(quotient), 0, quotient);  // So that 1 / 0 is infinite.
+    length = larger + smaller * ratio;
+    c = pick(ratio, 1);
+    s = pick(1, ratio);
+  }
+
+  Array c;
+  Array s;
+  Array length;
+};
 
 // By squaring, for known whole exponents n of at most `largest` in size.
 Array whole_power(const Array& z, const Array& n, int largest) {
@@ -66,6 +105,10 @@ Array whole_power(const Array& z, const Array& n, int largest) {
 }
 
 }  // namespace
+
+Array product_or_zero(const Array& a, const Array& b) {
+  return elementwise::apply_rule<elementwise::ProductOrZero>({a, b});
+}
 
 Array below_seam(const Array& a, const Array& b) {
   return elementwise::apply_rule<elementwise::BelowSeam>({a, b});
@@ -92,21 +135,15 @@ Array square(const Array& z) {
   return make_complex(real(z) * real(z) - imag(z) * imag(z), 2 * (real(z) * imag(z)));
 }
 
-// Smith's method: both are multiplied by conj(b) over the larger part of b, so no square overflows.
 Array divide(const Array& a, const Array& b) {
-  if (!b.is_complex()) {
-    return detail::by_parts(a, [&b](const Array& part) { return part / b; });
-  }
-  const Array is_steep = smaller_at_seam(real(b), imag(b));
-  const Array larger = where(is_steep, imag(b), real(b));
-  const Array smaller = where(is_steep, real(b), imag(b));
-  const Array quotient = smaller / larger;
-  const Array ratio = where(pullback::isnan(quotient), 0, quotient);  // So that 1 / 0 is infinite.
-  const Array length = larger + smaller * ratio;
-  const Array c = where(is_steep, ratio, 1);
-  const Array s = where(is_steep, 1, ratio);
+  const auto [c, s, length] = Inverse(b);
   return make_complex((real(a) * c + imag_of(a) * s) / length,
                       (imag_of(a) * c - real(a) * s) / length);
+}
+
+Array reciprocal(const Array& z) {
+  const auto [c, s, length] = Inverse(z);
+  return make_complex(c / length, -s / length);
 }
 
 // exp(b log a). At a = 0 it is right to second order: past b = 2 it is flat, the powers 1 and 2 are
@@ -115,6 +152,9 @@ Array pow(const Array& a, const Array& b) {
   const Array base = astype(a, complex_dtype(a.dtype()));
   const Array n = real(b);
   if (!b.is_traced()) {
+    if (b.rank() == 0 && (b == -1).item<bool>()) {
+      return complex_math::reciprocal(base);
+    }
     if (all((b == pullback::trunc(n)) & (pullback::abs(n) <= largest_whole_power)).item<bool>()) {
       return whole_power(base, n, max(concat({0, ravel(pullback::abs(n))})).item<int>());
     }

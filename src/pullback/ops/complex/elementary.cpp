@@ -1,5 +1,5 @@
 // The elementary functions of z = x + iy. The inverse ones are in the forms of W. Kahan, "Branch
-// cuts for complex elementary functions" (1987). In a product with `chain`, a zero wins over a
+// cuts for complex elementary functions" (1987). In their products a zero wins over a
 // factor that has overflowed, so that a real argument keeps a real result.
 #include "pullback/ops/complex/elementary.h"
 
@@ -51,13 +51,15 @@ Array sqrt(const Array& z) {
 
 Array exp(const Array& z) {
   const Array length = pb::exp(real(z));
-  return make_complex(chain(length, pb::cos(imag(z))), chain(length, pb::sin(imag(z))));
+  return make_complex(product_or_zero(length, pb::cos(imag(z))),
+                      product_or_zero(length, pb::sin(imag(z))));
 }
 
 Array exp2(const Array& z) {
   const Array length = pb::exp2(real(z));
   const Array phase = std::numbers::ln2 * imag(z);
-  return make_complex(chain(length, pb::cos(phase)), chain(length, pb::sin(phase)));
+  return make_complex(product_or_zero(length, pb::cos(phase)),
+                      product_or_zero(length, pb::sin(phase)));
 }
 
 // e^x cos y - 1 = expm1(x) - 2 e^x sin^2(y / 2).
@@ -82,13 +84,13 @@ Array log1p(const Array& z) {
 }
 
 Array sinh(const Array& z) {
-  return make_complex(chain(pb::sinh(real(z)), pb::cos(imag(z))),
-                      chain(pb::cosh(real(z)), pb::sin(imag(z))));
+  return make_complex(product_or_zero(pb::sinh(real(z)), pb::cos(imag(z))),
+                      product_or_zero(pb::cosh(real(z)), pb::sin(imag(z))));
 }
 
 Array cosh(const Array& z) {
-  return make_complex(chain(pb::cosh(real(z)), pb::cos(imag(z))),
-                      chain(pb::sinh(real(z)), pb::sin(imag(z))));
+  return make_complex(product_or_zero(pb::cosh(real(z)), pb::cos(imag(z))),
+                      product_or_zero(pb::sinh(real(z)), pb::sin(imag(z))));
 }
 
 // (sinh x cosh x + i sin y cos y) / (sinh^2 x + cos^2 y), both over cosh^2 x: nothing overflows.

@@ -15,6 +15,7 @@ Array subtract(const Array& a, const Array& b);
 Array multiply(const Array& a, const Array& b);
 Array square(const Array& z);
 Array divide(const Array& a, const Array& b);
+Array reciprocal(const Array& z);
 Array pow(const Array& a, const Array& b);
 // z / |z|, and 0 at 0.
 Array sign(const Array& z);
@@ -48,6 +49,9 @@ Array tanh(const Array& z);
 Array asinh(const Array& z);
 Array acosh(const Array& z);
 Array atanh(const Array& z);
+
+// a b, but 0 for 0 * inf and 0 * NaN. Unlike `chain`, it keeps the sign of any other zero.
+Array product_or_zero(const Array& a, const Array& b);
 
 // a < b, for a choice between two formulas of one smooth function. A solve need not locate it.
 Array below_seam(const Array& a, const Array& b);

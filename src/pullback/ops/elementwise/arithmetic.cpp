@@ -155,6 +155,32 @@ bool is_sign(const Array& x) {
          x.node()->op->algebra().pieces == Pieces::sign;
 }
 
+// The square of a magnitude, or of elements picked from an array of lengths. Otherwise undefined.
+Array squared_magnitude(const Array& x, int moves = 0) {
+  constexpr int most_moves = 4;  // The search comes with every square.
+  const detail::Node& node = *x.node();
+  if (node.op == nullptr) {
+    return {};
+  }
+  if (const auto* magnitude = detail::producer<detail::Magnitude>(x)) {
+    if (moves > 0 && node.op->algebra().curve != Curve::norm) {
+      return {};
+    }
+    Arrays inputs = node.inputs;
+    for (Array& input : inputs) {
+      input = detail::settled(input);  // One of several may have outlived its trace.
+    }
+    return magnitude->squared(inputs);
+  }
+  const Algebra algebra = node.op->algebra();
+  if (moves == most_moves || !(algebra.reshapes() || algebra.takes_part())) {
+    return {};
+  }
+  Arrays inputs = node.inputs;
+  inputs[0] = squared_magnitude(inputs[0], moves + 1);
+  return inputs[0].defined() ? apply_op(node.op, std::move(inputs))[0] : Array();
+}
+
 bool both_bool(const Array& a, const Array& b) {
   return a.dtype() == DType::boolean && b.dtype() == DType::boolean;
 }
@@ -192,8 +218,8 @@ Array chain(const Array& a, const Array& b) { return apply_rule<elementwise::Cha
 Array negative(const Array& x) { return apply_rule<elementwise::Negative>({x}); }
 
 Array square(const Array& x) {
-  if (const auto* magnitude = x.is_traced() ? detail::producer<detail::Magnitude>(x) : nullptr) {
-    return magnitude->squared(x.node()->inputs);
+  if (Array squared = x.is_traced() ? squared_magnitude(x) : Array(); squared.defined()) {
+    return squared;
   }
   return apply_rule<elementwise::Square>({x});
 }

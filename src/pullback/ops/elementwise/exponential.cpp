@@ -178,7 +178,9 @@ Array log10(const Array& x) { return apply_rule<elementwise::Log10>({x}); }
 Array log1p(const Array& x) { return apply_rule<elementwise::Log1p>({x}); }
 Array sqrt(const Array& x) { return apply_rule<elementwise::Sqrt>({x}); }
 Array cbrt(const Array& x) { return apply_rule<elementwise::Cbrt>({x}); }
-Array reciprocal(const Array& x) { return divide(1, x); }
+Array reciprocal(const Array& x) {
+  return x.is_complex() ? complex_math::reciprocal(x) : divide(1, x);
+}
 
 Array hypot(const Array& a, const Array& b) {
   static const OpPtr op = std::make_shared<elementwise::HypotOp>();

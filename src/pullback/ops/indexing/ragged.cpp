@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pullback/graph/node.h"
+#include "pullback/ops/complex/complex.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/families.h"
 #include "pullback/ops/shape/size.h"
@@ -41,6 +42,13 @@ class Ragged final : public Named<"ragged", TrailingOp> {
     return {inputs[0]};
   }
   Arrays simplify(const Arrays& inputs) const override { return {inputs[0]}; }
+  Arrays on_complex(const Arrays& inputs) const override {
+    const auto of = [&](Array (*part)(const Array&)) {
+      return apply_op(shared_from_this(),
+                      {part(inputs[0]), part(inputs[1]), part(inputs[2]), inputs[3]})[0];
+    };
+    return {Array::of_parts(of(real), of(imag))};
+  }
   Arrays jvp(const Primal& /*primal*/, const Arrays& tangents) const override {
     return {tangents[0]};
   }
@@ -94,6 +102,11 @@ Arrays ragged(const Array& count, FunctionRef<Arrays(const Size& count)> whole,
 }
 
 Array index_ragged(const Array& x, const Indices& indices) {
+  if (x.is_complex()) {
+    const Array first = index_ragged(x.part(0), indices);
+    const Array second = first.defined() ? index_ragged(x.part(1), indices) : Array();
+    return second.defined() ? Array::of_parts(first, second) : Array();
+  }
   const auto* source = x.has_value() ? nullptr : producer<Ragged>(x);
   Indices each = source != nullptr ? for_each_axis(indices, x.rank()) : Indices();
   if (each.empty()) {

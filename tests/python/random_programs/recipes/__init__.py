@@ -28,6 +28,6 @@ FAMILIES = {
     spectra: 2,
     numerics: 2,
     control: 5,
-    solves: 0.1,
+    solves: 0.2,
 }
 RECIPES = [recipe for family in FAMILIES for recipe in family.RECIPES]
