@@ -2,6 +2,7 @@
 
 function(pullback_public_headers result)
   set(pending pullback/pullback.h pullback/graph/scalar_array.h pullback/ops/elementwise_rule.h)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/pullback/pullback.h)
   set(found "")
   while(pending)
     list(POP_FRONT pending header)
