@@ -143,5 +143,4 @@ def namespace(api_version: str | None) -> ModuleType:
     if api_version is not None and api_version not in _VERSIONS:
         message = f"The array API version must be one of {_VERSIONS}, not {api_version!r}."
         raise located(InvalidValueError, message)
-    theirs = None if _core.trace_depth() else _for_scipy.numpy_namespace(sys._getframe(1))
-    return theirs or sys.modules["pullback"]
+    return _for_scipy.namespace(sys._getframe(1)) or sys.modules["pullback"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from pullback import _core
 from pullback._core import Array
-from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._errors import InvalidTypeError, InvalidValueError, TraceError, located
 from pullback._flat import Split
 from pullback._typing import Tree
 
@@ -31,7 +31,13 @@ _SCALARS: dict[str, type] = {"float32": _Float32, "complex64": _Complex64}
 
 
 class _Formatter(string.Formatter):
-    """`str.format`, in which a spec applies to each element of an array."""
+    """`str.format`, in which a spec applies to each element of an array, and no value is spare."""
+
+    def check_unused_args(self, used_args: Any, args: Any, kwargs: Any) -> None:
+        for key in (*range(len(args)), *kwargs):
+            if key not in used_args:
+                field = "{}" if isinstance(key, int) else f"{{{key}}}"
+                raise ValueError(f"no field shows the value {key!r}. Add {field} for it")
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec and isinstance(value, np.ndarray):
@@ -63,8 +69,9 @@ def print(format: str, /, *values: Tree, **named: Tree) -> None:
         **named: Likewise.
 
     Raises:
-        ValueError: `format` does not fit the values.
-        TraceError: It is called in the function of a solve or a root.
+        ValueError: `format` does not fit the values, or leaves one out.
+        TraceError: A traced array has been made into text already, or this is called in the
+            function of a solve or a root.
     """
     if not isinstance(format, str):
         message = (
@@ -73,6 +80,12 @@ def print(format: str, /, *values: Tree, **named: Tree) -> None:
         raise located(InvalidTypeError, message)
     split, arrays = Split.of((values, named), lambda leaf: isinstance(leaf, Array))
     split.others = {place: _kept(leaf) for place, leaf in split.others.items()}
+    if any(isinstance(x, str) and "Array(traced" in x for x in (format, *split.others.values())):
+        message = (
+            "debug.print: a traced array was made into text before it had numbers, as by an"
+            " f-string. Pass it as a value: `debug.print('x = {}', x)`."
+        )
+        raise located(TraceError, message)
 
     def line(numbers: list[Any]) -> str:
         try:

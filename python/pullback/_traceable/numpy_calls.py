@@ -3,13 +3,12 @@
 Each rule returns NotImplemented for a call that is none of its business.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pullback import _core, _vmap
+from pullback import _applying, _core
 from pullback._core import Array
 from pullback._traceable import (
     array_items,
@@ -170,18 +169,19 @@ def special(function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, A
 
 def vectorized(function: np.vectorize, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """A call of what `np.vectorize` gave. The function is traced once for all the elements."""
-    if function.signature is not None or kwargs or function.excluded:
-        raise refusal("`np.vectorize` with `signature`, `excluded` or keywords cannot be traced.")
-    operands = [values.operand(x) for x in args]
-    places = [i for i, x in enumerate(operands) if np.ndim(x) > 0]
-    if not places:
-        return calls.call(function.pyfunc, *operands)
-    arrays = _core.broadcast_arrays(*(operands[i] for i in places))
-
-    def of_elements(*elements: Any) -> Any:
-        given = dict(zip(places, elements, strict=True))
-        return entry.Traceable(function.pyfunc)(*(given.get(i, x) for i, x in enumerate(operands)))
-
-    compute = functools.partial(_vmap.vmap(of_elements), *(x.ravel() for x in arrays))
-    results = values.masked(current(), compute)
-    return values.mapped(lambda x: values.fresh(x.reshape(arrays[0].shape)), results)
+    given: dict[Any, Any] = dict(enumerate(args)) | kwargs
+    whole = set(function.excluded)
+    given = {
+        key: (values.numbers if key in whole else values.operand)(x) for key, x in given.items()
+    }
+    if function.signature is None:  # A scalar stays what it is, which may be a string.
+        whole |= {key for key, x in given.items() if key not in whole and np.ndim(x) == 0}
+    operands, named = [given[i] for i in range(len(args))], {key: given[key] for key in kwargs}
+    are_objects = any(np.dtype(each) == object for each in function.otypes or ())
+    otypes = None if are_objects else function.otypes
+    if whole.issuperset(given) and not otypes:
+        return calls.call(function.pyfunc, *operands, **named)
+    ours = _applying.vectorize(
+        entry.Traceable(function.pyfunc), otypes, excluded=whole, signature=function.signature
+    )
+    return values.mapped(values.fresh, values.masked(current(), lambda: ours(*operands, **named)))

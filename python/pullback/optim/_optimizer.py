@@ -9,10 +9,11 @@ import numpy as np
 from pullback import _core, _dataclasses, _forks, _tree, tree
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, TraceError, located
+from pullback._foreign import is_traced
 from pullback._options import to_number
 from pullback._traceable import traceable
 from pullback._typing import Tree
-from pullback.optim._schedules import _Schedule
+from pullback.optim._schedules import _Schedule, _TracedSchedule
 
 LearningRate: TypeAlias = float | Array | Callable[[Any], Any]
 
@@ -31,7 +32,8 @@ class Optimizer:
     """The base of `SGD`, `Adagrad`, `RMSprop`, `Adam` and `AdamW`, which can be copied and pickled.
 
     It is a tree, whose leaves are the parameters, their moments, the step count, and `lr` unless
-    that is a function. A call that raises changes nothing.
+    that is a function. A ready-made schedule with a traced setting is a tree of its settings.
+    A call that raises changes nothing.
 
     Attributes:
         lr: The learning rate, or a function of the step, counted from 0. It may be reassigned.
@@ -48,7 +50,7 @@ class Optimizer:
         self._method, self._settings, self._changes = method, settings, 0
         leaves, self._structure = _tree.flatten(params)
         # The engine checks a constant rate now. Each step passes it the current one.
-        is_known = not (callable(lr) or (type(lr) is Array and lr._is_traced))
+        is_known = not (callable(lr) or is_traced(lr))
         self._engine = self._make_engine(
             leaves, to_number(method.__name__, "lr", lr) if is_known else 0.0
         )
@@ -88,14 +90,14 @@ class Optimizer:
             ValueError: `grads` has another structure or shape, or is not finite, or its square
                 would overflow; the learning rate is negative or not finite; or the step would
                 overflow.
-            TraceError: `grads` or the optimiser is being traced. Use `updated`.
+            TraceError: `grads` or the optimiser is being traced, or this is called under `jit` or
+                `vmap`, or in a traced loop or branch. Use `updated`.
         """
         name, engine = self._method.__name__, self._running()
         leaves = _tree.flatten_like(self._structure, grads, f"{name}.step: `grads`")
-        if _core.trace_depth() and any(x._is_traced for x in engine.state()):
-            message = f"{name}.step changes the optimiser, but that is being traced. Use `updated`."
-            raise located(TraceError, message)
+        self._require_plain(lambda: [*engine.state(), *leaves])
         lr = self.lr(engine.steps()) if callable(self.lr) else self.lr
+        self._require_plain(lambda: [lr])
         engine.step(leaves, to_number(name, "lr", lr))
         self._changes += 1
 
@@ -156,6 +158,14 @@ class Optimizer:
             self._engine = self._make_engine(leaves)
             self._engine.load_state_dict(state["_engine"])
 
+    def _require_plain(self, inputs: Callable[[], list[Any]]) -> None:
+        if _core.trace_depth() and any(map(is_traced, inputs())):
+            message = (
+                f"{self._method.__name__}.step changes the optimiser, so it cannot take traced"
+                " parameters, gradients or rates. Use `updated`."
+            )
+            raise located(TraceError, message)
+
     def _make_engine(self, leaves: list[Any], lr: float = 0.0) -> _core.Optimizer:
         return self._method(leaves, _tree.leaf_names(self._structure), lr, *self._settings)
 
@@ -182,7 +192,8 @@ class Optimizer:
         return params, tuple(moments), steps
 
     def _take_apart(self) -> tuple[tuple[Any, ...], _dataclasses.Settings, tuple[str, ...]]:
-        schedule, lr = (self.lr, None) if callable(self.lr) else (None, self.lr)
+        is_static = callable(self.lr) and not isinstance(self.lr, _TracedSchedule)
+        schedule, lr = (self.lr, None) if is_static else (None, self.lr)
         others = {name: value for name, value in vars(self).items() if name not in _OWN}
         settings = _dataclasses.Settings((self._method, self._settings, schedule), others)
         if (so_far := _dataclasses.met.get()) is not None:

@@ -1,21 +1,25 @@
 """Ready-made learning rates, which can be pickled with their optimiser."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
-from pullback import _core
+from pullback import _core, _tree
+from pullback._core import Array
+from pullback._errors import InvalidTypeError, located
+from pullback._foreign import is_traced
 from pullback._options import to_integer, to_number
+
+_Number = float | Array
+_Count = int | Array
 
 
 class _Schedule:
-    def __init__(self, name: str, **settings: Any) -> None:
-        self._name = name
-        self._settings = {key: self._checked(key, value) for key, value in settings.items()}
-        self(0)  # The engine checks the ranges.
+    def __init__(self, name: str, settings: dict[str, Any]) -> None:
+        self._name, self._settings = name, settings
 
     def __call__(self, step: Any) -> Any:
         schedule: _core.LearningRate = getattr(_core, self._name)(*self._settings.values())
-        return schedule.rate(step) if isinstance(step, _core.Array) else schedule.at(step)
+        return schedule.rate(step) if isinstance(step, Array) else schedule.at(step)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Schedule) and vars(self) == vars(other)
@@ -26,14 +30,49 @@ class _Schedule:
     def __repr__(self) -> str:
         return f"{self._name}({', '.join(f'{k}={v}' for k, v in self._settings.items())})"
 
-    def _checked(self, option: str, value: Any) -> float:
-        return (to_integer if option.endswith("steps") else to_number)(self._name, option, value)
+
+class _TracedSchedule(_Schedule):
+    """A tree of its settings, so that they pass into and out of transformations."""
+
+    def __call__(self, step: Any) -> Any:
+        settings = (_scalar(self._name, *each) for each in self._settings.items())
+        return getattr(_core, f"{self._name}_at")([step, *settings])
+
+    def _take_apart(self) -> tuple[tuple[Any, ...], tuple[str, ...], tuple[str, ...]]:
+        return tuple(self._settings.values()), (self._name, *self._settings), tuple(self._settings)
+
+    @classmethod
+    def _put_together(cls, names: tuple[str, ...], settings: Iterable[Any]) -> Self:
+        return cls(names[0], dict(zip(names[1:], settings, strict=True)))
+
+
+_tree.register(_TracedSchedule, _TracedSchedule._take_apart, _TracedSchedule._put_together)
+
+
+def _scalar(caller: str, option: str, value: Any) -> Any:
+    """A Python number, unless it is traced."""
+    is_count = option.endswith("steps")
+    if not is_traced(value):
+        return (to_integer if is_count else to_number)(caller, option, value)
+    if value.ndim or value.dtype.kind not in ("i" if is_count else "if"):
+        need = "an integer" if is_count else "a number"
+        raise located(InvalidTypeError, f"{caller}: `{option}` must be {need}, but is {value!r}.")
+    return value
+
+
+def _schedule(name: str, **settings: Any) -> _Schedule:
+    kind = _TracedSchedule if any(map(is_traced, settings.values())) else _Schedule
+    schedule = kind(name, {key: _scalar(name, key, value) for key, value in settings.items()})
+    schedule(0)  # The engine checks the ranges.
+    return schedule
 
 
 def cosine_decay(
-    lr: float, steps: int, *, warmup_steps: int = 0, final_lr: float = 0.0
-) -> Callable[[int], float]:
+    lr: _Number, steps: _Count, *, warmup_steps: _Count = 0, final_lr: _Number = 0.0
+) -> Callable[[Any], Any]:
     """A learning rate that falls from `lr` to `final_lr` along half a cosine, and stays there.
+
+    Each setting may be traced.
 
     Args:
         lr: The highest rate.
@@ -45,23 +84,28 @@ def cosine_decay(
         ValueError: A rate is out of range, or `steps` is not above `warmup_steps`.
         TypeError: A count of steps is not an integer.
     """
-    return _Schedule(
+    return _schedule(
         "cosine_decay", lr=lr, steps=steps, warmup_steps=warmup_steps, final_lr=final_lr
     )
 
 
 def linear_decay(
-    lr: float, steps: int, *, warmup_steps: int = 0, final_lr: float = 0.0
-) -> Callable[[int], float]:
+    lr: _Number, steps: _Count, *, warmup_steps: _Count = 0, final_lr: _Number = 0.0
+) -> Callable[[Any], Any]:
     """`cosine_decay` along a straight line, with the same arguments and errors."""
-    return _Schedule(
+    return _schedule(
         "linear_decay", lr=lr, steps=steps, warmup_steps=warmup_steps, final_lr=final_lr
     )
 
 
 def exponential_decay(
-    lr: float, steps: int, factor: float, *, warmup_steps: int = 0, final_lr: float = 0.0
-) -> Callable[[int], float]:
+    lr: _Number,
+    steps: _Count,
+    factor: _Number,
+    *,
+    warmup_steps: _Count = 0,
+    final_lr: _Number = 0.0,
+) -> Callable[[Any], Any]:
     """A learning rate whose distance to `final_lr` shrinks smoothly, by `factor` in `steps` steps.
 
     Args:
@@ -76,4 +120,4 @@ def exponential_decay(
         TypeError: A count of steps is not an integer.
     """
     settings = {"warmup_steps": warmup_steps, "final_lr": final_lr}
-    return _Schedule("exponential_decay", lr=lr, steps=steps, factor=factor, **settings)
+    return _schedule("exponential_decay", lr=lr, steps=steps, factor=factor, **settings)

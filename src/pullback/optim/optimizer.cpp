@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "pullback/graph/lists.h"
+#include "pullback/graph/trace.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/optim/optimizer_state.h"
@@ -21,6 +22,18 @@ void check_rate(const UpdateRule& rule, double lr, std::int64_t step) {
   if (!(lr >= 0 && std::isfinite(lr))) {
     throw ValueError(rule.name, ": `lr` must be finite and not negative, but is ", lr, " at step ",
                      step, ".");
+  }
+}
+
+// A staged function runs once, however often its program does.
+void require_not_staged(const UpdateRule& rule) {
+  for (const auto* trace = detail::innermost_trace(); trace != nullptr;
+       trace = trace->parent.get()) {
+    if (trace->kind == detail::Trace::Kind::staging) {
+      throw TraceError(rule.name,
+                       ".step changes the optimiser, so it cannot be part of a function ", "that `",
+                       trace->caller, "` traces. Use `updated`, and return its result.");
+    }
   }
 }
 
@@ -187,6 +200,7 @@ std::int64_t Optimizer::steps() const {
 
 void Optimizer::step(const Arrays& grads) {
   const auto lock = state_->lock();
+  require_not_staged(state_->rule);
   step(grads, state_->rule.lr.at(steps()));
 }
 
@@ -195,6 +209,7 @@ void Optimizer::step(const Arrays& grads, double lr) {
   const UpdateRule& rule = state_->rule;
   std::vector<OptimizedParameter>& parameters = state_->parameters;
   const std::string caller = rule.name + ".step";
+  require_not_staged(rule);
   if (!state_->given.empty()) {
     state_->adopt(state_->given, caller);
   }

@@ -20,4 +20,17 @@ LearningRate exponential_decay(double lr, std::int64_t steps, double factor,
 LearningRate cosine_decay(double lr, std::int64_t steps, const DecayOptions& options = {});
 LearningRate linear_decay(double lr, std::int64_t steps, const DecayOptions& options = {});
 
+// The rates of the same schedules at `step`, from scalars that may all be traced.
+struct DecayArrays {
+  Array warmup_steps = 0;
+  Array final_lr = 0.0;
+};
+
+Array exponential_decay_at(const Array& step, const Array& lr, const Array& steps,
+                           const Array& factor, const DecayArrays& options = {});
+Array cosine_decay_at(const Array& step, const Array& lr, const Array& steps,
+                      const DecayArrays& options = {});
+Array linear_decay_at(const Array& step, const Array& lr, const Array& steps,
+                      const DecayArrays& options = {});
+
 }  // namespace pullback::optim

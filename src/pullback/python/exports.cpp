@@ -9,6 +9,7 @@
 #include "pullback/python/bindings.h"
 #include "pullback/python/complex.h"
 #include "pullback/python/ndarray.h"
+#include "pullback/python/scipy_calls.h"
 
 namespace pullback::python {
 namespace {
@@ -73,6 +74,19 @@ nb::object as_numpy(const Array& x, nb::handle dtype, std::optional<bool> copy) 
   const nb::object numbers =
       copy == true ? own_copy(x, reader) : read_only_view(x.value(reader), reader);
   return dtype.is_none() ? numbers : numbers.attr("astype")(dtype, "copy"_a = false);
+}
+
+// SciPy's compiled code writes through a read-only view, so it gets a copy.
+nb::object as_numpy_for_caller(nb::pointer_and_handle<Array> x, nb::handle dtype,
+                               std::optional<bool> copy) {
+  if (copy == true || !is_working_for_scipy()) {
+    return as_numpy(*x.p, dtype, copy);
+  }
+  nb::object numbers = as_numpy(*x.p, dtype, true);
+  if (nb::bool_(nb::module_::import_("pullback._for_scipy").attr("is_output")(x.h))) {
+    numbers.attr("setflags")("write"_a = false);
+  }
+  return numbers;
 }
 
 // PyTorch writes through a read-only capsule, so every consumer gets a copy.
@@ -175,9 +189,10 @@ nb::tuple reduce_for_pickle(const Array& x) {
 }  // namespace
 
 void define_exports(nb::class_<Array>& array) {
-  array.def("__array__", as_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none(),
+  array.def("__array__", as_numpy_for_caller, "dtype"_a = nb::none(), "copy"_a = nb::none(),
             nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
-                    "numpy.typing.NDArray[typing.Any]"));
+                    "numpy.typing.NDArray[typing.Any]"),
+            "The numbers, as a read-only view unless `copy` is True. SciPy always gets a copy.");
   array.def("__dlpack__", as_dlpack);
   array.def("__dlpack_device__", [](const Array& /*x*/) { return nb::make_tuple(1, 0); });
   // Dask decides from this what to move, and when to spill to disk.

@@ -74,6 +74,15 @@ const Bindings bindings([](nb::module_& module) {
              [](double lr, std::int64_t steps, double factor, std::int64_t warmup, double last) {
                return exponential_decay(lr, steps, factor, {warmup, last});
              });
+  module.def("cosine_decay_at", [](const ArrayList& x) {
+    return cosine_decay_at(x.at(0), x.at(1), x.at(2), {x.at(3), x.at(4)});
+  });
+  module.def("linear_decay_at", [](const ArrayList& x) {
+    return linear_decay_at(x.at(0), x.at(1), x.at(2), {x.at(3), x.at(4)});
+  });
+  module.def("exponential_decay_at", [](const ArrayList& x) {
+    return exponential_decay_at(x.at(0), x.at(1), x.at(2), x.at(3), {x.at(4), x.at(5)});
+  });
 
   module.def("clip_by_global_norm", [](const ArrayList& grads, const ArrayLike& max_norm) {
     return ArrayList{clip_by_global_norm(grads, max_norm)};

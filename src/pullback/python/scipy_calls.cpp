@@ -1,5 +1,7 @@
 // The methods of `Array` that answer SciPy's own code in another way. `pullback._for_scipy` says
 // how, and why.
+#include "pullback/python/scipy_calls.h"
+
 #include <string_view>
 
 #include "pullback/python/bindings.h"
@@ -7,11 +9,16 @@
 namespace pullback::python {
 namespace {
 
-bool is_called_by_scipy() {
-  PyObject* const globals = PyEval_GetGlobals();
-  PyObject* const name = globals != nullptr ? PyDict_GetItemString(globals, "__name__") : nullptr;
-  return name != nullptr && PyUnicode_Check(name) &&
-         std::string_view(nb::borrow<nb::str>(name).c_str()).starts_with("scipy.");
+std::string_view module_name(PyObject* globals) {
+  static PyObject* const key = PyUnicode_InternFromString("__name__");
+  PyObject* const name = globals != nullptr ? PyDict_GetItem(globals, key) : nullptr;
+  return name != nullptr && PyUnicode_Check(name) ? nb::borrow<nb::str>(name).c_str() : "";
+}
+
+bool is_called_by_scipy() { return module_name(PyEval_GetGlobals()).starts_with("scipy."); }
+
+bool is_numpys(std::string_view module) {
+  return module.starts_with("numpy.") || module.starts_with("pullback._numpy");
 }
 
 // SciPy's calls of the method go to the Python function `answer`, with the usual method first.
@@ -33,10 +40,6 @@ void divert(nb::class_<Array>& array, const char* name, const char* answer, cons
 
 const Bindings bindings([](nb::module_& module) {
   auto array = nb::borrow<nb::class_<Array>>(nb::type<Array>());
-  divert(array, "__array__", "as_numpy",
-         "def __array__(self, dtype: typing.Any = None, copy: bool | None = None) -> "
-         "numpy.typing.NDArray[typing.Any]",
-         "The numbers, as a read-only view unless `copy` is True.");
   divert(array, "__setitem__", "set_item",
          "def __setitem__(self, key: object, value: object, /) -> None",
          "Raises TypeError, since an array never changes.");
@@ -55,4 +58,19 @@ const Bindings bindings([](nb::module_& module) {
 });
 
 }  // namespace
+
+bool is_working_for_scipy() {
+  if (const std::string_view module = module_name(PyEval_GetGlobals()); !is_numpys(module)) {
+    return module.starts_with("scipy.");
+  }
+  nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
+  for (; !frame.is_none(); frame = frame.attr("f_back")) {
+    const std::string_view module = module_name(frame.attr("f_globals").ptr());
+    if (!is_numpys(module)) {
+      return module.starts_with("scipy.");
+    }
+  }
+  return false;
+}
+
 }  // namespace pullback::python

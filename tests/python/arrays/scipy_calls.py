@@ -25,6 +25,11 @@ rng = np.random.default_rng(0)
 X, A = rng.uniform(0.1, 0.9, 64), rng.normal(size=(6, 6))
 T = np.linspace(0, 1, 64)
 
+
+def holed(a):
+    return a + (pb.asarray if isinstance(a, pb.Array) else np.asarray)(np.where(A > 1, np.nan, 0))
+
+
 # SciPy computes these in our functions, or converts their results.
 GIVING_OURS = [
     lambda x, a, t: [special.logsumexp(a, 0, abs(a)), special.log_softmax(x), special.softmax(a)],
@@ -41,6 +46,9 @@ GIVING_OURS = [
     lambda x, a, t: [interpolate.RBFInterpolator(a[:, :2], x[:6])(a[:, 2:4])],
     lambda x, a, t: [optimize.rosen(x), optimize.rosen_hess(x[:3]), linalg.block_diag(a, a)],
     lambda x, a, t: [Rotation.from_euler("xyz", x[:3]).as_quat()],
+    lambda x, a, t: [special.gamma(x + 1j * t), special.erf(1j * x), special.xlogy(t, x + np.nan)],
+    lambda x, a, t: [special.polygamma((4 * t).astype(int), x)],
+    lambda x, a, t: [stats.rankdata(holed(a), axis=0, nan_policy=p) for p in ("omit", "propagate")],
 ]
 # These write to their arrays, or know only NumPy's.
 OTHERS = [
@@ -59,6 +67,12 @@ OTHERS = [
     lambda x, a, t: [elementwise.find_root(lambda s: s * s - 2, (x[:2], x[:2] + 2)).x],
     lambda x, a, t: [linalg.expm(a), linalg.eigvals(a), linalg.lu_solve(linalg.lu_factor(a), a)],
     lambda x, a, t: [spatial.distance.cdist(a, a), *spatial.KDTree(a).query(a)],
+    lambda x, a, t: [
+        special.spherical_jn((4 * t).astype(int), x),
+        fft.dct(x + 0, overwrite_x=True),
+    ],
+    lambda x, a, t: [stats.skew(holed(a), nan_policy="omit"), *stats.wilcoxon(holed(a))],
+    lambda x, a, t: [stats.tvar(holed(a)), *stats.wilcoxon((3 * x[:6]).round())],
 ]
 
 
@@ -72,6 +86,10 @@ def main():
             assert_array_equal(array, numbers, err_msg=where)
 
     assert_allclose(pb.grad(special.logsumexp)(X), special.softmax(X))
+    with pytest.raises(pb.TraceError):
+        pb.grad(lambda a: stats.skew(holed(a), nan_policy="omit").sum())(A)
+    with pytest.raises(ValueError, match="contains nan"):
+        stats.skew(holed(pb.asarray(A)), nan_policy="raise")
     with pytest.raises(ValueError, match="read-only"):
         ndimage.gaussian_filter(pb.asarray(A), 1, output=pb.asarray(A))
     with pytest.raises(TypeError, match="never changes"):

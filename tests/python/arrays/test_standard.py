@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.testing import assert_array_equal
 
 import pullback as pb
@@ -118,6 +119,25 @@ def test_scipy_works_on_our_arrays():
     script = Path(__file__).with_name("scipy_calls.py")
     settings = {"SCIPY_ARRAY_API": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, script], env=os.environ | settings, check=True)
+
+
+@pytest.mark.parametrize("check_finite", [True, False])
+@pytest.mark.parametrize(
+    "solve",
+    [
+        scipy.linalg.solve,
+        scipy.linalg.solve_triangular,
+        lambda a, b, **options: scipy.linalg.cho_solve((a, False), b, **options),
+        lambda a, b, **options: scipy.linalg.lu_solve(scipy.linalg.lu_factor(a), b, **options),
+        lambda a, b, **options: scipy.linalg.solve_banded((0, 1), a, b, **options),
+    ],
+)
+def test_scipy_cannot_overwrite_an_array(solve, check_finite):
+    a, b = np.array([[2.0, 1], [1, 3]]), pb.asarray([2.0, 2])
+    found = solve(a, b, overwrite_b=True, check_finite=check_finite)
+    assert found.tolist() == solve(a, np.full(2, 2.0)).tolist()
+    assert b.tolist() == [2, 2]
+    assert np.shares_memory(np.asarray(b), np.asarray(b))
 
 
 def test_dlpack_copies():

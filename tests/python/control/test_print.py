@@ -233,6 +233,21 @@ def test_a_bad_format_raises_even_in_a_branch_not_taken(format):
         pb.cond(False, lambda x: say(format, x), lambda x: None, 1.0)
 
 
+@pytest.mark.parametrize(
+    "f", [lambda x: say("loss", x), lambda x: say("{1}", x, x), lambda x: say("{}", x, rate=x)]
+)
+def test_a_value_that_is_not_shown_raises(f):
+    for way in (f, pb.jit(f)):
+        with pytest.raises(ValueError, match="no field shows"):
+            way(1.0)
+
+
+@pytest.mark.parametrize("f", [lambda x: say(f"{x:.2f}"), lambda x: say("{}", str(x))])
+def test_the_text_of_a_traced_array_raises(f):
+    with pytest.raises(pb.TraceError, match="Pass it as a value"):
+        pb.jit(f)(1.0)
+
+
 @pytest.mark.parametrize("f", [straight, pb.jit(halved)])
 def test_solvers_refuse(f):
     with pytest.raises(pb.TraceError, match="`root` cannot print"):

@@ -2,6 +2,7 @@
 
 import pickle
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
@@ -44,3 +45,41 @@ def test_rates_survive_pickling_the_optimiser(schedule, expected):
 def test_bad_settings_are_refused_at_once(make, error, cause):
     with pytest.raises(error, match=rf"{cause}.*test_schedules\.py"):
         make()
+
+
+MAKERS = [
+    lambda lr, n: cosine_decay(lr, n, warmup_steps=n // 2, final_lr=lr / 8),
+    lambda lr, n: linear_decay(lr, n),
+    lambda lr, n: exponential_decay(0.5, n, lr, warmup_steps=1),
+]
+
+
+def trained(sgd):
+    return pb.fori_loop(0, 6, lambda _, o: o.updated(-1.0), sgd)
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_traced_settings(make):
+    total = lambda lr, n: sum(map(make(lr, n), range(6)))
+    start = lambda lr, n: pb.optim.SGD(0.0, lr=make(lr, n))
+    rates, counts = np.array([0.1, 0.7]), np.array([3, 5])
+    batch = pb.vmap(start)(rates, counts)
+    assert_allclose(pb.vmap(trained)(batch).params, list(map(total, rates, counts)))
+    slope = (total(0.3 + 1e-6, 4) - total(0.3 - 1e-6, 4)) / 2e-6
+    assert_allclose(pb.grad(lambda lr: trained(start(lr, 4)).params)(0.3), slope)
+
+    sgd = pickle.loads(pickle.dumps(pb.jit(start)(0.3, 4)))
+    for _ in range(6):
+        sgd.step(-1.0)
+    assert_allclose(sgd.params, total(0.3, 4))
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_bad_traced_settings_are_refused(make):
+    rate = pb.jit(lambda lr, n: make(lr, n)(1))
+    with pytest.raises(ValueError, match="must be"):
+        rate(-1.0, 4)
+    with pytest.raises(ValueError, match="`steps` must be above 0"):
+        rate(0.5, 0)
+    with pytest.raises(TypeError, match="`steps` must be an integer"):
+        rate(0.5, 4.0)

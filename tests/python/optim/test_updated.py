@@ -171,6 +171,33 @@ def test_a_traced_optimiser_cannot_step_in_place():
         pb.jit(lambda o: o.step(1.0))(optim.SGD(1.0))
 
 
+@pytest.mark.parametrize(
+    "staged",
+    [
+        lambda f: pb.jit(f)(1.0),
+        lambda f: pb.vmap(f)(np.ones(2)),
+        lambda f: pb.jit(pb.grad(f))(1.0),
+        lambda f: pb.scan(lambda x, _: (f(x), None), 1.0, None, length=5),
+        lambda f: pb.while_loop(lambda x: x < 3, f, 1.0),
+        lambda f: pb.cond(False, f, lambda x: x, 1.0),
+    ],
+)
+def test_a_staged_function_cannot_step_in_place(staged):
+    sgd = optim.SGD(1.0)
+    with pytest.raises(pb.TraceError, match="Use `updated`"):
+        staged(lambda x: (sgd.step(1.0), x + 1)[1])
+    assert sgd.steps == 0
+
+
+def test_code_that_runs_each_time_may_step_in_place():
+    sgd = optim.SGD(1.0)
+    f = lambda x: (sgd.step(1.0), x + 1)[1]
+    pb.grad(f)(1.0)
+    pb.jit(lambda x: pb.fori_loop(0, 5, lambda _, y: pb.callback(f, y, y), x))(1.0)
+    pb.vmap(lambda x: pb.callback(f, x, x))(np.ones(2))
+    assert sgd.steps == 8
+
+
 def test_jit_sees_options_and_steps_of_a_captured_optimiser():
     sgd = optim.SGD(1.0, lr=1.0)
     captures = pb.jit(lambda g: pb.tree.leaves(sgd.updated(g))[0])

@@ -179,6 +179,16 @@ def decorators_partials_and_vectorize(x):
 
 
 @at(*POINTS)
+def vectorize_with_its_options(x):
+    scaled = np.vectorize(lambda v, k, side: v * k if v > 0 and side == "up" else k + 0.0)
+    chosen = np.vectorize(lambda v, table: table[0] * v if v > 0 else table[1], excluded={"table"})
+    longest = np.vectorize(lambda row: max(row[0], row[1]), signature="(n)->()")
+    whole = np.vectorize(lambda v: 2.6 * v, otypes=[int])
+    total = scaled(x, k=3, side="up") + scaled(x[0], side="up", k=x) + chosen(x, table=[x[1], 2.0])
+    return total + longest(x.reshape(2, 2))[1] + whole(x) + whole(x[0])
+
+
+@at(*POINTS)
 def scipy_calls_back_into_converted_code(x):
     root = optimize.brentq(lambda z: (z**3 if z > 0 else z) - x[0], -5, 5, xtol=1e-15)
     matrix = sparse.eye(4, format="csc") + x[0] ** 2 * sparse.diags([1.0, 2, 3, 4], format="csc")
