@@ -152,7 +152,7 @@ class Traceable(_captures.Wrapper):
         except Exception as error:
             error.__traceback__ = _users_part(error.__traceback__)
             raise
-        # Where a traced value only chooses between plain results, the library's still moves with it.
+        # If a traced value only chooses between plain results, the library's still moves with it.
         has_decided = _core.decisions_made() != decisions
         if self._must_be_plain and (has_decided or values.has_traced(result)):
             raise refusal(
