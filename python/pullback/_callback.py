@@ -14,8 +14,10 @@ __all__ = ["callback"]
 
 
 def _template(leaf: Any) -> Any:
-    described = hasattr(leaf, "shape") and hasattr(leaf, "dtype") and not isinstance(leaf, Array)
-    return _core.zeros(leaf.shape, dtype=leaf.dtype) if described else leaf
+    described = hasattr(leaf, "shape") and hasattr(leaf, "dtype")
+    if not described or isinstance(leaf, Array | np.generic):
+        return leaf
+    return _core.zeros(leaf.shape, dtype=leaf.dtype)
 
 
 def callback(f: Callable[..., Tree], result_like: Tree, *args: Tree) -> Tree:

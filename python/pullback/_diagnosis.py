@@ -9,6 +9,7 @@ from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import GradientError, InvalidTypeError, TraceError, located
 from pullback._flat import Split, is_numeric, require_function
+from pullback._options import to_number
 from pullback._typing import Tree
 
 __all__ = ["check_grads", "debug_nans"]
@@ -69,6 +70,8 @@ def check_grads(
     if not isinstance(args, tuple | list):
         message = f"check_grads: `args` must be a tuple of the arguments, but is {args!r:.60}."
         raise located(InvalidTypeError, message)
+    rtol = None if rtol is None else to_number("check_grads", "rtol", rtol)
+    atol = None if atol is None else to_number("check_grads", "atol", atol)
     split, arrays = Split.of(tuple(args), _has_derivative)
 
     def flat(values: list[Array]) -> list[Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from pullback import _foreign, _labels, _tree
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._options import is_integer
 from pullback._typing import Tree
 
 _NUMERIC = (Array, np.ndarray, np.generic, float, int, complex)
@@ -25,10 +26,10 @@ def name_of(f: object) -> str:
     return getattr(f, "__name__", type(f).__name__)
 
 
-def require_function(f: object, caller: str) -> None:
+def require_function(f: object, caller: str, name: str = "f") -> None:
     """Raises unless `f` is callable."""
     if not callable(f):
-        raise located(InvalidTypeError, f"{caller}: `f` must be a function, but is {f!r:.60}.")
+        raise located(InvalidTypeError, f"{caller}: `{name}` must be a function, but is {f!r:.60}.")
 
 
 def is_pair(result: object) -> bool:
@@ -56,7 +57,7 @@ def named_after(f: Callable[..., Any], wrapper: _Wrapper, caller: str) -> _Wrapp
 def positions(argnums: int | Sequence[int], count: int, what: str) -> list[int]:
     """The distinct positions among `count` arguments that `argnums` names."""
     given = list(argnums) if isinstance(argnums, Sequence) else [argnums]
-    valid = all(isinstance(i, int | np.integer) and -count <= i < count for i in given)
+    valid = all(is_integer(i) and -count <= i < count for i in given)
     if not valid or len({i % count for i in given}) < len(given):
         message = f"{what} is {argnums!r}, but must name distinct ones of {count} positional"
         raise located(InvalidValueError, f"{message} arguments.")

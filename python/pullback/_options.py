@@ -1,8 +1,8 @@
 """The checks of keywords: choices, flags and plain numbers."""
 
 import numbers
-from collections.abc import Hashable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -12,10 +12,22 @@ from pullback._errors import InvalidTypeError, InvalidValueError, located
 _Setting = TypeVar("_Setting")
 
 
+def is_real(given: object) -> TypeGuard[float]:
+    """Whether it is a plain real number. NumPy's durations claim to be, but have a unit."""
+    return isinstance(given, float | numbers.Real) and not isinstance(given, np.timedelta64)
+
+
+def is_integer(given: object) -> TypeGuard[int]:
+    """Whether it is one of Python's or NumPy's integers, and no duration."""
+    return isinstance(given, int | np.integer) and not isinstance(given, np.timedelta64)
+
+
 def choose(caller: str, name: str, given: object, settings: Mapping[Any, _Setting]) -> _Setting:
     """The setting that the keyword `name` selects."""
-    if isinstance(given, Hashable) and given in settings:
+    try:
         return settings[given]
+    except (KeyError, TypeError):  # The second is for what cannot be hashed.
+        pass
     allowed = ", ".join(repr(key) for key in settings)
     message = f"{caller}: `{name}` is {given!r:.60}, but must be one of {allowed}."
     raise located(InvalidValueError, message)
@@ -28,7 +40,7 @@ def flag(caller: str, name: str, given: object) -> bool:
 
 def to_number(caller: str, name: str, given: Any) -> float:
     """A real scalar as a Python float."""
-    if isinstance(given, float | numbers.Real):
+    if is_real(given):
         return float(given)
     return float(_scalar(caller, name, given, "biuf", "a number"))
 

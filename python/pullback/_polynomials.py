@@ -6,8 +6,8 @@ import numpy as np
 
 from pullback import _core
 from pullback._core import poly, polyadd, polyder, polyint, polymul, polysub, roots, vander
-from pullback._errors import TraceError, warn
-from pullback._options import choose, to_number
+from pullback._errors import InvalidValueError, TraceError, located, warn
+from pullback._options import choose, flag, to_number
 from pullback._typing import ArrayLike
 
 __all__ = [
@@ -52,7 +52,9 @@ def polyfit(
         LinAlgError: The data are not finite, or a covariance is wanted without full rank.
     """
     scaled = choose("polyfit", "cov", cov, {False: None, True: True, "unscaled": False})
-    degree = int(to_number("polyfit", "deg", deg))
+    if not abs(number := to_number("polyfit", "deg", deg)) < 2**31:
+        raise located(InvalidValueError, f"polyfit: `deg` is {deg}, which is no degree.")
+    degree, full = int(number), flag("polyfit", "full", full)
     found = _core.polyfit(x, y, degree, w, rcond, None if full else scaled)
     coefficients, residuals, rank, singular_values, bound, covariance = found
     try:

@@ -180,6 +180,6 @@ def _name_of(identities: list[int], arguments: Named) -> str | None:
 def _items(value: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(value, dict):
         return value.items()
-    if dataclasses.is_dataclass(type(value)):
-        return ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
+    if dataclasses.is_dataclass(type(value)):  # It may be a `self` that is still being made.
+        return ((each.name, getattr(value, each.name, None)) for each in dataclasses.fields(value))
     return enumerate(value) if isinstance(value, list | tuple) else ()

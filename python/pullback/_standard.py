@@ -101,7 +101,7 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
 
     Raises ValueError for `copy=False`, since sharing memory would let the result change.
     """
-    if not hasattr(x, "__dlpack__"):
+    if not hasattr(x, "__dlpack__") or (isinstance(x, np.ndarray) and x.dtype.kind not in "biufc"):
         message = f"from_dlpack: `x` must support DLPack, but is {x!r:.60}. Use `asarray`."
         raise located(InvalidTypeError, message)
     return _core.asarray(x if isinstance(x, Array) else np.from_dlpack(x), device=device, copy=copy)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pullback._errors import InvalidTypeError, InvalidValueError, located
 from pullback._flat import name_of, positions
+from pullback._options import is_integer
 from pullback._typing import Tree
 
 
@@ -24,6 +25,9 @@ class Statics:
         if not all(isinstance(name, str) for name in self._names):
             message = f"jit: `static_argnames` must be names, but is {argnames!r:.60}."
             raise located(InvalidTypeError, message)
+        if not all(map(is_integer, self._numbers)):
+            message = f"jit: `static_argnums` must be integers, but is {argnums!r:.60}."
+            raise located(InvalidValueError, message)
         if self.are_any:
             self._match(f)
 

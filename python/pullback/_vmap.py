@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from pullback import _core, _tree
 from pullback._errors import InvalidTypeError, ShapeError, located
 from pullback._flat import FlatFunction, with_replaced
+from pullback._options import is_integer
 from pullback._transformed import transformed
 from pullback._typing import Tree
 
@@ -17,7 +16,7 @@ __all__ = ["vmap"]
 def _axes_by_leaf(axes: Tree, structure: _tree.Structure, name: str) -> list[int | None]:
     entries = _tree.spread(axes, structure, f"vmap: `{name}`")
     for entry in entries:
-        if not (entry is None or isinstance(entry, int | np.integer)):
+        if not (entry is None or is_integer(entry)):
             message = f"vmap: `{name}` must hold integers and None, but has {entry!r}."
             raise located(InvalidTypeError, message)
         if entry is not None and abs(int(entry)) >= 2**31:

@@ -58,8 +58,8 @@ def quad(
     Raises:
         SolveError: The integral does not converge, or that of a derivative which is taken.
     """
-    require_function(func, "quad")
-    if full_output:
+    require_function(func, "quad", "func")
+    if flag("quad", "full_output", full_output):
         message = "quad: `full_output` is not supported. An integral that fails raises SolveError."
         raise located(InvalidValueError, message)
     if weight is not None:

@@ -4,7 +4,6 @@
 "grid-constant", "grid-mirror" or "grid-wrap". Arrays never change, so `output` may only be a dtype.
 """
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ import pullback as pb
 from pullback import _core
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._options import flag, to_integer, to_number
 from pullback._typing import ArrayLike, AxesLike, SizeLike
 
 __all__ = ["gaussian_filter", "gaussian_filter1d", "map_coordinates", "spline_filter"]
@@ -26,12 +26,22 @@ def _with_dtype(name: str, input: ArrayLike, output: DTypeLike | None) -> tuple[
     if isinstance(output, np.ndarray | Array):
         message = f"{name}: `output` may be a dtype, but no array is written to. Use the result."
         raise located(InvalidTypeError, message)
-    dtype = x.dtype if output is None else np.dtype(output)
+    try:
+        dtype = x.dtype if output is None else np.dtype(output)
+    except (TypeError, ValueError):
+        message = f"{name}: `output` must be a dtype, but is {output!r:.60}."
+        raise located(InvalidTypeError, message) from None
     if dtype != x.dtype and dtype.kind not in "fc":
         raise located(InvalidTypeError, f"{name}: `output` must be floating, but is {dtype}.")
     if x.dtype.kind == "c":
         dtype = np.result_type(dtype, np.complex64)
     return pb.astype(x, np.result_type(x.dtype, dtype), copy=False), dtype
+
+
+def _order(name: str, given: Any) -> int:
+    if abs(order := to_integer(name, "order", given)) >= 2**31:
+        raise located(InvalidValueError, f"{name}: `order` is {order}, which is out of range.")
+    return order
 
 
 def gaussian_filter1d(
@@ -48,7 +58,8 @@ def gaussian_filter1d(
 ) -> Array:
     """`gaussian_filter` along one axis. Raises ValueError unless `sigma` is positive."""
     x, dtype = _with_dtype("gaussian_filter1d", input, output)
-    settings = (operator.index(order), mode, cval, float(truncate), radius)
+    truncate = to_number("gaussian_filter1d", "truncate", truncate)
+    settings = (_order("gaussian_filter1d", order), mode, cval, truncate, radius)
     return pb.astype(_core.ndimage_gaussian_filter1d(x, sigma, axis, settings), dtype, copy=False)
 
 
@@ -77,7 +88,8 @@ def gaussian_filter(
         ValueError: A sigma is not finite, or an order or a radius is negative.
     """
     x, dtype = _with_dtype("gaussian_filter", input, output)
-    count = x.ndim if axes is None else np.size(axes)
+    count = x.ndim if axes is None else pb.size(axes)
+    truncate = to_number("gaussian_filter", "truncate", truncate)
 
     def for_each_axis(name: str, given: Any) -> list[Any]:
         is_many = isinstance(given, list | tuple) or getattr(given, "ndim", 0) > 0
@@ -88,7 +100,7 @@ def gaussian_filter(
 
     columns = map(for_each_axis, ("order", "mode", "radius"), (order, mode, radius))
     settings = [
-        (operator.index(k), how, cval, float(truncate), reach)
+        (_order("gaussian_filter", k), how, cval, truncate, reach)
         for k, how, reach in zip(*columns, strict=True)
     ]
     return pb.astype(_core.ndimage_gaussian_filter(x, sigma, settings, axes), dtype, copy=False)
@@ -125,5 +137,6 @@ def map_coordinates(
         ValueError: The image is empty, or `coordinates` has not one row for each of its axes.
     """
     x, dtype = _with_dtype("map_coordinates", input, output)
-    values = _core.ndimage_map_coordinates(x, coordinates, order, mode, cval, bool(prefilter))
+    prefilter = flag("map_coordinates", "prefilter", prefilter)
+    values = _core.ndimage_map_coordinates(x, coordinates, order, mode, cval, prefilter)
     return pb.astype(values, dtype, copy=False)

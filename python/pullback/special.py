@@ -61,6 +61,7 @@ from pullback._core import (
 )
 from pullback._errors import InvalidTypeError, InvalidValueError, TraceError, located
 from pullback._foreign import is_traced
+from pullback._options import flag, to_number
 from pullback._special import expit, gammaln, log_expit, psi
 
 __all__ = [
@@ -134,7 +135,12 @@ def _exactly(name: str, *args: Any, **options: Any) -> Any:
     import scipy.special
 
     plain = (np.asarray(x)[()] if isinstance(x, Array) else x for x in args)
-    return getattr(scipy.special, name)(*plain, exact=True, **options)
+    try:
+        return getattr(scipy.special, name)(*plain, exact=True, **options)
+    except (TypeError, ValueError, OverflowError) as error:
+        kind = InvalidTypeError if isinstance(error, TypeError) else InvalidValueError
+        message = f"special.{name}: with `exact=True`, SciPy refuses these arguments: {error}"
+        raise located(kind, message) from None
 
 
 def factorial(n: Any, exact: bool = False, extend: str = "zero") -> Any:
@@ -142,10 +148,10 @@ def factorial(n: Any, exact: bool = False, extend: str = "zero") -> Any:
 
     With `exact`, the result is SciPy's integers, and a traced n raises TraceError.
     """
-    if extend not in ("zero", "complex"):
+    if not isinstance(extend, str) or extend not in ("zero", "complex"):
         message = f'special.factorial: `extend` must be "zero" or "complex", but is {extend!r}.'
         raise located(InvalidValueError, message)
-    if exact:
+    if flag("special.factorial", "exact", exact):
         return _exactly("factorial", n, extend=extend)
     return _core.factorial(n) if extend == "zero" else gamma(pb.add(n, 1.0))
 
@@ -156,9 +162,10 @@ def comb(N: Any, k: Any, *, exact: bool = False, repetition: bool = False) -> An
     Neither need be whole. With `exact`, the result is a Python integer, and a traced argument
     raises TraceError.
     """
-    if exact:
+    repetition = flag("special.comb", "repetition", repetition)
+    if flag("special.comb", "exact", exact):
         return _exactly("comb", N, k, repetition=repetition)
-    return _core.comb(N, k, bool(repetition))
+    return _core.comb(N, k, repetition)
 
 
 def multigammaln(a: Any, d: Any) -> Array:
@@ -166,7 +173,7 @@ def multigammaln(a: Any, d: Any) -> Array:
 
     Raises ValueError unless d is a positive integer and all of `a` is above (d - 1) / 2.
     """
-    if pb.ndim(d) != 0 or not float(d).is_integer():
+    if pb.ndim(d) != 0 or not to_number("special.multigammaln", "d", d).is_integer():
         message = f"special.multigammaln: the dimension d must be an integer, but is {d}."
         raise located(InvalidValueError, message)
     return _core.multigammaln(a, int(d))
@@ -187,6 +194,7 @@ def logsumexp(
 
     With `return_sign`, it gives the logarithm of the sum's size, and the sum's sign.
     """
+    return_sign = flag("special.logsumexp", "return_sign", return_sign)
     a = pb.atleast_1d(pb.asarray(a))
     if a.dtype.kind == "c" or (b is not None and pb.asarray(b).dtype.kind == "c"):
         raise located(InvalidTypeError, "special.logsumexp takes real arguments only.")

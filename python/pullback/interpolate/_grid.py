@@ -9,7 +9,7 @@ from typing import Any, Self
 from pullback import _core
 from pullback._core import Array
 from pullback._errors import InvalidValueError, ShapeError, TraceError, located
-from pullback._options import choose
+from pullback._options import choose, flag
 from pullback._typing import ArrayLike
 from pullback.interpolate._fields import fill, static
 
@@ -70,9 +70,10 @@ class RegularGridInterpolator:
         solver: None = None,
         solver_args: None = None,
     ) -> None:
-        if solver is not None or solver_args:
-            message = f"{_CALLER}: a spline's equations are solved directly, with no `solver`."
-            raise located(InvalidValueError, message)
+        is_default = solver_args is None or (isinstance(solver_args, dict) and not solver_args)
+        if solver is not None or not is_default:
+            message = f"{_CALLER}: a spline's equations are solved directly, with no `solver`"
+            raise located(InvalidValueError, f"{message} or `solver_args`.")
         number = choose(_CALLER, "method", method, _METHODS)
         *grid, table = _core.make_grid(points, values, 0 if method in SOLVED else number)
         if method in SOLVED:
@@ -89,7 +90,8 @@ class RegularGridInterpolator:
             message = f"{_CALLER}: a complex `fill_value` needs complex values."
             raise located(InvalidValueError, message)
         fill(self, grid=tuple(grid), table=table, _fill=leaf, method=method)
-        return fill(self, bounds_error=bool(bounds_error), _extrapolates=value is None)
+        bounds_error = flag(_CALLER, "bounds_error", bounds_error)
+        return fill(self, bounds_error=bounds_error, _extrapolates=value is None)
 
     @functools.cached_property
     def _samples(self) -> Array:
@@ -116,12 +118,13 @@ class RegularGridInterpolator:
 
         With a spline's `method`, `nu` may give the order of a derivative in each dimension.
         """
-        if method not in (None, self.method):
+        number = _METHODS[self.method]
+        if method is not None and choose(_CALLER, "method", method, _METHODS) != number:
             settings = self.bounds_error, self.fill_value
             return RegularGridInterpolator(self.grid, self.values, method, *settings)(xi, nu=nu)
         outside = [] if self.fill_value is None else [self.fill_value]
         orders = [] if nu is None else _core.ravel(nu).tolist()
-        points, number = _coordinates(xi, len(self.grid)), _METHODS[self.method]
+        points = _coordinates(xi, len(self.grid))
         return _core.evaluate_grid(
             self.grid, self.table, number, self.bounds_error, outside, points, orders
         )

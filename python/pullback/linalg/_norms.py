@@ -1,12 +1,11 @@
 """Norms. The derivative of each at zero is zero, and ties in a maximum share it equally."""
 
-import numbers
 from typing import Literal, TypeAlias
 
 from pullback import _core
 from pullback._core import Array
 from pullback._errors import InvalidValueError, located
-from pullback._options import choose, flag
+from pullback._options import choose, flag, is_real
 from pullback._typing import ArrayLike, AxesLike
 
 __all__ = ["cond", "matrix_norm", "norm", "vector_norm"]
@@ -15,7 +14,7 @@ _Order: TypeAlias = float | Literal["fro", "nuc"]
 
 
 def _order(caller: str, given: object, name: str = "ord") -> float | _core.NamedNorm:
-    if isinstance(given, numbers.Real):
+    if is_real(given):
         return float(given)
     return choose(caller, name, given, _core.NamedNorm.__members__)
 
@@ -35,7 +34,7 @@ def vector_norm(
     Raises:
         ValueError: `ord` is not a number.
     """
-    if not isinstance(ord, numbers.Real):
+    if not is_real(ord):
         raise located(InvalidValueError, f"vector_norm: `ord` is {ord!r:.60}, not a number.")
     return _core.linalg_vector_norm(x, axis, flag("vector_norm", "keepdims", keepdims), float(ord))
 

@@ -46,4 +46,4 @@ def multi_dot(arrays: Iterable[ArrayLike], *, out: None = None) -> Array:
     """
     if out is not None:
         raise located(InvalidTypeError, "multi_dot: an array never changes, so `out` must be None.")
-    return _core.linalg_multi_dot([_core.asarray(factor) for factor in arrays])
+    return _core.linalg_multi_dot(arrays)

@@ -1,13 +1,13 @@
 """The arguments of a solve, as the engine takes them."""
 
 import math
-import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, located
+from pullback._options import is_real
 from pullback._typing import Tree
 from pullback.ode._event import Event
 from pullback.ode._state import State
@@ -28,7 +28,7 @@ def choice(name: str, given: object, *known: str) -> int:
 
 def step_limit(caller: str, given: object) -> int:
     """`max_steps`, which may be infinite, as an int64."""
-    if not isinstance(given, numbers.Real) or not (given == math.inf or given % 1 == 0):
+    if not is_real(given) or not (given == math.inf or given % 1 == 0):
         message = f"{caller}: `max_steps` must be a whole number, but is {given!r}."
         raise located(InvalidValueError, message)
     return int(max(-(2.0**62), min(float(given), 2.0**62)))

@@ -8,7 +8,7 @@ import numpy as np
 from pullback import _core
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, located
-from pullback._options import flag
+from pullback._options import flag, is_integer
 from pullback._typing import ArrayLike
 from pullback.ode._scipy_problem import (
     NO_LIMIT,
@@ -43,7 +43,7 @@ def _output_times(t: object) -> Numbers:
 
 def _step_limit(mxstep: object, outputs: Any) -> int:
     """For the whole solve. One interval may use what another has left."""
-    if not isinstance(mxstep, int | np.integer) or mxstep < 0:
+    if not is_integer(mxstep) or mxstep < 0:
         raise refuse(_CALLER, f"`mxstep` must be an integer from 0 up, but is {mxstep!r:.60}.")
     if not is_known(outputs):
         return NO_LIMIT

@@ -28,6 +28,8 @@ def numbers(caller: str, name: str, given: object, may_be_complex: bool = False)
     has_traced = any(map(is_traced, _tree.flatten(given)[0]))
     try:
         array: Numbers = _core.asarray(given) if has_traced else np.asarray(given)
+        if array.dtype.kind in "mM":
+            raise TypeError("divide times by their unit")
         array = array.astype(complex if array.dtype.kind == "c" else float)
     except (TypeError, ValueError) as error:
         raise refuse(caller, f"`{name}` must be numbers, but is {given!r:.60}: {error}.") from None

@@ -5,10 +5,9 @@ import inspect
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-import numpy as np
-
 from pullback._errors import InvalidTypeError, InvalidValueError, located
 from pullback._flat import require_function
+from pullback._options import is_integer
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -55,6 +54,6 @@ def check_call(caller: str, f: object, args: object, max_steps: object) -> None:
     if not isinstance(args, tuple | list):
         message = f"{caller}: `args` must be a tuple, such as `(data,)`, but is {args!r:.60}."
         raise located(InvalidTypeError, message)
-    if not isinstance(max_steps, int | np.integer) or max_steps < 0:
+    if not is_integer(max_steps) or max_steps < 0:
         message = f"{caller}: `max_steps` must be an integer from 0 up, but is {max_steps!r:.60}."
         raise located(InvalidValueError, message)

@@ -23,6 +23,8 @@ def inexact(name: str, given: object, check_finite: bool = False) -> NDArray[Any
     """An argument of `curve_fit` as float64 or complex128."""
     try:
         array = np.asarray(given)
+        if array.dtype.kind in "mM" and name != "xdata":  # SciPy's users fit against dates.
+            raise TypeError("divide times by their unit")
         array = array.astype(complex if np.iscomplexobj(array) else float)
     except (TypeError, ValueError) as error:
         raise refuse(f"`{name}` must be numbers, but is {given!r:.60}: {error}.") from None

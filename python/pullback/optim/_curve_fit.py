@@ -9,7 +9,7 @@ import numpy as np
 from pullback import _forks
 from pullback._errors import FitError, InvalidTypeError, located, warn
 from pullback._flat import require_function
-from pullback._options import flag
+from pullback._options import flag, is_real
 from pullback._traceable import as_model
 from pullback.optim._covariance import of_residuals
 from pullback.optim._curve_data import CurveData, floats, inexact, refuse
@@ -37,7 +37,7 @@ def _step_limit(options: dict[str, Any]) -> int:
             message = f"curve_fit: the keyword `{name}` is not supported.{advice}"
             raise located(InvalidTypeError, message)
     limit = options.get("max_nfev") or options.get("maxfev") or _DEFAULT_STEPS
-    if not isinstance(limit, int | float | np.number) or not limit >= 1:
+    if not is_real(limit) or not limit >= 1:
         raise refuse(f"`maxfev` or `max_nfev` must be a positive number, but is {limit!r:.60}.")
     return int(min(limit, 2**62))
 

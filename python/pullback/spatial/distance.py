@@ -7,7 +7,7 @@ from typing import Any
 from pullback import _core
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, ShapeError, located
-from pullback._options import choose
+from pullback._options import choose, flag
 from pullback._typing import ArrayLike
 
 __all__ = ["cdist", "pdist", "squareform"]
@@ -91,8 +91,9 @@ def squareform(X: ArrayLike, force: str = "no", checks: bool = True) -> Array:
     `force` may be "tomatrix" or "tovector". With `checks`, a matrix raises ValueError unless it is
     symmetric, with zeros on its diagonal.
     """
-    rank = choose("squareform", "force", force.lower(), {"no": None, "tomatrix": 1, "tovector": 2})
+    spelling = force.lower() if isinstance(force, str) else force
+    rank = choose("squareform", "force", spelling, {"no": None, "tomatrix": 1, "tovector": 2})
     x = _core.asarray(X)
     if rank not in (None, x.ndim):
         raise located(ShapeError, f"squareform: force={force!r} does not fit shape {x.shape}.")
-    return _core.squareform(x, bool(checks))
+    return _core.squareform(x, flag("squareform", "checks", checks))

@@ -102,11 +102,12 @@ Array integral(const Array& y, nb::handle x, const Array& dx, int axis) {
 }
 
 Array running_integral(const Array& y, nb::handle x, const Array& dx, int axis,
-                       std::optional<double> initial) {
-  if (initial.value_or(0) != 0) {
+                       nb::handle initial) {
+  const Array first = initial.is_none() ? Array(0) : to_array(initial);
+  if (first.rank() > 0 || (first != 0).item<bool>()) {
     throw ValueError("cumulative_trapezoid: `initial` must be None or 0.");
   }
-  return cumulative_trapezoid(y, places_or_spacing(x, dx), axis, initial.has_value());
+  return cumulative_trapezoid(y, places_or_spacing(x, dx), axis, !initial.is_none());
 }
 
 Array differences(const Array& x, int n, int axis, nb::handle prepend, nb::handle append) {

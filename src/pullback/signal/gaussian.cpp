@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "pullback/core/host.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/indexing/index.h"
@@ -39,6 +40,7 @@ Array gaussian_weights(const Array& sigma, const Array& u, int order) {
   Array weights = bell / sum(bell);
   Array previous;
   for (int n = 0; n < order; ++n) {
+    detail::host::poll_interrupt();
     const Array next = n == 0 ? u * weights : u * weights - n * previous / sigma;
     previous = std::exchange(weights, next / sigma);
   }

@@ -9,9 +9,13 @@ import pullback as pb
 from pullback import _refusals
 
 MODULES = [pb, pb.linalg, pb.nn, pb.ode, pb.optim, pb.random, pb.sparse, pb.tree]
+MODULES += [pb.debug, pb.fft, pb.integrate, pb.interpolate, pb.ndimage, pb.signal, pb.special]
+MODULES += [pb.spatial, pb.spatial.distance]
 MATRIX = np.array([[0.9, 0.2, 0.1], [0.2, 0.7, 0.3], [0.1, 0.3, 0.6]])
 VECTOR = np.array([0.1, 0.4, 0.8])
 INTEGERS = np.array([2, 0, 1])
+BANDS = np.array([[0.0, 0.2, 0.3], [0.9, 0.7, 0.6]])
+KNOTS = np.array([0.0, 0.3, 0.5, 0.9])
 
 # What a parameter of this name gets, unless it has a default.
 BY_NAME = {
@@ -29,6 +33,13 @@ BY_NAME = {
     **dict.fromkeys(["dtype", "type", "from_", "to"], np.float32),
     **dict.fromkeys(["a1", "a2", "arr", "ary", "element", "test_elements", "m"], MATRIX),
     **dict.fromkeys(["kth", "N", "obj"], 1),
+    **dict.fromkeys(
+        ["A", "X", "XA", "XB", "r", "z", "real", "imag", "in1", "in2", "input"], MATRIX
+    ),
+    **dict.fromkeys(["c", "c_or_cr", "d", "dydx", "gamma", "seq_of_zeros"], VECTOR),
+    **dict.fromkeys(["deg", "k", "sigma"], 1),
+    "ab": BANDS,
+    "e": VECTOR[1:],
     "f": lambda x: pb.sum(x * x),
     "key": np.array(7),
     "axes": (1, 0),
@@ -70,15 +81,47 @@ SPECIAL = {
     "fori_loop": {"body": lambda i, x: x + i},
     "gradient": {"y": VECTOR, "places": (VECTOR,)},
     "iinfo": {"type": np.int32},
+    "polyadd polymul polysub": {"a1": VECTOR, "a2": VECTOR**2},
+    "polyfit": {"x": VECTOR, "y": VECTOR**2, "w": VECTOR},
     "repeat": {"axis": 0},
     "result_type": {"arrays_and_dtypes": (VECTOR,)},
     "root": {"f": lambda x, _: x**3 - 1},
     "scan": {"body": lambda carry, x: (carry + x, x), "xs": MATRIX},
     "searchsorted linalg.outer": {"x1": VECTOR, "x2": VECTOR},
     "set_num_threads": {"n": pb.num_threads()},
+    "switch": {"index": 1, "branches": [pb.sin, pb.cos], "operands": (VECTOR,)},
     "take_along_axis": {"x": VECTOR},
+    "vander": {"x": VECTOR},
+    "where logical_or": {"x2": MATRIX > 0.5},
     "while_loop": {"condition": lambda x: pb.sum(x) < 4, "body": lambda x: x + 1},
+    "debug.print": {"format": "{}", "values": (VECTOR,)},
+    "integrate.quad": {"func": pb.sin, "a": 0.0, "b": 1.0, "points": VECTOR},
+    "interpolate.Akima1DInterpolator interpolate.CubicHermiteSpline interpolate.CubicSpline"
+    " interpolate.PchipInterpolator": {"x": KNOTS[1:], "y": VECTOR},
+    "interpolate.BSpline": {"t": KNOTS},
+    "interpolate.BSpline.basis_element": {"t": KNOTS},
+    "interpolate.PPoly": {"c": MATRIX, "x": KNOTS},
+    "interpolate.RegularGridInterpolator": {
+        "points": (KNOTS[1:],),
+        "values": VECTOR,
+        "bounds_error": False,
+    },
+    "interpolate.RegularGridInterpolator.__call__": {"xi": VECTOR},
+    "interpolate.BSpline.integrate interpolate.PchipInterpolator.integrate"
+    " interpolate.PPoly.integrate": {"a": 0.3, "b": 0.7},
+    "linalg.block_diag": {"arrs": (MATRIX, VECTOR)},
+    "linalg.cho_solve_banded": {"cb_and_lower": (BANDS, False)},
+    "linalg.eigh_tridiagonal linalg.eigvalsh_tridiagonal": {"select": "i", "select_range": (0, 1)},
     "linalg.funmh": {"f": pb.exp},
+    "linalg.lu_solve": {"lu_and_piv": (MATRIX, np.arange(3))},
+    "linalg.null_space": {"A": BANDS},
+    "linalg.solve_banded": {"l_and_u": (0, 1)},
+    "linalg.solve_continuous_are linalg.solve_continuous_lyapunov linalg.solve_discrete_are"
+    " linalg.solve_discrete_lyapunov linalg.solve_sylvester": {"q": MATRIX},
+    "linalg.toeplitz": {"r": VECTOR},
+    "ndimage.gaussian_filter ndimage.gaussian_filter1d": {"mode": "constant"},
+    "ndimage.map_coordinates": {"coordinates": BANDS - 0.1},
+    "nn.elu nn.leaky_relu": {"x": MATRIX - 0.5},
     "nn.mlp": {"params": [(MATRIX, VECTOR)]},
     "nn.sigmoid_cross_entropy": {"labels": MATRIX},
     "ode.Event": {"condition": lambda t, y, _: y},
@@ -95,9 +138,12 @@ SPECIAL = {
     "optim.least_squares": {"f": lambda x: x - 1},
     "random.bernoulli": {"p": VECTOR},
     "random.fold_in": {"data": 3},
+    "signal.lfilter": {"b": VECTOR, "a": VECTOR[::-1], "x": VECTOR, "zi": VECTOR[1:]},
     "sparse.diags": {"values": VECTOR},
     "sparse.from_slices": {"slices": (0, INTEGERS, MATRIX), "size": 5},
     "sparse.matrix": {"values": VECTOR, "rows": INTEGERS, "columns": INTEGERS},
+    "spatial.distance.squareform": {"X": VECTOR},
+    "special.multigammaln": {"d": 1},
     "tree.map": {"f": pb.add, "others": (VECTOR,)},
 }
 # Results, bases and dtypes: a user does not call these with arguments of their own.
@@ -177,4 +223,20 @@ def _public_functions():
     return found
 
 
-CALLS = [Call(name, function) for function, name in _public_functions().items()]
+def _methods():
+    """Those of the interpolators. The other cubics inherit `PPoly`'s."""
+    interpolators = [
+        pb.interpolate.BSpline(np.arange(6) / 2 - 1, VECTOR, 2),
+        pb.interpolate.PchipInterpolator(KNOTS, KNOTS**2),
+        pb.interpolate.PPoly(MATRIX, KNOTS),
+        pb.interpolate.RegularGridInterpolator([KNOTS], KNOTS**2, "cubic"),
+    ]
+    return {
+        getattr(each, name): f"interpolate.{type(each).__name__}.{name}"
+        for each in interpolators
+        for name in vars(type(each))
+        if inspect.isroutine(getattr(each, name, None)) and (name[0] != "_" or name == "__call__")
+    }
+
+
+CALLS = [Call(name, function) for function, name in (_public_functions() | _methods()).items()]

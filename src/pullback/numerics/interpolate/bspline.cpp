@@ -144,7 +144,7 @@ Array BSpline::operator()(const Array& points, int nu) const {
 // As in SciPy, the results here have as many coefficients as knots.
 BSpline BSpline::derivative(int nu) const {
   if (nu < 0) {
-    return antiderivative(-nu);
+    return antiderivative(detail::opposite_order(nu));
   }
   if (nu > k) {
     throw ValueError("BSpline: the order of a derivative, ", nu, ", must not exceed the degree, ",
@@ -168,7 +168,7 @@ BSpline BSpline::derivative(int nu) const {
 
 BSpline BSpline::antiderivative(int nu) const {
   if (nu < 0) {
-    return derivative(-nu);
+    return derivative(detail::opposite_order(nu));
   }
   BSpline s = *this;
   for (int i = 0; i < nu; ++i) {

@@ -109,7 +109,7 @@ Array PPoly::operator()(const Array& points, int nu) const {
 
 PPoly PPoly::derivative(int nu) const {
   if (nu < 0) {
-    return antiderivative(-nu);
+    return antiderivative(detail::opposite_order(nu));
   }
   const Arrays powers = unstack(table_of(*this));
   const std::int64_t degree = std::ssize(powers) - 1;
@@ -124,7 +124,7 @@ PPoly PPoly::derivative(int nu) const {
 
 PPoly PPoly::antiderivative(int nu) const {
   if (nu <= 0) {
-    return derivative(-nu);
+    return derivative(detail::opposite_order(nu));
   }
   PPoly result = *this;
   for (int i = 0; i < nu; ++i) {

@@ -70,6 +70,13 @@ Array as_limit(const Array& x, const Array& knots) {
   return reshape(as_places("integrate", "limit", x, {knots}), {});
 }
 
+int opposite_order(int nu) {
+  if (nu == std::numeric_limits<int>::min()) {
+    throw ValueError("The order `nu` is ", nu, ", which is out of range.");
+  }
+  return -nu;
+}
+
 void require_order(int nu) {
   if (nu < 0) {
     throw ValueError("The order of a derivative must not be negative, but `nu` is ", nu, ".");

@@ -50,6 +50,8 @@ Array integrate_periodic(const Array& first, const Array& last, const Array& a, 
 Array as_limit(const Array& x, const Array& knots);
 
 void require_order(int nu);
+// `-nu`. Raises ValueError for the one `int` that has no opposite.
+int opposite_order(int nu);
 
 }  // namespace detail
 }  // namespace pullback::interpolate
