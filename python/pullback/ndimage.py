@@ -85,7 +85,7 @@ def gaussian_filter(
 
     Raises:
         TypeError: The image is of integers, and `output` is no floating dtype.
-        ValueError: A sigma is not finite, or an order or a radius is negative.
+        ValueError: A sigma is not finite, a radius is negative, or an order is not from 0 to 1000.
     """
     x, dtype = _with_dtype("gaussian_filter", input, output)
     count = x.ndim if axes is None else pb.size(axes)

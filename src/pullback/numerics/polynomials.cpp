@@ -125,6 +125,9 @@ Array polyder(const Array& p, int order) {
 
 Array polyint(const Array& p, int order, const Array& constants) {
   require_order("polyint", order);
+  if (order > 1000) {  // The work grows as its square. NumPy's recursion ends here too.
+    throw ValueError("polyint: the order must be at most 1000, but is ", order, ".");
+  }
   Array result = require_vector("polyint", "p", p);
   const Array given = require_vector(
       "polyint", "k", atleast_1d(astype(constants, result_type({p, constants, 1.0}))));

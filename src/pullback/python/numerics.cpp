@@ -46,7 +46,7 @@ void define_polynomials(nb::module_& module) {
       "m"_a = 1, "k"_a = nb::none(),
       "The coefficients of a polynomial's integral of order `m`.\n\n"
       "`k` has a constant for each integration, or one for all, and is 0 by default.\n"
-      "Raises ValueError if `m` is negative or `k` is too short.");
+      "Raises ValueError unless `m` is from 0 to 1000, or if `k` is too short.");
   define(module, "roots", roots, "p"_a,
          "The roots of the polynomial with the coefficients `p`, always as complex numbers.\n\n"
          "Leading zeros are dropped, but raise ValueError if `p` is traced. Differentiating a\n"

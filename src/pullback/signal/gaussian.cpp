@@ -1,6 +1,5 @@
 #include <utility>
 
-#include "pullback/core/host.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/indexing/index.h"
@@ -40,7 +39,6 @@ Array gaussian_weights(const Array& sigma, const Array& u, int order) {
   Array weights = bell / sum(bell);
   Array previous;
   for (int n = 0; n < order; ++n) {
-    detail::host::poll_interrupt();
     const Array next = n == 0 ? u * weights : u * weights - n * previous / sigma;
     previous = std::exchange(weights, next / sigma);
   }
@@ -55,6 +53,9 @@ Array smooth(std::string_view caller, const Array& x, const Array& given, int ax
   }
   if (options.order < 0) {
     throw ValueError(caller, ": the order ", options.order, " is negative.");
+  }
+  if (options.order > 1000) {  // Each order is a pass over the kernel, and a traced one is kept.
+    throw ValueError(caller, ": the order must be at most 1000, but is ", options.order, ".");
   }
   const Array sigma = astype(given, DType::float64);
   detail::require(isfinite(sigma), ErrorKind::value, text(caller, ": sigma is {}."), {sigma});

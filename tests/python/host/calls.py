@@ -92,7 +92,7 @@ SPECIAL = {
     "switch": {"index": 1, "branches": [pb.sin, pb.cos], "operands": (VECTOR,)},
     "take_along_axis": {"x": VECTOR},
     "vander": {"x": VECTOR},
-    "where logical_or": {"x2": MATRIX > 0.5},
+    "logical_or where": {"x1": MATRIX > 0.5, "x2": MATRIX < 0.2},
     "while_loop": {"condition": lambda x: pb.sum(x) < 4, "body": lambda x: x + 1},
     "debug.print": {"format": "{}", "values": (VECTOR,)},
     "integrate.quad": {"func": pb.sin, "a": 0.0, "b": 1.0, "points": VECTOR},

@@ -176,6 +176,15 @@ def test_a_metric_refuses_a_bad_option_by_name(metric, key):
         pb.spatial.distance.pdist(MATRIX, metric, **{key: fitting * (1 + 1j)})
 
 
+@pytest.mark.parametrize(
+    "call", [x for x in CALLS if re.search("polyint|antiderivative|gaussian", x.name)], ids=repr
+)
+def test_an_order_that_would_take_for_ever_is_refused(call):
+    (key,) = call.parameters.keys() & {"m", "nu", "order"}
+    with pytest.raises(pb.Error, match="1000"):
+        call(**{key: 2**31 - 1})
+
+
 def read_only(x):
     x = x.copy()
     x.flags.writeable = False

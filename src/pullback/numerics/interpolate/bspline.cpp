@@ -170,6 +170,7 @@ BSpline BSpline::antiderivative(int nu) const {
   if (nu < 0) {
     return derivative(detail::opposite_order(nu));
   }
+  detail::require_few_integrations(nu);
   BSpline s = *this;
   for (int i = 0; i < nu; ++i) {
     detail::host::poll_interrupt();

@@ -126,6 +126,7 @@ PPoly PPoly::antiderivative(int nu) const {
   if (nu <= 0) {
     return derivative(detail::opposite_order(nu));
   }
+  detail::require_few_integrations(nu);
   PPoly result = *this;
   for (int i = 0; i < nu; ++i) {
     detail::host::poll_interrupt();

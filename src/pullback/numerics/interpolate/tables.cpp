@@ -77,6 +77,12 @@ int opposite_order(int nu) {
   return -nu;
 }
 
+void require_few_integrations(int nu) {
+  if (nu > 1000) {
+    throw ValueError("The order of an antiderivative must be at most 1000, but is ", nu, ".");
+  }
+}
+
 void require_order(int nu) {
   if (nu < 0) {
     throw ValueError("The order of a derivative must not be negative, but `nu` is ", nu, ".");

@@ -52,6 +52,8 @@ Array as_limit(const Array& x, const Array& knots);
 void require_order(int nu);
 // `-nu`. Raises ValueError for the one `int` that has no opposite.
 int opposite_order(int nu);
+// The work grows as the square of `nu`, and 1 / nu! underflows long before the limit of 1000.
+void require_few_integrations(int nu);
 
 }  // namespace detail
 }  // namespace pullback::interpolate
