@@ -80,7 +80,7 @@ def _laplace(
     require_unset(output=output)
     require(isinstance(mode, str) and mode in _PADDING, f"with `mode={mode!r}`")
     x = pb.asarray(input)
-    require(x.dtype.kind == "f", "that are not floats")
+    require(x.dtype.kind in "fc", "that are not floats")
     outside = {"constant_values": cval} if mode == "constant" else {}
     total = pb.zeros_like(x)
     for axis in range(x.ndim) if axes is None else np.atleast_1d(axes).tolist():

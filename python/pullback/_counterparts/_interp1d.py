@@ -13,6 +13,7 @@ from pullback._counterparts._registry import (
     fixed_shape,
     floats,
     holds_traced,
+    inexact,
     register_methods,
     require,
     stand_in,
@@ -114,7 +115,7 @@ def _table(model: Any, x: Array, y: Array, fill_value: Any, spline: Any) -> Tabl
 
 def _call(self: Any, x: Any) -> Array:
     require(self._call.__name__ != "_call_nan_spline", "for a spline through NaN")
-    spline, y = None, pb.moveaxis(floats(self.y), self.axis, 0)
+    spline, y = None, pb.moveaxis(inexact(self.y), self.axis, 0)
     if self._kind == "spline":  # SciPy has flattened each entry.
         t, c, k = self._spline.tck
         spline = BSpline(t, c.reshape((-1, *y.shape[1:])), k)
@@ -138,7 +139,7 @@ def _interp1d(
     settings = kind, axis, True, bounds_error, stand_in(fill_value), assume_sorted
     knots = np.cumsum(np.ones(fixed_shape(x))).reshape(pb.shape(x)) if holds_traced(x) else x
     model = interpolate().interp1d(knots, stand_in(y), *settings)
-    x, y = floats(x), pb.moveaxis(floats(y), axis, 0)
+    x, y = floats(x), pb.moveaxis(inexact(y), axis, 0)
     if not assume_sorted:
         order = pb.argsort(x)
         x, y = x[order], y[order]

@@ -18,12 +18,31 @@ from pullback._counterparts._registry import (
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Poly1d:
-    """`np.poly1d` of traced coefficients, the highest power's first. It can only be called."""
+    """`np.poly1d` of traced coefficients, the highest power's first."""
 
     coeffs: Array
 
     def __call__(self, val: Any) -> Array:
         return pb.polyval(self.coeffs, val)
+
+    def deriv(self, m: int = 1) -> "Poly1d":
+        """The derivative of order `m`."""
+        slopes = pb.polyder(self.coeffs, m)
+        return Poly1d(pb.polyadd(slopes, pb.zeros(1, slopes.dtype)))  # It keeps one coefficient.
+
+    def integ(self, m: int = 1, k: Any = 0) -> "Poly1d":
+        """The antiderivative of order `m`, with the constants `k`."""
+        return Poly1d(pb.polyint(self.coeffs, m, k))
+
+    def __getattr__(self, name: str) -> Array:
+        if name in ("c", "coef", "coefficients"):
+            return self.coeffs
+        if name in ("r", "roots"):
+            return pb.roots(self.coeffs)
+        raise AttributeError(
+            f"`numpy.poly1d` of traced coefficients has no `{name}`. It can be called, and has "
+            "`coeffs`, `deriv`, `integ` and `roots`."
+        )
 
 
 @converts("numpy")

@@ -57,6 +57,12 @@ def floats(x: Any) -> Array:
     return pb.asarray(x, dtype=np.float64)
 
 
+def inexact(x: Any) -> Array:
+    """As an array of float64, or of complex128 if it is complex."""
+    array = pb.asarray(x)
+    return array.astype(np.complex128) if array.dtype.kind == "c" else floats(x)
+
+
 def fixed_shape(x: Any) -> tuple[int, ...]:
     """Its shape. Refuses the call if a size is open."""
     shape = pb.shape(x)

@@ -13,7 +13,14 @@ import pullback as pb
 from pullback._checks import raise_if
 from pullback._core import Array
 from pullback._counterparts._calculus import as_arguments
-from pullback._counterparts._registry import Function, converts, floats, require, require_unset
+from pullback._counterparts._registry import (
+    Function,
+    converts,
+    floats,
+    inexact,
+    require,
+    require_unset,
+)
 from pullback.interpolate._fields import static
 
 _MODULE = "scipy.optimize"
@@ -89,8 +96,11 @@ def _newton(
     require_unset(full_output=full_output)
     require(x1 is None, "with `x1`")
     require(disp, "with `disp=False`")
-    residuals = lambda x, _: floats(func(x, *args)).reshape(x.shape)
-    return pb.root(residuals, floats(x0), max_steps=max(maxiter, _STEPS))
+    residuals = lambda x, _: inexact(func(x, *args)).reshape(x.shape)
+    start = inexact(x0)
+    if start.dtype.kind != "c":  # SciPy's first step leaves the real line if `func` is complex.
+        start = start.astype(residuals(start, None).dtype)
+    return pb.root(residuals, start, max_steps=max(maxiter, _STEPS))
 
 
 @converts(_MODULE)

@@ -59,8 +59,16 @@ Array total(const Array& x) { return sum(x, Axes{-1}); }
 Array weighted(const Array& x, const Array& w) { return w.defined() ? x * w : x; }
 
 Array euclidean(const Array& gaps, const Array& w) {
-  const Array squares = total(square(w.defined() ? gaps * sqrt(w) : gaps));
-  return length(sqrt(squares), w.defined() ? total(w * square(gaps)) : squares);
+  const Array plain = total(square(w.defined() ? gaps * sqrt(w) : gaps));
+  if (!w.defined()) {
+    return length(sqrt(plain), plain);
+  }
+  // The first form has the kink of a norm, but no slope in a weight of zero.
+  const Array squares = total(w * square(gaps));
+  const Array is_zero = squares == 0;
+  return length(
+      w.is_traced() ? where(is_zero, sqrt(plain), sqrt(where(is_zero, 1, squares))) : sqrt(plain),
+      squares);
 }
 
 Array chebyshev(const Array& gaps, const Array& w) {
@@ -91,8 +99,11 @@ Array quadratic_forms(const Array& u, const Array& v, const Array& matrix) {
     const Array gaps = u - v;
     return total(matmul(gaps, matrix) * gaps);
   }
-  const Function row = checkpoint([](const Arrays& x) { return Arrays{quadratic_forms(x[0], x[1], x[2])}; });
-  const auto step = [&](const Arrays& /*carry*/, const Arrays& x) { return Scanned{{}, row({x[0], v, matrix})}; };
+  const Function row =
+      checkpoint([](const Arrays& x) { return Arrays{quadratic_forms(x[0], x[1], x[2])}; });
+  const auto step = [&](const Arrays& /*carry*/, const Arrays& x) {
+    return Scanned{{}, row({x[0], v, matrix})};
+  };
   return scan(step, {}, {u}).ys[0];
 }
 

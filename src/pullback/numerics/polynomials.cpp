@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "pullback/control/loop/loops.h"
 #include "pullback/core/host.h"
 #include "pullback/linalg/eig.h"
 #include "pullback/linalg/norm.h"
@@ -172,12 +173,16 @@ Array poly(const Array& zeros) {
                      given.shape(), ".");
   }
   const Array all = given.rank() == 2 ? linalg::eigvals(given) : given;
-  Array result = ones(all.shape(0) == 0 ? Shape() : Shape{1}, all.dtype());
-  for (const Array& root : unstack(all)) {
-    detail::host::poll_interrupt();
-    const Size length = result.shape(0) + 1;
-    result = unslice(result, 0, 0, length) - root * unslice(result, 0, 1, length);
-  }
+  const Size length = all.shape(0) + 1;
+  const auto times_factor = [&](const Arrays& product, const Arrays& root) {
+    const Array shifted = unslice(slice(product[0], 0, 0, all.shape(0)), 0, 1, length);
+    return Scanned{{product[0] - root[0] * shifted}, {}};
+  };
+  const Array one = ones({}, all.dtype());
+  const Array result =
+      all.shape(0) == 0
+          ? one
+          : scan(times_factor, {unslice(expand_dims(one, 0), 0, 0, length)}, {all}).carry[0];
   const bool is_real = !given.is_complex() || (!all.is_traced() && are_conjugate_pairs(all));
   return is_real ? real(result) : result;
 }

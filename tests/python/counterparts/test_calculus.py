@@ -7,7 +7,7 @@ from scipy import integrate, interpolate, ndimage, optimize
 from scipy.spatial import distance
 
 import pullback as pb
-from counterparts.against_library import agrees, ours, run, theirs
+from counterparts.against_library import agrees, ours, run, same_values, theirs
 
 Y = np.random.default_rng(4).normal(size=(7, 3))
 X = np.array([0.0, 0.5, 1.25, 2.0, 3.5, 4.0, 5.0])
@@ -159,3 +159,8 @@ def test_a_long_table_costs_a_step_for_each_row():
     solution = pb.ode.solve(lambda t, y, _: ours(table, t), 0.0, [0.0, 50.0])
     assert np.isclose(solution.y_end, np.trapezoid(np.sin(times), times), rtol=1e-9)
     assert solution.stats.steps < 5100
+
+
+def test_complex_roots():
+    same_values(lambda call, k: call(optimize.newton, lambda z: z * z + k, 1j, tol=1e-13), 2.0)
+    same_values(lambda call, k: call(optimize.newton, lambda z: z * z - k, 1.0, tol=1e-13), 2j)

@@ -267,3 +267,12 @@ def test_bivariate_spline():
 def test_errors(use, error, words):
     with pytest.raises(error, match=words):
         run(use, KNOTS)
+
+
+@pytest.mark.parametrize("kind", ["linear", "nearest", "previous", "cubic"])
+def test_interp1d_of_complex_values(kind):
+    values = VALUES + 1j * KNOTS
+    options = {"bounds_error": False, "fill_value": 2j}
+    plain = si.interp1d(KNOTS, values, kind, **options)
+    same_values(lambda call, x: call(plain, x), POINTS)
+    same_values(lambda call, y: call(si.interp1d, KNOTS, y, kind, **options)(POINTS), values)

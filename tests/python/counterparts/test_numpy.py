@@ -56,6 +56,7 @@ OTHERS = [
     lambda call, x: call(np.apply_along_axis, np.outer, 0, x.reshape(2, 2), [1, 2, 3]),
     lambda call, x: call(np.poly1d([1, -2, 3]), x),
     lambda call, x: call(np.poly1d, x)(x[0]),
+    lambda call, x: call(np.poly1d, x).deriv().integ(2, 1.0).c,
     lambda call, x: call(polynomial.polynomial.polyval, x, x.reshape(2, 2)),
     lambda call, x: call(polynomial.polynomial.polyval, x, [x[0]]),
     lambda call, x: call(polynomial.chebyshev.chebval, x, x),

@@ -81,6 +81,18 @@ def test_the_slopes_in_a_metrics_options():
     pb.check_grads(lambda *options: total(ours, *options), (2.0, W, VI))
 
 
+@pytest.mark.parametrize("p", [2.0, 3.0])
+def test_the_slope_in_a_weight_of_zero(p):
+    w, powers = np.array([1.0, 0, 2]), abs(A[0] - A[1]) ** p
+    expected = powers / p * (w @ powers) ** (1 / p - 1)
+    total = lambda w, p: ours.cdist(A[:1], A[1:2], "minkowski", p=p, w=w).sum()
+    for derivative in (pb.grad(total), pb.jacfwd(total), pb.jit(pb.grad(total))):
+        assert_allclose(derivative(w, p), expected)
+    with_itself = lambda w, p: ours.cdist(A[:2], A[:2], "minkowski", p=p, w=w).sum()
+    for derivative in (pb.grad(with_itself), pb.jacfwd(with_itself), pb.jit(pb.grad(with_itself))):
+        assert_allclose(derivative(w, p), 2 * expected)
+
+
 def test_close_points():
     assert ours.pdist([[1e8, 0], [1e8 + 2**-20, 0]])[0] == 2**-20
     assert_allclose(ours.pdist([[1, 0], [1, 1e-10]], "cosine"), 5e-21)

@@ -164,3 +164,14 @@ def test_a_grid_of_time_and_state_in_a_right_hand_side():
 def test_errors(use, words):
     with pytest.raises(ValueError, match=words):
         use()
+
+
+def test_complex_values_of_the_plain_functions():
+    x, at = np.arange(5.0), np.array([-1, 0.3, 2.5, 7])
+    y = np.exp(1j * x)
+    for options in ({}, {"left": 2, "right": 3j}, {"period": 4.5}):
+        assert_allclose(pb.interp(at, x, y, **options), np.interp(at, x, y, **options))
+    assert_allclose(pb.cubic_spline(at, x, y), pb.interpolate.CubicSpline(x, y)(at))
+    for f in (pb.interp, pb.cubic_spline):
+        with pytest.raises(TypeError, match="only the values"):
+            f(1j * at, x, y)

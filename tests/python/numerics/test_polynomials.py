@@ -98,3 +98,9 @@ def test_simpson(n):
         return rule(Z[:n], dx=0.3), rule(np.arange(n)), [rule(Y[:n], x, axis=0) for x in places]
 
     same(use(pb), use(scipy))
+
+
+def test_poly_at_an_open_size():
+    compiled = pb.jit(pb.poly, shapes=[("n",)])
+    for zeros in (np.array([2.0]), np.array([1.0, -2, 0.5]), np.array([1j, 2, 3 - 1j])):
+        assert_allclose(compiled(zeros), np.poly(zeros))

@@ -74,6 +74,36 @@ KNOWN = {
         lambda p: 2 * ROOT_PI * pb.erf(p / 2),
         1.0,
     ),
+    "a jump that rounds to a tie": (
+        lambda p: area(lambda x: pb.where(x + 273.15 < p, x, 0), 0, 40),
+        lambda p: (p - 273.15) ** 2 / 2,
+        300.0,
+    ),
+    "a flat tie": (
+        lambda p: area(lambda x: pb.where((x + 5 - p) ** 3 < 0, x, 0), 0, 2),
+        lambda p: (p - 5) ** 2 / 2,
+        5.3,
+    ),
+    "a jump and a kink that meet in a tie": (
+        lambda p: area(lambda x: (x + 5 < p) * x + abs(x + 5 - 5.25), 0, 1),
+        lambda p: (p - 5) ** 2 / 2 + 0.3125,
+        5.25,
+    ),
+    "a condition that saturates": (
+        lambda p: area(lambda x: pb.where(pb.tanh(x - p) < 1, pb.exp(-3 * x), 0), p, 50),
+        lambda p: pb.exp(-3 * p) / 3,
+        0.3,
+    ),
+    "a sharp edge where the range is halved": (
+        lambda p: area(lambda x: x * pb.special.expit((p - x) / 1e-3), 0, 10),
+        lambda p: p * p / 2 + (PI * 1e-3) ** 2 / 6,
+        5.0,
+    ),
+    "a sharp edge at a point": (
+        lambda p: area(lambda x: x * pb.special.expit((p - x) / 1e-4), 0, 10, points=[3]),
+        lambda p: p * p / 2 + (PI * 1e-4) ** 2 / 6,
+        3.0,
+    ),
     "a short scale": (lambda p: area(lambda x: x * pb.exp(-x / p), 0, INF), lambda p: p * p, 1e-9),
     "a long range": (
         lambda p: area(lambda x: pb.exp(-p * x * x), -1e6, 1e6),
@@ -94,6 +124,54 @@ def test_value_slope_and_curvature(name):
     assert_allclose(f(p), exact(p), rtol=2e-8)
     for derivative in (pb.jacfwd, pb.grad, pb.hessian):
         assert_allclose(derivative(f)(p), derivative(exact)(p), rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        lambda x, p: x + 5 < p + 5,
+        lambda x, p: 1 - (x + 5 >= p + 5),
+        lambda x, p: (1 - pb.sign(x + 5 - (p + 5))) / 2,
+        lambda x, p: -pb.floor(x / 3 + (5 - p / 3)) + 5,
+        lambda x, p: pb.cos(x) > pb.cos(p),
+    ],
+)
+def test_jumps_at_many_places(below):
+    places = np.random.default_rng(0).uniform(0.02, 1.9, 40)
+    f = lambda p: area(lambda x: below(x, p) * pb.exp(x), 0, 2)
+    for derivative in (pb.jacfwd, pb.hessian):
+        assert_allclose(pb.vmap(derivative(f))(places), np.exp(places), rtol=1e-7)
+
+
+def test_a_jump_inside_two_integrals():
+    f = lambda r: area(lambda x: area(lambda y: pb.where(x + y < r, 1.0, 0.0), 0, 2), 0, 2)
+    assert_allclose(pb.value_and_grad(f)(1.0), [0.5, 1])
+
+
+def test_a_condition_that_underflows():
+    density = lambda x, p: pb.exp(-p * x * x)
+    f = lambda p: area(lambda x: pb.where(density(x, p) > 0, density(x, p), 0), -INF, INF)
+    assert_allclose(pb.grad(f)(1.0), -ROOT_PI / 2)
+    with pytest.raises(SolveError, match="underflow"):
+        pb.grad(lambda p: area(lambda x: pb.exp(-x) > 1e-260 * p, 0, 700))(1.0)
+
+
+def test_an_empty_range_at_a_removable_point():
+    slope = lambda f, a: pb.grad(lambda b: area(f, a, b))
+    assert_allclose(slope(lambda x: pb.sin(1e12 * x) / x, 0)(0.0), 1e12)
+    assert_allclose(slope(lambda x: pb.log(x) / (x - 1), 1)(1.0), 1)
+    debye = pb.vmap(slope(lambda x: x**3 / pb.expm1(x), 0))
+    assert_allclose(debye(np.array([0.0, 1])), [0, 1 / math.expm1(1)], atol=1e-30)
+    for f in (pb.log, lambda x: 1e-20 / x, lambda x: (1 - pb.cos(x)) / x**2):
+        with pytest.raises(SolveError, match="not finite at 0"):
+            slope(f, 0)(0.0)
+
+
+def test_a_difference_that_cancels_is_named():
+    f = lambda p, **options: area(lambda x: (pb.cos(x) - pb.cos(p)) ** -0.5, 0, p, **options)
+    with pytest.raises(SolveError, match="cancels"):
+        pb.grad(f)(0.005)
+    assert_allclose(pb.grad(lambda p: f(p, epsabs=1e-5))(0.01), PI / 800 / 2**0.5, atol=1e-5)
 
 
 def test_the_period_of_a_pendulum():

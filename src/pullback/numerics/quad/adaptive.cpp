@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "pullback/numerics/quad/limit.h"
 #include "pullback/numerics/quad/panel.h"
 #include "pullback/numerics/quad/pieces.h"
 
@@ -71,6 +72,25 @@ class Refinement {
       found.push_back(totals_[element].error);
     }
     return found;
+  }
+
+  // An edge that cannot follow its switch must have no jump that matters over this `length`.
+  void require_no_faint_jump(const std::vector<Piece>& pieces, double length,
+                             std::string_view caller) const {
+    for (std::size_t i = 1; i < pieces.size() && integrand_.differentiated() > 0; ++i) {
+      if (!pieces[i].low.is_faint) {
+        continue;
+      }
+      const std::vector<double> below = rule_.at_edge(pieces[i - 1], true);
+      const std::vector<double> above = rule_.at_edge(pieces[i], false);
+      for (std::int64_t element = 0; element < values_; ++element) {
+        if (std::abs(above[element] - below[element]) * length > aim(element)) {
+          throw SolveError(caller, ": the integrand jumps at ", pieces[i].low.x, ", where both ",
+                           "sides of its condition underflow, so a derivative would miss the ",
+                           "jump's motion. Compare their logarithms or their roots.");
+        }
+      }
+    }
   }
 
  private:
@@ -217,12 +237,13 @@ class Refinement {
         e.changes.clear();
       } else if (found && found->error < e.error) {
         e.value = e.sum + found->remainder;
-        e.error = found->error + 50 * integrand_.epsilon() * (e.mass + std::abs(found->remainder));
+        e.error = found->error + e.unseen +
+                  50 * integrand_.epsilon() * (e.mass + std::abs(found->remainder));
       }
       const bool was_extrapolated = before->value != before->sum && e.changes.size() > 1;
-      if (is_trusted && was_extrapolated && before->error + beside->error < e.error) {
+      if (is_trusted && was_extrapolated && before->error + beside->error + e.unseen < e.error) {
         e.value = before->value - beside->sum;
-        e.error = before->error + beside->error;
+        e.error = before->error + beside->error + e.unseen;
         e.stalls = before->error < 1e-4 * e.mass ? before->stalls + 1 : 0;
       }
     }
@@ -273,8 +294,12 @@ class Refinement {
     }
     const char* which = element < values_ ? "" : "a derivative of ";
     if (worst.undefined_at) {
+      const bool was_approached = worst.span.width < 0x1p-10;
       throw SolveError(caller, ": ", which, "the integrand is not finite at ", *worst.undefined_at,
-                       ", so the integral does not converge.");
+                       ", so the integral does not converge.",
+                       was_approached ? " If a difference cancels there, write it in a form that "
+                                        "does not, or loosen `epsabs` and `epsrel`."
+                                      : "");
     }
     const double half = worst.span.width / 2;
     const double x = place_in(*worst.piece, worst.span.before + half, worst.span.after + half);
@@ -297,6 +322,28 @@ class Refinement {
   std::vector<Panel> panels_;
 };
 
+std::vector<double> over_range(const Integrand& integrand, const Tensors& parameters,
+                               const Tolerances& tolerances, std::string_view caller) {
+  const double length = parameters[1].item<double>() - parameters[0].item<double>();
+  Rule21 rule(integrand, parameters);
+  std::vector<double> samples;
+  // Each round finds a switch at least, and as a rule many times those that were known.
+  for (std::int64_t round = 0; static_cast<double>(round) < 50 + tolerances.limit; ++round) {
+    const std::vector<Piece> pieces =
+        find_pieces(integrand, parameters, samples, pieces_per_limit * tolerances.limit, caller);
+    Refinement refinement(integrand, rule, tolerances);
+    refinement.run(pieces);
+    if (rule.strays.empty()) {
+      refinement.require_no_faint_jump(pieces, std::isinf(length) ? 1 : std::abs(length), caller);
+      return refinement.results(length < 0 ? -1 : 1, caller);
+    }
+    samples.insert(samples.end(), rule.strays.begin(), rule.strays.end());
+    rule.strays.clear();
+  }
+  throw SolveError(caller, ": the search for the integrand's kinks and jumps does not end. ",
+                   "Shorten the range, or raise `limit`.");
+}
+
 }  // namespace
 
 std::vector<double> integrate(const Integrand& integrand, const Tensors& parameters,
@@ -309,22 +356,20 @@ std::vector<double> integrate(const Integrand& integrand, const Tensors& paramet
   if (a == b && std::isinf(a)) {
     return {};
   }
-  Rule21 rule(integrand, parameters);
-  std::vector<double> samples;
-  // Each round finds a switch at least, and as a rule many times those that were known.
-  for (std::int64_t round = 0; static_cast<double>(round) < 50 + tolerances.limit; ++round) {
-    const std::vector<Piece> pieces =
-        find_pieces(integrand, parameters, samples, pieces_per_limit * tolerances.limit, caller);
-    Refinement refinement(integrand, rule, tolerances);
-    refinement.run(pieces);
-    if (rule.strays.empty()) {
-      return refinement.results(b < a ? -1 : 1, caller);
+  try {
+    return over_range(integrand, parameters, tolerances, caller);
+  } catch (const SolveError&) {
+    // The derivatives of an empty range are the integrand's at one place, which may be 0 / 0.
+    const auto moved_to = [&](double x) {
+      Tensors moved = parameters;
+      moved[0] = moved[1] = Tensor::scalar(x);
+      return over_range(integrand, moved, tolerances, caller);
+    };
+    if (auto found = a == b ? limit_at(a, moved_to, tolerances) : std::nullopt) {
+      return *std::move(found);
     }
-    samples.insert(samples.end(), rule.strays.begin(), rule.strays.end());
-    rule.strays.clear();
+    throw;
   }
-  throw SolveError(caller, ": the search for the integrand's kinks and jumps does not end. ",
-                   "Shorten the range, or raise `limit`.");
 }
 
 }  // namespace pullback::detail::quadrature

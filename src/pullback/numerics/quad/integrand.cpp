@@ -24,6 +24,8 @@ namespace {
 
 using integration::Freezer;
 
+static_assert(crossed_margin == -integration::strictness);
+
 // A node's graph takes its rows, whether the piece is finite, its modes, the source, place and
 // modes of each edge, and the parameters from the first capture on.
 constexpr std::size_t first_edge = 3;
@@ -139,7 +141,7 @@ GraphPtr find_switches(const Graph& f, Switches& switches) {
         return Arrays{Frozen(f, own[0], captures, own[1]).margins};
       })));
   switches.crossed = std::make_shared<Body>(for_nodes(restage(*margins, [&](const Arrays& inputs) {
-    return Arrays{any(replay(*margins, inputs)[0] < 0)};
+    return Arrays{any(replay(*margins, inputs)[0] <= crossed_margin)};
   })));
   const auto advance = [&](const Arrays& own, const Arrays& captures) {
     return Arrays{replay(*margins, joined(part(own, 0, 2), captures))[0],
@@ -191,7 +193,7 @@ std::shared_ptr<const Integrand> Integrand::of(const Graph& whole) {
       outputs = joined(outputs, replay(f, joined(Arrays{x}, captures)));
     } else {
       const Frozen frozen(expanded, x, captures, inputs[2]);
-      outputs = joined(Arrays{any(frozen.margins < 0)}, frozen.outputs);
+      outputs = joined(Arrays{any(frozen.margins <= crossed_margin)}, frozen.outputs);
     }
     for (std::size_t k = 1; k < outputs.size(); ++k) {
       outputs[k] = chain(row[stretch] + inputs[1] * (high - low), outputs[k]);
@@ -265,7 +267,7 @@ Tensors Integrand::run(const Tensor& places, const Piece& piece, const Tensors& 
     // For another kind of edge the rule of a crossing runs too, and is discarded.
     const bool is_switch = edge->source < 0;
     inputs.push_back(Tensor::scalar(edge->source));
-    inputs.push_back(Tensor::scalar(is_switch ? edge->beyond : places.data<double>()[nodes / 2]));
+    inputs.push_back(Tensor::scalar(is_switch ? edge->clear : places.data<double>()[nodes / 2]));
     inputs.push_back(is_switch ? edge->modes : piece.modes);
   }
   Tensors outputs = panel_.plan().run(joined(std::move(inputs), part(parameters, first_capture)));

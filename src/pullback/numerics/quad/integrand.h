@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -22,6 +23,10 @@ inline constexpr int nodes = 21;
 // integrand are computed.
 inline constexpr std::size_t first_capture = 3;
 
+// A guard is crossed if its margin is at most this. A strict condition has it at a tie, and still
+// holds where its sides differ by a subnormal number.
+inline constexpr double crossed_margin = -std::numeric_limits<double>::min();
+
 // What an edge moves with: 0 and 1 are the limits, then come these, and -1 - g is guard g.
 inline constexpr std::int64_t fixed_edge = 2;
 inline constexpr std::int64_t first_point = 3;
@@ -32,6 +37,10 @@ struct Edge {
   // Of a switch: a place just past it, and the modes before it.
   double beyond = 0;
   Tensor modes = {};
+  // Where its margin is differentiated: the side on which that has not rounded to a tie.
+  double clear = 0;
+  // Whether the margin has underflowed on both sides, so that the edge cannot follow it.
+  bool is_faint = false;
 };
 
 struct Piece {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "pullback/core/host.h"
@@ -86,6 +87,37 @@ bool clear_overflow(Values& y, bool high) {
   return true;
 }
 
+// Adds the error of a feature between an end and the outermost node. It shows as a value at the end
+// that the nearest nodes do not lead to.
+void check_end(const Values& y, const Span& span, bool high, double rounding, Estimate& e) {
+  constexpr int nearest = 8;
+  std::array<double, nearest> differences{};
+  for (int i = 0; i < nearest; ++i) {
+    differences[i] = y[high ? nodes - 1 - i : i];
+  }
+  const double size = std::abs(differences[0]);
+  // Newton's form of the polynomial through them, whose last two terms tell its error.
+  double miss = (high ? e.high : e.low) - differences[0];
+  double doubt = 0;
+  double product = 1;
+  for (int order = 1; order < nearest; ++order) {
+    for (int i = 0; i + order < nearest; ++i) {
+      differences[i] = (differences[i + 1] - differences[i]) / (position(i + order) - position(i));
+    }
+    product *= -position(order - 1);
+    miss -= product * differences[0];
+    doubt += order >= nearest - 2 ? std::abs(product * differences[0]) : 0;
+  }
+  const double error =
+      span.width * position(0) * (std::abs(miss) - 10 * doubt - 50 * rounding * size);
+  if (error > 0) {
+    e.error += error;
+    // An edge may be singular, and then the extrapolation accounts for what lies beside it.
+    const bool may_be_singular = (high ? span.after : span.before) == 0 && doubt > 1e-6 * size;
+    e.unseen += may_be_singular ? 0 : error;
+  }
+}
+
 // `finds_steps` keeps the error at a step from shrinking with the span. A steep stretch is then
 // resolved, and a true jump, whose motion the derivative would miss, never converges.
 void apply_rule(const Values& y, const Span& span, double rounding, bool finds_steps, Estimate& e) {
@@ -115,9 +147,9 @@ void apply_rule(const Values& y, const Span& span, double rounding, bool finds_s
   }
   const auto [lowest, highest] = std::ranges::minmax(y);
   // What the parent saw at an end may lie outside the outermost node.
-  for (const double step : {std::abs(e.low - y.front()), std::abs(e.high - y.back())}) {
+  for (const double step : {span.before > 0 ? std::abs(e.low - y.front()) : 0,
+                            span.after > 0 ? std::abs(e.high - y.back()) : 0}) {
     if (step > 2 * (highest - lowest) + 50 * rounding * mass) {
-      error += step * position(0);
       steepest = std::max(steepest, step);
       e.has_step = true;
     }
@@ -125,6 +157,8 @@ void apply_rule(const Values& y, const Span& span, double rounding, bool finds_s
   e.value = e.sum = span.width * fine;
   e.mass = span.width * mass;
   e.error = span.width * std::max(error, 50 * rounding * mass);
+  check_end(y, span, false, rounding, e);
+  check_end(y, span, true, rounding, e);
   if (finds_steps && steepest > 0.9 * (highest - lowest) + 50 * rounding * mass) {
     e.error = std::max(e.error, steepest / 100);
     e.has_step = true;
@@ -191,6 +225,34 @@ std::int64_t Rule21::elements(std::size_t components) const {
   return count;
 }
 
+std::vector<double> Rule21::first_node(const Tensor& table, const Piece& piece) const {
+  std::vector<double> found;
+  try {
+    const Tensors outputs = integrand_.run(table, piece, parameters_);
+    for (std::size_t k = 1; k < outputs.size(); ++k) {
+      std::copy_n(outputs[k].data<double>(), outputs[k].size() / nodes, std::back_inserter(found));
+    }
+  } catch (const Error&) {  // An integrand need not be defined at an edge.
+    found.assign(elements(integrand_.shapes().size()), Estimate::unknown);
+  }
+  std::ranges::replace_if(found, [](double y) { return std::isinf(y); }, Estimate::unknown);
+  return found;
+}
+
+std::vector<double> Rule21::at_edge(const Piece& piece, bool high) const {
+  const Tensor table = nodes_of(piece, Span().at_end(high, 0));
+  std::fill_n(table.mutable_data<double>() + std::ptrdiff_t{Integrand::stretch} * nodes, nodes, 1);
+  return first_node(table, piece);
+}
+
+std::vector<double> Rule21::at_point(const Piece& piece, const Span& span, bool high) const {
+  if ((high ? span.after : span.before) > 0 ||
+      (high ? piece.high : piece.low).source < first_point) {
+    return {};
+  }
+  return first_node(nodes_of(piece, span.at_end(high, 0)), piece);
+}
+
 Panel Rule21::measure(const Piece& piece, const Span& span, const Panel* parent,
                       bool is_high_half) {
   host::poll_interrupt();
@@ -206,6 +268,8 @@ Panel Rule21::measure(const Piece& piece, const Span& span, const Panel* parent,
   if (parent != nullptr) {
     panel.is_high_half = is_high_half;
   }
+  const std::vector<double> at_low = at_point(piece, span, false);
+  const std::vector<double> at_high = at_point(piece, span, true);
   std::int64_t element = 0;
   for (std::size_t k = 1; k < outputs.size(); ++k) {
     const std::int64_t count = outputs[k].size() / nodes;
@@ -215,11 +279,16 @@ Panel Rule21::measure(const Piece& piece, const Span& span, const Panel* parent,
         y[i] = outputs[k].data<double>()[i * count + j];
       }
       Estimate e{.element = element};
-      if (const Estimate* whole = parent != nullptr ? parent->find(element) : nullptr) {
+      const Estimate* whole = parent != nullptr ? parent->find(element) : nullptr;
+      if (whole != nullptr) {
         e.was_ragged = whole->was_ragged || whole->is_ragged;
         e.low = is_high_half ? whole->middle : whole->low;
         e.high = is_high_half ? whole->high : whole->middle;
-      } else if (std::ranges::all_of(y, [](double value) { return value == 0; })) {
+      }
+      e.low = at_low.empty() ? e.low : at_low[element];
+      e.high = at_high.empty() ? e.high : at_high[element];
+      if (whole == nullptr && !(std::abs(e.low) > 0) && !(std::abs(e.high) > 0) &&
+          std::ranges::all_of(y, [](double value) { return value == 0; })) {
         continue;
       }
       if (are_usable(y, places, panel)) {

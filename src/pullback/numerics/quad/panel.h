@@ -30,6 +30,8 @@ struct Estimate {
   double error = 0;
   double sum = 0;   // The rule's own value, before any extrapolation.
   double mass = 0;  // Of the magnitude.
+  // The part of the error that lies outside the outermost nodes, which no extrapolation removes.
+  double unseen = 0;
   // The integrand at the low end, the middle and the high end.
   double low = unknown;
   double middle = 0;
@@ -75,6 +77,10 @@ class Rule21 {
   Panel measure(const Piece& piece, const Span& span, const Panel* parent = nullptr,
                 bool is_high_half = false);
 
+  // The elements at an edge, with the piece's modes, for each unit of the integral's variable. They
+  // are NaN where the integrand fails.
+  [[nodiscard]] std::vector<double> at_edge(const Piece& piece, bool high) const;
+
   // How many elements the first `components` have.
   [[nodiscard]] std::int64_t elements(std::size_t components) const;
 
@@ -82,6 +88,10 @@ class Rule21 {
   std::vector<double> strays;
 
  private:
+  // The elements at one end of the piece's own variable, if the user has named that place.
+  [[nodiscard]] std::vector<double> at_point(const Piece& piece, const Span& span, bool high) const;
+  [[nodiscard]] std::vector<double> first_node(const Tensor& table, const Piece& piece) const;
+
   const Integrand& integrand_;
   const Tensors& parameters_;
 };

@@ -14,10 +14,11 @@ namespace pullback::detail::quadrature {
 namespace {
 
 using Places = std::array<double, nodes>;
+using Guards = std::vector<std::int64_t>;
 
 // A switch at infinity is looked for this many times further out than the other limit, or than 1.
 constexpr double horizon = 1e15;
-// A margin that is smaller beside its crossing has only underflowed, and the crossing is no root.
+// A margin that is smaller on both sides of its crossing has underflowed, and has no usable slope.
 constexpr double underflow = 1e-250;
 
 // Places that are nearer than this count as one.
@@ -42,6 +43,19 @@ double beside(double end, double other) {
     return std::copysign(horizon * scale, end);
   }
   return end + std::copysign(std::min(resolution(end), std::abs(other - end) / 2), other - end);
+}
+
+bool is_crossed(double margin) { return margin <= crossed_margin; }
+bool is_tied(double margin) { return margin == 0; }
+
+Guards guards_with(const std::vector<double>& margins, bool (*test)(double)) {
+  Guards guards;
+  for (std::int64_t guard = 0; guard < std::ssize(margins); ++guard) {
+    if (test(margins[guard])) {
+      guards.push_back(guard);
+    }
+  }
+  return guards;
 }
 
 // Walks up the range, holding the modes until a guard is crossed.
@@ -113,7 +127,7 @@ class Walk {
     return past;
   }
 
-  [[nodiscard]] Tensors advance(double x, const std::vector<std::int64_t>& held) const {
+  [[nodiscard]] Tensors advance(double x, const Guards& held) const {
     const Tensor flags = Tensor::zeros(DType::float64, {switches_.guards});
     for (const std::int64_t guard : held) {
       flags.mutable_data<double>()[guard] = 1;
@@ -123,28 +137,54 @@ class Walk {
     return {found[0].dense("quad").contiguous(), found[1].dense("quad").contiguous()};
   }
 
-  // The guards that are crossed together are released one at a time.
-  void cross(double past, double stop) {
-    std::vector<std::int64_t> guards;
-    Tensor margins;
-    double beyond = past;
-    for (const double x : {std::min(past + resolution(past), stop), past}) {
-      if (guards.empty()) {
-        beyond = x;
-        margins = advance(x, {})[0];
-        for (std::int64_t guard = 0; guard < switches_.guards; ++guard) {
-          if (margins.data<double>()[guard] < 0) {
-            guards.push_back(guard);
-          }
-        }
+  [[nodiscard]] std::vector<double> margins_at(double x) const {
+    const Tensor margins = advance(x, {})[0];
+    return {margins.data<double>(), margins.data<double>() + switches_.guards};
+  }
+
+  // Takes the modes of the place `x`, but for those of the guards that are `waiting`. One that has
+  // only reached a tie is kept too, if it stays right, so that it changes at an edge of its own.
+  void release(double x, const Guards& waiting, const Guards& tied) {
+    const Tensor released = advance(x, waiting)[1];
+    if (!tied.empty()) {
+      modes_ = advance(x, joined(waiting, tied))[1];
+      if (std::ranges::includes(waiting, guards_with(margins_at(x), is_crossed))) {
+        return;
       }
     }
+    modes_ = released;
+  }
+
+  // The guards that are crossed together are released one at a time. The two sides of a condition
+  // may round to a tie over many doubles, so a margin can be zero just before or just after.
+  void cross(double past, double stop) {
+    double beyond = std::min(past + resolution(past), stop);
+    std::vector<double> later = margins_at(beyond);
+    if (guards_with(later, is_crossed).empty()) {
+      beyond = past;
+      later = margins_at(beyond);
+    }
+    const Guards guards = guards_with(later, is_crossed);
+    if (guards.empty()) {  // The two graphs round differently. No mode changes without a guard.
+      doubt_ = std::max(2 * doubt_, resolution(past));
+      x_ = std::min(past + doubt_, stop);
+      return;
+    }
+    doubt_ = 0;
+    const std::vector<double> earlier = margins_at(x_);
+    const Guards tied = guards_with(later, is_tied);
     const Tensor before = modes_;
-    for (std::size_t i = 0; i < std::max<std::size_t>(guards.size(), 1); ++i) {
-      const bool is_root = !guards.empty() && margins.data<double>()[guards[i]] < -underflow;
-      const Edge edge{x_, is_root ? -1 - guards[i] : fixed_edge, beyond, before};
+    for (std::size_t i = 0; i < guards.size(); ++i) {
+      const bool is_clear_later = later[guards[i]] < -underflow;
+      const bool is_faint = !is_clear_later && !(std::abs(earlier[guards[i]]) > underflow);
+      const Edge edge{.x = x_,
+                      .source = is_faint ? fixed_edge : -1 - guards[i],
+                      .beyond = beyond,
+                      .modes = before,
+                      .clear = is_clear_later ? beyond : x_,
+                      .is_faint = is_faint};
       pieces_.push_back({std::exchange(low_, edge), edge, modes_});
-      modes_ = advance(beyond, part(guards, std::min(i + 1, guards.size())))[1];
+      release(beyond, part(guards, i + 1), tied);
     }
     x_ = beyond;
   }
@@ -154,7 +194,8 @@ class Walk {
   std::vector<Piece> pieces_;
   Edge low_;
   Tensor modes_;
-  double x_;  // No guard is crossed up to here.
+  double x_;          // No guard is crossed up to here.
+  double doubt_ = 0;  // How far the last crossing that no margin confirmed was passed over.
 };
 
 // A switch that is there already keeps its own motion.

@@ -28,6 +28,9 @@ struct Samples {
     detail::require(greater_equal(count, fewest), ErrorKind::value,
                     text(caller, ": there are {} knots, but it needs at least ", fewest, "."),
                     {count});
+    if (x.is_complex() || xp.is_complex()) {
+      throw TypeError(caller, ": only the values may be complex, not the points or the knots.");
+    }
     const DType dtype = result_type({x, xp, fp, 1.0});
     points = astype(x, dtype);
     knots = astype(xp, dtype);
@@ -72,6 +75,16 @@ void wrap(Samples& samples, const Array& period) {
 
 Array interp(const Array& x, const Array& knots, const Array& values,
              const InterpOptions& options) {
+  if (values.is_complex()) {
+    const auto of_part = [&](int k) {
+      const auto own = [&](const Array& end) {
+        return end.defined() ? astype(end, result_type({x, knots, values})).part(k) : end;
+      };
+      return interp(x, knots, values.part(k),
+                    {own(options.left), own(options.right), options.period});
+    };
+    return Array::of_parts(of_part(0), of_part(1));
+  }
   Samples samples("interp", x, knots, values, 1);
   for (const Array& option : {options.left, options.right, options.period}) {
     if (option.defined() && option.rank() > 0) {
@@ -113,6 +126,10 @@ Array interp(const Array& x, const Array& knots, const Array& values,
 }
 
 Array cubic_spline(const Array& t, const Array& knots, const Array& values) {
+  if (values.is_complex()) {
+    return Array::of_parts(cubic_spline(t, knots, values.part(0)),
+                           cubic_spline(t, knots, values.part(1)));
+  }
   const Samples samples("cubic_spline", t, knots, values, 2);
   const Array gaps = samples.steps(samples.knots);
   detail::require(all((gaps > 0) & isfinite(gaps)), ErrorKind::value,
