@@ -143,6 +143,13 @@ def test_jumps_at_many_places(below):
         assert_allclose(pb.vmap(derivative(f))(places), np.exp(places), rtol=1e-7)
 
 
+def test_a_lone_value_or_a_cusp_where_the_range_is_halved():
+    tight = {"epsabs": 1e-12, "epsrel": 1e-12}
+    lone = area(lambda x: pb.where(x == 0, 0, pb.cos(9 * x)), -1, 1, **tight)
+    assert_allclose(lone, 2 * math.sin(9) / 9, rtol=1e-11)
+    assert_allclose(area(lambda x: (x * x) ** 0.1, -1, 1, **tight), 2 / 1.2, rtol=1e-11)
+
+
 def test_a_jump_inside_two_integrals():
     f = lambda r: area(lambda x: area(lambda y: pb.where(x + y < r, 1.0, 0.0), 0, 2), 0, 2)
     assert_allclose(pb.value_and_grad(f)(1.0), [0.5, 1])

@@ -112,9 +112,8 @@ void check_end(const Values& y, const Span& span, bool high, double rounding, Es
       span.width * position(0) * (std::abs(miss) - 10 * doubt - 50 * rounding * size);
   if (error > 0) {
     e.error += error;
-    // An edge may be singular, and then the extrapolation accounts for what lies beside it.
-    const bool may_be_singular = (high ? span.after : span.before) == 0 && doubt > 1e-6 * size;
-    e.unseen += may_be_singular ? 0 : error;
+    // Unless the nodes are smooth here, the end may be singular, which an extrapolation allows for.
+    e.unseen += doubt > 1e-6 * size ? 0 : error;
   }
 }
 
@@ -270,6 +269,7 @@ Panel Rule21::measure(const Piece& piece, const Span& span, const Panel* parent,
   }
   const std::vector<double> at_low = at_point(piece, span, false);
   const std::vector<double> at_high = at_point(piece, span, true);
+  std::vector<double> near_middle;
   std::int64_t element = 0;
   for (std::size_t k = 1; k < outputs.size(); ++k) {
     const std::int64_t count = outputs[k].size() / nodes;
@@ -292,7 +292,19 @@ Panel Rule21::measure(const Piece& piece, const Span& span, const Panel* parent,
         continue;
       }
       if (are_usable(y, places, panel)) {
-        apply_rule(y, span, integrand_.epsilon(), k <= integrand_.differentiated(), e);
+        const bool finds_steps = k <= integrand_.differentiated();
+        Estimate trial = e;
+        apply_rule(y, span, integrand_.epsilon(), finds_steps, trial);
+        if (trial.unseen > 0 && whole != nullptr) {
+          // The parent's middle may be a lone value, as that of where(x == 0, 0, 1) is.
+          if (near_middle.empty()) {
+            near_middle = first_node(nodes_of(piece, span.at_end(!is_high_half, 0x1p-36)), piece);
+          }
+          (is_high_half ? e.low : e.high) = near_middle[element];
+          apply_rule(y, span, integrand_.epsilon(), finds_steps, e);
+        } else {
+          e = std::move(trial);
+        }
       } else {
         e.error = infinity;
       }
