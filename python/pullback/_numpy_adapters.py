@@ -79,6 +79,15 @@ def _cond(x: Any, **order: Any) -> Any:
         raise Unsupported from None  # NumPy gives inf for a singular matrix.
 
 
+def _from_triangle(a: Any, UPLO: Any = "L") -> Any:
+    """NumPy's default stands for the whole matrix, which is then checked for symmetry."""
+    if UPLO in ("L", "l"):
+        return a
+    if UPLO not in ("U", "u") or not pb.asarray(a)._is_traced:
+        raise Unsupported(" with this `UPLO`")
+    return pb.triu(a) + pb.conj(pb.triu(a, 1)).mT
+
+
 def _matrix_rank(a: Any, **cutoff: Any) -> Any:
     if pb.ndim(a) < 2:
         return pb.astype(pb.any(pb.not_equal(a, 0)), np.int64)
@@ -93,6 +102,8 @@ def _like(x: Any) -> Any:
 ADAPTED: dict[str, Callable[..., Any]] = {
     "cond": _cond,
     "diag_indices_from": lambda arr: np.diag_indices_from(_like(arr)),
+    "eigh": lambda a, **side: pb.linalg.eigh(_from_triangle(a, **side)),
+    "eigvalsh": lambda a, **side: pb.linalg.eigvalsh(_from_triangle(a, **side)),
     "lstsq": _lstsq,
     "matrix_rank": _matrix_rank,
     "pad": _pad,

@@ -88,7 +88,7 @@ _SIGNATURES = {
 }
 
 _LINALG_SIGNATURES = {
-    "a UPLO!": "det eigh eigvalsh inv slogdet",
+    "a UPLO=": "det eigh eigvalsh inv slogdet",
     "a b rcond=": "lstsq solve",
     "a full_matrices= compute_uv= hermitian!": "svd",
     "a mode=": "qr",
@@ -146,7 +146,6 @@ _FFT_SIGNATURES = {
 
 # Values of parameters that we lack which ask for what we do anyway. None always does.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
-    "UPLO": ("L",),
     "axisa": (-1,),
     "axisb": (-1,),
     "axisc": (-1,),

@@ -130,10 +130,11 @@ def map_coordinates(
     """The spline through the samples, at the points whose index along axis i is coordinates[i].
 
     `order` is from 0 to 5. It is differentiable in `input`, `coordinates` and `cval`. The result
-    has the image's dtype, so integers are rounded unless `output` is floating. A point that is
-    not finite gives `cval` in the mode "constant", and otherwise NaN.
+    has the dtype `output`, or else the image's. A point that is not finite gives `cval` in the mode
+    "constant", and otherwise NaN.
 
     Raises:
+        TypeError: The image is of integers, `order` is not 0, and `output` is no floating dtype.
         ValueError: The image is empty, or `coordinates` has not one row for each of its axes.
     """
     x, dtype = _with_dtype("map_coordinates", input, output)

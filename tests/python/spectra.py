@@ -7,6 +7,10 @@ def adjoint(a):
     return a.conj().mT
 
 
+def hermitian_part(a):
+    return (a + adjoint(a)) / 2
+
+
 def normal(rng, shape, dtype=float):
     real = rng.standard_normal(shape)
     return real + 1j * rng.standard_normal(shape) if dtype is complex else real
@@ -34,7 +38,7 @@ def unitary(rng, n):
 def hermitian(rng, shape, values=None):
     q = unitary(rng, shape[-1])
     a = (q * (np.linspace(-1, 3, shape[-1]) if values is None else values)) @ adjoint(q)
-    return (a + adjoint(a)) / 2
+    return hermitian_part(a)
 
 
 def with_spread_values(rng, shape, values=None):

@@ -6,6 +6,8 @@ reads one triangle of a matrix, so do these, and the other triangle's gradient i
 
 from typing import Any
 
+import numpy as np
+
 import pullback as pb
 from pullback._checks import raise_if
 from pullback._core import Array
@@ -33,9 +35,19 @@ def checked(x: Any, check_finite: bool) -> Array:
     return array
 
 
+def _require_real_diagonal(a: Array) -> None:
+    """To the rounding that `eigh` allows. SciPy would drop a loss unseen."""
+    rounding = (64 if a.dtype == np.complex64 else 1024) * np.finfo(a.dtype).eps
+    largest = pb.linalg.vector_norm(a, axis=(-2, -1), ord=np.inf)[..., None]
+    error = pb.linalg.LinAlgError("The matrix must be Hermitian, but its diagonal is not real.")
+    raise_if(pb.any(abs(pb.linalg.diagonal(a).imag) > rounding * largest), error)
+
+
 def mirrored(a: Array, lower: bool, conjugate: bool = True) -> Array:
     """The Hermitian matrix, or else the symmetric one, that has this triangle of `a`."""
     a = pb.atleast_2d(a)
+    if conjugate and a.dtype.kind == "c":
+        _require_real_diagonal(a)
     beside = pb.tril(a, -1) if lower else pb.triu(a, 1)
     diagonal = pb.tril(pb.triu(pb.real(a) if conjugate else a))
     return beside + diagonal + (pb.conj(beside) if conjugate else beside).mT

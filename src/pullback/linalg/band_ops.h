@@ -1,5 +1,5 @@
-// The operations behind banded and Toeplitz systems. None raises, and none forms a dense matrix.
-// Their operands have one batch shape, and are all real or all complex.
+// The operations behind banded and Toeplitz systems. None forms a dense matrix, and only a failed
+// derivative raises. Their operands have one batch shape, and are all real or all complex.
 #pragma once
 
 #include "pullback/linalg/field_op.h"

@@ -1,4 +1,5 @@
 #include "pullback/linalg/band_ops.h"
+#include "pullback/linalg/failure.h"
 #include "pullback/linalg/kernels/band_solves.h"
 #include "pullback/ops/complex/complex.h"
 
@@ -200,8 +201,17 @@ class BandSolve final : public Named<"band_solve", FieldOp> {
   }
 
   [[nodiscard]] Array again(const Arrays& inputs, const Array& b, bool transposed) const {
-    return band_solve({layout_, precision_, inputs[0], {inputs.begin() + 2, inputs.end()}}, b,
-                      transposed)[0];
+    const Arrays results = band_solve(
+        {layout_, precision_, inputs[0], {inputs.begin() + 2, inputs.end()}}, b, transposed);
+    const bool is_toeplitz = layout_.kind == Kind::toeplitz;
+    if (is_toeplitz || layout_.kind == Kind::general) {
+      raise_if_any(real(from_row(results[1])) != 0, [is_toeplitz](const Failure& failure) {
+        return text(is_toeplitz ? "solve_toeplitz: " : "solve_banded: ", failure.subject,
+                    " is too nearly singular for the derivative to be found to working precision. ",
+                    "Try `solve` on the whole matrix.");
+      });
+    }
+    return results[0];
   }
 
   Arrays push(const Primal& primal, const Arrays& tangents) const override {

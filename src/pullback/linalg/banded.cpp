@@ -2,6 +2,7 @@
 
 #include "pullback/linalg/band_ops.h"
 #include "pullback/linalg/failure.h"
+#include "pullback/linalg/kernels/symmetry.h"
 #include "pullback/linalg/real_blocks.h"
 #include "pullback/ops/shape/join.h"
 #include "pullback/ops/shape/repeat.h"
@@ -66,7 +67,17 @@ Array main_diagonal(const Array& stored, bool lower) {
   return from_row(slice(stored, -2, lower ? Size(0) : stored.shape(-2) - 1, 1));
 }
 
-Array checked_factor(const char* caller, const Array& stored, bool lower) {
+// `precision` is that of the user's matrix.
+Array checked_factor(const char* caller, const Array& stored, bool lower, DType precision) {
+  if (stored.is_complex()) {
+    const Array diagonal = main_diagonal(stop_gradient(stored), lower);
+    raise_if_any(abs(imag(diagonal)) > hermitian_tolerance(precision) * abs(real(diagonal)),
+                 [caller](const Failure& failure) {
+                   return text(caller, ": ", failure.subject, " must be Hermitian, but element ",
+                               failure.position, " (counting from 0) of its diagonal is not real. ",
+                               "`solve_banded` takes a matrix with gain or loss.");
+                 });
+  }
   const Array factor = band_cholesky(triangle(lower), stored);
   raise_if_any(isnan(real(main_diagonal(factor, lower))), [caller](const Failure& failure) {
     return text(caller, ": ", failure.subject, " is not finite and positive definite: pivot ",
@@ -129,8 +140,9 @@ Array cholesky_banded(const Array& ab, bool lower) {
   const Size& bands = stored.shape(-2);
   const Size& n = stored.shape(-1);
   const Array row = expand_dims(arange(bands) - (lower ? Size(0) : bands - 1), -1) + arange(n);
-  return where((row >= 0) & (row < n), detail::checked_factor("cholesky_banded", stored, lower),
-               stored);
+  const Array factor =
+      detail::checked_factor("cholesky_banded", stored, lower, real_dtype(stored.dtype()));
+  return where((row >= 0) & (row < n), factor, stored);
 }
 
 Array cho_solve_banded(const Array& factor, bool lower, const Array& b) {
@@ -149,7 +161,7 @@ Array solveh_banded(const Array& ab, const Array& b, bool lower) {
   detail::BandSystem system =
       detail::system_of(detail::triangle(lower),
                         detail::as_triangle("solveh_banded", detail::as_coefficients(ab, b), "ab"));
-  system.matrix = detail::checked_factor("solveh_banded", system.matrix, lower);
+  system.matrix = detail::checked_factor("solveh_banded", system.matrix, lower, system.precision);
   return detail::solve_with_factor("solveh_banded", system, b);
 }
 

@@ -75,6 +75,12 @@ std::string describe(const Failure& failure, const Wording& wording) {
       return text("`", wording.names.at(entry(1)), "` must be finite, but is not at [", entry(2),
                   ", ", entry(3), "]", within, ".");
     case Fault::not_hermitian:
+      if (entry(2) == entry(3)) {
+        return text("`", wording.names.at(entry(1)), "` must be Hermitian, but its element [",
+                    entry(2), ", ", entry(3), "]", within, " is not real. A matrix with gain or ",
+                    "loss needs a general function, such as `eig` or `expm`. If rounding is to ",
+                    "blame, pass the mean of the matrix and its conjugate transpose.");
+      }
       return text("`", wording.names.at(entry(1)), "` must be symmetric, or Hermitian if complex, ",
                   "but its element [", entry(2), ", ", entry(3), "]", within, " is not the ",
                   "conjugate of [", entry(3), ", ", entry(2), "]. Fill in both triangles, or pass ",
@@ -100,6 +106,9 @@ std::string describe(const Failure& failure, const Wording& wording) {
       return text("the equation", within, " has no stabilising solution, to working precision. ",
                   "`b` must reach every mode of `a` that is not stable, and `q` must give a cost ",
                   "to every mode on the edge of stability.");
+    case Fault::inaccurate:
+      return text("the equation", within, " is too ill conditioned for its solution to be found ",
+                  "to working precision. Remove the modes that `b` can hardly reach.");
     default:
       return text("LAPACK did not converge on ", failure.subject, ".");
   }

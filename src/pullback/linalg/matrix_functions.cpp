@@ -20,6 +20,7 @@ class FunctionOp : public RuledOp {
  private:
   // Gives the function of the triangle, and may change the form.
   virtual Status on_triangle(dense::Schur& form, Dense& result, bool& is_singular) const = 0;
+  virtual void refine(const Dense& /*a*/, const dense::Schur& /*form*/, Dense& /*result*/) const {}
 
   Results results(const Arrays& inputs) const final {
     const Size& n = inputs[0].shape(-1);
@@ -37,6 +38,9 @@ class FunctionOp : public RuledOp {
     bool is_singular = false;
     const Status status = on_triangle(form, out[0], is_singular);
     out[0] = form.from_triangular(out[0]);
+    if (!status.failed() && !is_singular) {
+      refine(in[0], form, out[0]);
+    }
     SchurForm::put(std::move(form), out, 1);
     out[4](0, 0) = is_singular ? 1 : 0;
     return status;
@@ -53,6 +57,10 @@ class Sqrtm final : public Named<"sqrtm", FunctionOp> {
     const Status status = dense::take_square_root(form, branch(), is_singular);
     result = form.t;
     return status;
+  }
+
+  void refine(const Dense& a, const dense::Schur& form, Dense& result) const override {
+    result = dense::refined_root(std::move(result), form, a);
   }
 
   static Coefficient root(const Primal& primal) {

@@ -35,7 +35,7 @@ class Riccati final : public Named<"riccati", RuledOp> {
   Status run(Denses& in, Denses& out) const override {
     Status status = dense::check_finite(in);
     for (const Input weight : {q, r}) {
-      status = status.failed() ? status : dense::check_hermitian(in, weight, dtype());
+      status = status.failed() ? status : dense::check_hermitian(in, weight, dtype(), true);
     }
     if (status.failed()) {
       return status;

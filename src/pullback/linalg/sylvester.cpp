@@ -78,7 +78,7 @@ class Sylvester final : public Named<"sylvester", RuledOp> {
     }
     // Zero stays zero whatever the forms hold, as in `chain`.
     if (dense::largest_part(in[known]) != 0) {
-      out[0] = dense::solve(settings_.equation, a, b, in[known]);
+      out[0] = dense::solve(settings_.equation, {in[left], a}, {in[right], b}, in[known]);
     }
     return {};
   }

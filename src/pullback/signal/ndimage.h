@@ -53,8 +53,8 @@ struct SplineOptions {
 };
 
 // The spline through the samples, at the points whose index along axis i is coordinates[i]. The
-// result has the dtype of `x`, so integers are rounded. At a kink the slope is that on its right,
-// but at the last sample of `constant` and `wrap` that on its left.
+// result has the dtype of `x`, which may be of integers only at order 0. At a kink the slope is
+// that on its right, but at the last sample of `constant` and `wrap` that on its left.
 Array map_coordinates(const Array& x, const Array& coordinates, const SplineOptions& options = {});
 
 }  // namespace pullback::ndimage

@@ -171,6 +171,11 @@ Array map_coordinates(const Array& x, const Array& coordinates, const SplineOpti
   if (cval.rank() > 0) {
     throw ShapeError("map_coordinates: `cval` must be a scalar, but has shape ", cval.shape(), ".");
   }
+  if (order > 0 && !is_inexact(x.dtype())) {
+    throw TypeError("map_coordinates: the image must be floating unless `order` is 0, since the ",
+                    "result would be rounded to ", x.dtype(),
+                    " and have no slope. Convert it first.");
+  }
   const Array points = astype(conform(coordinates, 0, x.rank(), complaint), DType::float64);
   detail::require(greater(element_count(x.shape()), 0), ErrorKind::value,
                   "map_coordinates: the image is empty.");

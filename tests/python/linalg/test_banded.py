@@ -165,3 +165,12 @@ ONES, LU = np.ones(3), (np.eye(3), [0, 1, 2])
 def test_errors(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_solve_that_fails_within_a_derivative_raises():
+    # Zeros solve this, but any other right-hand side meets a singular leading block.
+    f = lambda b: pb.sum(la.solve_toeplitz([0.0, 1], b))
+    assert f(np.zeros(2)) == 0
+    for derivative in (pb.grad(f), pb.jacfwd(f), pb.jit(pb.grad(f))):
+        with pytest.raises(la.LinAlgError, match=r"solve_toeplitz.*derivative"):
+            derivative(np.zeros(2))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import pullback as pb
 from checker import _check_derivatives
-from spectra import adjoint, hermitian, normal, with_spread_values
+from spectra import adjoint, hermitian, hermitian_part, normal, with_spread_values
 
 la = pb.linalg
 SHAPES = [(3, 3), (4, 3), (3, 4)]
@@ -66,11 +66,13 @@ def test_least_squares(rng, dtypes):
 
 def test_functions_of_a_hermitian_matrix(rng):
     a, t = hermitian(rng, (3, 3), [1, 1, 2]), np.array(0.7)
-    evolved = lambda a, t: la.funmh(a, lambda w: pb.exp(-1j * t * w))
+    evolved = lambda a, t: la.funmh(hermitian_part(a), lambda w: pb.exp(-1j * t * w))
     for matrix in (a, a.real):
         agrees(evolved, lambda a, t: scipy.linalg.expm(-1j * t * a), rng, matrix, t)
-    agrees(lambda a: la.funmh(a, pb.sqrt), scipy.linalg.sqrtm, rng, a)
-    agrees(la.eigvalsh, np.linalg.eigvalsh, rng, hermitian(rng, (3, 3)))
+    agrees(lambda a: la.funmh(hermitian_part(a), pb.sqrt), scipy.linalg.sqrtm, rng, a)
+    agrees(
+        lambda a: la.eigvalsh(hermitian_part(a)), np.linalg.eigvalsh, rng, hermitian(rng, (3, 3))
+    )
 
 
 def test_components_that_tie_keep_one_anchor():
@@ -85,7 +87,7 @@ def test_components_that_tie_keep_one_anchor():
 
 def test_what_has_no_derivative(rng):
     repeated, singular = hermitian(rng, (3, 3), [1, 1, 2]), hermitian(rng, (3, 3), [0, 1, 2])
-    _check_derivatives(lambda a: [la.eigh(a)[1][:, 2]], [repeated], rng, 2, 1e-6)
+    _check_derivatives(lambda a: [la.eigh(hermitian_part(a))[1][:, 2]], [repeated], rng, 2, 1e-6)
     _check_derivatives(lambda a: [la.svd(a).Vh[2]], [singular], rng, 1, 1e-6)
     for f, a in [
         (lambda a: la.eigh(a)[1][0, 0].imag, repeated),

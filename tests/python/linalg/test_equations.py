@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import pullback as pb
 from checker import _check_derivatives
 from matrices import exact_slope
-from spectra import adjoint, hermitian, near_diagonal, normal, similar
+from spectra import adjoint, hermitian, hermitian_part, near_diagonal, normal, similar
 
 la = pb.linalg
 TURN, SHIFT = np.array([[0.0, 1], [-1, 0]]), np.eye(3, k=1)
@@ -124,7 +124,8 @@ def test_riccati_with_every_argument(rng, name, dtype):
     q, r = hermitian(rng, (3, 3), [1, 2, 3]), hermitian(rng, (2, 2), [1, 2])
     arguments = [a, b, q, r, e, s] if dtype is complex else [a, b, q.real, r.real, e, s]
     assert_allclose(getattr(la, name)(*arguments), getattr(scipy.linalg, name)(*arguments), 1e-9)
-    _check_derivatives(lambda *xs: [getattr(la, name)(*xs)], arguments, rng, 2, 1e-5)
+    f = lambda a, b, q, r, *rest: [getattr(la, name)(a, b, *map(hermitian_part, (q, r)), *rest)]
+    _check_derivatives(f, arguments, rng, 2, 1e-5)
 
 
 @pytest.mark.parametrize("r", [1e-16, 1e-6, 1, 1e6, 1e16])

@@ -13,6 +13,8 @@ CALLS = {
     "cross": lambda a: np.linalg.cross(a, a[0], axis=-2),
     "diagonal": lambda a: np.linalg.diagonal(a, offset=1),
     "eigh": lambda a: np.linalg.eigh(a).eigenvalues,
+    "eigh-upper": lambda a: np.linalg.eigh(np.triu(a), UPLO="U").eigenvectors ** 2,
+    "eigvalsh-upper": lambda a: np.linalg.eigvalsh(a + 1j * np.triu(a, 1), "U"),
     "lstsq": lambda a: np.linalg.lstsq(a[0, :, :2], a[1], rcond=None),
     "matmul": lambda a: np.linalg.matmul(a, np.linalg.matrix_transpose(a)),
     "matrix_rank": lambda a: np.linalg.matrix_rank(a, rtol=np.array([0.1, 0.5])),

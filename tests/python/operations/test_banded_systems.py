@@ -38,6 +38,8 @@ def same(name, f, args, **options):
 
 
 def hermitian_solves(linalg, ab, b, lower):
+    is_main = np.arange(3)[:, None] == (0 if lower else 2)
+    ab = ab.real * is_main + ab * ~is_main
     factor = linalg.cholesky_banded(ab, lower=lower)
     solved = linalg.cho_solve_banded((factor, lower), b)
     return factor, solved, linalg.solveh_banded(ab, b, lower=lower)

@@ -74,9 +74,24 @@ def test_a_spline_meets_its_samples_however_few(mode):
 
 def test_dtypes():
     whole, at = rng.integers(-99, 99, (6, 7)), rng.uniform(0, 5, (2, 40))
-    agree("map_coordinates", whole, at)
+    agree("map_coordinates", whole, at, order=0)
     agree("map_coordinates", whole, at, float, 1)
     agree("map_coordinates", whole.astype(np.float32), at.astype(int), atol=1e-5)
+
+
+def test_an_image_of_integers_gives_a_slope_or_an_error():
+    image, at = np.arange(4, dtype=np.uint8) ** 2, np.array([[1.5]])
+    slope = pb.grad(lambda at, output: 1.0 * pb.ndimage.map_coordinates(image, at, output, 1)[0])
+    assert_allclose(slope(at, float), 3)
+    with pytest.raises(TypeError, match="must be floating"):
+        slope(at, None)
+
+
+def test_vmap_over_sigma_asks_for_a_radius():
+    smooth = lambda sigma: pb.ndimage.gaussian_filter(IMAGE, sigma)
+    for f in (pb.vmap(smooth), pb.vmap(pb.jit(smooth)), pb.jit(pb.vmap(smooth))):
+        with pytest.raises(pb.ShapeError, match="Give `radius`"):
+            f(np.array([1.0, 2]))
 
 
 def test_slopes_at_the_ends_and_beyond():

@@ -24,13 +24,19 @@ struct ComplexLapack {
 
 namespace small {
 
-// By the rules of `spoil_if_asymmetric`.
+// By the rules of `spoil_if_asymmetric`, but to rounding if there is an imaginary part.
 template <class V>
 auto is_hermitian(Matrix<Complex<V>> a, DType dtype) {
   std::vector<V> room(a.rows * (a.rows + 1));
   const auto sizes = Matrix<V>::row_major(room.data() + a.rows, a.rows, a.rows);
-  for_each_element(a, [&](Index j, Index i) { sizes(j, i) = magnitude(a(i, j)); });
-  const V tolerance = constant_like(sizes(0, 0), asymmetry_tolerance(dtype));
+  const V zero = constant_like(a(0, 0).re, 0);
+  V imaginary = zero;
+  for_each_element(a, [&](Index j, Index i) {
+    sizes(j, i) = magnitude(a(i, j));
+    imaginary = imaginary + abs(a(i, j).im);
+  });
+  const V tolerance = select(imaginary == zero, constant_like(zero, asymmetry_tolerance(dtype)),
+                             constant_like(zero, hermitian_tolerance(dtype)));
   auto holds = sizes(0, 0) == sizes(0, 0);
   for (Index i = 0; i < a.rows; ++i) {
     room[i] = sqrt(tolerance * sizes(i, i));

@@ -43,7 +43,7 @@ Status check_finite(const Denses& inputs, Index first) {
   return {};
 }
 
-Status check_hermitian(const Denses& inputs, Index input, DType dtype) {
+Status check_hermitian(const Denses& inputs, Index input, DType dtype, bool has_own_unit) {
   const Dense& a = inputs[input];
   const Index n = a.rows();
   if (n == 0) {
@@ -57,9 +57,14 @@ Status check_hermitian(const Denses& inputs, Index input, DType dtype) {
   const auto scale = [&](Index i, Index j) { return small::spectral_scale(sizes, largest, i, j); };
   const double tolerance =
       small::is_half_given(sizes, dtype, scale) ? 0 : asymmetry_tolerance(dtype);
+  const bool is_complex = !is_real(a);
+  const double rounding = hermitian_tolerance(dtype);
   for (Index i = 0; i < n; ++i) {
     for (Index j = i; j < n; ++j) {
-      if (std::abs(a(i, j) - std::conj(a(j, i))) > tolerance * roots[i] * roots[j]) {
+      const double gap = std::abs(a(i, j) - std::conj(a(j, i)));
+      const double unit =
+          has_own_unit ? small::geometric_scale(sizes, i, j) + sizes(i, j) : largest;
+      if (gap > tolerance * roots[i] * roots[j] || (is_complex && gap > rounding * unit)) {
         return {Fault::not_hermitian, input, i, j};
       }
     }
@@ -124,6 +129,26 @@ Dense adjoint_product(View a, View b) {
 Dense product_adjoint(View a, View b) {
   Dense c(a.rows, b.rows);
   multiply(1, 'N', a, 'C', b, c);
+  return c;
+}
+
+Dense sizes_of(Dense a) {
+  for (Complex& element : a.elements()) {
+    element = std::abs(element.real()) + std::abs(element.imag());
+  }
+  return a;
+}
+
+Dense product_of_sizes(const Dense& a, const Dense& b) {
+  Dense c(a.rows(), b.columns());
+  if (!a.elements().empty() && !b.elements().empty()) {
+    std::vector<double> left = real_parts(sizes_of(a));
+    std::vector<double> right = real_parts(sizes_of(b));
+    std::vector<double> total(c.elements().size());
+    blas::call<"gemm", double>('N', 'N', c.rows(), c.columns(), a.columns(), 1.0, left.data(),
+                               a.rows(), right.data(), b.rows(), 0.0, total.data(), c.rows());
+    set_real(total, c);
+  }
   return c;
 }
 

@@ -56,6 +56,7 @@ enum class Fault : std::uint8_t {
   no_root,
   singular_weight,
   not_stabilisable,
+  inaccurate,
 };
 
 // How a kernel ended. The first two faults say where they lie.
@@ -70,8 +71,9 @@ struct Status {
 
 // Of the inputs from `first` on.
 Status check_finite(const Denses& inputs, Index first = 0);
-// To the tolerance of `eigh`, for numbers that came in `dtype`.
-Status check_hermitian(const Denses& inputs, Index input, DType dtype);
+// To the tolerance of `eigh`, for numbers that came in `dtype`. If each row `has_own_unit`, a large
+// one excuses nothing in the others of a complex matrix.
+Status check_hermitian(const Denses& inputs, Index input, DType dtype, bool has_own_unit = false);
 
 Dense identity(Index n);
 Dense adjoint(View a);
@@ -85,6 +87,9 @@ Dense operator*(Complex factor, Dense a);
 Dense product(View a, View b);
 Dense adjoint_product(View a, View b);
 Dense product_adjoint(View a, View b);
+// |re| + |im| of each element, and the product of two matrices of such sizes.
+Dense sizes_of(Dense a);
+Dense product_of_sizes(const Dense& a, const Dense& b);
 // c += factor a b.
 void add_product(double factor, View a, View b, View c);
 

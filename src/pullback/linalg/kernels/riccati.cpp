@@ -3,8 +3,10 @@
 #include "pullback/linalg/kernels/riccati.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "pullback/core/blas.h"
+#include "pullback/linalg/kernels/regulator_units.h"
 
 namespace pullback::linalg::detail::dense {
 namespace {
@@ -188,46 +190,105 @@ Status close_loop(const Regulator& p, double rounding, RiccatiSolution& solution
   return {is_stable ? Fault::none : Fault::not_stabilisable};
 }
 
-// From the equation for the cost of the present gain, which is linear in X.
-Dense newton_step(const Regulator& p, const RiccatiSolution& solution) {
+// Of the equation for the cost of the present gain, which is linear in X.
+Dense residual_of(const Regulator& p, const RiccatiSolution& solution) {
   const Dense& k = solution.gain;
   const Dense moved = product(solution.x, solution.closed_loop);
   const Dense cost = p.q + adjoint_product(k, product(p.r, k)) - 2.0 * product(p.s, k);
-  const Dense residual = p.equation == Equation::discrete
-                             ? cost + adjoint_product(solution.closed_loop, moved) - solution.x
-                             : -1.0 * (cost + 2.0 * moved);
-  return hermitian_part(
-      solve(p.equation, solution.form.adjoint(), solution.form, hermitian_part(residual)));
+  return hermitian_part(p.equation == Equation::discrete
+                            ? cost + adjoint_product(solution.closed_loop, moved) - solution.x
+                            : -1.0 * (cost + 2.0 * moved));
+}
+
+// Whether each element of the residual is small beside the terms of its own row and column.
+bool is_small(const Dense& residual, const Regulator& p, const RiccatiSolution& solution) {
+  const Dense& k = solution.gain;
+  const Dense moved = product_of_sizes(solution.x, sizes_of(p.a) + product_of_sizes(p.b, k));
+  const Dense terms = hermitian_part(
+      sizes_of(p.q) + product_of_sizes(adjoint(k), product_of_sizes(p.r, k)) +
+      product_of_sizes(p.s, k) +
+      (p.equation == Equation::discrete
+           ? sizes_of(solution.x) + product_of_sizes(adjoint(solution.closed_loop), moved)
+           : moved));
+  // A state that costs nothing has only the rounding of the others.
+  const double least =
+      double_epsilon * largest_part(terms) + std::numeric_limits<double>::min() / double_epsilon;
+  const auto root = [&](Index i) { return std::sqrt(terms(i, i).real() + least); };
+  bool holds = true;
+  small::for_each_element(View(terms), [&](Index i, Index j) {
+    holds = holds && std::abs(residual(i, j)) <= 1e-11 * (terms(i, j).real() + root(i) * root(j));
+  });
+  return holds;
+}
+
+// Rounding moves a mode that belongs on the boundary inside it, but never to a settled place.
+bool has_settled(Equation equation, const RiccatiSolution& before, const RiccatiSolution& after) {
+  const bool is_discrete = equation == Equation::discrete;
+  const double margin = margin_of(equation, before.form);
+  const double drift = std::abs(margin_of(equation, after.form) - margin);
+  return (margin > 1e-4 * (is_discrete ? 1 : norm(after.form.t)) || drift < 1e-2 * margin) &&
+         norm(after.closed_loop - before.closed_loop) <=
+             1e-3 * std::max(norm(before.closed_loop), is_discrete ? 1.0 : 0.0);
+}
+
+// Far from the solution, a step only halves the error.
+Status refine(const Regulator& p, double rounding, RiccatiSolution& solution) {
+  constexpr int most_steps = 60;
+  constexpr int steps_to_stall = 8;
+  bool is_near = false;
+  for (int count = 1; count <= most_steps; ++count) {
+    const RiccatiSolution before = solution;
+    const Dense residual = residual_of(p, before);
+    const bool holds = is_small(residual, p, before);
+    const Dense step =
+        hermitian_part(solve(p.equation, {adjoint(before.closed_loop), before.form.adjoint()},
+                             {before.closed_loop, before.form}, residual));
+    solution.x = before.x + step;
+    if (const Status status = close_loop(p, rounding, solution); status.failed()) {
+      return status;
+    }
+    if (!is_near && (norm(step) <= 1e-7 * norm(solution.x) || (holds && count >= steps_to_stall))) {
+      if (!has_settled(p.equation, before, solution)) {
+        return {Fault::not_stabilisable};
+      }
+      is_near = true;
+    }
+    if (is_near && holds && is_small(residual_of(p, solution), p, solution)) {
+      return {};
+    }
+  }
+  return {Fault::inaccurate};
+}
+
+// Newton's method may start from any X that stabilises. Zero does, if the plant is stable.
+enum class Start : std::uint8_t { subspace, zero };
+
+Status solve_from(Start start, const Regulator& p, double rounding, RiccatiSolution& solution) {
+  if (p.equation == Equation::continuous && !invert(p.r, rounding, solution.weight_inverse)) {
+    return {Fault::singular_weight};
+  }
+  solution.x = Dense(p.a.rows(), p.a.rows());
+  if (start == Start::subspace && !first_estimate(p, solution.x)) {
+    return {Fault::not_stabilisable};
+  }
+  const Status status = close_loop(p, rounding, solution);
+  return status.failed() ? status : refine(p, rounding, solution);
 }
 
 }  // namespace
 
+// Elements of very unlike sizes can mislead the choice of units, and the user's may then be better.
 Status solve_riccati(const Regulator& problem, double rounding, RiccatiSolution& solution) {
-  const bool is_discrete = problem.equation == Equation::discrete;
-  if (!is_discrete && !invert(problem.r, rounding, solution.weight_inverse)) {
-    return {Fault::singular_weight};
+  const RegulatorUnits units(problem);
+  const Status status = solve_from(Start::subspace, units.convert(problem), rounding, solution);
+  if (!status.failed()) {
+    units.restore(solution);
+    return status;
   }
-  if (!first_estimate(problem, solution.x)) {
-    return {Fault::not_stabilisable};
-  }
-  Status status = close_loop(problem, rounding, solution);
-  constexpr int most_steps = 8;
-  for (int count = 1; count <= most_steps && !status.failed(); ++count) {
-    const double margin = margin_of(problem.equation, solution.form);
-    const Dense before = solution.closed_loop;
-    const Dense step = newton_step(problem, solution);
-    solution.x = std::move(solution.x) + step;
-    status = close_loop(problem, rounding, solution);
-    if (status.failed() || (count < most_steps && norm(step) > 1e-7 * norm(solution.x))) {
-      continue;
+  for (const Start start : {Start::subspace, Start::zero}) {
+    if (!solve_from(start, problem, rounding, solution).failed()) {
+      return {};
     }
-    // Rounding moves a mode that belongs on the boundary inside it, but never to a settled place.
-    const double scale = is_discrete ? 1 : norm(solution.form.t);
-    const double drift = std::abs(margin_of(problem.equation, solution.form) - margin);
-    const bool is_settled = (margin > 1e-4 * scale || drift < 1e-2 * margin) &&
-                            norm(solution.closed_loop - before) <=
-                                1e-3 * std::max(norm(before), is_discrete ? 1.0 : 0.0);
-    return {is_settled ? Fault::none : Fault::not_stabilisable};
   }
   return status;
 }

@@ -89,6 +89,38 @@ void solve_leaf(Equation equation, View a, View b, View c) {
   }
 }
 
+Dense solve_once(Equation equation, const Schur& a, const Schur& b, const Dense& c) {
+  const Dense x = product(adjoint_product(a.dual, c), b.basis);
+  solve_triangular(equation, a.t, b.t, x);
+  return product_adjoint(product(a.basis, x), b.dual);
+}
+
+struct Misfit {
+  Dense residual;
+  // The sum of the sizes of the terms of each equation.
+  Dense terms;
+};
+
+// Equations that hold are left out of a step, or their rounding would swamp the smaller ones again.
+// So each step reaches elements that are some 1e-15 times smaller.
+template <class FindMisfit>
+Dense refined(Equation equation, const Schur& a, const Schur& b, Dense x, const FindMisfit& find) {
+  constexpr int most_steps = 3;
+  const double tolerance = double_epsilon * double(256 + x.rows() + x.columns());
+  for (int count = 0; count < most_steps; ++count) {
+    const Misfit misfit = find(x);
+    const Dense excess = sizes_of(misfit.residual) - tolerance * misfit.terms;
+    small::for_each_element(View(excess), [&](Index i, Index j) {
+      misfit.residual(i, j) = excess(i, j).real() > 0 ? misfit.residual(i, j) : 0.0;
+    });
+    if (const double size = largest_part(misfit.residual); size == 0 || !std::isfinite(size)) {
+      break;
+    }
+    x = std::move(x) + solve_once(equation, a, b, misfit.residual);
+  }
+  return x;
+}
+
 }  // namespace
 
 bool Schur::factor(const Dense& a) {
@@ -169,10 +201,22 @@ void solve_triangular(Equation equation, View a, View b, View c) {
   }
 }
 
-Dense solve(Equation equation, const Schur& a, const Schur& b, const Dense& c) {
-  const Dense x = product(adjoint_product(a.dual, c), b.basis);
-  solve_triangular(equation, a.t, b.t, x);
-  return product_adjoint(product(a.basis, x), b.dual);
+Dense solve(Equation equation, Factored a, Factored b, const Dense& c) {
+  const auto misfit = [&](const Dense& x) -> Misfit {
+    const Dense left = product_of_sizes(a.matrix, x);
+    if (equation == Equation::discrete) {
+      return {c - x + product(product(a.matrix, x), b.matrix),
+              sizes_of(x) + product_of_sizes(left, b.matrix)};
+    }
+    return {c - product(a.matrix, x) - product(x, b.matrix), left + product_of_sizes(x, b.matrix)};
+  };
+  return refined(equation, a.form, b.form, solve_once(equation, a.form, b.form, c), misfit);
+}
+
+Dense refined_root(Dense x, const Schur& form, const Dense& a) {
+  return refined(Equation::continuous, form, form, std::move(x), [&](const Dense& root) {
+    return Misfit{a - product(root, root), product_of_sizes(root, root)};
+  });
 }
 
 double amplification(Equation equation, View a, View b) {

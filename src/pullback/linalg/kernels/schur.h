@@ -35,7 +35,18 @@ enum class Equation : std::uint8_t {
 
 // Turns `c` into X, for upper triangular `a` and `b`. An element whose pivot is zero becomes 0.
 void solve_triangular(Equation equation, View a, View b, View c);
-Dense solve(Equation equation, const Schur& a, const Schur& b, const Dense& c);
+
+// A matrix and its Schur form.
+struct Factored {
+  const Dense& matrix;
+  const Schur& form;
+};
+
+// These two refine X until each equation holds to about the rounding of its own terms. Balancing
+// cannot find the units of states that are barely coupled, so small elements of X need that.
+Dense solve(Equation equation, Factored a, Factored b, const Dense& c);
+// For X X = A. The form is that of X, which is not singular.
+Dense refined_root(Dense x, const Schur& form, const Dense& a);
 
 // An estimate, from below, of the largest element of X for a C whose elements have size 1.
 double amplification(Equation equation, View a, View b);

@@ -11,6 +11,12 @@ namespace pullback::linalg::detail {
 // finite differences take in each precision.
 constexpr double asymmetry_tolerance(DType dtype) { return dtype == DType::float32 ? 3e-2 : 5e-3; }
 
+// The same for a matrix with an imaginary part. A loss is small beside its frequency, and must not
+// be dropped, so this lets through only rounding.
+constexpr double hermitian_tolerance(DType dtype) {
+  return (dtype == DType::float32 ? 64 : 1024) * epsilon(dtype);
+}
+
 namespace small {
 
 // Whether each pair of elements is given once at most, as in one triangle, however large the
