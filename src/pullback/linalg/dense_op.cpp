@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "pullback/core/blas.h"
+#include "pullback/linalg/derivative_parts.h"
 #include "pullback/linalg/failure.h"
 #include "pullback/linalg/kernels/lapack.h"
 
@@ -39,31 +40,6 @@ Denses zeros_for(const Parts& layout, const Batches& batches) {
     }
   });
   return matrices;
-}
-
-// The derivatives of `values`, from those of their parts, either of which may be undefined.
-Arrays join_derivatives(const Parts& layout, const Arrays& parts, const Arrays& values) {
-  Arrays derivatives;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const Array* own = &parts[layout.place(i)];
-    if (layout.is_complex(i) && (own[0].defined() || own[1].defined())) {
-      const Array like = real(values[i]);
-      derivatives.push_back(Array::of_parts(or_zeros(own[0], like), or_zeros(own[1], like)));
-    } else {
-      derivatives.push_back(own[0]);
-    }
-  }
-  return derivatives;
-}
-
-Arrays split_derivatives(const Parts& layout, Arrays derivatives, std::size_t count) {
-  derivatives.resize(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    if (Array& x = derivatives[i]; x.defined()) {
-      x = layout.is_complex(i) ? astype(x, DType::complex128) : real(x);
-    }
-  }
-  return layout.split(std::move(derivatives));
 }
 
 std::string describe(const Failure& failure, const Wording& wording) {
@@ -194,9 +170,9 @@ Tensors DenseOp::evaluate(const Tensors& inputs, const TensorTypes& types) const
 Arrays DenseOp::jvp(const Primal& primal, const Arrays& tangents) const {
   const Arrays inputs = inputs_.join(primal.inputs);
   const Arrays outputs = outputs_.join(primal.outputs);
-  return split_derivatives(outputs_,
-                           push({inputs, outputs}, join_derivatives(inputs_, tangents, inputs)),
-                           outputs.size());
+  Arrays pushed = push({inputs, outputs}, join_derivatives(inputs_, tangents));
+  pushed.resize(outputs.size());
+  return split_derivatives(outputs_, std::move(pushed));
 }
 
 Cotangents DenseOp::vjp(const Primal& primal, const Arrays& cotangents, const Flags& wanted) const {
@@ -206,12 +182,13 @@ Cotangents DenseOp::vjp(const Primal& primal, const Arrays& cotangents, const Fl
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     either[i] = wanted[inputs_.place(i)] || wanted[inputs_.place(i + 1) - 1];
   }
-  const Array first = join_derivatives(outputs_, cotangents, outputs)[0];
-  const Arrays pulled = first.defined() ? pull({inputs, outputs}, first, either) : Arrays();
+  const Array first = join_derivatives(outputs_, cotangents)[0];
+  Arrays pulled = first.defined() ? pull({inputs, outputs}, first, either) : Arrays();
   if (pulled.empty()) {
     return transpose_jvp(*this, primal, cotangents, wanted);
   }
-  const Arrays parts = split_derivatives(inputs_, pulled, inputs.size());
+  pulled.resize(inputs.size());
+  const Arrays parts = split_derivatives(inputs_, std::move(pulled));
   return {parts.begin(), parts.end()};
 }
 

@@ -1,6 +1,6 @@
 #include "pullback/linalg/field_op.h"
 
-#include "pullback/ops/complex/complex.h"
+#include "pullback/linalg/derivative_parts.h"
 
 namespace pullback::linalg::detail {
 namespace {
@@ -48,6 +48,8 @@ void run_on_parts(const std::vector<Matrix<V>>& in, const std::vector<Matrix<V>>
     assign(out[i].transposed(), results.part(i).transposed());
   }
 }
+
+Parts all_complex(std::size_t count) { return Parts(ArrayTypes(count, {DType::complex128, {}})); }
 
 using RealMembers = std::vector<Matrix<double>>;
 
@@ -145,30 +147,11 @@ Arrays FieldOp::pull(const Primal& /*primal*/, const Arrays& /*cotangents*/,
 }
 
 Arrays FieldOp::joined(const Arrays& parts, std::size_t count) const {
-  if (!is_on_complex()) {
-    return parts;
-  }
-  Arrays arrays;
-  for (std::size_t i = 0; i < count; i += 2) {
-    const Array& re = parts[i];
-    const Array& im = parts[i + 1];
-    const bool is_zero = !re.defined() && !im.defined();
-    arrays.push_back(is_zero ? Array() : Array::of_parts(or_zeros(re, im), or_zeros(im, re)));
-  }
-  arrays.insert(arrays.end(), parts.begin() + std::ptrdiff_t(count), parts.end());
-  return arrays;
+  return join_derivatives(all_complex(is_on_complex() ? count / 2 : 0), parts);
 }
 
 Arrays FieldOp::split(const Arrays& arrays) const {
-  if (!is_on_complex()) {
-    return arrays;
-  }
-  Arrays parts;
-  for (const Array& z : arrays) {
-    parts.push_back(z.defined() ? real(z) : z);
-    parts.push_back(z.defined() ? imag(z) : z);
-  }
-  return parts;
+  return split_derivatives(all_complex(is_on_complex() ? arrays.size() : 0), arrays);
 }
 
 Tensors FieldOp::run_real(const Tensors& inputs, const TensorTypes& types, double flops,
