@@ -2,7 +2,6 @@
 
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
-#include "pullback/ops/families.h"
 #include "pullback/ops/indexing/index.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/size.h"
@@ -19,21 +18,6 @@ void require_image(std::string_view caller, const Array& x) {
   }
 }
 
-// Passes on the radius that sigma gives, so that `vmap` can name the remedy.
-class SharedRadius final : public Named<"gaussian_radius", FlatOp> {
- public:
-  OpTraits traits() const override { return {.mergeable = true}; }
-  ArrayTypes infer(const Arrays& inputs) const override { return {inputs[0].type()}; }
-  Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
-    return inputs;
-  }
-  Arrays batch(const Arrays& /*inputs*/, const Flags& /*batched*/,
-               const Size& /*members*/) const override {
-    throw ShapeError("vmap: the sigma of a Gaussian filter differs between the members, and so ",
-                     "would the length of its kernel. Give `radius`.");
-  }
-};
-
 Size radius_of(std::string_view caller, const Array& sigma, const GaussianOptions& options) {
   if (options.radius) {
     detail::require(greater_equal(*options.radius, 0), ErrorKind::value,
@@ -45,8 +29,7 @@ Size radius_of(std::string_view caller, const Array& sigma, const GaussianOption
   detail::require(fits, ErrorKind::value,
                   text(caller, ": `truncate` times sigma gives no radius, with a sigma of {}."),
                   {sigma});
-  return Size(apply_op(std::make_shared<SharedRadius>(),
-                       {astype(where(fits, reach, 0.0), DType::int64)})[0]);
+  return Size(astype(where(fits, reach, 0.0), DType::int64));
 }
 
 // Derivative n of the density at -u sigma is He_n(u) / sigma^n times the density, by Hermite's

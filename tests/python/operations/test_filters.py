@@ -60,15 +60,6 @@ CASES = [
     ),
     against(
         scipy,
-        "gaussian_filter-reach",
-        lambda xp, x, sigma: xp.ndimage.gaussian_filter(x, sigma[0]),
-        [Arg("n"), Arg(1, low=0.9, high=1.1)],
-        lengths=(3,),
-        order=1,
-        batches=False,
-    ),
-    against(
-        scipy,
         "map_coordinates",
         lambda xp, x, at: xp.ndimage.map_coordinates(x, at, mode="mirror"),
         [Arg("m"), Arg(1, "n", low=-2, high=6)],

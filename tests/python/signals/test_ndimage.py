@@ -90,7 +90,7 @@ def test_an_image_of_integers_gives_a_slope_or_an_error():
 def test_vmap_over_sigma_asks_for_a_radius():
     smooth = lambda sigma: pb.ndimage.gaussian_filter(IMAGE, sigma)
     for f in (pb.vmap(smooth), pb.vmap(pb.jit(smooth)), pb.jit(pb.vmap(smooth))):
-        with pytest.raises(pb.ShapeError, match="Give `radius`"):
+        with pytest.raises(pb.ShapeError, match="give `radius`"):
             f(np.array([1.0, 2]))
 
 

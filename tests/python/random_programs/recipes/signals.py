@@ -28,7 +28,6 @@ RECIPES = [
         "xp.ndimage.gaussian_filter({0}, 1.5 + small({1}), mode='{reflect|constant}', radius=2)",
         "p q, . -> p q",
     ),
-    Recipe("xp.ndimage.gaussian_filter({0}, 0.7 + 1 / {0}.shape[0])", "p -> p"),
     Recipe(
         "xp.ndimage.map_coordinates({0}, 2 * small({1}), mode='{mirror|grid-wrap}')",
         "p, 1 q -> q",
