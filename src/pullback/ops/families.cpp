@@ -89,8 +89,7 @@ void require_shared_sizes(const Op& op, const Flags& batched, std::size_t first)
   for (std::size_t i = first; i < batched.size(); ++i) {
     if (batched[i]) {
       throw ShapeError("vmap: a size or offset of `", op.name(), "` differs between the members. ",
-                       "Keep one size and mask with `where`, or index with an array. If it is the ",
-                       "length of a Gaussian filter, which follows sigma, give `radius`.");
+                       "Keep one size and mask with `where`, or index with an array.");
     }
   }
 }

@@ -3,6 +3,7 @@
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/indexing/index.h"
+#include "pullback/ops/indexing/ragged.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/size.h"
 #include "pullback/signal/extension.h"
@@ -29,7 +30,9 @@ Size radius_of(std::string_view caller, const Array& sigma, const GaussianOption
   detail::require(fits, ErrorKind::value,
                   text(caller, ": `truncate` times sigma gives no radius, with a sigma of {}."),
                   {sigma});
-  return Size(astype(where(fits, reach, 0.0), DType::int64));
+  return detail::unmapped_size(
+      astype(where(fits, reach, 0.0), DType::int64),
+      text(caller, ": the kernel's length follows sigma, so to `vmap` over that, give `radius`."));
 }
 
 // Derivative n of the density at -u sigma is He_n(u) / sigma^n times the density, by Hermite's

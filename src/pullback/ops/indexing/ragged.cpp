@@ -86,12 +86,16 @@ Indices for_each_axis(Indices indices, int rank) {
 
 }  // namespace
 
+Size unmapped_size(const Array& count, const std::string& refusal) {
+  return Size(apply_new<RaggedLength>({count}, refusal));
+}
+
 Arrays ragged(const Array& count, FunctionRef<Arrays(const Size& count)> whole,
               FunctionRef<Arrays(bool last)> end, const Axes& axes, const std::string& refusal) {
   if (count.has_value()) {
     return whole(Size(count));
   }
-  Arrays wholes = whole(Size(apply_new<RaggedLength>({count}, refusal)));
+  Arrays wholes = whole(unmapped_size(count, refusal));
   const Arrays first = end(false);
   const Arrays last = end(true);
   for (std::size_t i = 0; i < wholes.size(); ++i) {

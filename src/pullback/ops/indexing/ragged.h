@@ -10,6 +10,9 @@
 
 namespace pullback::detail {
 
+// `count` as a size. `refusal` is the error if a `vmap` maps it.
+Size unmapped_size(const Array& count, const std::string& refusal);
+
 // The arrays that `whole` makes for the size `count`, which each has along its entry in `axes`.
 // `end` gives their first slices or their last, still with that axis, and must not raise if there
 // are none. `refusal` is the error if `count` is mapped by a `vmap`, and more than the ends is
