@@ -31,9 +31,7 @@ def test_a_root_says_what_must_be_complex():
         pb.root(lambda z, _: z, 1j, bracket=(0, 1))
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"method": "rodas5p"}, {"adjoint": "backsolve", "atol": 1e-12}]
-)
+@pytest.mark.parametrize("options", [{}, {"method": "rodas5p"}, {"adjoint": "backsolve"}])
 def test_rabis_oscillation(options):
     def excited(drive):
         slope = lambda t, psi, _: -1j * (SZ + drive * SX) @ psi

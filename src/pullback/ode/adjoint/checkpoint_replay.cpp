@@ -2,12 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
+
+#include "pullback/ode/stepping/rounding.h"
 
 namespace pullback::detail::integration {
 namespace {
 
 // In tolerances. Errors add up from step to step, so a longer path may drift by one for each.
 constexpr double least_allowed_drift = 100;
+// No tolerance is less than this many times what the rounding errors of f add in a step. Those are
+// looked at every so many steps, and whenever a state seems to drift.
+constexpr double roundings = 8;
+constexpr Index steps_between_roundings = 32;
 
 }  // namespace
 
@@ -116,20 +123,37 @@ void CheckpointReplay::solve_backward(const Index* ends, Mask lanes) {
 
 // The stepper has just run `node` forward, and should have come to where the sweep has been.
 void CheckpointReplay::check_drift(int lane, Index node) {
-  const Group& group = walk_.group;
+  Group& group = walk_.group;
   const Index member = group.members[lane];
   const double rtol = group.call.given[controls].of(member)[relative_tolerance];
   const double* atol = group.call.given[absolute_tolerance].of(member);
   const double allowed = std::max<double>(least_allowed_drift, paths_[lane]->nodes.size());
-  for (Index i = 0; i < group.size; ++i) {
-    const double y = stepper_.state()[i * group.width + lane];
-    double& peak = peaks_.at(i, lane);
-    peak = std::max(peak, std::abs(y));
-    const double drift = has(has_later_state_, lane) ? std::abs(y - later_state_.at(i, lane)) : 0;
-    if (!(drift <= allowed * (atol[i] + rtol * peak))) {
+  const auto state = [&](Index i) { return stepper_.state()[i * group.width + lane]; };
+  const auto drift_of = [&](Index i) {
+    return has(has_later_state_, lane) ? std::abs(state(i) - later_state_.at(i, lane)) : 0;
+  };
+  const auto has_drifted = [&](Index i) {
+    return !(drift_of(i) <= allowed * (atol[i] + rtol * peaks_.at(i, lane)));
+  };
+  const auto rows = std::views::iota(Index{0}, group.size);
+  for (const Index i : rows) {
+    peaks_.at(i, lane) = std::max(peaks_.at(i, lane), std::abs(state(i)));
+  }
+  if (const Node& step = paths_[lane]->nodes[node];
+      step.is_step() &&
+      (node % steps_between_roundings == 1 || std::ranges::any_of(rows, has_drifted))) {
+    const Rows noise =
+        slope_roundings(group, lane, step.time_at(step.cut), stepper_.state(), roundings);
+    for (const Index i : rows) {
+      const double least = roundings * std::abs(step.length) * noise.at(i, lane) / rtol;
+      peaks_.at(i, lane) = std::max(peaks_.at(i, lane), least);
+    }
+  }
+  for (const Index i : rows) {
+    if (has_drifted(i)) {
       const std::string name = group.call.name_of(member);
       throw SolveError("ode.solve: the backsolve", name.empty() ? "" : " of ", name,
-                       " has drifted from the forward solution by ", drift,
+                       " has drifted from the forward solution by ", drift_of(i),
                        " at t = ", paths_[lane]->nodes[node].end,
                        ", so its gradient would be wrong. The ",
                        "system is unstable backward in time: use adjoint=\"discrete\".");

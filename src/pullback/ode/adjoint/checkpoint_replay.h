@@ -38,7 +38,8 @@ class CheckpointReplay {
   Checkpoints own_trails_[max_width];
   Checkpoints window_trails_[max_width];
 
-  // For a backsolve: the state at the start of the last window, and the largest |y| so far.
+  // For a backsolve: the state at the start of the last window, and the largest |y| so far, or
+  // the size at which its rounding errors would be tolerated.
   Rows later_state_;
   Rows peaks_;
   Mask has_later_state_ = 0;

@@ -187,7 +187,8 @@ bool Crossings::cross_switch(int lane, const Approach& approach,
   const bool is_instant = are_all(Crossing::instant);
   const bool continuous = order_ > 0 && negligible &&
                           (may_rest || are_all(Crossing::kink) || vanishes(lane, approach, jump));
-  if (order_ > 1 && problem_.suspect && is_infinitely_steep(lane, jump)) {
+  if (order_ > 0 && problem_.suspect && is_infinitely_steep(lane, jump)) {
+    progress.culprit = problem_.size;
     course_.finish(lane, ode::Status::hidden_jump);
     return false;
   }
@@ -323,10 +324,14 @@ void Crossings::evaluate_sides(int lane, const Jump& jump, double before, const 
 }
 
 bool Crossings::is_infinitely_steep(int lane, const Jump& jump) {
+  const auto is_steep = [&](double side) {
+    return order_ > 1 ? has_infinite_slope(course_, lane, side)
+                      : steepness_beside(course_, lane, side) == Steepness::unresolved;
+  };
   course_.walk.change_modes(lane, jump, true);
-  const bool is_steep_after = has_infinite_slope(course_, lane, 1);
+  const bool is_steep_after = is_steep(1);
   course_.walk.change_modes(lane, jump, false);
-  return is_steep_after || has_infinite_slope(course_, lane, -1);
+  return is_steep_after || is_steep(-1);
 }
 
 bool Crossings::is_negligible(int lane, const Approach& approach, const Jump& jump) {

@@ -226,6 +226,12 @@ std::string cause_of(const MemberProgress& course, int lane) {
                     "come from ", problem.suspect->line, ". Write it with `where`, `sign` or ",
                     "`abs` in f itself, or round it off, as in sqrt(x**2 + small).");
       }
+      if (progress.culprit >= problem.size) {
+        return text("met an infinite slope of f near t = ", progress.t,
+                    ", and too much of the derivative arises within the rounding of ",
+                    "that point. It may come from ", problem.suspect->line,
+                    ". Round it off, as in (x**2 + small)**0.25 for sqrt(abs(x)), or loosen rtol.");
+      }
       return text("met a jump in f near t = ", progress.t, " that is no switch, so its time would ",
                   "have no derivative. It may come from ", problem.suspect->line,
                   model.is_scipys

@@ -8,8 +8,12 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
+
+#include "pullback/ode/stepping/rounding.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -22,6 +26,8 @@ constexpr double roundings = 64;
 // In tolerances over the step. A jump that is small beside the change of f may be its noise.
 constexpr double least_jump = 0.01;
 constexpr double least_jump_beside_change = 3;
+// Between the distances at which f is tried beside a switch.
+constexpr double distance_ratio = 16;
 
 using Changes = std::array<double, parts>;
 
@@ -78,11 +84,6 @@ double unit_slope(const MemberProgress& course, int lane, Index row, double dura
   return (own + course.tolerance.constraint_floor(row, lane) / least_jump) / duration;
 }
 
-double epsilon_of(const Group& group) {
-  return group.call.model.dtype == DType::float32 ? std::numeric_limits<float>::epsilon()
-                                                  : std::numeric_limits<double>::epsilon();
-}
-
 class Samples {
  public:
   Samples(MemberProgress& course, int lane, const Node& step)
@@ -101,6 +102,16 @@ class Samples {
       changes[k] = points_[k + 1].slope.at(i, lane_) - points_[k].slope.at(i, lane_);
     }
     return changes;
+  }
+
+  [[nodiscard]] Rows roundings_in_middle() const {
+    const Point& middle = points_[parts / 2];
+    Rows found = slope_roundings(group_, lane_, step_.time_at(middle.fraction), middle.y.data(),
+                                 1 / std::sqrt(epsilon_of(group_)));
+    if (group_.call.model.has_constraints()) {
+      turn_residuals_into_slopes(found);
+    }
+    return found;
   }
 
   // Whether the arguments of f have digits enough to cut this part.
@@ -157,6 +168,57 @@ class Samples {
   Point points_[parts + 1];
 };
 
+// The part of a derivative that may lie where no step resolves it. A square root can meet the
+// least.
+double allowed_loss(const Progress& progress) { return std::max(30 * progress.rtol, 3e-6); }
+
+double span_of(const Progress& progress) {
+  return std::abs((std::isfinite(progress.last) ? progress.last : progress.t) - progress.first);
+}
+
+// f along the solution, `delay` from the lane's time and then ever further, while that is near.
+std::vector<Rows> slopes_beside(MemberProgress& course, int lane, double delay, int count) {
+  Group& group = course.group;
+  const Progress& progress = course.lanes[lane];
+  const auto slope_at = [&](double t, const double* y) {
+    Rows slope = group.new_state();
+    group.run(FormKind::slope, {PerLane::all(t).values, group.modes.data(), y, slope.data()},
+              only(lane));
+    return slope;
+  };
+  const Rows velocity = slope_at(progress.t, course.state());
+  const Rows y = group.new_state();
+  std::vector<Rows> slopes;
+  delay *= progress.direction;
+  while (std::ssize(slopes) < count && std::abs(delay) < 0.01 * span_of(progress)) {
+    y.copy_from(course.state());
+    for (Index i = 0; i < group.size; ++i) {
+      y.at(i, lane) += std::isfinite(velocity.at(i, lane)) ? delay * velocity.at(i, lane) : 0;
+    }
+    slopes.push_back(slope_at(progress.t + delay, y.data()));
+    delay *= distance_ratio;
+  }
+  return slopes;
+}
+
+// What each row may lose. One that is only now leaving zero has no size but that which lies ahead.
+Rows allowed_losses(MemberProgress& course, int lane) {
+  constexpr double ahead = 0.005;  // Of the span.
+
+  const double span = span_of(course.lanes[lane]);
+  const std::vector<Rows> slopes = slopes_beside(course, lane, ahead * span, 1);
+  Rows losses = course.group.new_state();
+  for (Index row = 0; row < losses.count(); ++row) {
+    // A slope that rises from zero has far to go, and an infinite one soon falls.
+    const double lasting = row < course.group.size ? 2 : 0.1;
+    const double coming = slopes.empty() ? 0 : lasting * span * std::abs(slopes[0].at(row, lane));
+    losses.at(row, lane) =
+        allowed_loss(course.lanes[lane]) *
+        std::max(course.tolerance.row_size(row, lane), std::isfinite(coming) ? coming : 0);
+  }
+  return losses;
+}
+
 }  // namespace
 
 bool has_hidden_jump(MemberProgress& course, int lane, const Node& step) {
@@ -172,6 +234,13 @@ bool has_hidden_jump(MemberProgress& course, int lane, const Node& step) {
   Samples samples(course, lane, step);
   Index row = -1;
   double largest = 0;
+  std::optional<Rows> noise;
+  const auto is_noise = [&](Index i, double size) {
+    if (!noise) {
+      noise = samples.roundings_in_middle();
+    }
+    return size <= roundings * std::abs(noise->at(i, lane));
+  };
   for (Index i = 0; i < rows_to_watch(course.group); ++i) {
     const double unit = unit_slope(course, lane, i, length);
     const Changes changes = samples.changes(i);
@@ -181,7 +250,8 @@ bool has_hidden_jump(MemberProgress& course, int lane, const Node& step) {
         i < course.group.size ? stair : stair + 8 * std::sqrt(epsilon_of(course.group));
     const double least =
         std::max(std::clamp(0.5 * change, least_jump, least_jump_beside_change), rounding * change);
-    if (const double own = outlier_of(changes).size / unit; own > std::max(least, largest)) {
+    if (const double own = outlier_of(changes).size / unit;
+        own > std::max(least, largest) && !is_noise(i, own * unit)) {
       row = i;
       largest = own;
     }
@@ -215,30 +285,11 @@ bool has_hidden_jump(MemberProgress& course, int lane, const Node& step) {
 // matters is compared with the next.
 bool has_infinite_slope(MemberProgress& course, int lane, double side) {
   constexpr int distances = 6;
-  constexpr double ratio = 16;
-  Group& group = course.group;
-  const Progress& progress = course.lanes[lane];
-  const double end = std::isfinite(progress.last) ? progress.last : progress.t;
-  const double span = std::abs(end - progress.first);
+  const Group& group = course.group;
+  const double span = span_of(course.lanes[lane]);
   const double digits = std::pow(epsilon_of(group), 0.75);
-  double delay = side * progress.direction * digits * std::max(span, std::abs(progress.t));
-  const auto slope_at = [&](double t, const double* y) {
-    Rows slope = group.new_state();
-    group.run(FormKind::slope, {PerLane::all(t).values, group.modes.data(), y, slope.data()},
-              only(lane));
-    return slope;
-  };
-  const Rows velocity = slope_at(progress.t, course.state());
-  const Rows y = group.new_state();
-  std::vector<Rows> slopes;
-  while (std::ssize(slopes) < distances && std::abs(delay) < 0.01 * span) {
-    y.copy_from(course.state());
-    for (Index i = 0; i < group.size; ++i) {
-      y.at(i, lane) += std::isfinite(velocity.at(i, lane)) ? delay * velocity.at(i, lane) : 0;
-    }
-    slopes.push_back(slope_at(progress.t + delay, y.data()));
-    delay *= ratio;
-  }
+  const double delay = side * digits * std::max(span, std::abs(course.lanes[lane].t));
+  const std::vector<Rows> slopes = slopes_beside(course, lane, delay, distances);
   for (Index row = group.size; row < rows_to_watch(group); ++row) {
     const auto change = [&](std::size_t k) {
       return std::abs(slopes[k + 1].at(row, lane) - slopes[k].at(row, lane));
@@ -256,6 +307,60 @@ bool has_infinite_slope(MemberProgress& course, int lane, double side) {
     }
   }
   return false;
+}
+
+// A slope that grows as the distance to the power -a has the part (d / span)^(1 - a) of its
+// integral within d, and the steps resolve nothing within a few roundings.
+Steepness steepness_beside(MemberProgress& course, int lane, double side) {
+  constexpr double unresolved_roundings = 4;
+  constexpr double least_power = 0.1;
+  constexpr double most_power = 0.98;
+  const Group& group = course.group;
+  const Progress& progress = course.lanes[lane];
+  const double span = span_of(progress);
+  const double rounding =
+      epsilon_of(group) * span + std::numeric_limits<double>::epsilon() * std::abs(progress.t);
+  const double unresolved = unresolved_roundings * rounding;
+  const double delay = roundings * rounding;
+  const double allowed = allowed_loss(progress);
+  const std::vector<Rows> slopes = slopes_beside(course, lane, side * delay, 2);
+  Steepness found = Steepness::bounded;
+  for (Index row = group.size; row < group.system.rows && slopes.size() == 2; ++row) {
+    const double near = std::abs(slopes[0].at(row, lane));
+    const double growth = near / std::abs(slopes[1].at(row, lane));
+    const double power = std::min(std::log(growth) / std::log(distance_ratio), most_power);
+    const double lost = delay * near * std::pow(unresolved / delay, 1 - power) / (1 - power);
+    if (power > least_power && std::pow(unresolved / span, 1 - power) > allowed &&
+        lost > allowed * course.tolerance.row_size(row, lane)) {
+      return Steepness::unresolved;
+    }
+    found = power > least_power ? Steepness::infinite : found;
+  }
+  return found;
+}
+
+Leap leap_in(MemberProgress& course, int lane, const Node& step) {
+  const Group& group = course.group;
+  const Rows allowed = allowed_losses(course, lane);
+  const double* proposal = course.walk.stepper->scheme().proposal();
+  const auto moves = [&](Index row) {
+    const Index at = row * group.width + lane;
+    return !(std::abs(proposal[at] - course.state()[at]) <= allowed.at(row, lane));
+  };
+  const auto states = std::views::iota(Index{0}, group.size);
+  if (course.elapsed(lane) == 0 || std::ranges::any_of(states, moves)) {
+    return Leap::none;
+  }
+  if (std::ranges::any_of(std::views::iota(group.size, group.system.rows), moves)) {
+    return Leap::of_probe;
+  }
+  const Samples samples(course, lane, step);
+  const auto slope_leaps = [&](Index i) {
+    const Changes changes = samples.changes(i);
+    return course.elapsed(lane) * std::abs(std::reduce(changes.begin(), changes.end())) >
+           allowed.at(i, lane);
+  };
+  return std::ranges::any_of(states, slope_leaps) ? Leap::of_slope : Leap::none;
 }
 
 }  // namespace pullback::detail::integration

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pullback/ode/driver/hidden_jumps.h"
+#include "pullback/ode/driver/ties.h"
 
 namespace pullback::detail::integration {
 namespace {
@@ -76,7 +77,7 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask attempted, Mask passed
   }
   if (pulses_.is_needed() && verdict.accepted != 0) {
     for (const int lane : lanes_of(pulses_.survey(verdict.accepted))) {
-      shorten(lane, pulses_.examine(lane, steps[lane]));
+      shorten(lane, check_pulses(lane, steps[lane]));
       if (pulses_.is_exhausted(lane)) {
         course_.finish(lane, ode::Status::max_steps);
       }
@@ -92,7 +93,10 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask attempted, Mask passed
   for (const int lane : lanes_of(is_suspect ? verdict.accepted : 0)) {
     // Step control reaches a large jump only through rejections.
     const bool looks = problem.suspect->is_arbitrary || course_.elapsed(lane) < doubted_[lane];
-    if (looks && has_hidden_jump(course_, lane, steps[lane])) {
+    const bool is_least = looks && !control_.heeds_probe(lane, steps[lane].length);
+    const Leap leap = is_least ? leap_in(course_, lane, steps[lane]) : Leap::none;
+    if (leap != Leap::none || (looks && !is_least && has_hidden_jump(course_, lane, steps[lane]))) {
+      course_.lanes[lane].culprit = leap == Leap::of_probe ? group_.size : -1;
       course_.finish(lane, ode::Status::hidden_jump);
       verdict.accepted &= ~only(lane);
     }
@@ -102,6 +106,15 @@ Inspection::Verdict Inspection::inspect(Node* steps, Mask attempted, Mask passed
     watch_.advance(verdict.accepted & ~verdict.crossed);
   }
   return verdict;
+}
+
+// What only the probe objects to must not make a step too short to take.
+double Inspection::check_pulses(int lane, const Node& step) {
+  const bool heeds_probe =
+      group_.system.derivative.order > 0 && control_.heeds_probe(lane, step.length);
+  const double fraction = pulses_.examine(lane, step, heeds_probe);
+  const double least = 0.5 * control_.shortest_for_probe[lane];
+  return heeds_probe ? std::max(fraction, least / std::abs(step.length)) : fraction;
 }
 
 // An event whose condition rests at zero takes the side of its first move, which a long step would
@@ -162,7 +175,7 @@ bool Inspection::cut_at_crossing(int lane, Node& step) {
     return false;
   }
   const double length = std::abs(step.length);
-  step.cut = crossing->outside;
+  step.cut = after_tie(course_, lane, step, crossing->outside);
   if (step.cut < 0.1) {
     control_.next.values[lane] = std::min(control_.next[lane], length);
   }
@@ -172,7 +185,8 @@ bool Inspection::cut_at_crossing(int lane, Node& step) {
     const Rows near = group_.new_state();
     const Rows far = group_.new_state();
     // At the very edge of its domain, a margin such as sqrt(y) has an infinite rate.
-    const double inside = crossing->inside - (is_undefined ? 1e-11 * step.cut : 0);
+    const double inside =
+        before_tie(course_, lane, step, crossing->inside - (is_undefined ? 1e-11 * step.cut : 0));
     stepper_.scheme().interpolate(PerLane::all(inside), near.data());
     stepper_.scheme().interpolate(PerLane::all(step.cut), far.data());
     approach.t = step.time_at(inside);

@@ -28,6 +28,7 @@ class Inspection {
  private:
   bool cut_at_crossing(int lane, Node& step);
   // These return 1 if the step stands, and otherwise the fraction of it to try instead.
+  double check_pulses(int lane, const Node& step);
   double check_waking(int lane);
   double check_crossing(int lane, const Node& step);
   double check_digits(int lane, const Node& step);

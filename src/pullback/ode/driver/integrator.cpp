@@ -5,11 +5,13 @@
 #include <limits>
 
 #include "pullback/ode/driver/crossings.h"
+#include "pullback/ode/driver/hidden_jumps.h"
 #include "pullback/ode/driver/inspection.h"
 #include "pullback/ode/driver/method_choice.h"
 #include "pullback/ode/driver/rest.h"
 #include "pullback/ode/driver/schedule.h"
 #include "pullback/ode/driver/step_control.h"
+#include "pullback/ode/driver/ties.h"
 #include "pullback/ode/driver/time_crossings.h"
 
 namespace pullback::detail::integration {
@@ -24,6 +26,10 @@ constexpr Index stiffness_samples = 32;
 // Jacobian, and before the derivative is taken not to exist.
 constexpr double rejections_with_jacobian = 4;
 constexpr double rejections_for_probe = 24;
+constexpr double probe_resolution = 30;  // In shortest steps.
+// A step too short to shorten has a stage on a singular point by chance, and another length has
+// none.
+constexpr double stretch_past_singularity = 1.17;
 
 constexpr Index steps_between_noise = 128;
 constexpr double stuck_rejections = 5;
@@ -137,15 +143,19 @@ class Integrator {
       if (has(course.unscheduled, lane)) {
         course.unscheduled &= ~only(lane);
         schedule.alarm = clock_.next(lane, progress.t, progress.last, course.state());
+        if (schedule.alarm) {
+          schedule.alarm->inside = before_tie(course, lane, schedule.alarm->inside, progress.t);
+        }
       }
       if (!schedule.alarm || !progress.has_reached(schedule.alarm->inside)) {
         limits_[lane] = schedule.limit(progress);
         return;
       }
-      progress.move_to({schedule.alarm->outside});
+      const double inside = before_tie(course, lane, schedule.alarm->inside, progress.first);
+      progress.move_to({after_tie(course, lane, schedule.alarm->outside)});
       course.unscheduled |= only(lane);
       crossings_.skip_gap(lane);
-      crossings_.cross(lane, {schedule.alarm->inside});
+      crossings_.cross(lane, {inside});
       if (++tallies_[lane].idle_alarms > 50 + course.guards.current.count() &&
           course.is_running(lane)) {
         course.finish(lane, Status::chattering);
@@ -200,6 +210,7 @@ class Integrator {
     course.step(steps_, lanes, lanes & (reaching | crossed));
     for (const int lane : lanes_of(crossed & ~course.tolerance.repeats)) {
       crossings_.cross(lane, inspection_.approaches[lane]);
+      note_steepness(lane);
     }
     crossings_.follow_step(lanes & course.running);
     for (const int lane : lanes_of(lanes & (due | course.unscheduled))) {
@@ -214,7 +225,27 @@ class Integrator {
     }
   }
 
+  // An infinite slope after a switch on the state would draw the steps down until they no longer
+  // moved the state off it, however fine the time.
+  void note_steepness(int lane) {
+    const bool is_steep = group_.system.derivative.order == 1 && group_.system.problem.suspect &&
+                          steepness_beside(course, lane, 1) == Steepness::infinite;
+    steep_ = (steep_ & ~only(lane)) | only_if(is_steep, lane);
+  }
+
+  void set_shortest(int lane) {
+    const Progress& progress = course.lanes[lane];
+    const auto resolution = [&](double duration) {
+      return std::max(4 * epsilon * (duration + 1e3 * epsilon * std::abs(progress.t)), 1e-300);
+    };
+    const double since_jump = std::abs(progress.since(progress.last_jump));
+    control_.shortest.values[lane] = resolution(since_jump);
+    control_.shortest_for_probe.values[lane] =
+        probe_resolution * resolution(has(steep_, lane) ? course.elapsed(lane) : since_jump);
+  }
+
   void plan_step(int lane) {
+    set_shortest(lane);
     const Progress& progress = course.lanes[lane];
     const double limit = limits_[lane];
     const double longest = control_.longest[lane];
@@ -228,10 +259,16 @@ class Integrator {
                         : wanted > 1e3 * epsilon * std::abs(progress.t) ? Instant{progress.t + step}
                                                                         : progress.after(step);
     ends_[lane] = end;
-    // The step that ends at an alarm also takes the gap to its far side.
+    // The step that ends at an alarm also takes the gap to its far side, unless that would stretch
+    // it back to an attempt that has failed.
     const std::optional<Bracket>& alarm = schedules_[lane].alarm;
-    const bool rings = arrives && alarm && alarm->inside == limit;
     Node& node = steps_[lane];
+    const bool is_shortened = progress.since(node.start) == 0 && node.end == limit &&
+                              (wanted < std::abs(node.length) || has(control_.lost, lane));
+    // Nor may the gap be much of a step that closes in on a singular point.
+    const bool is_least =
+        group_.system.derivative.order > 0 && !control_.heeds_probe(lane, progress.until(limit));
+    const bool rings = arrives && alarm && alarm->inside == limit && !is_shortened && !is_least;
     node.start = progress;
     node.end = end.t;
     node.length = rings ? progress.until(alarm->outside) : end.since(progress);
@@ -240,10 +277,6 @@ class Integrator {
     node.is_stiff = has(choice_.stiff, lane);
     node.unfrozen = has(unfrozen_, lane);
     node.without_jacobian = has(without_jacobian_, lane);
-    control_.shortest.values[lane] = std::max(
-        4 * epsilon *
-            (std::abs(progress.since(progress.last_jump)) + 1e3 * epsilon * std::abs(progress.t)),
-        1e-300);
     if (progress.report.steps >= most_steps_[lane] || !std::isfinite(end.t)) {
       const bool stiff = 4 * tallies_[lane].stiff_steps >= stiffness_samples;
       course.finish(lane, stiff ? Status::stiff : Status::max_steps);
@@ -312,6 +345,9 @@ class Integrator {
       without_jacobian_ |=
           only_if(rejections >= rejections_with_jacobian && stepper_.scheme().is_stiff(), lane);
       control_.singular |= only_if(rejections >= rejections_for_probe, lane);
+      if (!control_.heeds_probe(lane, steps_[lane].length)) {
+        control_.next.values[lane] = stretch_past_singularity * std::abs(steps_[lane].length);
+      }
     } else if (!has(control_.broken, lane) &&
                (rejections > 1 ||
                 std::has_single_bit(static_cast<std::uint64_t>(report.rejected + 8)))) {
@@ -355,6 +391,7 @@ class Integrator {
   double limits_[max_width] = {};  // Of the schedules, as of the last arrival.
   Node steps_[max_width];
   Instant ends_[max_width];
+  Mask steep_ = 0;
   Mask unfrozen_ = 0;
   Mask woken_ = 0;  // Since their last step. Settling a DAE may put the guards to rest again.
   Mask without_jacobian_ = 0;

@@ -175,22 +175,25 @@ bool Pulses::kinks_are_tame(int lane, double width) {
   return true;
 }
 
-double Pulses::defect_in(int lane, const Node& step, double from, double to) {
+double Pulses::defect_in(int lane, const Node& step, double from, double to, bool heeds_probe) {
   const double middle = 0.5 * (from + to);
   // An input that acts only here must first get its weight.
   stepper_.scheme().interpolate(PerLane::all(middle), defect_.data(), group_.size);
   const double t = step.time_at(middle);
   Tolerance& tolerance = course_.tolerance;
-  if (course_.probe.weigh_at(lane, t, defect_.data()) ||
+  if ((heeds_probe && course_.probe.weigh_at(lane, t, defect_.data())) ||
       (tolerance.has_sunk(lane) &&
        tolerance.changes_pace(lane, t, defect_.data(), (to - from) * std::abs(step.length)))) {
     return std::numeric_limits<double>::infinity();
   }
   stepper_.scheme().estimate_defect(middle, defect_.data(), only(lane));
+  for (Index row = group_.size; row < defect_.count() && !heeds_probe; ++row) {
+    defect_.at(row, lane) = 0;
+  }
   return tolerance.norm_of_own(defect_, lane) * (to - from);
 }
 
-double Pulses::examine(int lane, const Node& step) {
+double Pulses::examine(int lane, const Node& step, bool heeds_probe) {
   Overrun& overrun = overruns_[lane];
   const double length = std::abs(step.length);
   // What lies past a cut has shaped the dense output too.
@@ -209,7 +212,7 @@ double Pulses::examine(int lane, const Node& step) {
       ends.push_back(0.5 * (from + to));
       continue;
     }
-    defect += defect_in(lane, step, from, to);
+    defect += defect_in(lane, step, from, to, heeds_probe);
     if (stretches > most_stretches) {
       overrun = {overrun.stretches + stretches, narrowest * length,
                  std::max(overrun.uncovered, length)};

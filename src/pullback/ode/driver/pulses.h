@@ -20,7 +20,7 @@ class Pulses {
   // For lanes whose steps have been attempted and completed. Returns those that need `examine`.
   Mask survey(Mask lanes);
   // 1 if the step stands, and otherwise the fraction of it to try instead.
-  double examine(int lane, const Node& step);
+  double examine(int lane, const Node& step, bool heeds_probe);
   // For a span of time in which the lane keeps its state.
   [[nodiscard]] bool is_tame_at_rest(int lane, double from, double to);
   // Whether the lane's search has cost as much as `max_steps` steps would.
@@ -35,7 +35,8 @@ class Pulses {
   [[nodiscard]] bool is_tame_on(int lane, double from, double to);
   [[nodiscard]] bool kinks_are_tame(int lane, double width);
   // What a stretch of the step may err by, in tolerances.
-  [[nodiscard]] double defect_in(int lane, const Node& step, double from, double to);
+  [[nodiscard]] double defect_in(int lane, const Node& step, double from, double to,
+                                 bool heeds_probe);
 
   // The attempts that were given up for their number of stretches.
   struct Overrun {

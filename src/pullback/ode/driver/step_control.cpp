@@ -195,9 +195,9 @@ Mask StepControl::judge(Mask lanes, Mask interpolated) {
     const T rejected = pack.load(rejections);
     const T state = pack.load(norms.state);
     // A singular derivative must not stop the solve itself.
-    const auto heeds_probe = (rejected < 40) & (length > 30 * pack.load(shortest));
+    const auto heeds_probe = (rejected < 40) & (length > pack.load(shortest_for_probe));
     const auto is_lost =
-        heeds_probe & (state <= 1) & pack.is_in(~singular) & is_nan(pack.load(norms.undefined));
+        (rejected < 40) & (state <= 1) & pack.is_in(~singular) & is_nan(pack.load(norms.undefined));
     const T probe = is_lost ? pack.all(1e30) : heeds_probe ? pack.load(norms.probe) : T{};
     const T worst = larger(state, probe);
     const T cautious_square = (pack.all_lanes() & lanes & (course_.jumped | group_.unfrozen)) == 0

@@ -7,6 +7,10 @@ namespace pullback::detail::integration {
 
 class StepControl {
  public:
+  [[nodiscard]] bool heeds_probe(int lane, double length) const {
+    return std::abs(length) > shortest_for_probe[lane];
+  }
+
   explicit StepControl(MemberProgress& course);
 
   // Chooses the first step. A lane whose slope is not finite is left broken.
@@ -20,8 +24,9 @@ class StepControl {
 
   PerLane next;  // The length to try.
   PerLane longest;
-  PerLane shortest;    // That can be told from none. The integrator keeps it up.
-  PerLane rejections;  // In a row.
+  PerLane shortest;            // That can be told from none. The integrator keeps it up.
+  PerLane shortest_for_probe;  // The probe shortens no step that is this short.
+  PerLane rejections;          // In a row.
   // The lanes whose last attempt gave numbers that are not finite: in y, or else in the probe.
   Mask broken = 0;
   Mask lost = 0;

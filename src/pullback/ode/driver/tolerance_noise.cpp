@@ -24,6 +24,9 @@ constexpr double fewest_roundings = 1e3;
 // A wave far shorter than the step looks like noise too, until the points close in by such factors.
 constexpr double closing = 100;
 constexpr int most_closings = 4;
+// So does the slope of a derivative where it is infinite, to which the steps shrink below this part
+// of the time so far.
+constexpr double closing_in = 1e-7;
 
 }  // namespace
 
@@ -101,7 +104,10 @@ void Tolerance::allow_for_noise(int lane, double elapsed) {
   for (Index row = 0; row < noise_.count(); ++row) {
     // One look may happen to see none, so a row that is all noise remembers it.
     const double rate = std::max(std::abs(difference.at(row, lane)), noise_rates_.at(row, lane));
-    const bool is_all_noise = std::isfinite(rate) && slope_of(row) <= noise_ratio * rate;
+    const bool may_be_singular = row >= size_ && noise_rates_.at(row, lane) == 0 &&
+                                 std::abs(step) < closing_in * std::abs(elapsed);
+    const bool is_all_noise =
+        std::isfinite(rate) && slope_of(row) <= noise_ratio * rate && !may_be_singular;
     noise_rates_.at(row, lane) = is_all_noise ? rate : 0;
     const double seen = std::isfinite(effect.at(row, lane)) ? std::abs(effect.at(row, lane)) : 0;
     const double noise =

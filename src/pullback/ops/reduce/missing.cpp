@@ -31,14 +31,17 @@ Array extreme(std::string_view caller, decltype(max) extremum, double worst, con
                                : found;
 }
 
-// By comparison with the extreme, so that a NaN never ties with an infinity.
-Array place_of_extreme(std::string_view caller, decltype(nanmax) extremum, const Array& x,
-                       std::optional<int> axis, bool keepdims) {
+// A gap never wins, though it ties with an infinity. The comparison is of an array with its own
+// extreme, which a solve knows to change only with the winner.
+Array place_of_extreme(std::string_view caller, decltype(max) extremum, double worst,
+                       const Array& x, std::optional<int> axis, bool keepdims) {
   const Axes axes =
       detail::checked_axes(caller, axis ? ReducedAxes(Axes{*axis}) : std::nullopt, x.rank());
   detail::require(all(any(~isnan(x), axes)), ErrorKind::value,
                   text(caller, ": a line is empty or all NaN, so it has no such element."));
-  return argmax(astype(x == extremum(x, axes, true), DType::int32), axis, keepdims);
+  const Array filled = with_gaps_as(worst, x);
+  const Array wins = (filled == extremum(filled, axes, true)) & ~isnan(x);
+  return argmax(astype(wins, DType::int32), axis, keepdims);
 }
 
 // The elements of each reduced line in order, along a last axis that is not empty. NaN sorts last.
@@ -158,11 +161,11 @@ Array nanmin(const Array& x, const ReducedAxes& axes, bool keepdims) {
 }
 
 Array nanargmax(const Array& x, std::optional<int> axis, bool keepdims) {
-  return place_of_extreme("nanargmax", nanmax, x, axis, keepdims);
+  return place_of_extreme("nanargmax", max, -infinity, x, axis, keepdims);
 }
 
 Array nanargmin(const Array& x, std::optional<int> axis, bool keepdims) {
-  return place_of_extreme("nanargmin", nanmin, x, axis, keepdims);
+  return place_of_extreme("nanargmin", min, infinity, x, axis, keepdims);
 }
 
 Array nanprod(const Array& x, const ReducedAxes& axes, bool keepdims) {
