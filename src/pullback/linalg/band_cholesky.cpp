@@ -3,6 +3,7 @@
 // Write H(P, Q) for the lower triangle of P Q^H + Q P^H. Differentiating L L^H = A gives
 // H(L_dot, L) = A_dot. An upper triangle is the transpose of the lower one of conj(A), so the same
 // kernels serve it.
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/band_ops.h"
 
 namespace pullback::linalg::detail {
@@ -36,7 +37,8 @@ class TriangleOp : public FieldOp {
   BandLayout layout_;
 };
 
-class BandCholesky final : public Named<"band_cholesky", TriangleOp> {
+class BandCholesky final : public Named<"band_cholesky", TriangleOp>,
+                           public pullback::detail::Continuous {
  public:
   using Named::Named;
 

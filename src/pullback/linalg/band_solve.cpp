@@ -1,3 +1,4 @@
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/band_ops.h"
 #include "pullback/linalg/failure.h"
 #include "pullback/linalg/kernels/band_solves.h"
@@ -27,7 +28,7 @@ Array band_form(BandLayout layout, Slot open, const Slots& slots);
 
 // Its inputs are the two other slots in order, and the sizes of the result. The form is linear in
 // each slot, so every rule is another of its slopes.
-class BandForm final : public Named<"band_form", FieldOp> {
+class BandForm final : public Named<"band_form", FieldOp>, public pullback::detail::Continuous {
  public:
   BandForm(BandLayout layout, Slot open) : Named(2), layout_(layout), open_(open) {}
 
@@ -105,7 +106,7 @@ small::BandLu<N> lu_of(const Band<N>& a, Matrix<N> packed, Matrix<N> swaps) {
   return {Band<N>::of_diagonals(packed, a.below + a.above), swaps};
 }
 
-class BandFactors final : public Named<"band_lu", FieldOp> {
+class BandFactors final : public Named<"band_lu", FieldOp>, public pullback::detail::Continuous {
  public:
   BandFactors(BandLayout layout, DType precision) : layout_(layout), precision_(precision) {}
 
@@ -141,7 +142,7 @@ class BandFactors final : public Named<"band_lu", FieldOp> {
 };
 
 // Inputs: A, b, and any factors. Differentiating A x = b gives A x_dot = b_dot - A_dot x.
-class BandSolve final : public Named<"band_solve", FieldOp> {
+class BandSolve final : public Named<"band_solve", FieldOp>, public pullback::detail::Continuous {
  public:
   BandSolve(BandLayout layout, DType precision, bool transposed)
       : layout_(layout), precision_(precision), transposed_(transposed) {}

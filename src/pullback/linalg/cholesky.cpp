@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/complex_factors.h"
 #include "pullback/linalg/failure.h"
 #include "pullback/linalg/kernels/blocked_cholesky.h"
@@ -21,7 +22,8 @@ Array push_forward(const Array& l, const Array& a_dot);
 Array pull_back(const Array& l, const Array& l_bar);
 
 // L L^T = (A + A^T) / 2. A failed member has NaN from the failed pivot on.
-class Cholesky final : public Named<"cholesky", KernelOp<Cholesky, 1>> {
+class Cholesky final : public Named<"cholesky", KernelOp<Cholesky, 1>>,
+                       public pullback::detail::Continuous {
  public:
   explicit Cholesky(DType dtype) : dtype_(dtype) {}
 

@@ -1,5 +1,6 @@
 // The determinant of a complex matrix is a polynomial in its elements. So a tangent is multiplied
 // by the cofactors, and a cotangent by their conjugates.
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/complex_factors.h"
 #include "pullback/linalg/field_op.h"
 #include "pullback/linalg/kernels/complex_factors.h"
@@ -119,7 +120,8 @@ class HolomorphicScalar : public FieldOp {
 };
 
 // It has the inputs of the cofactors.
-class ComplexDeterminant final : public Named<"complex_det", HolomorphicScalar> {
+class ComplexDeterminant final : public Named<"complex_det", HolomorphicScalar>,
+                                 public pullback::detail::Continuous {
  public:
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
     return run_complex(inputs, types, 0, [](auto in, auto out) { find(in, out[0](0, 0)); });

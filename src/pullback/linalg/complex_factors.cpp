@@ -1,5 +1,6 @@
 #include "pullback/linalg/complex_factors.h"
 
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/field_op.h"
 #include "pullback/linalg/kernels/complex_factors.h"
 #include "pullback/linalg/real_blocks.h"
@@ -34,7 +35,8 @@ class Factorisation : public FieldOp {
   DType dtype_;  // Of the user's matrix, which sets the tolerances.
 };
 
-class ComplexCholesky final : public Named<"complex_cholesky", Factorisation<ComplexCholesky>> {
+class ComplexCholesky final : public Named<"complex_cholesky", Factorisation<ComplexCholesky>>,
+                              public pullback::detail::Continuous {
  public:
   explicit ComplexCholesky(DType dtype) : Named(dtype, 0) {}
 

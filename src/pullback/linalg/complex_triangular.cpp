@@ -1,5 +1,6 @@
 // Triangular systems of complex numbers. The kernel reads the two parts where they lie, so that a
 // solve with kept factors costs no more than its arithmetic.
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/complex_factors.h"
 #include "pullback/linalg/field_op.h"
 #include "pullback/linalg/kernels/band.h"
@@ -67,7 +68,8 @@ void solve_by_halves(const Split& t, Triangle triangle, const Split& x) {
 
 // From (T, b) to x, with the rules of `TriangularSolve`. A column of zeros stays zero whatever T
 // holds, as in `chain`.
-class ComplexTriangularSolve final : public Named<"complex_solve_triangular", FieldOp> {
+class ComplexTriangularSolve final : public Named<"complex_solve_triangular", FieldOp>,
+                                     public pullback::detail::Continuous {
  public:
   explicit ComplexTriangularSolve(Triangle triangle) : triangle_(triangle) {}
 

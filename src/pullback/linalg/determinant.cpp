@@ -1,5 +1,6 @@
 #include "pullback/linalg/determinant.h"
 
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/complex_factors.h"
 #include "pullback/linalg/field_op.h"
 #include "pullback/linalg/kernels/minors.h"
@@ -136,7 +137,7 @@ class ScalarOfMatrix : public TrailingOp {
   [[nodiscard]] virtual Array gradient(const Arrays& inputs) const = 0;
 };
 
-class Determinant final : public Named<"det", ScalarOfMatrix> {
+class Determinant final : public Named<"det", ScalarOfMatrix>, public pullback::detail::Continuous {
  public:
   Algebra algebra() const override { return {.slopes = SlopeForm::cofactors}; }
 
@@ -178,7 +179,8 @@ class Determinant final : public Named<"det", ScalarOfMatrix> {
 };
 
 // Its value comes between the swaps and A, and is passed on. Its gradient is A^-T.
-class LogDeterminant final : public Named<"logabsdet", ScalarOfMatrix> {
+class LogDeterminant final : public Named<"logabsdet", ScalarOfMatrix>,
+                             public pullback::detail::Continuous {
  public:
   Tensors evaluate(const Tensors& inputs, const TensorTypes& /*types*/) const override {
     return {inputs[2]};

@@ -1,5 +1,6 @@
 #include "pullback/linalg/expm.h"
 
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/kernels/exponential.h"
 #include "pullback/linalg/matrix_op.h"
 #include "pullback/linalg/real_blocks.h"
@@ -57,7 +58,7 @@ class ExpmDerivative final : public Named<"expm_derivative", ExponentialOp> {
   }
 };
 
-class Expm final : public Named<"expm", ExponentialOp> {
+class Expm final : public Named<"expm", ExponentialOp>, public pullback::detail::Continuous {
  public:
   Arrays jvp(const Primal& primal, const Arrays& tangents) const override {
     return {ExpmDerivative::first(primal.inputs[0], tangents[0])};

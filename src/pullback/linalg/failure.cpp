@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "pullback/graph/continuity.h"
 #include "pullback/graph/formula.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/linalg/kernels/symmetry.h"
@@ -31,7 +32,7 @@ Tensor member_as_doubles(const Tensor& matrices, Index member) {
 }
 
 // Inputs: the marks, which it passes on, and perhaps evidence.
-class RaiseIfAny final : public Named<"linalg_check", FlatOp> {
+class RaiseIfAny final : public Named<"linalg_check", FlatOp>, public pullback::detail::Continuous {
  public:
   explicit RaiseIfAny(Complaint complaint) : complaint_(std::move(complaint)) {}
 

@@ -1,4 +1,5 @@
 // The factorisation behind `solve` and `inv`, and their refusal of a singular matrix.
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/failure.h"
 #include "pullback/linalg/kernels/singularity.h"
 #include "pullback/linalg/lu.h"
@@ -24,7 +25,8 @@ void test_condition(const small::ScaledLu<Tools, V>& factors, Matrix<V> magnitud
 }
 
 // From A to the packed factors, the swaps, the row scales, and a row of faults.
-class ScaledLu final : public Named<"scaled_lu", KernelOp<ScaledLu, 1, 4>> {
+class ScaledLu final : public Named<"scaled_lu", KernelOp<ScaledLu, 1, 4>>,
+                       public pullback::detail::Continuous {
  public:
   ScaledLu(DType dtype, bool tests_condition) : dtype_(dtype), tests_condition_(tests_condition) {}
 
@@ -73,7 +75,8 @@ class ScaledLu final : public Named<"scaled_lu", KernelOp<ScaledLu, 1, 4>> {
 };
 
 // From (the four outputs of `ScaledLu` without its test, A) to the faults with that test.
-class ConditionTest final : public Named<"scaled_lu_test", KernelOp<ConditionTest, 5>> {
+class ConditionTest final : public Named<"scaled_lu_test", KernelOp<ConditionTest, 5>>,
+                            public pullback::detail::Continuous {
  public:
   explicit ConditionTest(DType dtype) : dtype_(dtype) {}
 

@@ -1,5 +1,6 @@
 #include "pullback/linalg/solve.h"
 
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/kernels/scaled_lu.h"
 #include "pullback/linalg/lu.h"
 #include "pullback/linalg/matrix_op.h"
@@ -11,7 +12,8 @@ namespace {
 
 // Inputs: A's packed factors, swaps and row scales, A, and b.
 // Differentiating A x = b gives A x_dot = b_dot - A_dot x, so A's factors are reused.
-class LuSolve final : public Named<"lu_solve", SolveOp<LuSolve, 5>> {
+class LuSolve final : public Named<"lu_solve", SolveOp<LuSolve, 5>>,
+                      public pullback::detail::Continuous {
  public:
   explicit LuSolve(bool transposed) : transposed_(transposed) {}
 

@@ -1,5 +1,6 @@
 #include "pullback/linalg/triangular.h"
 
+#include "pullback/graph/continuity.h"
 #include "pullback/linalg/complex_factors.h"
 #include "pullback/linalg/failure.h"
 #include "pullback/linalg/kernels/singularity.h"
@@ -12,7 +13,8 @@ namespace detail {
 namespace {
 
 // Differentiating T x = b gives T x_dot = b_dot - T_dot x, where only the triangle of T counts.
-class TriangularSolve final : public Named<"solve_triangular", SolveOp<TriangularSolve, 2>> {
+class TriangularSolve final : public Named<"solve_triangular", SolveOp<TriangularSolve, 2>>,
+                              public pullback::detail::Continuous {
  public:
   explicit TriangularSolve(Triangle triangle) : triangle_(triangle) {}
 

@@ -6,6 +6,7 @@
 
 #include "pullback/core/host.h"
 #include "pullback/core/thread_pool.h"
+#include "pullback/graph/continuity.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/graph/sparsity_rules.h"
 #include "pullback/ir/scalar.h"
@@ -72,7 +73,9 @@ Array apply_recurrence(const Array& c, const Array& x);
 //
 // With C y the sum in the recurrence, (1 + C) y = x gives (1 + C) y_dot = x_dot - C_dot y. The
 // transpose of 1 + C is the conjugate recurrence, run backward.
-class Recurrence final : public Named<"recurrence", TrailingOp>, public KeepsMembersApart {
+class Recurrence final : public Named<"recurrence", TrailingOp>,
+                         public KeepsMembersApart,
+                         public Continuous {
  public:
   OpTraits traits() const override { return {.mergeable = true}; }
   ArrayTypes infer(const Arrays& inputs) const override {

@@ -7,6 +7,7 @@
 
 #include "pullback/core/host.h"
 #include "pullback/core/thread_pool.h"
+#include "pullback/graph/continuity.h"
 #include "pullback/graph/lists.h"
 #include "pullback/graph/sparsity_rules.h"
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -78,7 +79,7 @@ struct Kind {
 };
 
 // From the values to the token, the fault and the culprit.
-class Factor final : public Named<"sparse_factor", FlatOp> {
+class Factor final : public Named<"sparse_factor", FlatOp>, public pullback::detail::Continuous {
  public:
   explicit Factor(Kind kind) : kind_(std::move(kind)) {}
 
@@ -187,7 +188,7 @@ class OnFactors : public Op, public pullback::detail::KeepsAxesApart {
 };
 
 // Differentiating A x = b gives A x_dot = b_dot - A_dot x, so A's factors are reused.
-class Solve final : public Named<"sparse_solve", OnFactors> {
+class Solve final : public Named<"sparse_solve", OnFactors>, public pullback::detail::Continuous {
  public:
   Solve(Kind kind, bool transposed) : Named(std::move(kind)), transposed_(transposed) {}
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <string_view>
 
 #include "pullback/analysis/dependence.h"
+#include "pullback/graph/continuity.h"
 #include "pullback/graph/lists.h"
 #include "pullback/ops/elementwise/elementwise_op.h"
 #include "pullback/ops/families.h"
@@ -31,38 +31,11 @@ bool is_open(const Op& op) {
          op.algebra().slopes == SlopeForm::running_products;
 }
 
-// As a Fourier transform and a convolution are: continuous, though too large to bound.
-bool is_sum_of_products(const Op& op) {
+// Though it cannot be bounded, as a Fourier transform, a convolution or a linear solve cannot.
+bool is_continuous(const Op& op) {
   return dynamic_cast<const LinearOp*>(&op) != nullptr ||
-         op.algebra().slopes == SlopeForm::elements;
-}
-
-// These are continuous wherever they are defined, or give factors that only such an operation
-// reads. `lu` and `qr` are not, since a pivot or a sign may change, and nor are eigenvectors.
-bool is_continuous_algebra(const Op& op) {
-  constexpr std::string_view names[] = {"band_cholesky",
-                                        "band_form",
-                                        "band_lu",
-                                        "band_solve",
-                                        "cholesky",
-                                        "complex_cholesky",
-                                        "complex_det",
-                                        "complex_recurrence",
-                                        "complex_solve_triangular",
-                                        "det",
-                                        "expm",
-                                        "linalg_check",
-                                        "linear_recurrence",
-                                        "logabsdet",
-                                        "lu_solve",
-                                        "recurrence",
-                                        "scaled_lu",
-                                        "scaled_lu_test",
-                                        "solve_triangular",
-                                        "solve_tridiagonal",
-                                        "sparse_factor",
-                                        "sparse_solve"};
-  return std::ranges::count(names, op.name()) > 0;
+         op.algebra().slopes == SlopeForm::elements ||
+         dynamic_cast<const Continuous*>(&op) != nullptr;
 }
 
 bool is_arbitrary(const Op& op) { return op.algebra().arbitrary; }
@@ -76,7 +49,7 @@ bool may_make_a_kink(const Op& op) {
 
 // An angle jumps on a way through the origin, and Lambert's function across its cuts.
 bool may_jump_unguarded(const Op& op) {
-  return op.algebra().pieces == Pieces::angle || op.name().starts_with("lambertw");
+  return op.algebra().pieces == Pieces::angle || dynamic_cast<const HasCuts*>(&op) != nullptr;
 }
 
 bool keeps_bounds(const Graph& graph, const Instruction& instruction) {
@@ -159,8 +132,8 @@ std::optional<Suspect> first_suspect(const Graph& slope) {
       return std::ranges::any_of(instruction.inputs, [&](ValueId id) { return flags[id]; });
     };
     const Op& op = *instruction.op;
-    const bool is_suspect = !(is_open(op) || is_sum_of_products(op) || is_continuous_algebra(op)) ||
-                            may_make_a_kink(op) || may_jump_unguarded(op);
+    const bool is_suspect =
+        !(is_open(op) || is_continuous(op)) || may_make_a_kink(op) || may_jump_unguarded(op);
     const auto is_number = [&](ValueId id) { return is_floating(slope.types[id].dtype); };
     if (is_suspect && any(moves) && any(is_placed) &&
         std::ranges::any_of(instruction.outputs, is_number)) {

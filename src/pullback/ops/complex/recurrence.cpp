@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "pullback/graph/continuity.h"
 #include "pullback/graph/parts.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
@@ -29,7 +30,7 @@ Array joined_at(const Arrays& parts, std::size_t first, const Array& like) {
 
 // y[k] = a[k] y[k - 1] + b[k] along the last axis, from y[0] = b[0]. The inputs are the parts of a
 // and of b. Its derivative is the same recurrence, with b_dot[k] + a_dot[k] y[k - 1] for b[k].
-class ComplexRecurrence final : public Named<"complex_recurrence", TrailingOp> {
+class ComplexRecurrence final : public Named<"complex_recurrence", TrailingOp>, public Continuous {
  public:
   explicit ComplexRecurrence(bool backward) : backward_(backward) {}
 

@@ -1,5 +1,6 @@
 #include "pullback/ops/products/tridiagonal.h"
 
+#include "pullback/graph/continuity.h"
 #include "pullback/graph/scalar_array.h"
 #include "pullback/ir/scalar.h"
 #include "pullback/ops/complex/linear.h"
@@ -37,7 +38,7 @@ void eliminate(const T* lower, const T* diagonal, const T* upper, T* x, const Di
 
 // A x = b gives A x_dot = b_dot - A_dot x, so b_bar solves A^T b_bar = x_bar, and A_bar is
 // -b_bar x^T on the three bands. Input `band` multiplies x[k + band - 1].
-class SolveTridiagonal final : public Named<"solve_tridiagonal", TrailingOp> {
+class SolveTridiagonal final : public Named<"solve_tridiagonal", TrailingOp>, public Continuous {
  public:
   OpTraits traits() const override { return {.mergeable = true}; }
   ArrayTypes infer(const Arrays& inputs) const override { return {inputs[3].type()}; }

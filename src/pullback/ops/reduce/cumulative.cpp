@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pullback/graph/continuity.h"
 #include "pullback/ops/complex/recurrence.h"
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/numbers.h"
@@ -134,7 +135,8 @@ struct RecurrenceStep {
 
 // y[k] = a[k] y[k - 1] + b[k], with `chain` as the product. Inputs: b and a.
 // y_dot obeys the same recurrence, with b_dot[k] + a_dot[k] y[k - 1] for b.
-class Recurrence final : public Named<"linear_recurrence", Running<RecurrenceStep, TrailingOp>> {
+class Recurrence final : public Named<"linear_recurrence", Running<RecurrenceStep, TrailingOp>>,
+                         public pullback::detail::Continuous {
  public:
   using Named::Named;
 

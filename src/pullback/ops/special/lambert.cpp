@@ -1,4 +1,5 @@
 // Lambert's W, on every branch.
+#include "pullback/graph/continuity.h"
 #include "pullback/ops/special/complex_value.h"
 
 namespace pullback {
@@ -122,6 +123,11 @@ class Lambert : public Rule {
   Coefficients series_{-1, 1};
 };
 
+class LambertOp final : public WideOp<Lambert>, public pullback::detail::HasCuts {
+ public:
+  using WideOp::WideOp;
+};
+
 }  // namespace
 }  // namespace elementwise::wide
 
@@ -130,7 +136,9 @@ Array special::lambertw(const Array& z, const Array& k) {
   const Array x = wide::widen(real(z));
   const Array y = wide::widen(z.is_complex() ? imag(z) : 0);
   const Array branch = wide::widen(astype(k, DType::int64));
-  const auto part = [&](int kind) { return wide::apply<wide::Lambert>({x, y, branch}, {0, kind}); };
+  const auto part = [&](int kind) {
+    return wide::apply<wide::Lambert, wide::LambertOp>({x, y, branch}, {0, kind});
+  };
   return wide::joined_like(z, part(wide::real_part), part(wide::imaginary_part));
 }
 

@@ -34,7 +34,7 @@ struct Rule {
 };
 
 template <class R>
-class WideOp final : public ElementwiseOp {
+class WideOp : public ElementwiseOp {
  public:
   static constexpr int count = (R::highest_order + 1) * R::kinds;
 
@@ -114,12 +114,12 @@ class WideOp final : public ElementwiseOp {
 };
 
 // Broadcasts the float64 operands, and applies one member of the rule.
-template <class R>
+template <class R, class Operation = WideOp<R>>
 Array apply(std::initializer_list<Array> operands, Member member = {}) {
   static const auto ops = [] {
     std::array<OpPtr, WideOp<R>::count> all;
     for (int k = 0; k < WideOp<R>::count; ++k) {
-      all[k] = std::make_shared<WideOp<R>>(k);
+      all[k] = std::make_shared<Operation>(k);
     }
     return all;
   }();
