@@ -13,6 +13,7 @@ from pullback import _core
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, ShapeError, located
 from pullback._options import flag
+from pullback._traceable import converting
 from pullback._typing import ArrayLike
 from pullback._vmap import vmap
 
@@ -70,14 +71,14 @@ def apply_along_axis(
 ) -> Array:
     """`func1d(line, *args, **kwargs)` for each line along `axis`, which its result's axes replace.
 
-    It is a `vmap`: the function is traced once, and cannot branch in Python on the line's values.
+    It is a `vmap`: the function is traced once, as by `traceable` if it needs that.
     Raises ShapeError for an axis that `arr` does not have.
     """
     _require(callable(func1d), "apply_along_axis", "func1d", "a function", func1d)
     _require(isinstance(axis, int | np.integer), "apply_along_axis", "axis", "an integer", axis)
     lines = _core.moveaxis(arr, axis, -1)
-    of_line = lambda line: [_core.asarray(func1d(line, *args, **kwargs))]
-    (result,) = _over(lines.shape[:-1], of_line, [lines])
+    of_line = lambda f: lambda line: [_core.asarray(f(line, *args, **kwargs))]
+    (result,) = converting(func1d, lambda f: _over(lines.shape[:-1], of_line(f), [lines]))
     own, first = range(result.ndim - lines.ndim + 1), axis % lines.ndim
     return _core.moveaxis(result, [lines.ndim - 1 + i for i in own], [first + i for i in own])
 
@@ -117,8 +118,8 @@ def _require_count(what: str, count: int, expected: int, name: str) -> None:
 class vectorize:
     """A function of scalars, or of the core axes in `signature`, made to broadcast over arrays.
 
-    It is a `vmap`: the function is traced once, and cannot branch in Python on its arguments
-    unless it is `traceable`. Without `pyfunc`, this is a decorator with the other settings.
+    It is a `vmap`: the function is traced once, as by `traceable` if it needs that.
+    Without `pyfunc`, this is a decorator with the other settings.
 
     Args:
         pyfunc: It returns an array, or a tuple of them.
@@ -178,13 +179,16 @@ class vectorize:
                 loops[key] = given[key].shape[: -len(names) or None]
         shape = _core.broadcast_shapes(*loops.values())
 
-        def of_member(*members: Array) -> list[Array]:
+        def of_member(f: Callable[..., Any], *members: Array) -> list[Array]:
             own = given | dict(zip(loops, members, strict=True))
-            result = self.pyfunc(*map(own.get, range(len(args))), **{k: own[k] for k in kwargs})
+            result = f(*map(own.get, range(len(args))), **{k: own[k] for k in kwargs})
             return self._checked(result if isinstance(result, tuple) else (result,), sizes)
 
         spread = lambda x, loop: _core.broadcast_to(x, shape + x.shape[len(loop) :])
-        results = _over(shape, of_member, [spread(given[key], loops[key]) for key in loops])
+        mapped = [spread(given[key], loops[key]) for key in loops]
+        results = converting(
+            self.pyfunc, lambda f: _over(shape, functools.partial(of_member, f), mapped)
+        )
         return results[0] if len(results) == 1 else tuple(results)
 
     def _checked(self, results: tuple[Any, ...], sizes: dict[str, Any]) -> list[Array]:

@@ -8,6 +8,7 @@ from pullback._core import Array, cumulative_trapezoid, trapezoid
 from pullback._errors import InvalidValueError, SolveError, located
 from pullback._flat import require_function
 from pullback._options import flag, to_integer, to_number
+from pullback._traceable import converting
 from pullback._typing import ArrayLike
 
 __all__ = ["SolveError", "cumulative_trapezoid", "quad", "simpson", "trapezoid"]
@@ -37,8 +38,7 @@ def quad(
     are located, and may move with the parameters.
 
     Args:
-        func: From a scalar to a scalar. It is traced, so it cannot branch in Python on `x` unless
-            it is `traceable`.
+        func: From a scalar to a scalar. It is traced, as by `traceable` if it needs that.
         a: The first limit. It may be infinite, or an integrable singularity.
         b: The second, likewise.
         args: Further arguments of `func`. Anything but a tuple is one.
@@ -66,15 +66,15 @@ def quad(
         message = "quad: `weight` is not supported. Multiply the integrand by the weight."
         raise located(InvalidValueError, message)
     others = args if isinstance(args, tuple) else (args,)
-    value, error = _core.quad(
-        lambda x: [_core.asarray(func(x[0], *others))],
-        a,
-        b,
+    settings = (
         to_number("quad", "epsabs", epsabs),
         to_number("quad", "epsrel", epsrel),
         to_integer("quad", "limit", limit),
         () if points is None else points,
         flag("quad", "complex_func", complex_func),
+    )
+    value, error = converting(
+        func, lambda f: _core.quad(lambda x: [_core.asarray(f(x[0], *others))], a, b, *settings)
     )
     return value, error
 

@@ -1,11 +1,14 @@
 """Plain Python on traced values. docs/architecture.md says how the parts fit together."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from pullback import _forks
+from pullback._errors import TraceError
 
 __all__ = ["traceable"]
+
+_Result = TypeVar("_Result")
 
 
 def _wrapped(f: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -38,3 +41,12 @@ def as_model(
     If `f` writes into its copy of an argument, `on_write` is shown the argument and the copy.
     """
     return _wrapped(f, is_model=True, on_write=on_write)
+
+
+def converting(f: Callable[..., Any], trace: Callable[[Callable[..., Any]], _Result]) -> _Result:
+    """`trace(f)`, or `trace(as_model(f))` if that cannot be traced. So `f` may have no source."""
+    try:
+        return trace(f)
+    except TraceError:
+        pass
+    return trace(as_model(f))

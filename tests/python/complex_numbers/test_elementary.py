@@ -88,7 +88,7 @@ def test_a_real_result_leaves_a_root_on_numpys_side(formula):
     """As in the wave number of an evanescent wave, where the other side is a growing one."""
     z = plane((0.0, 0.5, 2.0))
     z = z[(z.imag == 0) & (z != 0)]
-    root = lambda z: np.sqrt(eval(formula, {"np": np, "z": z}))
+    root = eval(f"lambda z: np.sqrt({formula})", {"np": np})
     for mode in (lambda z: root(pb.asarray(z)), pb.jit(root)):
         assert_allclose(mode(z), root(z), rtol=1e-14)
 
@@ -134,6 +134,7 @@ def test_a_squared_length_keeps_its_curvature_at_zero():
     for square in (
         lambda z: abs(z) ** 2,
         lambda z: pb.square(pb.abs(z)),
+        lambda z: (3 * abs(z) / 3) ** 2,
         lambda z: pb.sum(abs(pb.stack([z, z, z]))[1:][[0]] ** 2),
         lambda z: pb.var(z * np.array([1, -1])),
     ):

@@ -140,3 +140,8 @@ def test_plain_python_drops_no_part():
         pb.grad(stored)(1.0)
     with pytest.raises(pb.TraceError):
         pb.grad(written_through)(1.0)
+
+
+def test_a_real_branch_joins_a_complex_one():
+    step = lambda c, z: (pb.cond(z.real > 0, lambda: c + 1j * z, lambda: c + abs(z)), None)
+    assert_allclose(pb.scan(step, 0, Z)[0], 1j * (Z[0] + Z[2]) + 0.5)

@@ -101,7 +101,7 @@ class Alternatives {
         throw ShapeError(complaint(i, 0, k), ".");
       }
       firm = samples[firm].is_weak() ? k : firm;
-      if (!own.is_weak() && own.dtype() != samples[firm].dtype()) {
+      if (!own.is_weak() && real_dtype(own.dtype()) != real_dtype(samples[firm].dtype())) {
         throw TypeError(complaint(i, firm, k), ". Convert one with `astype`.");
       }
     }

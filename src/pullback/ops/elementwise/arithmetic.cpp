@@ -1,7 +1,9 @@
 // Sums, products and quotients.
 #include "pullback/ops/elementwise/arithmetic.h"
 
+#include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "pullback/graph/node.h"
 #include "pullback/ops/complex/elementary.h"
@@ -10,6 +12,7 @@
 #include "pullback/ops/elementwise/odd.h"
 #include "pullback/ops/elementwise_rule.h"
 #include "pullback/ops/indexing/accumulate.h"
+#include "pullback/ops/shape/shape.h"
 
 namespace pullback {
 namespace elementwise {
@@ -155,30 +158,38 @@ bool is_sign(const Array& x) {
          x.node()->op->algebra().pieces == Pieces::sign;
 }
 
-// The square of a magnitude, or of elements picked from an array of lengths. Otherwise undefined.
-Array squared_magnitude(const Array& x, int moves = 0) {
-  constexpr int most_moves = 4;  // The search comes with every square.
+// Arrays whose squares add up to that of `x`, if it is the `hypot` of two, or that moved or scaled.
+// Otherwise none. The search comes with every square, so it goes back only a few `steps`.
+Arrays legs_of(const Array& x, int steps = 4) {
   const detail::Node& node = *x.node();
-  if (node.op == nullptr) {
+  if (node.op == nullptr || !x.is_traced()) {
     return {};
-  }
-  if (const auto* magnitude = detail::producer<detail::Magnitude>(x)) {
-    if (moves > 0 && node.op->algebra().curve != Curve::norm) {
-      return {};
-    }
-    Arrays inputs = node.inputs;
-    for (Array& input : inputs) {
-      input = detail::settled(input);  // One of several may have outlived its trace.
-    }
-    return magnitude->squared(inputs);
   }
   const Algebra algebra = node.op->algebra();
-  if (moves == most_moves || !(algebra.reshapes() || algebra.takes_part())) {
-    return {};
+  // One of several inputs may have outlived its trace.
+  const auto inputs = [&node] {
+    Arrays settled;
+    std::ranges::transform(node.inputs, std::back_inserter(settled), detail::settled);
+    return settled;
+  };
+  if (algebra.curve == Curve::norm && detail::as_elementwise(*node.op) != nullptr) {
+    const Arrays legs = inputs();
+    return {broadcast_to(legs[0], x.shape()), broadcast_to(legs[1], x.shape())};
   }
-  Arrays inputs = node.inputs;
-  inputs[0] = squared_magnitude(inputs[0], moves + 1);
-  return inputs[0].defined() ? apply_op(node.op, std::move(inputs))[0] : Array();
+  const bool has_one = algebra.reshapes() || algebra.takes_part() || algebra.divides();
+  const std::size_t places = steps == 0 ? 0 : algebra.multiplies() ? 2 : has_one ? 1 : 0;
+  for (std::size_t i = 0; i < places; ++i) {
+    Arrays legs = legs_of(node.inputs[i], steps - 1);
+    for (Array& leg : legs) {
+      Arrays operands = inputs();
+      operands[i] = leg;
+      leg = apply_op(node.op, std::move(operands))[0];
+    }
+    if (!legs.empty()) {
+      return legs;
+    }
+  }
+  return {};
 }
 
 bool both_bool(const Array& a, const Array& b) {
@@ -218,8 +229,12 @@ Array chain(const Array& a, const Array& b) { return apply_rule<elementwise::Cha
 Array negative(const Array& x) { return apply_rule<elementwise::Negative>({x}); }
 
 Array square(const Array& x) {
-  if (Array squared = x.is_traced() ? squared_magnitude(x) : Array(); squared.defined()) {
-    return squared;
+  if (const auto* magnitude = x.is_traced() ? detail::producer<detail::Magnitude>(x) : nullptr) {
+    return magnitude->squared(x.node()->inputs);
+  }
+  // Through the kink of `hypot`, the curvature at the origin would be lost.
+  if (const Arrays legs = legs_of(x); !legs.empty()) {
+    return square(legs[0]) + square(legs[1]);
   }
   return apply_rule<elementwise::Square>({x});
 }

@@ -1,8 +1,5 @@
 // Exponentials, logarithms and roots.
-#include <array>
-
 #include "pullback/ops/complex/elementary.h"
-#include "pullback/ops/elementwise/magnitude.h"
 #include "pullback/ops/elementwise/math_rule.h"
 
 namespace pullback {
@@ -154,13 +151,6 @@ struct Hypot : MathsFunction {
   }
 };
 
-class HypotOp final : public RuleOp<Hypot>, public pullback::detail::Magnitude {
- public:
-  Array squared(const Arrays& inputs) const override {
-    return square(inputs[0]) + square(inputs[1]);
-  }
-};
-
 }  // namespace
 
 Array positive_reciprocal(const Array& x) { return apply_rule<PositiveReciprocal>({x}); }
@@ -182,10 +172,7 @@ Array reciprocal(const Array& x) {
   return x.is_complex() ? complex_math::reciprocal(x) : divide(1, x);
 }
 
-Array hypot(const Array& a, const Array& b) {
-  static const OpPtr op = std::make_shared<elementwise::HypotOp>();
-  return elementwise::apply_promoted(op, std::array{a, b}, elementwise::Hypot::domain);
-}
+Array hypot(const Array& a, const Array& b) { return apply_rule<elementwise::Hypot>({a, b}); }
 
 Array float_power(const Array& a, const Array& b) {
   return pow(astype(a, promote(a.dtype(), DType::float64)), b);
