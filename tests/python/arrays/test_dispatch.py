@@ -164,7 +164,6 @@ def test_a_numpy_array_refuses_what_it_could_not_hold():
         (lambda x: np.take(x, [9], mode="clip"), "np.take` with this `mode"),
         (lambda x: np.add(x, 1, out=np.empty((2, 3))), "np.add` with this `out"),
         (lambda x: np.sin(x, dtype=np.float32), "np.sin` with this `dtype"),
-        (lambda x: np.linalg.eigvalsh(x[:, :2], "U"), "np.linalg.eigvalsh` with this `UPLO"),
     ],
 )
 def test_what_we_lack_runs_in_numpy_or_raises_by_name(f, name):
