@@ -12,7 +12,8 @@ COMPLEX = f"({PIVOTED} + 0.3j * pivoted(xp, {{1}}))"
 HERMITIAN = f"({DEFINITE} + 0.3j * (separated(xp, {{1}}) - separated(xp, {{1}}).mT))"
 PAIR, PAIR_SOLVE = "A i i, A i i -> A i i", "A i i, A i i, A i j -> A i j"
 # The middle row of three diagonals outweighs the others, as does the first of a Toeplitz column.
-BANDS = "(small({0}) * {1.0|(0.6 + 0.8j)} + xp.asarray([[0.0], [4.0], [0.0]]))"
+PHASES = "xp.asarray({[[1.0], [1], [1]]|[[0.6 + 0.8j], [1], [0.8 - 0.6j]]})"
+BANDS = f"(small({{0}}) * {PHASES} + xp.asarray([[0.0], [4.0], [0.0]]))"
 COLUMN = (
     "((small({0}) + 3 * (xp.arange({0}.shape[-1]) == 0)) / (1 + xp.arange({0}.shape[-1])) ** 2)"
 )
