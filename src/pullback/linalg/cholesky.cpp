@@ -181,7 +181,7 @@ std::string describe_complex_flaw(const Failure& failure, DType dtype) {
 
 std::string explain(const Failure& failure, DType dtype) {
   const DType precision = real_dtype(dtype);
-  const std::string flaw =
+  std::string flaw =
       (is_complex(dtype) ? describe_complex_flaw : describe_flaw)(failure, precision);
   if (!flaw.empty()) {
     return flaw;

@@ -156,6 +156,26 @@ std::string why_not_finite(const Problem& problem, const Progress& progress) {
               model.has_constraints() ? " A DAE also ends where its index rises." : "");
 }
 
+std::string why_hidden(const Problem& problem, const Progress& progress, int order) {
+  if (order > 1) {
+    return text("met a jump in f near t = ", progress.t, " or a kink that is no switch, or an ",
+                "infinite slope, so a derivative of order ", order, " would be wrong. It may ",
+                "come from ", problem.suspect->line, ". Write it with `where`, `sign` or ",
+                "`abs` in f itself, or round it off, as in sqrt(x**2 + small).");
+  }
+  if (progress.culprit >= problem.size) {
+    return text("met an infinite slope of f near t = ", progress.t,
+                ", and too much of the derivative arises within the rounding of ",
+                "that point. It may come from ", problem.suspect->line,
+                ". Round it off, as in (x**2 + small)**0.25 for sqrt(abs(x)), or loosen rtol.");
+  }
+  return text("met a jump in f near t = ", progress.t, " that is no switch, so its time would ",
+              "have no derivative. It may come from ", problem.suspect->line,
+              problem.model.is_scipys
+                  ? ". Write it with `if`, `//` or `%`, or as a `for` with `break`."
+                  : ". Write it with `where` or `sign` in f itself, or pass switches=False.");
+}
+
 std::string cause_of(const MemberProgress& course, int lane) {
   const Progress& progress = course.lanes[lane];
   const Problem& problem = course.group.system.problem;
@@ -220,23 +240,7 @@ std::string cause_of(const MemberProgress& course, int lane) {
                   " in the time of an output, a switch or an event: the fastest rate would ",
                   "magnify the rounding errors of y. Take differences of the first derivative.");
     case ode::Status::hidden_jump:
-      if (const int order = course.group.system.derivative.order; order > 1) {
-        return text("met a jump in f near t = ", progress.t, " or a kink that is no switch, or an ",
-                    "infinite slope, so a derivative of order ", order, " would be wrong. It may ",
-                    "come from ", problem.suspect->line, ". Write it with `where`, `sign` or ",
-                    "`abs` in f itself, or round it off, as in sqrt(x**2 + small).");
-      }
-      if (progress.culprit >= problem.size) {
-        return text("met an infinite slope of f near t = ", progress.t,
-                    ", and too much of the derivative arises within the rounding of ",
-                    "that point. It may come from ", problem.suspect->line,
-                    ". Round it off, as in (x**2 + small)**0.25 for sqrt(abs(x)), or loosen rtol.");
-      }
-      return text("met a jump in f near t = ", progress.t, " that is no switch, so its time would ",
-                  "have no derivative. It may come from ", problem.suspect->line,
-                  model.is_scipys
-                      ? ". Write it with `if`, `//` or `%`, or as a `for` with `break`."
-                      : ". Write it with `where` or `sign` in f itself, or pass switches=False.");
+      return why_hidden(problem, progress, course.group.system.derivative.order);
     default:
       return why_not_finite(problem, progress);
   }
