@@ -69,7 +69,7 @@ class ComplexSvd final : public Named<"complex_svd", ComplexSpectrumOp> {
 
 template <class Operation>
 Spectrum factorised(const char* caller, const Array& a, Vectors vectors) {
-  const Arrays inputs{widened(stop_gradient(a)), min_size(a.shape(-2), a.shape(-1))};
+  const Arrays inputs{in_double(stop_gradient(a)), min_size(a.shape(-2), a.shape(-1))};
   Arrays found = DenseOp::apply<Operation>(inputs, a.dtype(), vectors);
   require_success(found.back(), {caller});
   Spectrum spectrum{narrowed(found[0], a.dtype())};

@@ -199,8 +199,6 @@ Arrays DenseOp::pull(const Primal& /*primal*/, const Array& /*cotangent*/,
   return {};
 }
 
-Array widened(const Array& x) { return narrowed(x, DType::float64); }
-
 Array narrowed(const Array& x, DType dtype) {
   return astype(x, x.is_complex() ? complex_dtype(dtype) : real_dtype(dtype));
 }

@@ -7,12 +7,14 @@
 #include "pullback/graph/parts.h"
 #include "pullback/linalg/inner_products.h"
 #include "pullback/linalg/kernels/schur.h"
+#include "pullback/ops/elementwise/precision.h"
 
 namespace pullback::linalg::detail {
 
 using dense::Dense;
 using dense::Denses;
 using dense::Status;
+using pullback::detail::in_double;
 
 // Its operands are float64 or complex128 matrices with one batch shape, and sizes may follow them.
 // After its results comes the `Status` of each member. A member that fails has NaN for results.
@@ -77,8 +79,6 @@ class RuledOp : public DenseOp {
   [[nodiscard]] OpTraits traits() const final { return {.mergeable = true}; }
 };
 
-// In float64 or complex128.
-Array widened(const Array& x);
 // In the precision of `dtype`, and as real or complex as it is.
 Array narrowed(const Array& x, DType dtype);
 // The matrices, with their leading axes broadcast together.

@@ -185,7 +185,7 @@ class Dependence {
 
 EigResult plain_eig(const char* caller, const Array& matrices, bool right, bool left) {
   const DType dtype = matrices.dtype();
-  const Array a = widened(matrices);
+  const Array a = in_double(matrices);
   const Arrays found = DenseOp::apply<Eig>({stop_gradient(a)}, right, left);
   require_success(found.back(), {caller});
   if (!a.is_traced()) {

@@ -233,7 +233,8 @@ EighResult eigh_tridiagonal(const Array& d, const Array& e, const TridiagonalOpt
   }
   const DType dtype = working_dtype({d, e});
   const Arrays rows = with_one_batch(
-      caller, {as_row(widened(conform(d, -1, e.shape(-1) + 1, complaint))), as_row(widened(e))});
+      caller,
+      {as_row(in_double(conform(d, -1, e.shape(-1) + 1, complaint))), as_row(in_double(e))});
   const Arrays frozen{stop_gradient(rows[0]), stop_gradient(rows[1])};
   const std::pair<Array, Size> wanted = selection(frozen[0], frozen[1], options);
   const auto find = [&](bool with_vectors) {

@@ -175,35 +175,10 @@ Tensors FieldOp::run_complex(const Tensors& inputs, const TensorTypes& types, do
 ScalarArrays FieldOp::unroll_complex(ScalarProgram& program, const ScalarArrays& inputs,
                                      const TensorTypes& types,
                                      Kernel<Complex<Scalar>> kernel) const {
-  ScalarArrays copies(inputs.begin(),
-                      inputs.begin() + std::ptrdiff_t(operand_count(inputs.size())));
-  TensorTypes read;
-  for (const ScalarArray& input : copies) {
-    read.push_back(input.type);
-  }
-  if (!fit_on_lanes(read, types)) {
-    return {};
-  }
-  ScalarArrays outputs;
-  for (const TensorType& type : types) {
-    outputs.push_back({type, std::vector<Scalar>(element_count(type.dims))});
-  }
-  const Index size = types[0].dims.end()[-2] * types[0].dims.back();
-  for (Index member = 0; member * size < std::ssize(outputs[0].elements); ++member) {
-    const auto members_of = [member](ScalarArrays& arrays) {
-      std::vector<Matrix<Scalar>> members;
-      for (ScalarArray& x : arrays) {
-        const Index rows = x.type.dims.end()[-2];
-        const Index columns = x.type.dims.back();
-        members.push_back(
-            Matrix<Scalar>::row_major(x.elements.data() + member * rows * columns, rows, columns));
-      }
-      return members;
-    };
-    run_on_parts(members_of(copies), members_of(outputs), program.literal(DType::float64, 0),
-                 kernel);
-  }
-  return outputs;
+  return unroll_members(inputs, operand_count(inputs.size()), types,
+                        [&](const ScalarMatrices& in, const ScalarMatrices& out) {
+                          run_on_parts(in, out, program.literal(DType::float64, 0), kernel);
+                        });
 }
 
 }  // namespace pullback::linalg::detail

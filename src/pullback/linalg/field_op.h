@@ -6,8 +6,11 @@
 
 #include "pullback/linalg/kernels/complex_number.h"
 #include "pullback/linalg/matrix_op.h"
+#include "pullback/ops/elementwise/precision.h"
 
 namespace pullback::linalg::detail {
+
+using pullback::detail::in_double;
 
 // In the graph, each complex operand and output is two: its real part and then its imaginary one.
 class FieldOp : public MatrixOp {
@@ -71,11 +74,6 @@ template <class Operation, class... Settings>
 Arrays apply_field_op(Arrays inputs, Settings&&... settings) {
   return FieldOp::apply(std::make_shared<Operation>(std::forward<Settings>(settings)...),
                         std::move(inputs));
-}
-
-// `x` as float64 or complex128.
-inline Array in_double(const Array& x) {
-  return astype(x, x.is_complex() ? DType::complex128 : DType::float64);
 }
 
 }  // namespace pullback::linalg::detail

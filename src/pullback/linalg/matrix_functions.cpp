@@ -179,7 +179,7 @@ class Logm final : public Named<"logm", FunctionOp> {
 Array sqrtm(const Array& a) {
   const Array matrices = detail::as_square("sqrtm", a);
   const Arrays found =
-      detail::DenseOp::apply<detail::Sqrtm>({detail::widened(matrices)}, matrices.dtype());
+      detail::DenseOp::apply<detail::Sqrtm>({detail::in_double(matrices)}, matrices.dtype());
   detail::require_success(found.back(), {"sqrtm", {"A"}});
   const auto complaint = [](const detail::Failure& failure) {
     return text("sqrtm: ", failure.subject, " is singular to working precision, so its root has ",
@@ -192,7 +192,7 @@ Array sqrtm(const Array& a) {
 Array logm(const Array& a) {
   const Array matrices = detail::as_square("logm", a);
   const Arrays found =
-      detail::DenseOp::apply<detail::Logm>({detail::widened(matrices)}, matrices.dtype());
+      detail::DenseOp::apply<detail::Logm>({detail::in_double(matrices)}, matrices.dtype());
   detail::require_success(found.back(), {"logm", {"A"}});
   return astype(found[0], matrices.dtype());
 }

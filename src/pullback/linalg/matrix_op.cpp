@@ -26,4 +26,36 @@ bool fit_on_lanes(const TensorTypes& inputs, const TensorTypes& outputs) {
          std::all_of(outputs.begin(), outputs.end(), fits);
 }
 
+ScalarArrays unroll_members(
+    const ScalarArrays& inputs, std::size_t count, const TensorTypes& types,
+    FunctionRef<void(const ScalarMatrices&, const ScalarMatrices&)> kernel) {
+  ScalarArrays copies(inputs.begin(), inputs.begin() + std::ptrdiff_t(count));
+  TensorTypes read;
+  for (const ScalarArray& input : copies) {
+    read.push_back(input.type);
+  }
+  if (!fit_on_lanes(read, types)) {
+    return {};
+  }
+  ScalarArrays outputs;
+  for (const TensorType& type : types) {
+    outputs.push_back({type, std::vector<Scalar>(element_count(type.dims))});
+  }
+  const Index size = types[0].dims.end()[-2] * types[0].dims.back();
+  for (Index member = 0; member * size < std::ssize(outputs[0].elements); ++member) {
+    const auto members_of = [member](ScalarArrays& arrays) {
+      ScalarMatrices members;
+      for (ScalarArray& x : arrays) {
+        const Index rows = x.type.dims.end()[-2];
+        const Index columns = x.type.dims.back();
+        members.push_back(
+            Matrix<Scalar>::row_major(x.elements.data() + member * rows * columns, rows, columns));
+      }
+      return members;
+    };
+    kernel(members_of(copies), members_of(outputs));
+  }
+  return outputs;
+}
+
 }  // namespace pullback::linalg::detail

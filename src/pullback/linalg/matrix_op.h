@@ -48,6 +48,12 @@ double member_flops(const Tensors& tensors);
 // Whether the matrices of the inputs and the outputs all fit on lanes.
 bool fit_on_lanes(const TensorTypes& inputs, const TensorTypes& outputs);
 
+// For `unroll`: calls `kernel` on each member of the outputs, and of copies of the first `count`
+// inputs. Declines unless they all fit on lanes.
+using ScalarMatrices = std::vector<Matrix<Scalar>>;
+ScalarArrays unroll_members(const ScalarArrays& inputs, std::size_t count, const TensorTypes& types,
+                            FunctionRef<void(const ScalarMatrices&, const ScalarMatrices&)> kernel);
+
 // Copies between matrices of one shape.
 template <class V>
 void assign(Matrix<V> target, Matrix<V> source) {
@@ -94,32 +100,14 @@ class KernelOp : public MatrixOp {
 
   [[nodiscard]] ScalarArrays unroll(ScalarProgram& /*program*/, const ScalarArrays& inputs,
                                     const TensorTypes& types) const final {
-    ScalarArrays copies(inputs.begin(), inputs.begin() + Inputs);
-    TensorTypes read;
-    for (const ScalarArray& input : copies) {
-      read.push_back(input.type);
-    }
-    if (!fit_on_lanes(read, types)) {
-      return {};
-    }
-    ScalarArrays outputs;
-    for (const TensorType& type : types) {
-      outputs.push_back({type, std::vector<Scalar>(element_count(type.dims))});
-    }
-    const Index size = types[0].dims.end()[-2] * types[0].dims.back();
-    for (Index member = 0; member * size < std::ssize(outputs[0].elements); ++member) {
-      const auto matrix_of = [member](ScalarArray& x) {
-        const Index rows = x.type.dims.end()[-2];
-        const Index columns = x.type.dims.back();
-        return Matrix<Scalar>::row_major(&x.elements[member * rows * columns], rows, columns);
-      };
-      auto out = array_of<Outputs>([&](std::size_t i) { return matrix_of(outputs[i]); });
-      self().run_small(array_of<Inputs>([&](std::size_t i) { return matrix_of(copies[i]); }), out);
+    const auto of_member = [this](const ScalarMatrices& in, const ScalarMatrices& rooms) {
+      auto out = array_of<Outputs>([&](std::size_t i) { return rooms[i]; });
+      self().run_small(array_of<Inputs>([&](std::size_t i) { return in[i]; }), out);
       for (std::size_t i = 0; i < Outputs; ++i) {
-        assign(matrix_of(outputs[i]), out[i]);
+        assign(rooms[i], out[i]);
       }
-    }
-    return outputs;
+    };
+    return unroll_members(inputs, Inputs, types, of_member);
   }
 
  private:

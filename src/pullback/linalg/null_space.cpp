@@ -56,7 +56,7 @@ Array null_space(const Array& a, const RankOptions& options) {
       "result. For the projector on each null space, use eye(n) - pinv(a) @ a.");
   const Array basis = slice(whole.sides[1], -1, rank, n - rank);
   const Array axes = detail::narrowed(
-      detail::DenseOp::apply<detail::NearestAxes>({detail::widened(basis)})[0], basis.dtype());
+      detail::DenseOp::apply<detail::NearestAxes>({detail::in_double(basis)})[0], basis.dtype());
   Array shadows = matmul(basis, matmul(adjoint(basis), axes));
   if (matrices.is_traced()) {
     // The projector is I - pinv(A) A. Only its derivatives come from that, which is less accurate.

@@ -104,7 +104,7 @@ Array solve_riccati(const char* caller, Equation equation, Arrays given,
       return text(caller, ": `", names[i], "` must hold matrices of shape ", shapes[i],
                   ", but has shape ", given[i].shape());
     };
-    given[i] = conform(conform(widened(given[i]), -2, shapes[i][0], complaint), -1, shapes[i][1],
+    given[i] = conform(conform(in_double(given[i]), -2, shapes[i][0], complaint), -1, shapes[i][1],
                        complaint);
   }
   // E^H X E solves the plain equation in E^-1 A and E^-1 B.

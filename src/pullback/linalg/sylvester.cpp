@@ -127,7 +127,7 @@ class Sylvester final : public Named<"sylvester", RuledOp> {
 };
 
 Coefficient factored(const char* caller, const char* name, const Array& matrices) {
-  const Array a = widened(require_square(caller, matrices, name));
+  const Array a = in_double(require_square(caller, matrices, name));
   const Arrays found = DenseOp::apply<FindSchur>({stop_gradient(a)});
   require_success(found.back(), {caller, {name}});
   return {a, SchurForm::among(found, 0)};
@@ -140,7 +140,7 @@ Array checked_solve(Equation equation, const Coefficient& a, const Coefficient& 
     return text(wording.caller, ": `q` must have shape (..., ", to_text(a.matrix.shape(-1)), ", ",
                 to_text(b.matrix.shape(-1)), "), but has ", q.shape());
   };
-  const Array c = conform(conform(widened(q), -2, a.matrix.shape(-1), complaint), -1,
+  const Array c = conform(conform(in_double(q), -2, a.matrix.shape(-1), complaint), -1,
                           b.matrix.shape(-1), complaint);
   const Arrays found = DenseOp::apply<Sylvester>(
       with_one_batch(wording.caller, Sylvester::inputs_for(a, b, c)), dtype,

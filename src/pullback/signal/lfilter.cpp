@@ -1,6 +1,7 @@
 // In terms of z-transforms, a Y = b X + Zi. So the filter is a convolution and then a recurrence,
 // and its last state is what the two sides still differ by beyond the signal's end.
 #include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/precision.h"
 #include "pullback/ops/indexing/index.h"
 #include "pullback/ops/shape/join.h"
 #include "pullback/ops/shape/size.h"
@@ -11,9 +12,7 @@
 namespace pullback::signal {
 namespace {
 
-Array widened(const Array& x) {
-  return astype(x, x.is_complex() ? DType::complex128 : DType::float64);
-}
+using pullback::detail::in_double;
 
 Array coefficients(std::string_view name, const Array& given) {
   Array vector = atleast_1d(given);
@@ -49,11 +48,11 @@ Filtered filter(const Array& b, const Array& a, const Array& x, int axis, const 
   DType dtype = result_type({numerator, denominator, x, zi.defined() ? zi : x});
   dtype = is_inexact(dtype) ? dtype : DType::float64;
 
-  const Array leading = widened(index(denominator, {0}));
+  const Array leading = in_double(index(denominator, {0}));
   detail::require(leading != 0, ErrorKind::value, "lfilter: a[0] is zero.");
-  const Array taps = widened(numerator) / leading;
-  const Array feedback = widened(slice(denominator, 0, 1, denominator.shape(0) - 1)) / leading;
-  const Array lines = widened(moveaxis(x, along, -1));
+  const Array taps = in_double(numerator) / leading;
+  const Array feedback = in_double(slice(denominator, 0, 1, denominator.shape(0) - 1)) / leading;
+  const Array lines = in_double(moveaxis(x, along, -1));
   const Size& length = lines.shape(-1);
   const Size order = max_size(taps.shape(0) - 1, feedback.shape(0));
   const auto restored = [&](const Array& y) { return moveaxis(astype(y, dtype), -1, along); };
@@ -61,7 +60,7 @@ Filtered filter(const Array& b, const Array& a, const Array& x, int axis, const 
   Array y = convolved(lines, taps, 0, length);
   Array state;
   if (zi.defined()) {
-    state = moveaxis(widened(checked_state(zi, x.shape(), along, order)), along, -1);
+    state = moveaxis(in_double(checked_state(zi, x.shape(), along, order)), along, -1);
     state = unslice(state, -1, 0, length + order);
     y = y + slice(state, -1, 0, length);
   }

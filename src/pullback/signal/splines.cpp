@@ -5,6 +5,7 @@
 
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/elementwise/precision.h"
 #include "pullback/ops/indexing/index.h"
 #include "pullback/ops/indexing/take.h"
 #include "pullback/ops/shape/create.h"
@@ -22,9 +23,7 @@ void require_order(std::string_view caller, int order) {
   }
 }
 
-Array widened(const Array& x) {
-  return astype(x, x.is_complex() ? DType::complex128 : DType::float64);
-}
+using pullback::detail::in_double;
 
 // How the coefficients go on beyond the grid.
 PadMode continuation(Mode mode) {
@@ -133,7 +132,7 @@ Array interpolate(const Array& grid, const std::vector<Cells>& cells) {
 // the ends that their first state has decayed to less than a rounding.
 Array spline_filter(const Array& x, int order, Mode mode) {
   require_order("spline_filter", order);
-  Array y = widened(x);
+  Array y = in_double(x);
   if (order < 2) {
     return y;
   }
@@ -180,7 +179,7 @@ Array map_coordinates(const Array& x, const Array& coordinates, const SplineOpti
   detail::require(greater(element_count(x.shape()), 0), ErrorKind::value,
                   "map_coordinates: the image is empty.");
 
-  Array grid = widened(x);
+  Array grid = in_double(x);
   const Array fill = astype(cval, grid.dtype());
   std::int64_t margin = 0;
   const auto add_margin = [&](std::int64_t width) {

@@ -38,8 +38,8 @@ struct ProductOrZero {
   template <class T>
   static T value(T a, T b) {
     const T product = a * b;
-    return select((product != product) & ((a == 0) | (b == 0)), 0,
-                  product);  // NOLINT(misc-redundant-expression)
+    const auto is_nan = product != product;  // NOLINT(misc-redundant-expression)
+    return select(is_nan & ((a == 0) | (b == 0)), 0, product);
   }
   static Array partial_a(const Array& /*a*/, const Array& b, const Array& /*y*/) { return b; }
   static Array partial_b(const Array& a, const Array& /*b*/, const Array& /*y*/) { return a; }

@@ -1,6 +1,7 @@
 // Exponentials, logarithms and roots.
 #include "pullback/ops/complex/elementary.h"
 #include "pullback/ops/elementwise/math_rule.h"
+#include "pullback/ops/elementwise/precision.h"
 
 namespace pullback {
 namespace elementwise {
@@ -174,8 +175,6 @@ Array reciprocal(const Array& x) {
 
 Array hypot(const Array& a, const Array& b) { return apply_rule<elementwise::Hypot>({a, b}); }
 
-Array float_power(const Array& a, const Array& b) {
-  return pow(astype(a, promote(a.dtype(), DType::float64)), b);
-}
+Array float_power(const Array& a, const Array& b) { return pow(detail::in_double(a), b); }
 
 }  // namespace pullback
