@@ -8,6 +8,7 @@ from pullback import (
     _pickling,
     debug,
     fft,
+    infer,
     integrate,
     interop,
     interpolate,
@@ -21,6 +22,7 @@ from pullback import (
     sparse,
     spatial,
     special,
+    stats,
     tree,
 )
 from pullback._applying import *

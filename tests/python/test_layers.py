@@ -23,8 +23,8 @@ LAYERS = [
     ["sparse"],
     ["root"],
     ["ode"],
-    ["optim", "random", "signal", "numerics"],
-    ["nn"],
+    ["optim", "random", "signal", "numerics", "stats"],
+    ["nn", "infer"],
     ["pullback.h"],
     ["python", "system"],
 ]

@@ -1,0 +1,1 @@
+"""Inference from a log density: Laplace's approximation, and draws from a posterior."""

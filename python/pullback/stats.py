@@ -1,0 +1,1 @@
+"""Probability distributions, with SciPy's names and arguments."""
