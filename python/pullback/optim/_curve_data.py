@@ -9,7 +9,8 @@ from pullback import _core, linalg
 from pullback._core import Array
 from pullback._errors import InvalidTypeError, InvalidValueError, ShapeError, located
 from pullback._options import flag
-from pullback.optim._unknowns import Vector, as_real
+from pullback.optim._bounds import as_real
+from pullback.optim._unknowns import Vector
 
 _POLICIES = ("omit", "propagate", "raise")
 

@@ -15,6 +15,7 @@ from pullback._jacobians import jacfwd, jacrev
 from pullback._jit import unwatched
 from pullback._typing import Tree
 from pullback.optim._arguments import check_call, explaining_misfits
+from pullback.optim._bounds import as_real
 from pullback.optim._covariance import of_residuals
 from pullback.optim._fit import Fit, announced
 from pullback.optim._objective import (
@@ -29,7 +30,7 @@ from pullback.optim._objective import (
 )
 from pullback.optim._progress import Progress, reporting
 from pullback.optim._search import Search, Stop
-from pullback.optim._unknowns import Matrix, Unknowns, Vector, as_real, length
+from pullback.optim._unknowns import Matrix, Unknowns, Vector, length
 from pullback.optim._verdict import Verdict, converge
 
 # Residuals within this many powers of two of 1 stay as they are. The driver takes sixth powers.
