@@ -110,13 +110,13 @@ std::string PackWriter::compute(std::int32_t id) {
     case Primitive::read:
       return read(own, lanes, place);
     case Primitive::pass:
-      return lane(a, 0);
+      return operand(a, lanes);
     case Primitive::iterate:
       return iterate(id, place);
     case Primitive::receive:
       return place.load(place.define("getelementptr double, ptr $s, i64 $n",
-                                     {{'s', lane(a, 0)}, {'n', text(own.bits)}}),
-                        own.dtype, 1);
+                                     {{'s', operand(a, lanes)}, {'n', text(own.bits * lanes)}}),
+                        own.dtype, lanes);
     default:
       break;
   }
@@ -263,12 +263,15 @@ std::string PackWriter::call_text(const Step& call, int lanes) {
 std::string PackWriter::iterate(std::int32_t id, Code& code) {
   const ScalarProgram& body = *program_.body(step(id));
   const std::int32_t count = body.ports()[0].count;
-  const auto [symbol, more_bytes] = write_iteration(body, 1, std::int64_t{8} * count, module_);
+  const int lanes = varies(id) ? lanes_ : 1;
+  const std::int64_t bytes = std::int64_t{8} * count * lanes;
+  const auto [symbol, more_bytes] = write_iteration(body, lanes, bytes, module_);
   std::string state = "%" + code.fresh_name();
-  allocas_ += text("  ", state, " = alloca [", 8 * count + more_bytes, " x i8], align 64\n");
+  allocas_ += text("  ", state, " = alloca [", bytes + more_bytes, " x i8], align 64\n");
   for (std::int32_t k = 0; k < count; ++k) {
-    code.store(code.define("getelementptr double, ptr $s, i64 $n", {{'s', state}, {'n', text(k)}}),
-               lane(id - count + k, 0), DType::float64, 1);
+    const std::string element =
+        code.define("getelementptr double, ptr $s, i64 $n", {{'s', state}, {'n', text(k * lanes)}});
+    code.store(element, operand(id - count + k, lanes), DType::float64, lanes);
   }
   code.line("call void $f(ptr $s)", {{'f', symbol}, {'s', state}});
   return state;

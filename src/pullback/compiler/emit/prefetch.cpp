@@ -16,13 +16,19 @@ class Advancer {
  public:
   Advancer(ScalarProgram& program, const Nest::Loop& loop)
       : program_(program), paces_(paces(program, loop.variable)) {
+    for (const ScalarProgram::Step& step : program.steps()) {
+      const auto is_iterated = [this](std::int32_t id) { return id >= 0 && iterated_[id]; };
+      iterated_.push_back(step.primitive == Primitive::iterate ||
+                          std::ranges::any_of(step.operands, is_iterated));
+    }
     const Scalar index = program.emit_leaf(Primitive::variable, DType::int64, loop.variable);
     const Scalar last = loop.extent - loop.step;
     later_[index.id] = select(index + distance < last, index + distance, last);
   }
 
-  [[nodiscard]] bool is_irregular(std::int32_t id) const {
-    return paces_[id].kind == Pace::Kind::irregular;
+  // What comes of an `iterate` costs more to work out twice than to wait for.
+  [[nodiscard]] bool is_worth_fetching(std::int32_t id) const {
+    return paces_[id].kind == Pace::Kind::irregular && !iterated_[id];
   }
 
   Scalar later(std::int32_t id) {
@@ -46,6 +52,7 @@ class Advancer {
  private:
   ScalarProgram& program_;
   std::vector<Pace> paces_;
+  std::vector<bool> iterated_;
   std::unordered_map<std::int32_t, Scalar> later_;
 };
 
@@ -74,7 +81,7 @@ void add_prefetches(Nest& nest, const std::vector<bool>& remote) {
     std::erase_if(accesses, [&](const Nest::Prefetch& access) {
       const std::int32_t id = access.offset.id;
       const bool fetches =
-          remote[access.buffer] && along[id].is_unit() && advancer.is_irregular(id);
+          remote[access.buffer] && along[id].is_unit() && advancer.is_worth_fetching(id);
       if (fetches) {
         nest.prefetches.push_back({access.buffer, advancer.later(id), access.dtype});
       }
