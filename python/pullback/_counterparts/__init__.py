@@ -17,7 +17,6 @@ from pullback._counterparts import (  # noqa: F401
     _linalg,
     _making,
     _math,
-    _normal,
     _numpy,
     _polynomials,
     _rearranging,
@@ -27,6 +26,7 @@ from pullback._counterparts import (  # noqa: F401
     _special,
     _spectral,
     _splines,
+    _stats,
 )
 from pullback._counterparts._dispatch import dispatched
 from pullback._counterparts._index_tricks import subscript

@@ -149,5 +149,5 @@ def test_the_normal_distribution(name):
 
 
 def test_another_distribution_is_refused():
-    with pytest.raises(pb.TraceError, match="expon"):
-        run(lambda call, x: call(stats.expon(2).pdf, x), 1.0)
+    with pytest.raises(pb.TraceError, match="rayleigh"):
+        run(lambda call, x: call(stats.rayleigh(2).pdf, x), 1.0)

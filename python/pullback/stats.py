@@ -1,1 +1,0 @@
-"""Probability distributions, with SciPy's names and arguments."""
