@@ -147,9 +147,11 @@ entry:
   %ports = alloca [$p x ptr]
   store ptr %state, ptr %ports
   %frame = getelementptr i8, ptr %state, i64 $o
-  br label %again
+  br label %test
 again:
   call void $n.body$c
+  br label %test
+test:
   %first = load $T, ptr %state, align 1
   %going = fcmp one $T %first, zeroinitializer
   %lanes = bitcast $M %going to i$W

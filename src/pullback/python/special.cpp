@@ -1,6 +1,7 @@
-// The functions of `ops/elementwise/special.h` and `ops/special/special.h`.
+// The functions of `ops/elementwise/special.h` and of `ops/special`.
 #include "pullback/ops/special/special.h"
 
+#include "pullback/ops/special/incomplete.h"
 #include "pullback/python/define.h"
 #include "pullback/python/function_table.h"
 
@@ -72,12 +73,40 @@ const Entry<Array(const Array&, const Array&)> bessel[] = {
     {"yv", special::yv, "The Bessel function of the second kind and real order v."},
 };
 
+const Entry<Array(const Array&, const Array&)> gamma_tails[] = {
+    {"gammainc", special::gammainc, "The probability that a gamma variable of shape a is below x."},
+    {"gammaincc", special::gammaincc, "1 - gammainc(a, x), accurate where it is small."},
+    {"log_gammainc", special::log_gammainc, "log(gammainc(a, x)), accurate in both tails."},
+    {"log_gammaincc", special::log_gammaincc, "log(gammaincc(a, x)), accurate in both tails."},
+};
+
+const Entry<Array(const Array&, const Array&)> student_tails[] = {
+    {"stdtr", special::stdtr, "The probability that Student's variable is below t."},
+    {"log_stdtr", special::log_stdtr, "log(stdtr(df, t)), accurate in both tails."},
+};
+
+void define_tails(nb::module_& module) {
+  for (const auto& [name, function, doc] : gamma_tails) {
+    define(module, name, function, "a"_a, "x"_a, doc);
+  }
+  for (const auto& [name, function, doc] : student_tails) {
+    define(module, name, function, "df"_a, "t"_a, doc);
+  }
+  define(module, "betainc", special::betainc, "a"_a, "b"_a, "x"_a,
+         "The probability that a beta variable of shapes a and b is below x.");
+  define(module, "betaincc", special::betaincc, "a"_a, "b"_a, "x"_a,
+         "1 - betainc(a, b, x), accurate where it is small.");
+  define(module, "log_betainc", special::log_betainc, "a"_a, "b"_a, "x"_a, "one_minus_x"_a,
+         "log(betainc(a, b, x)), from the smaller of x and 1 - x. Accurate in both tails.");
+}
+
 const Bindings bindings([](nb::module_& module) {
   define_each(module, unary);
   define_each(module, binary);
+  define_tails(module);
   for (const auto& [name, function, doc] : bessel) {
-    define(module, name, function, "v"_a, "x"_a,
-           text(doc, "\n\nA derivative in v raises TypeError.").c_str());
+    const char* limit = name[0] == 'k' ? "" : "\n\nA derivative in v raises TypeError.";
+    define(module, name, function, "v"_a, "x"_a, text(doc, limit).c_str());
   }
   define(module, "comb", special::comb, "n"_a, "k"_a, "repetition"_a,
          "The ways to choose k of n things.");

@@ -169,6 +169,7 @@ ScalarArrays LaneLoop::emit(ScalarProgram& program, const ScalarArrays& inputs) 
   }
   for (std::int64_t member = 0; member < members; ++member) {
     std::vector<Scalar> rows(first_input_row, program.literal(DType::float64, 0));
+    rows[going_row] = program.literal(DType::float64, 1);
     for (const ScalarArray& input : inputs) {
       const std::int64_t size = std::ssize(input.elements) / members;
       for (std::int64_t i = 0; i < size; ++i) {

@@ -41,8 +41,11 @@ class BesselTail : public Rule {
     return sum * std::sqrt(member_.kind == 0 ? 0.5 / pi : 0.5 * pi) / sqrt(x);
   }
 
-  // The function whose slope this is has refused a derivative in v already.
+  // For I, the function whose slope this is has refused a derivative in v already.
   [[nodiscard]] Factors partial(const Arrays& x, const Array& /*y*/, std::size_t index) const {
+    if (index == 0 && member_.kind == 1) {
+      return bessel_k_order_slope(Bessel::scaled_k, x[0], x[1], member_.order);
+    }
     if (index == 0) {
       throw TypeError("A Bessel function has no derivative in its order here.");
     }

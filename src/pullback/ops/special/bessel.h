@@ -21,6 +21,9 @@ Array low_order_bessel(Bessel kind, int v, const Array& x);
 // begins to cancel.
 Array scaled_bessel_slope(Bessel kind, const Array& v, const Array& x, const Array& difference);
 
+// The derivative of `k` or `scaled_k` once in v, and `in_x` times in x.
+Array bessel_k_order_slope(Bessel kind, const Array& v, const Array& x, int in_x = 0);
+
 // |x|, as the argument of `scaled_i`. At 0 only the order 0 has a kink, and the others take the
 // derivatives from the right.
 Array distance_for_order(const Array& v, const Array& x);

@@ -71,6 +71,9 @@ class BesselRule : public Rule {
 
   // 2 J' = J_(v-1) - J_(v+1), and likewise Y. 2 I' = I_(v-1) + I_(v+1), and likewise -2 K'.
   [[nodiscard]] Factors partial(const Arrays& inputs, const Array& y, std::size_t index) const {
+    if (index == 1 && (kind_ == Bessel::k || kind_ == Bessel::scaled_k)) {
+      return bessel_k_order_slope(kind_, inputs[1], inputs[0]);
+    }
     if (index == 1) {
       throw TypeError("special.", names[static_cast<int>(kind_)],
                       " has no derivative in its order v. If v is meant to be held fixed, pass "

@@ -58,7 +58,7 @@ Array k1(const Array& x);
 Array k0e(const Array& x);
 Array k1e(const Array& x);
 
-// The same of any real order. A derivative in `v` raises TypeError.
+// The same of any real order. A derivative in `v` raises TypeError, except for K.
 Array jv(const Array& v, const Array& x);
 Array yv(const Array& v, const Array& x);
 Array iv(const Array& v, const Array& x);
