@@ -10,6 +10,8 @@
 #include "pullback/control/print.h"
 #include "pullback/core/thread_pool.h"
 #include "pullback/graph/debug_nans.h"
+#include "pullback/infer/mixing.h"
+#include "pullback/infer/sample.h"
 #include "pullback/linalg/linalg.h"
 #include "pullback/nn/activations.h"
 #include "pullback/nn/layers.h"

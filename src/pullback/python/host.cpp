@@ -106,6 +106,20 @@ bool is_interrupt(const std::exception& error) {
   return raised != nullptr && !raised->matches(PyExc_Exception);
 }
 
+std::optional<std::string> numerical_failure(const std::exception& error) {
+  std::optional<std::string> message;
+  if (const auto* raised = dynamic_cast<const nanobind::python_error*>(&error)) {
+    python::with_gil([&] {
+      const nanobind::object of_linalg =
+          nanobind::module_::import_("numpy.linalg").attr("LinAlgError");
+      if (raised->matches(PyExc_ArithmeticError) || raised->matches(of_linalg)) {
+        message = nanobind::repr(raised->value()).c_str();
+      }
+    });
+  }
+  return message;
+}
+
 Unlocked::Unlocked() : state_(python::holds_gil() ? PyEval_SaveThread() : nullptr) {}
 
 Unlocked::~Unlocked() {

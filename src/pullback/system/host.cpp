@@ -12,6 +12,10 @@ void poll_interrupt() {}
 
 bool is_interrupt(const std::exception& /*error*/) { return false; }
 
+std::optional<std::string> numerical_failure(const std::exception& /*error*/) {
+  return std::nullopt;
+}
+
 Unlocked::Unlocked() = default;
 
 Unlocked::~Unlocked() { static_cast<void>(state_); }

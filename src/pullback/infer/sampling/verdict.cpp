@@ -1,0 +1,256 @@
+#include "pullback/infer/sampling/verdict.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
+
+#include "pullback/infer/sampling/tails.h"
+#include "pullback/ops/elementwise/arithmetic.h"
+#include "pullback/ops/elementwise/math.h"
+#include "pullback/ops/reduce/reduce.h"
+#include "pullback/ops/shape/create.h"
+
+namespace pullback::infer::detail {
+namespace {
+
+using Indices = std::vector<std::int64_t>;
+using Fault = std::optional<std::string>;
+
+// The limits of Vehtari and others (2021), and of Betancourt (2017) for the energy.
+constexpr double least_ess_of_a_chain = 100;
+constexpr double most_rhat_of_one = 1.01;
+constexpr double least_energy_share = 0.3;
+// The largest of many R-hats is larger by chance. This keeps false alarms as rare as for one, from
+// the quantiles of chi-squared with the 7 degrees of freedom of four chains.
+constexpr double rhat_for_each_decade = 0.004;
+
+// A ridge this much longer than it is wide, along which the chains disagree, is likely endless.
+constexpr double endless_ridge = 1e4;
+// Following one coordinate's tails takes about 6 gradients, and may add a twentieth to the run.
+constexpr std::int64_t steps_for_each_tail = 120;
+// The rounding of the log density may change a weight by this share.
+constexpr double most_rounding = 0.1;
+
+std::string rounded(double x, double unit) { return to_text(std::round(x / unit) * unit); }
+
+Vector flattened(const Arrays& arrays) {
+  Vector all;
+  for (const Array& x : arrays) {
+    std::ranges::copy(x.to_vector(), std::back_inserter(all));
+  }
+  return all;
+}
+
+// The places of the values above `limit`, with the largest first.
+Indices above(const Vector& values, double limit) {
+  Indices places;
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+    if (values[i] > limit) {
+      places.push_back(i);
+    }
+  }
+  std::ranges::stable_sort(places, std::greater(), [&](std::int64_t i) { return values[i]; });
+  return places;
+}
+
+class Checks {
+ public:
+  Checks(const Samples& samples, const Array& positions, const std::vector<const Chain*>& chains,
+         const Density& density, const SampleOptions& options)
+      : samples_(samples),
+        positions_(positions),
+        chains_(chains),
+        density_(density),
+        space_(density.space()),
+        options_(options),
+        length_(positions.shape(1).fixed()),
+        draws_(length_ * std::ssize(chains)),
+        rhat_(flattened(samples.rhat)),
+        ess_(flattened(samples.ess)),
+        ranges_((max(positions, Axes{0, 1}) - min(positions, Axes{0, 1})).to_vector()) {
+    std::ranges::transform(ess_, flattened(samples.ess_tail), ess_.begin(),
+                           [](double bulk, double tail) { return std::min(bulk, tail); });
+  }
+
+  // The coordinates that mix worst go first.
+  [[nodiscard]] Fault tails() const {
+    Indices order(space_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](std::int64_t i) { return ess_[space_.element_of(i)]; });
+    const auto steps = sum(samples_.transitions.steps).item<std::int64_t>();
+    order.resize(std::min(space_.size(), 1 + steps / steps_for_each_tail));
+    for (const std::int64_t i : order) {
+      const double scale = std::max(ranges_[i] / 4, chains_[0]->scales()[i]);
+      if (Fault endless = endless_tail(density_, chains_[0]->point(), i, scale)) {
+        (*endless)[0] = 'T';
+        return endless;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // These are signs of an improper posterior whose tail follows no coordinate.
+  [[nodiscard]] Fault runaways() const {
+    const Vector furthest = max(abs(positions_), Axes{0, 1}).to_vector();
+    Indices elements;
+    for (std::int64_t i = 0; i < space_.size(); ++i) {
+      double pull = 0;
+      for (const Chain* chain : chains_) {
+        pull = std::max(pull, std::abs(chain->point().gradient[i]));
+      }
+      const double log_size = space_.is_logarithmic(i) ? furthest[i] : std::log(furthest[i]);
+      const bool wanders =
+          ranges_[i] * pull > endless_ridge && rhat_[space_.element_of(i)] > most_rhat();
+      if (wanders || log_size > space_.log_reach()) {
+        elements.push_back(space_.element_of(i));
+      }
+    }
+    if (elements.empty()) {
+      return std::nullopt;
+    }
+    return text("The chains run far away in ", space_.names(elements),
+                ", so the posterior may be improper, as it is if the data determine only a "
+                "combination of them. Give them proper priors, or fix one.");
+  }
+
+  [[nodiscard]] Fault divergences() const {
+    if (samples_.divergences == 0) {
+      return std::nullopt;
+    }
+    const std::string count = text(samples_.divergences, " of ", draws_,
+                                   " transitions diverged, so the draws may be biased. ");
+    const auto failed =
+        std::ranges::find_if(chains_, [](auto* chain) { return chain->troubles().failures > 0; });
+    const std::string remedy = options_.target_accept < 0.99
+                                   ? text("Raise `target_accept` to ",
+                                          options_.target_accept < 0.95 ? 0.95 : 0.99, ", or write")
+                                   : "Write";
+    const std::string advice = text(count, remedy,
+                                    " each group effect as its mean plus its scale "
+                                    "times a standard normal parameter.");
+    if (failed == chains_.end()) {
+      return advice;
+    }
+    return text(advice,
+                " Where the density ends or fails, keep the chains away by `bounds` or by "
+                "priors. At one divergence, ",
+                (*failed)->troubles().first_failure);
+  }
+
+  [[nodiscard]] Fault disagreement() const {
+    const Indices worst = above(rhat_, most_rhat());
+    if (worst.empty()) {
+      return std::nullopt;
+    }
+    return text("The chains disagree on ", space_.names(worst), ": R-hat reaches ",
+                rounded(rhat_[worst[0]], 1e-3), ", and should be below ",
+                rounded(most_rhat(), 1e-3),
+                ". Raise `tune` and `draws`. If that does not help, the posterior has several "
+                "modes, or the data and the priors do not determine these parameters.");
+  }
+
+  [[nodiscard]] Fault scarcity() const {
+    const double least = least_ess_of_a_chain * static_cast<double>(chains_.size());
+    Vector shortfalls(ess_.size());
+    std::ranges::transform(ess_, shortfalls.begin(), [least](double ess) { return least - ess; });
+    const Indices worst = above(shortfalls, 0);
+    if (worst.empty()) {
+      return std::nullopt;
+    }
+    return text("There are too few effective draws of ", space_.names(worst), ": as few as ",
+                rounded(ess_[worst[0]], 1), ", where ", least, " are needed. Raise `draws`.",
+                cut_short());
+  }
+
+  [[nodiscard]] Fault stillness() const {
+    const Array moves = max(positions_, Axes{1}) > min(positions_, Axes{1});
+    const Indices still = above(astype(~all(moves, Axes{0}), DType::float64).to_vector(), 0);
+    if (still.empty()) {
+      return std::nullopt;
+    }
+    Indices elements(still.size());
+    std::ranges::transform(still, elements.begin(), [&](auto i) { return space_.element_of(i); });
+    return text("A chain never moved in ", space_.names(elements),
+                ". Test the gradient with "
+                "`check_grads`, and start nearer to the bulk of the posterior.");
+  }
+
+  // The share of the energy's variance that one fresh momentum gives.
+  [[nodiscard]] Fault energy() const {
+    const Array& energy = samples_.transitions.energy;
+    const Array changes = slice(energy, 1, 1, length_ - 1) - slice(energy, 1, 0, length_ - 1);
+    const Array spread = sum(square(energy - mean(energy, Axes{1}, true)), Axes{1});
+    const double share = min(sum(square(changes), Axes{1}) / spread).item();
+    if (!(share < least_energy_share)) {
+      return std::nullopt;
+    }
+    return text("The energy mixes slowly: E-BFMI is ", rounded(share, 0.01),
+                ", and should be above ", least_energy_share,
+                ". Look for a heavy tail, or a scale whose effects are not "
+                "written as multiples of it.");
+  }
+
+  [[nodiscard]] Fault rounding() const {
+    const double largest = max(abs(samples_.transitions.log_density)).item();
+    if (largest * density_.epsilon() <= most_rounding) {
+      return std::nullopt;
+    }
+    return text("The log density reaches ", largest,
+                " in size, so rounding hides its shape. Use "
+                "float64, and leave out a large constant.");
+  }
+
+ private:
+  [[nodiscard]] double most_rhat() const {
+    return most_rhat_of_one + rhat_for_each_decade * std::log10(static_cast<double>(space_.size()));
+  }
+
+  [[nodiscard]] std::string cut_short() const {
+    std::int64_t count = 0;
+    for (const Chain* chain : chains_) {
+      count += chain->troubles().unturned;
+    }
+    return count == 0 ? ""
+                      : text(" Also raise `max_depth`, which cut ", count, " trajectories short.");
+  }
+
+  const Samples& samples_;
+  const Array& positions_;
+  const std::vector<const Chain*>& chains_;
+  const Density& density_;
+  const Space& space_;
+  const SampleOptions& options_;
+  std::int64_t length_;
+  std::int64_t draws_;
+  Vector rhat_;  // These two are by element, and the ranges by coordinate.
+  Vector ess_;
+  Vector ranges_;
+};
+
+}  // namespace
+
+std::vector<std::string> faults_of(const Samples& samples, const Array& positions,
+                                   const std::vector<const Chain*>& chains, const Density& density,
+                                   const SampleOptions& options) {
+  if (std::ranges::any_of(flattened(samples.rhat), [](double x) { return std::isnan(x); })) {
+    return {"There are too few draws to judge. Raise `draws`."};
+  }
+  const Checks checks(samples, positions, chains, density, options);
+  if (const Fault endless = checks.tails()) {
+    return {*endless};
+  }
+  std::vector<std::string> faults;
+  for (const Fault& fault : {checks.stillness(), checks.disagreement(), checks.scarcity(),
+                             checks.energy(), checks.rounding(), checks.divergences()}) {
+    if (fault) {
+      faults.push_back(*fault);
+    }
+  }
+  if (const Fault runaways = faults.empty() ? std::nullopt : checks.runaways()) {
+    faults.insert(faults.begin(), *runaways);
+  }
+  return faults;
+}
+
+}  // namespace pullback::infer::detail
