@@ -5,7 +5,12 @@ eagerly, under `jit` and `vmap`, and on any number of threads. A shape may hold 
 
 Every function raises TypeError for a `key` that is not one, and ShapeError for an array of keys,
 which `vmap` maps over.
+
+Parameters broadcast to `shape`, which by default is theirs. A `dtype` of None is float32 for
+float32 parameters, and otherwise float64. A discrete draw is a constant to every derivative.
 """
+
+from typing import Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,13 +21,24 @@ from pullback._typing import ArrayLike, ShapeLike, SizeLike
 
 __all__ = [
     "bernoulli",
+    "beta",
+    "binomial",
     "bits",
+    "categorical",
+    "choice",
+    "dirichlet",
+    "exponential",
     "fold_in",
+    "gamma",
     "key",
+    "loggamma",
+    "multivariate_normal",
     "normal",
     "permutation",
+    "poisson",
     "randint",
     "split",
+    "t",
     "uniform",
 ]
 
@@ -105,3 +121,156 @@ def permutation(key: Array, x: ArrayLike, axis: int = 0) -> Array:
         TypeError: `x` is a scalar that is not an integer.
     """
     return _core.random_permutation(key, x, axis)
+
+
+def exponential(key: Array, shape: ShapeLike = (), dtype: DTypeLike = np.float64) -> Array:
+    """Exponential draws with mean 1. Raises TypeError if `dtype` is not floating."""
+    return _core.random_exponential(key, shape, dtype)
+
+
+def gamma(
+    key: Array, a: ArrayLike, shape: ShapeLike | None = None, dtype: DTypeLike | None = None
+) -> Array:
+    """Gamma draws with shape parameter `a` and scale 1.
+
+    A draw is differentiated in `a` at a fixed quantile, so a mean of derivatives estimates the
+    derivative of the mean. For a small `a` it may underflow to 0, where `loggamma` stays finite.
+
+    Raises:
+        ValueError: `a` is not finite, or is below 1e-300.
+    """
+    return _core.random_gamma(key, a, shape, dtype)
+
+
+def loggamma(
+    key: Array, a: ArrayLike, shape: ShapeLike | None = None, dtype: DTypeLike | None = None
+) -> Array:
+    """The logarithms of the draws of `gamma`, without their underflow.
+
+    Raises:
+        ValueError: `a` is not finite, or is below 1e-300.
+    """
+    return _core.random_loggamma(key, a, shape, dtype)
+
+
+def beta(
+    key: Array,
+    a: ArrayLike,
+    b: ArrayLike,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    """Beta draws, differentiable in `a` and `b` through the gamma draws that they are made of.
+
+    Raises:
+        ValueError: `a` or `b` is not finite, or is below 1e-300.
+    """
+    return _core.random_beta(key, a, b, shape, dtype)
+
+
+def dirichlet(
+    key: Array, alpha: ArrayLike, shape: ShapeLike | None = None, dtype: DTypeLike | None = None
+) -> Array:
+    """Dirichlet draws along the last axis of `alpha`, which follows `shape`. Differentiable in it.
+
+    Raises:
+        ValueError: `alpha` is not finite, or is below 1e-300.
+        ShapeError: It has no last axis, or an empty one.
+    """
+    return _core.random_dirichlet(key, alpha, shape, dtype)
+
+
+def t(
+    key: Array, df: ArrayLike, shape: ShapeLike | None = None, dtype: DTypeLike | None = None
+) -> Array:
+    """Draws from Student's t distribution, differentiable in the degrees of freedom `df`.
+
+    Raises:
+        ValueError: `df` is not finite, or is below 1e-300.
+    """
+    return _core.random_t(key, df, shape, dtype)
+
+
+def multivariate_normal(
+    key: Array,
+    mean: ArrayLike,
+    cov: ArrayLike,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    method: Literal["cholesky", "eigh", "svd"] = "cholesky",
+) -> Array:
+    """Normal vectors along the last axis of `mean`, which follows `shape`. Differentiable in both.
+
+    The methods "eigh" and "svd" are the same. They take a singular `cov` too, in which the
+    derivative is NaN. Unlike other draws, these may differ in their last bits between modes.
+
+    Raises:
+        LinAlgError: `cov` is not symmetric and positive definite, or for "eigh", semidefinite.
+        ValueError: `mean` is not finite.
+    """
+    return _core.random_multivariate_normal(key, mean, cov, shape, dtype, method)
+
+
+def poisson(
+    key: Array, lam: ArrayLike, shape: ShapeLike | None = None, dtype: DTypeLike = np.int64
+) -> Array:
+    """Poisson counts with mean `lam`. No derivative passes through them.
+
+    Raises:
+        ValueError: `lam` is not in [0, 9e15], or a draw does not fit in `dtype`.
+    """
+    return _core.random_poisson(key, lam, shape, dtype)
+
+
+def binomial(
+    key: Array,
+    n: ArrayLike,
+    p: ArrayLike,
+    shape: ShapeLike | None = None,
+    dtype: DTypeLike = np.int64,
+) -> Array:
+    """Counts of successes in `n` trials of probability `p`. No derivative passes through them.
+
+    Raises:
+        ValueError: `n` is not a whole number in [0, 9e15], `p` is not in [0, 1], or a draw does
+            not fit in `dtype`.
+    """
+    return _core.random_binomial(key, n, p, shape, dtype)
+
+
+def categorical(
+    key: Array,
+    logits: ArrayLike,
+    axis: int = -1,
+    shape: ShapeLike | None = None,
+    replace: bool = True,
+) -> Array:
+    """Indices along `axis`, with probabilities `softmax(logits)`. No derivative passes through.
+
+    The other axes of `logits` broadcast to the last axes of `shape`. Without `replace`, the draws
+    along the axes before those are distinct. A class whose logit is -inf is never drawn.
+
+    Raises:
+        ValueError: A logit is NaN or +inf, or too few classes can be drawn.
+    """
+    return _core.random_categorical(key, logits, axis, shape, replace)
+
+
+def choice(
+    key: Array,
+    a: ArrayLike,
+    shape: ShapeLike = (),
+    replace: bool = True,
+    p: ArrayLike | None = None,
+    axis: int = 0,
+) -> Array:
+    """Random slices of `a`, whose `axis` becomes `shape`. An integer stands for `arange(a)`.
+
+    Their probabilities are equal, or in proportion to the vector `p`. The result is differentiable
+    in `a`, and no derivative passes to `p`.
+
+    Raises:
+        ValueError: `p` is negative or not finite, or too few items can be drawn.
+        ShapeError: `p` does not have an element for each item.
+    """
+    return _core.random_choice(key, a, shape, replace, p, axis)

@@ -12,47 +12,13 @@
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
+#include "pullback/random/arguments.h"
 #include "pullback/random/kernels.h"
 
 namespace pullback::random {
 namespace {
 
-using pullback::detail::broadcast_as;
-using pullback::detail::require;
-
-void check_key(std::string_view caller, const Array& key) {
-  if (key.dtype() != DType::int64 || key.is_weak()) {
-    throw TypeError(caller, ": `key` must come from `random.key`, `split` or `fold_in`, but is ",
-                    key.is_weak() ? "a plain number" : to_text(key.type()), ".");
-  }
-  if (key.rank() > 0) {
-    throw ShapeError(caller, ": `key` must be one key, but has shape ", key.shape(),
-                     ". Pick one, or map over them with `vmap`.");
-  }
-}
-
-Array integer_scalar(std::string_view caller, std::string_view name, const Array& x) {
-  if (!is_integer(x.dtype()) || x.rank() > 0) {
-    throw TypeError(caller, ": `", name, "` must be an integer scalar, but is ", x.type(), ".");
-  }
-  return astype(x, DType::int64);
-}
-
-void check_floating(std::string_view caller, DType dtype) {
-  if (!is_floating(dtype)) {
-    throw TypeError(caller, ": `dtype` must be float32 or float64, but is ", dtype, ".");
-  }
-}
-
-Array draw_bits(std::string_view caller, const Array& key, const Shape& shape) {
-  check_key(caller, key);
-  for (const Size& size : shape) {
-    if (size.is_fixed() && size.fixed() < 0) {
-      throw ShapeError(caller, ": the shape ", shape, " has a negative size.");
-    }
-  }
-  return detail::threefry(key, reshape(arange(element_count(shape)), shape));
-}
+using namespace detail;
 
 // On [0, 1), from as many of the high bits as `dtype` has digits.
 Array unit_interval(const Array& bits, DType dtype) {
@@ -60,12 +26,6 @@ Array unit_interval(const Array& bits, DType dtype) {
   const std::int64_t count = std::int64_t{1} << digits;
   const Array whole = bitwise_right_shift(bits, 64 - digits) & (count - 1);
   return astype(whole, dtype) * (1.0 / static_cast<double>(count));
-}
-
-// On [0, span), with `span` read as unsigned.
-Array below(const Array& key, const Array& span) {
-  const auto half = [&](int index) { return bits(detail::threefry(key, ~index), span.shape()); };
-  return detail::scale_fraction(half(0), half(1), span);
 }
 
 }  // namespace

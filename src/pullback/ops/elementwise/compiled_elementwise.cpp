@@ -17,6 +17,7 @@ constexpr std::size_t most_recent = 128;
 // Whether a plain loop takes this step one element at a time. Baseline x86-64 has no rounding.
 bool resists_plain_vectors(const ScalarProgram::Step& step) {
   return is_call(step) || step.primitive == Primitive::iterate ||
+         step.primitive == Primitive::bitcast ||
          (step.primitive >= Primitive::floor && step.primitive <= Primitive::fma);
 }
 

@@ -56,9 +56,14 @@ class SearchSorted final : public Named<"searchsorted", FlatOp> {
   }
 
   Arrays batch(const Arrays& inputs, const Flags& batched, const Size& members) const override {
-    const bool one_table = !batched[0] && inputs[0].rank() == 1;
-    return one_table ? apply_op(shared_from_this(), inputs)
-                     : FlatOp::batch(inputs, batched, members);
+    if (batched[0]) {
+      return FlatOp::batch(inputs, batched, members);
+    }
+    // Shared tables are not repeated: the members are further values for each.
+    const int tables = inputs[0].rank() - 1;
+    const Array places =
+        apply_op(shared_from_this(), {inputs[0], moveaxis(inputs[1], 0, tables)})[0];
+    return {moveaxis(places, tables, 0)};
   }
 
   std::vector<int> slicewise(const Arrays& inputs, int axis) const override {

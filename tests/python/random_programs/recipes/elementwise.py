@@ -72,6 +72,14 @@ DRAWS = [
     Recipe(f"xp.random.uniform({KEY}, {{0}}.shape, minval=small({{0}}))", "A, int . -> A"),
     Recipe(f"{{0}} * xp.random.randint({KEY}, {{0}}.shape, -2, 3)", "A, int . -> A"),
     Recipe(f"xp.random.permutation({KEY}, {{0}}, {{i}})", "A i B, int . -> A i B"),
+    Recipe(f"{{0}} * xp.random.exponential({KEY}, {{0}}.shape)", "A, int . -> A"),
+    Recipe(f"{{0}} * xp.random.gamma({KEY}, {{0.5|2.5}}, {{0}}.shape)", "A, int . -> A"),
+    Recipe(f"{{0}} * (xp.random.poisson({KEY}, {{2|12}}, {{0}}.shape) % 3)", "A, int . -> A"),
+    Recipe(f"{{0}} * (xp.random.binomial({KEY}, {{5|40}}, 0.4, {{0}}.shape) % 3)", "A, int . -> A"),
+    Recipe(
+        f"xp.random.choice({KEY}, {{0}}, {{0}}.shape[{{i}}], replace=False, axis={{i}})",
+        "A i B, int . -> A i B",
+    ),
     Recipe(f"xp.nn.dropout({KEY}, {{0}}, 0.25)", "A, int . -> A"),
 ]
 

@@ -10,6 +10,9 @@ import threefry_reference as reference
 _uniform = functools.lru_cache(reference.uniform)
 _normal = functools.lru_cache(reference.normal)
 _below = functools.lru_cache(reference.below)
+gamma = functools.lru_cache(reference.gamma)
+poisson = functools.lru_cache(reference.poisson)
+binomial = functools.lru_cache(reference.binomial)
 
 
 def key(seed):
@@ -31,3 +34,12 @@ def randint(key, shape, low, high):
 
 def permutation(key, x, axis):
     return np.take(x, reference.permutation(key, np.arange(x.shape[axis])), axis)
+
+
+def exponential(key, shape):
+    return -np.log(reference.fractions(key, shape))
+
+
+def choice(key, x, count, replace, axis):
+    assert not replace
+    return np.take(x, reference.distinct(key, x.shape[axis], count), axis)
