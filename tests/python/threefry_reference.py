@@ -118,7 +118,9 @@ def under_hat(pairs, mass, centre, a, b, height):
 
 def poisson(key, mean, shape):
     def draw(first, pairs, mean):
-        return under_hat(pairs, *poisson_hat(mean)) if mean >= 10 else stats.poisson.ppf(first, mean)
+        return (
+            under_hat(pairs, *poisson_hat(mean)) if mean >= 10 else stats.poisson.ppf(first, mean)
+        )
 
     return each_element(draw, key, shape, mean, dtype=np.int64)
 
@@ -127,7 +129,9 @@ def binomial(key, n, p, shape):
     def draw(first, pairs, n, p):
         if p > 0.5:
             return n - draw(first, pairs, n, 1 - p)
-        return under_hat(pairs, *binomial_hat(n, p)) if n * p >= 10 else stats.binom.ppf(first, n, p)
+        return (
+            under_hat(pairs, *binomial_hat(n, p)) if n * p >= 10 else stats.binom.ppf(first, n, p)
+        )
 
     return each_element(draw, key, shape, n, p, dtype=np.int64)
 

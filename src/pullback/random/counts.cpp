@@ -91,7 +91,8 @@ struct PoissonDraw : wide::Rule {
     constexpr double root_two_pi = 2.5066282746310007;
     const T b = 0.931 + 2.53 * sqrt(mean);
     const T height = headroom * (1.1239 + 1.1328 / (b - 3.4)) * (root_two_pi * mean);
-    return first_accepted<PoissonDraw>(fraction, std::array{mean, 0.02483 * b - 0.059, b, height});
+    return first_accepted<PoissonDraw>(indicator(mean >= large_mean), fraction,
+                                       std::array{mean, 0.02483 * b - 0.059, b, height});
   }
 
   template <class T>
@@ -100,7 +101,7 @@ struct PoissonDraw : wide::Rule {
     const auto is_large = mean >= large_mean;
     const T small = select(is_large, 0, mean);
     return wide::branch(
-        is_large, [&] { return by_rejection<T>(fraction, select(is_large, mean, large_mean)); },
+        is_large, [&] { return by_rejection<T>(fraction, mean); },
         [&] { return Search::count<T>(fraction, -small, small, constant_like(mean, 0)); });
   }
 
@@ -140,7 +141,7 @@ struct BinomialDraw : PoissonDraw {
     const T a = 0.0248 * b + 0.01 * p - 0.0873;
     const T mode = floor(mean + p);
     const T height = headroom * (2.83 + 5.1 / b) * deviation * factor(mode, n);
-    return first_accepted<BinomialDraw>(fraction,
+    return first_accepted<BinomialDraw>(indicator(mean >= large_mean), fraction,
                                         std::array{n, mean, a, b, height, exponent(mode, n, mean)});
   }
 
@@ -157,11 +158,9 @@ struct BinomialDraw : PoissonDraw {
     const T rarer = select(chance > 0.5, 1 - chance, chance);
     const T p = select(rarer >= 0, rarer, 0);
     const auto is_large = n * p >= large_mean;
-    const auto if_large = [&] {
-      return by_rejection<T>(fraction, select(is_large, n, 1e4), select(is_large, p, 0.5));
-    };
-    const T k = wide::branch(is_large, if_large,
-                             [&] { return by_search<T>(fraction, select(is_large, 0, n), p); });
+    const T k = wide::branch(
+        is_large, [&] { return by_rejection(fraction, n, p); },
+        [&] { return by_search<T>(fraction, select(is_large, 0, n), p); });
     return select(chance > 0.5, n - k, k);
   }
 };

@@ -33,7 +33,8 @@ struct GammaDraw : wide::Rule {
     const T d = select(a < 1, a + 1, a) - 1.0 / 3;
     const std::array given{d, 1 / (3 * sqrt(d)), select(a < 1, inverse, 0)};
     const T offset = select(a < 1, d - 1, inverse * (-1.0 / 3));  // d / max(a, 1) - 1.
-    return first_accepted<GammaDraw>(fraction, given) + (log1p_minus(offset) + offset);
+    return first_accepted<GammaDraw>(constant_like(a, 1), fraction, given) +
+           (log1p_minus(offset) + offset);
   }
 
   static Factors partial(const Arrays& inputs, const Array& y, std::size_t index) {

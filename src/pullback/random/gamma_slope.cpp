@@ -1,5 +1,6 @@
 // How a gamma draw x moves with its shape a at a fixed quantile: dx/da = -(dP/da) / pdf. It is
 // written in a and the draw, so its own derivatives follow.
+#include <algorithm>
 #include <array>
 
 #include "pullback/ops/elementwise/arithmetic.h"
@@ -15,6 +16,9 @@ namespace {
 
 // From here on the expansion is right to 1e-14. The quotient loses digits in proportion to a log a.
 constexpr double large_shape = 1000;
+// Below this log x, where x may underflow, P = x^a / Gamma(a + 1) to rounding. The series for P
+// ends at once there, so it also stands in for elements that do not need P.
+constexpr double tiny_log = -40;
 constexpr int orders = 5;
 constexpr int terms = 2 * orders + 1;
 
@@ -51,10 +55,10 @@ Array slope_at_large_shape(const Array& a, const Array& t) {
   return sum * inverse;
 }
 
-// dy/da, for y = log x. Below x = e^-40, where x may underflow, P = x^a / Gamma(a + 1) to rounding.
+// dy/da, for y = log x.
 Array slope_of_logarithm(const Array& a, const Array& y) {
-  const Array is_tiny = y < -40;
-  const Array log_x = where(is_tiny, 0.0, y);
+  const Array is_tiny = y < tiny_log;
+  const Array log_x = where(is_tiny, tiny_log, y);
   const Array x = exp(log_x);
   const auto lower = [&x](const Arrays& shape) {
     return Arrays{special::log_gammainc(shape[0], x)};
@@ -71,7 +75,7 @@ Array gamma_draw_slope(const Array& a, const Array& draw) {
   const Array moderate = where(is_large, 1.0, a);
   const Array is_small = a < 1;
   const Array scale = where(is_small, 1.0, moderate);
-  const Array log_x = where(is_large, 0.0, draw) + log(scale);
+  const Array log_x = where(is_large, tiny_log, draw) + log(scale);
   return where(is_large,
                slope_at_large_shape(where(is_large, a, large_shape), where(is_large, draw, 0.0)),
                slope_of_logarithm(moderate, log_x) - where(is_small, 0.0, 1 / scale));

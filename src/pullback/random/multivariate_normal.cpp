@@ -75,12 +75,13 @@ Array multivariate_normal(const Array& key, const Array& mean, const Array& cov,
     whole.push_back(row.back());
   }
   const Array z = astype(normal_from_bits(draw_bits(caller, key, whole)), result);
+  broadcast_as(caller, diagonal(matrices), whole);  // Only to check the shapes.
   const Array root = astype(
       method == CovarianceRoot::cholesky ? triangular_root(matrices) : symmetric_root(matrices),
       result);
   const Array noise = root.rank() == 2 ? matmul(z, matrix_transpose(root))
                                        : squeeze(matmul(root, expand_dims(z, -1)), {-1});
-  return broadcast_as(caller, centres, whole) + broadcast_as(caller, noise, whole);
+  return broadcast_as(caller, centres, whole) + noise;
 }
 
 }  // namespace pullback::random

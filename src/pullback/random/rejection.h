@@ -73,11 +73,12 @@ struct Attempts {
 };
 
 // The first value that `Method::attempt(u, v, given)` does not reject, for uniform u and v that
-// follow from `seed`. Nothing can interrupt the loop, so the caller must make `given` valid.
+// follow from `seed`. Nothing can interrupt the loop, so `given` must be valid wherever the
+// indicator `wanted` is set.
 template <class Method, class T, std::size_t Count>
-T first_accepted(T seed, const std::array<T, Count>& given) {
+T first_accepted(T wanted, T seed, const std::array<T, Count>& given) {
   const T zero = constant_like(seed, 0);
-  return repeat<Attempts<Method>>(std::array{zero + 1, seed, zero, zero}, given)[3];
+  return repeat<Attempts<Method>>(std::array{wanted, seed, zero, zero}, given)[3];
 }
 
 }  // namespace pullback::elementwise::draws

@@ -77,7 +77,9 @@ def test_tiny_shapes_pick_a_corner_in_proportion(unit):
     assert stats.binomtest(ones, COUNT, 0.25).pvalue > LEVEL
     x = np.asarray(random.dirichlet(KEY, unit * np.array([1, 2, 5]), COUNT))
     assert_allclose(x.sum(-1), 1, rtol=1e-15)
-    assert stats.chisquare(np.bincount(x.argmax(-1)), COUNT * np.array([1, 2, 5]) / 8).pvalue > LEVEL
+    assert (
+        stats.chisquare(np.bincount(x.argmax(-1)), COUNT * np.array([1, 2, 5]) / 8).pvalue > LEVEL
+    )
 
 
 @pytest.mark.parametrize("lam", [1e-3, 0.7, 9.999, 10, 14.05, 300.5, 1e5])
