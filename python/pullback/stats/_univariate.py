@@ -8,6 +8,8 @@ from pullback._core import Array
 from pullback._errors import InvalidTypeError, located
 
 _DEFAULTS = {"loc": 0, "scale": 1}
+# The keywords that give a parameter on the scale of a regression, and the one that each replaces.
+_LINKED = {"logits": "p", "log_mu": "mu"}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -52,20 +54,21 @@ class Distribution:
 
     def _apply(self, method: str, x: Any, args: tuple[Any, ...], kwds: dict[str, Any]) -> Array:
         parameters = self._bind(args, kwds)
-        form = f"{self.name} of logits" if "logits" in parameters else self.name
+        form = " of ".join([self.name, *_LINKED.keys() & parameters])
         return _core.stats_univariate(form, method, x, list(parameters.values()))
 
     def _bind(self, args: tuple[Any, ...], kwds: dict[str, Any]) -> dict[str, Any]:
-        """All the parameters in their order, with `logits` in the place of `p` if it is given."""
+        """All the parameters in their order. One that is linked takes the place of the plain one."""
         if self.parameters is not None:
             if args or kwds:
                 raise self._misuse("is frozen, and takes no more parameters")
             return self.parameters
         names = (*self.shapes, *self._PLACING)
-        if "logits" in kwds and "p" in names:
-            if "p" in kwds or len(args) > names.index("p"):
-                raise self._misuse("takes `p` or `logits`, but not both")
-            names = tuple("logits" if name == "p" else name for name in names)
+        for linked, plain in _LINKED.items():
+            if linked in kwds and plain in names:
+                if plain in kwds or len(args) > names.index(plain):
+                    raise self._misuse(f"takes `{plain}` or `{linked}`, but not both")
+                names = tuple(linked if name == plain else name for name in names)
         if len(args) > len(names):
             raise self._misuse(f"got {len(args)} parameters")
         for name in kwds:
@@ -105,7 +108,8 @@ class Normal(Continuous):
 class Discrete(Distribution):
     """The distribution of loc + a count, with SciPy's parameters. Calling it freezes them.
 
-    The keyword `logits` may replace a probability `p` by log(p / (1 - p)).
+    The keyword `logits` may replace a probability `p` by log(p / (1 - p)), and `log_mu` the mean
+    `mu` by its logarithm.
     """
 
     _PLACING = ("loc",)

@@ -1,10 +1,14 @@
 // The distributions of counts.
+#include "pullback/ops/special/incomplete.h"
 #include "pullback/stats/family.h"
 #include "pullback/stats/saddle_point.h"
 
 namespace pullback::stats {
 namespace detail {
 namespace {
+
+// Below this a mean or a probability nears underflow, and a tail is the first term of its series.
+constexpr double tiny_logarithm = -300;
 
 Array poisson_tail(const Point& at, Side side) {
   const Array& mu = at.shapes[0];
@@ -19,6 +23,36 @@ constexpr Family poisson_family{
     .log_density = [](const Point& at) { return log_gamma_density(at.x + 1, at.shapes[0]); },
     .log_tail = poisson_tail,
     .is_discrete = true};
+
+Array poisson_mass_of_log(const Point& at) {
+  const Array& log_mu = at.shapes[0];
+  const Array mu = exp(log_mu);
+  const Array is_large = at.x >= large_shape;
+  const auto plain = [&] {
+    const Array kernel = where(log_mu == infinity, -infinity, chain(at.x, log_mu) - mu);
+    return kernel - lgamma(at.x + 1);
+  };
+  return choose(
+      is_known(is_large, false) ? is_large : is_large & (log_mu > tiny_logarithm),
+      [&] { return log_gamma_density(at.x + 1, mu); }, plain);
+}
+
+Array poisson_tail_of_log(const Point& at, Side side) {
+  const Array& log_mu = at.shapes[0];
+  Point plain = at;
+  plain.shapes = {exp(log_mu)};
+  return choose(
+      side == Side::upper ? log_mu < tiny_logarithm : Array(false),
+      [&] { return (at.x + 1) * log_mu - lgamma(at.x + 2); },
+      [&] { return poisson_tail(plain, side); });
+}
+
+constexpr Family poisson_family_of_log{.name = "poisson",
+                                       .support = half_line,
+                                       .checked = [](const Arrays& shapes) { return shapes; },
+                                       .log_density = poisson_mass_of_log,
+                                       .log_tail = poisson_tail_of_log,
+                                       .is_discrete = true};
 
 // Each of the other families has two forms, which take a probability and a logit.
 template <bool IsLogit>
@@ -35,10 +69,9 @@ Array beta_tail(const Array& a, const Array& b, const Chance& p, Side side) {
     const Array q = 1 - p.value;
     return special::log_betainc(own, other, is_lower ? p.value : q, is_lower ? q : p.value);
   }
-  // Where the probability would underflow, the tail is the first term of its series.
   const Array u = is_lower ? p.value : -p.value;
   return choose(
-      u < -300, [&] { return own * u - log(own) - log_beta(own, other); },
+      u < tiny_logarithm, [&] { return own * u - log(own) - log_beta(own, other); },
       [&] { return special::log_betainc(own, other, sigmoid(u), sigmoid(-u)); });
 }
 
@@ -121,6 +154,10 @@ constexpr Family negative_binomial_family{.name = "nbinom",
 
 Discrete poisson(const Array& mu, const Array& loc) {
   return {detail::poisson_family, {mu}, loc, 1};
+}
+
+Discrete poisson(const LogMean& mu, const Array& loc) {
+  return {detail::poisson_family_of_log, {mu.value}, loc, 1};
 }
 
 Discrete bernoulli(const Array& p, const Array& loc) {

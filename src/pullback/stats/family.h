@@ -12,7 +12,6 @@
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/special/special.h"
-#include "pullback/stats/pending.h"
 #include "pullback/stats/stats.h"
 
 namespace pullback::stats::detail {

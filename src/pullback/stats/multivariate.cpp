@@ -112,7 +112,10 @@ Array multivariate_normal::logpdf(const Array& x, const Array& mean, const Array
   const Array centre = astype(given_mean, dtype);
   const Array spread = astype(cov.rank() > 0 ? conform(cov, -1, size, complaint) : cov, dtype);
   if (cov.rank() >= 2) {
-    return without_unit_axes(linalg::mvn_logpdf(points, centre, spread, /*raises=*/false));
+    // A matrix that cannot be factored must not have a slope of zero.
+    const Array density = linalg::mvn_logpdf(points, centre, spread, /*raises=*/false);
+    const Array slope = where(isnan(density), detail::not_a_number, zeros({}, dtype));
+    return without_unit_axes(density + chain(sum(spread, Axes{-2, -1}), slope));
   }
   const Array variances = if_positive(spread);
   const Array terms = norm(centre, sqrt(variances)).logpdf(points);

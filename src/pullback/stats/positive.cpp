@@ -1,4 +1,5 @@
 // The distributions on a half-line from `loc`, and those on an interval from there.
+#include "pullback/ops/special/incomplete.h"
 #include "pullback/stats/family.h"
 #include "pullback/stats/saddle_point.h"
 
@@ -54,7 +55,8 @@ Array weibull_density(const Point& at) {
 
 Array weibull_tail(const Point& at, Side side) {
   const Array& c = at.shapes[0];
-  return hazard_tail(pow(at.z, c), [&] { return c * log(at.z); }, side);
+  // A power of 1 would hide an invalid c.
+  return hazard_tail(pow(only_where(~isnan(c), at.z), c), [&] { return c * log(at.z); }, side);
 }
 
 constexpr Family weibull_family{.name = "weibull_min",

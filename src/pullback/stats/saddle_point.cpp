@@ -62,7 +62,10 @@ class GammaKernel : public Rule {
     const Array& z = x[1];
     if (kind_ == kernel_slope.kind) {
       const Array inverse = positive_reciprocal(z);
-      return index == 0 ? Factors(inverse) : Factors(chain(k, inverse), -inverse);
+      if (index == 0) {
+        return inverse;
+      }
+      return {chain(k, inverse), where((k == 0) & (z == 0), 0, -inverse)};
     }
     if (index == 1) {
       return apply<GammaKernel>({k, z}, kernel_slope);

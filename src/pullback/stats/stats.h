@@ -90,7 +90,13 @@ struct Logits {
   Array value;
 };
 
+// A mean given as its logarithm, which saves taking that again.
+struct LogMean {
+  Array value;
+};
+
 Discrete poisson(const Array& mu, const Array& loc = 0);
+Discrete poisson(const LogMean& mu, const Array& loc = 0);
 Discrete bernoulli(const Array& p, const Array& loc = 0);
 Discrete bernoulli(const Logits& p, const Array& loc = 0);
 Discrete binom(const Array& n, const Array& p, const Array& loc = 0);

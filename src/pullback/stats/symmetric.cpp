@@ -1,4 +1,5 @@
 // The distributions that are symmetric about `loc`, and the halves of two of them.
+#include "pullback/ops/special/incomplete.h"
 #include "pullback/stats/family.h"
 #include "pullback/stats/saddle_point.h"
 
@@ -111,10 +112,7 @@ Array student_density(const Point& at) {
 }
 
 Array student_tail(const Point& at, Side side) {
-  const Array z = mirrored(at, side);
-  return choose(
-      isinf(at.shapes[0]), [&] { return log_ndtr(z); },
-      [&] { return special::log_stdtr(at.shapes[0], z); });
+  return special::log_stdtr(at.shapes[0], mirrored(at, side));
 }
 
 constexpr Family student_family{

@@ -5,35 +5,53 @@ namespace pullback::stats {
 namespace detail {
 namespace {
 
-// The integral of exp(-t^2 / 2) over an interval is exp(log_width - anchor^2 / 2). The anchor is a
-// point of the interval near its densest, so large squares cancel before they are formed.
+constexpr double root_half_pi = 1.2533141373155003;
+
+// The integral of exp(-t^2 / 2) over an interval is width exp(-anchor^2 / 2). The anchor is the
+// interval's densest point, so large squares cancel before they are formed.
 struct Mass {
   Array anchor;
-  Array log_width;
+  Array width;
 };
 
 // (y^2 - x^2) / 2.
 Array drop(const Array& x, const Array& y) { return 0.5 * (y - x) * (y + x); }
 
-// Around the middle m, the integral is 2 h exp(-m^2 / 2) times the sum of He_2k(m) h^2k / (2k +
-// 1)!, in Hermite's polynomials. While h (|m| + 1) < 0.02 the fifth term is below 1e-17.
-Array narrow_log_width(const Array& middle, const Array& half) {
+// Within h of m, the integral is 2 h exp(-m^2 / 2) times the sum of He_2k(m) h^2k / (2k + 1)!, in
+// Hermite's polynomials. While h (|m| + 1) < 0.02 the fifth term is below 1e-17.
+Array narrow_series(const Array& middle, const Array& half) {
   const Array h = square(half);
   const Array u = square(middle * half);
-  const Array second = u - h;
   const Array fourth = u * (u - 6 * h) + 3 * square(h);
   const Array sixth = u * (u * (u - 15 * h) + 45 * square(h)) - 15 * h * square(h);
-  return log(2 * half) + log1p(second / 6 + fourth / 120 + sixth / 5040);
+  return 1 + (1.0 / 6 * (u - h) + 1.0 / 120 * fourth + 1.0 / 5040 * sixth);
+}
+
+// The interval from `end` to infinity, which is the commonest and much cheaper.
+Mass mass_above(const Array& end) {
+  const Array anchor = where(end <= 0, 0, end);
+  const Array scaled = root_half * end;
+  return {anchor, root_half_pi * choose(
+                                     end > 0, [&] { return special::erfcx(scaled); },
+                                     [&] { return erfc(scaled); })};
 }
 
 Mass mass_between(const Array& a, const Array& b) {
+  if (is_known(b == infinity, true)) {
+    return mass_above(a);
+  }
+  if (is_known(a == -infinity, true)) {
+    const auto [anchor, width] = mass_above(-b);
+    return {-anchor, width};
+  }
   // Mirrored to lean to the right. An infinite end becomes one at which the density underflows.
   const Array mirrors = a < -b;
   const Array near_end = where(mirrors, -b, a);
   const Array far_end = where(mirrors, -a, b);
   const Array is_aside = near_end > 0;
+  const Array anchor = where(near_end <= 0, 0, near_end);
   const Array low = where(near_end == -infinity, -40, near_end);
-  const Array high = where(far_end == infinity, where(is_aside, 2 * low + 40, 40), far_end);
+  const Array high = where(far_end == infinity, 2 * anchor + 40, far_end);
   const Array half = 0.5 * (high - low);
   const Array middle = low + half;
 
@@ -42,35 +60,44 @@ Mass mass_between(const Array& a, const Array& b) {
            exp(-drop(low, high)) * special::erfcx(root_half * high);
   };
   const auto across = [&] { return erf(root_half * high) - erf(root_half * low); };
-  const auto wide = [&] { return log(0.5 * choose(is_aside, aside, across)) + log_root_two_pi; };
-  const Array anchor = where(near_end <= 0, 0, low);  // NaN stays NaN.
+  const auto wide = [&] { return root_half_pi * choose(is_aside, aside, across); };
   const auto narrow = [&] {
     // `middle` is rounded, which matters far out.
     const Array offset = (low - anchor) + half;
-    return narrow_log_width(middle, half) - offset * (anchor + 0.5 * offset);
+    return 2 * half * narrow_series(middle, half) * exp(-offset * (anchor + 0.5 * offset));
   };
   return {where(mirrors, -anchor, anchor), choose(half * (middle + 1) < 0.02, narrow, wide)};
 }
 
+Mass whole_mass(const Point& at) {
+  const auto [anchor, width] = mass_between(at.shapes[0], at.shapes[1]);
+  return {anchor, only_where(~isnan(at.scale), width)};
+}
+
+// An infinite limit that is known stays so, and the other limit then carries the NaN.
 Arrays checked_limits(const Arrays& shapes) {
   const Array valid = shapes[0] < shapes[1];
-  return {only_where(valid, shapes[0]), only_where(valid, shapes[1])};
+  const auto checked = [&](const Array& limit, double open) {
+    return !limit.is_traced() && is_known(limit == open, true) ? limit : only_where(valid, limit);
+  };
+  return {checked(shapes[0], -infinity), checked(shapes[1], infinity)};
 }
 
 Array density(const Point& at) {
-  const auto [anchor, log_width] = mass_between(at.shapes[0], at.shapes[1]);
-  return -(log_width + log(at.scale)) - drop(anchor, at.z);
+  const auto [anchor, width] = whole_mass(at);
+  return -(log(width) + log(at.scale)) - drop(anchor, at.z);
 }
 
 Array tail(const Point& at, Side side) {
-  const Mass whole = mass_between(at.shapes[0], at.shapes[1]);
-  const auto log_share = [&](const Mass& part) {
-    return (part.log_width - whole.log_width) - drop(whole.anchor, part.anchor);
-  };
-  const Array lower = log_share(mass_between(at.shapes[0], at.z));
-  const Array upper = log_share(mass_between(at.z, at.shapes[1]));
-  return by_smaller_tail(
-      lower < upper, side, [&] { return Array(lower); }, [&] { return Array(upper); });
+  const Mass whole = whole_mass(at);
+  const Mass below = mass_between(at.shapes[0], at.z);
+  const Mass above = mass_between(at.z, at.shapes[1]);
+  const Mass& own = side == Side::lower ? below : above;
+  const Mass& other = side == Side::lower ? above : below;
+  const Array rest = other.width / whole.width * exp(-drop(whole.anchor, other.anchor));
+  return choose(
+      rest < 0.5, [&] { return log1p(-rest); },
+      [&] { return log(own.width / whole.width) - drop(whole.anchor, own.anchor); });
 }
 
 constexpr Family family{

@@ -37,10 +37,10 @@ def expected_on(name, method, args):
     f = method_of(scipy.stats, name, method)
     with np.errstate(all="ignore"):
         values = f(*args)
+        # At an infinite point SciPy has inf - inf, or overlooks an invalid parameter.
+        valid = ~np.isnan(getattr(scipy.stats, name).sf(*args))
         if "density" not in method:
-            return values
-        # SciPy has inf - inf at an infinite point, and a density at 0 that its logarithm denies.
-        valid = ~np.isnan(getattr(scipy.stats, name).cdf(*args))
+            return np.where(valid, values, NAN)
         logarithms = np.where(
             valid & np.isinf(args[0]), -INF, log_density(scipy.stats, name)(*args)
         )
@@ -83,6 +83,13 @@ def test_logits_stand_for_probabilities(name, method):
     logits = np.array([-INF, -3, -0.2, 0, 1, 3, INF, NAN])
     f = method_of(pb.stats, name, method)
     assert_allclose(f(k, *n, logits=logits), f(k, *n, scipy.special.expit(logits)), rtol=1e-11)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_logarithm_stands_for_the_mean(method):
+    k, log_mu = np.append(POINTS, 100)[:, None], np.array([-INF, -3, 0, 4, 800, INF, NAN])
+    f = method_of(pb.stats, "poisson", method)
+    assert_allclose(f(k, log_mu=log_mu), f(k, pb.exp(log_mu)), rtol=1e-12)
 
 
 @each_family

@@ -3,6 +3,7 @@
 from random_programs.recipes import (
     complex_numbers,
     control,
+    distributions,
     elementwise,
     indexing,
     linear_algebra,
@@ -24,6 +25,7 @@ FAMILIES = {
     linear_algebra: 8,
     complex_numbers: 8,
     special: 4,
+    distributions: 1,
     signals: 3,
     spectra: 2,
     numerics: 2,

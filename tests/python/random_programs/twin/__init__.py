@@ -30,6 +30,7 @@ TWIN = Namespace(
         signal=scipy.signal,
         spatial=scipy.spatial,
         special=scipy.special,
+        stats=scipy.stats,
         nn=nn,
         random=random,
         ode=SimpleNamespace(solve=solves.solve, solve_ivp=solves.solve_ivp, Event=solves.Event),
