@@ -100,7 +100,7 @@ class MultivariateNormal:
         return FrozenDensity(self, {"mean": mean, "cov": cov})
 
     def logpdf(self, x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Array:
-        """The log density along the last axis of `x`. It is NaN unless `cov` is positive definite."""
+        """The log density along the last axis of `x`, or NaN unless `cov` is positive definite."""
         _refuse_singular(allow_singular)
         return _core.stats_multivariate_normal(
             x, 0 if mean is None else mean, 1 if cov is None else cov
@@ -113,7 +113,7 @@ class MultivariateNormal:
 
 @dataclasses.dataclass(frozen=True)
 class LkjCholesky:
-    """The lower Cholesky factor of a correlation matrix, whose density is c det^(concentration - 1)."""
+    """The lower Cholesky factor of a correlation matrix of density c det^(concentration - 1)."""
 
     def __call__(self, concentration: Any = 1) -> FrozenDensity:
         """The frozen distribution."""

@@ -36,29 +36,13 @@ class Distribution:
             listed = [*self.shapes, *(f"{name}={_DEFAULTS[name]}" for name in self._PLACING)]
         return f"stats.{self.name}({', '.join(listed)})"
 
-    def logcdf(self, x: Any, *args: Any, **kwds: Any) -> Array:
-        """The logarithm of `cdf`, accurate in both tails."""
-        return self._apply("logcdf", x, args, kwds)
-
-    def logsf(self, x: Any, *args: Any, **kwds: Any) -> Array:
-        """The logarithm of `sf`, accurate in both tails."""
-        return self._apply("logsf", x, args, kwds)
-
-    def cdf(self, x: Any, *args: Any, **kwds: Any) -> Array:
-        """The probability of `x` or less."""
-        return self._apply("cdf", x, args, kwds)
-
-    def sf(self, x: Any, *args: Any, **kwds: Any) -> Array:
-        """The probability of more than `x`."""
-        return self._apply("sf", x, args, kwds)
-
     def _apply(self, method: str, x: Any, args: tuple[Any, ...], kwds: dict[str, Any]) -> Array:
         parameters = self._bind(args, kwds)
         form = " of ".join([self.name, *_LINKED.keys() & parameters])
         return _core.stats_univariate(form, method, x, list(parameters.values()))
 
     def _bind(self, args: tuple[Any, ...], kwds: dict[str, Any]) -> dict[str, Any]:
-        """All the parameters in their order. One that is linked takes the place of the plain one."""
+        """All the parameters in order. A linked one takes the place of the plain one."""
         if self.parameters is not None:
             if args or kwds:
                 raise self._misuse("is frozen, and takes no more parameters")
@@ -96,6 +80,22 @@ class Continuous(Distribution):
         """The density."""
         return self._apply("pdf", x, args, kwds)
 
+    def logcdf(self, x: Any, *args: Any, **kwds: Any) -> Array:
+        """The logarithm of `cdf`, accurate in both tails."""
+        return self._apply("logcdf", x, args, kwds)
+
+    def logsf(self, x: Any, *args: Any, **kwds: Any) -> Array:
+        """The logarithm of `sf`, accurate in both tails."""
+        return self._apply("logsf", x, args, kwds)
+
+    def cdf(self, x: Any, *args: Any, **kwds: Any) -> Array:
+        """The probability of `x` or less."""
+        return self._apply("cdf", x, args, kwds)
+
+    def sf(self, x: Any, *args: Any, **kwds: Any) -> Array:
+        """The probability of more than `x`."""
+        return self._apply("sf", x, args, kwds)
+
 
 class Normal(Continuous):
     """The normal distribution, of mean `loc` and deviation `scale`. Calling it freezes them."""
@@ -121,3 +121,19 @@ class Discrete(Distribution):
     def pmf(self, k: Any, *args: Any, **kwds: Any) -> Array:
         """The probability of `k`."""
         return self._apply("pmf", k, args, kwds)
+
+    def logcdf(self, k: Any, *args: Any, **kwds: Any) -> Array:
+        """The logarithm of `cdf`, accurate in both tails."""
+        return self._apply("logcdf", k, args, kwds)
+
+    def logsf(self, k: Any, *args: Any, **kwds: Any) -> Array:
+        """The logarithm of `sf`, accurate in both tails."""
+        return self._apply("logsf", k, args, kwds)
+
+    def cdf(self, k: Any, *args: Any, **kwds: Any) -> Array:
+        """The probability of `k` or less."""
+        return self._apply("cdf", k, args, kwds)
+
+    def sf(self, k: Any, *args: Any, **kwds: Any) -> Array:
+        """The probability of more than `k`."""
+        return self._apply("sf", k, args, kwds)

@@ -2,6 +2,7 @@
 
 #include "pullback/ops/special/wide_rule.h"
 #include "pullback/stats/family.h"
+#include "pullback/transforms/derivatives.h"
 
 namespace pullback {
 namespace elementwise::wide {
@@ -21,7 +22,7 @@ template <class T>
 T below_peak(T k, T m, T gap, T logarithm) {
   static constexpr std::array series{2.0 / 3,  2.0 / 5,  2.0 / 7,  2.0 / 9,
                                      2.0 / 11, 2.0 / 13, 2.0 / 15, 2.0 / 17};
-  const T v = gap / (k + m);
+  const T v = 0.5 * gap / fma(m, 0.5, 0.5 * k);
   const T near = -v * fma(k * (v * v), evaluate_polynomial(series, v * v), gap);
   return select(abs(v) < 0.1, near, fma(k, logarithm, gap));
 }
@@ -77,7 +78,8 @@ class GammaKernel : public Rule {
   int kind_;
 };
 
-// j log(p) + k log(1 - p), less its greatest value if both j and k are large.
+// j log(p) + k log(1 - p), less its greatest value if both j and k are large. `BetaConstant` adds
+// that back, so neither differentiates it.
 class BetaKernel : public Rule {
  public:
   static constexpr auto name = "beta_kernel";
@@ -126,16 +128,35 @@ class BetaKernel : public Rule {
     if (index == 2) {
       return apply<BetaKernel>({j, k, p}, kernel_slope);
     }
-    const Array logarithm = index == 0 ? log(p) : log1p(-p);
-    if (kind_ == plain_kernel.kind) {
-      return logarithm;
-    }
-    const Array is_large = (j >= large_shape) & (k >= large_shape);
-    return logarithm + where(is_large, log1p(x[1 - index] / x[index]), 0);
+    return index == 0 ? log(p) : log1p(-p);
   }
 
  private:
   int kind_;
+};
+
+// Passes on its last operand, which differs from -log B(a, b) by what is held constant.
+struct BetaConstant : Rule {
+  static constexpr auto name = "beta_constant";
+  static constexpr std::size_t arity = 3;
+  template <class T>
+  static T value(T /*a*/, T /*b*/, T constant) {
+    return constant;
+  }
+  // digamma(a + b) - digamma(a).
+  static Factors partial(const Arrays& x, const Array& /*y*/, std::size_t index) {
+    using stats::detail::digamma_rest;
+    if (index == 2) {
+      return {};
+    }
+    const Array& own = x[index];
+    const Array total = x[0] + x[1];
+    const auto by_stirling = [&] {
+      return log1p(x[1 - index] / own) + (digamma_rest(total) - digamma_rest(own));
+    };
+    return stats::detail::choose(own >= large_shape, by_stirling,
+                                 [&] { return digamma(total) - digamma(own); });
+  }
 };
 
 Member kernel_for(const Array& is_large) {
@@ -149,13 +170,6 @@ namespace stats::detail {
 namespace {
 
 namespace wide = elementwise::wide;
-
-// What Stirling's formula misses of log(x!), for a large x.
-Array stirling_rest(const Array& x) {
-  const Array inverse = 1 / x;
-  const Array small = square(inverse);
-  return inverse * (1.0 / 12 - small * (1.0 / 360 - small * (1.0 / 1260 - small * (1.0 / 1680))));
-}
 
 Array are_large(const Array& j, const Array& k) {
   const Array first = j >= large_shape;
@@ -180,7 +194,8 @@ Array logit_kernel(const Array& j, const Array& k, const Array& logit, const Arr
       where(u == infinity, chain(total, -infinity), chain(rare, u) - total * softplus(u));
   const auto from_peak = [&] {
     const Array near = wide::apply<wide::BetaKernel>({rare, where(swaps, j, k), sigmoid(u)});
-    return where((u < 2) & (u > -100), near, plain + (j * log1p(k / j) + k * log1p(j / k)));
+    return where((u < 2) & (u > -100), near,
+                 plain + stop_gradient(j * log1p(k / j) + k * log1p(j / k)));
   };
   return choose(is_large, from_peak, [&] { return Array(plain); });
 }
@@ -190,17 +205,7 @@ Array beta_kernel(const Array& j, const Array& k, const Chance& p, const Array& 
                     : wide::apply<wide::BetaKernel>({j, k, p.value}, wide::kernel_for(is_large));
 }
 
-}  // namespace
-
-Array log_gamma_density(const Array& a, const Array& z) {
-  const Array k = a - 1;
-  const Array is_large = k >= large_shape;
-  const auto peak = [&] { return 0.5 * log(k) + (stirling_rest(k) + log_root_two_pi); };
-  return wide::apply<wide::GammaKernel>({k, z}, wide::kernel_for(is_large)) -
-         choose(is_large, peak, [&] { return lgamma(a); });
-}
-
-Array log_beta(const Array& a, const Array& b) {
+Array log_beta_value(const Array& a, const Array& b) {
   const Array total = a + b;
   const Array of_a = lgamma(a);
   const Array of_b = lgamma(b);
@@ -216,29 +221,60 @@ Array log_beta(const Array& a, const Array& b) {
                 [&] { return of_a + of_b - lgamma(total); });
 }
 
+// `value` of a and b, with the derivatives of -log B(a, b).
+Array beta_constant(const Array& a, const Array& b,
+                    FunctionRef<Array(const Array&, const Array&)> value) {
+  const Array constant = value(stop_gradient(a), stop_gradient(b));
+  return a.is_traced() || b.is_traced() ? wide::apply<wide::BetaConstant>({a, b, constant})
+                                        : constant;
+}
+
+}  // namespace
+
+Array log_gamma_density(const Array& a, const Array& z) {
+  const Array k = a - 1;
+  const Array is_large = k >= large_shape;
+  const auto peak = [&] { return 0.5 * log(k) + (stirling_rest(k) + log_root_two_pi); };
+  return wide::apply<wide::GammaKernel>({k, z}, wide::kernel_for(is_large)) -
+         choose(is_large, peak, [&] { return lgamma(a); });
+}
+
+Array log_beta(const Array& a, const Array& b) {
+  return -beta_constant(a, b, [](const Array& p, const Array& q) { return -log_beta_value(p, q); });
+}
+
 Array log_beta_density(const Array& a, const Array& b, const Array& p) {
-  const Array j = a - 1;
-  const Array k = b - 1;
-  const Array is_large = are_large(j, k);
-  const auto peak = [&] { return log_binomial_peak(j, k) + log(a + k); };
-  return beta_kernel(j, k, {p}, is_large) + choose(is_large, peak, [&] { return -log_beta(a, b); });
+  const Array is_large = are_large(a - 1, b - 1);
+  const auto constant = [&](const Array& first, const Array& second) {
+    const auto peak = [&] {
+      return log_binomial_peak(first - 1, second - 1) + log(first + second - 1);
+    };
+    return choose(is_large, peak, [&] { return -log_beta_value(first, second); });
+  };
+  return beta_kernel(a - 1, b - 1, {p}, is_large) + beta_constant(a, b, constant);
 }
 
 // Where the coefficient is 1, it must not add rounding errors to a logarithm near 0.
 Array log_binomial(const Array& j, const Array& k, const Chance& p) {
   const Array is_large = are_large(j, k);
   const auto plain = [&] {
-    return where((j == 0) | (k == 0), 0, -log1p(j + k) - log_beta(j + 1, k + 1));
+    return where((j == 0) | (k == 0), 0, -log1p(j + k) - log_beta_value(j + 1, k + 1));
   };
   return beta_kernel(j, k, p, is_large) +
          choose(is_large, [&] { return log_binomial_peak(j, k); }, plain);
 }
 
+// The coefficient is 1 / (k B(j, k)).
 Array log_negative_binomial(const Array& j, const Array& k, const Chance& p) {
   const Array is_large = are_large(j, k);
-  const auto peak = [&] { return log_binomial_peak(j, k) - log1p(k / j); };
-  const auto plain = [&] { return where(k == 0, 0, -log(j + k) - log_beta(j, k + 1)); };
-  return beta_kernel(j, k, p, is_large) + choose(is_large, peak, plain);
+  const auto constant = [&](const Array& n, const Array& count) {
+    const auto peak = [&] { return log_binomial_peak(n, count) - log1p(count / n); };
+    const auto plain = [&] {
+      return where(count == 0, 0, -log(n + count) - log_beta_value(n, count + 1));
+    };
+    return choose(is_large, peak, plain);
+  };
+  return beta_kernel(j, k, p, is_large) + beta_constant(j, k, constant);
 }
 
 }  // namespace stats::detail

@@ -7,12 +7,9 @@
 #pragma once
 
 #include "pullback/graph/array.h"
+#include "pullback/stats/series.h"
 
 namespace pullback::stats::detail {
-
-// Exponents from here on are large. Below it the plain terms are under 300 near the peak, and lose
-// less than 1e-13. From it on, four terms of Stirling's series are exact.
-inline constexpr double large_shape = 64;
 
 // log(z^(a - 1) exp(-z) / Gamma(a)), for a > 0 and z >= 0.
 Array log_gamma_density(const Array& a, const Array& z);
@@ -30,9 +27,9 @@ struct Chance {
 // The logarithms of p^j (1 - p)^k times a constant:
 // 1 / B(a, b), with j = a - 1 and k = b - 1,
 Array log_beta_density(const Array& a, const Array& b, const Array& p);
-// (j + k)! / (j! k!),
+// (j + k)! / (j! k!), of counts, which have no derivatives,
 Array log_binomial(const Array& j, const Array& k, const Chance& p);
-// and (j + k - 1)! / ((j - 1)! k!).
+// and (j + k - 1)! / ((j - 1)! k!), where k is a count.
 Array log_negative_binomial(const Array& j, const Array& k, const Chance& p);
 
 }  // namespace pullback::stats::detail

@@ -1,7 +1,7 @@
 // The distributions that are symmetric about `loc`, and the halves of two of them.
 #include "pullback/ops/special/incomplete.h"
 #include "pullback/stats/family.h"
-#include "pullback/stats/saddle_point.h"
+#include "pullback/stats/series.h"
 
 namespace pullback::stats {
 namespace detail {
@@ -92,21 +92,14 @@ Array student_density(const Point& at) {
   const Array& df = at.shapes[0];
   const Array w = 1 / df;
   const Array log_df = log(df);
-  const auto near_normal = [&] {
-    const Array small = square(w);
-    const Array series = 0.25 - small * (1.0 / 24 - small * (0.05 - small * (17.0 / 112)));
-    return w * series + log_root_two_pi;
-  };
+  const auto near_normal = [&] { return log_root_two_pi - student_rest(df); };
   const Array log_constant = choose(df >= large_shape, near_normal, [&] {
     return lgamma(0.5 * df) - lgamma(0.5 * df + 0.5) + 0.5 * (log_df + log_pi);
   });
   const Array u = w * at.z * at.z;
-  const auto by_series = [&] {
-    const Array ratio = 1 - u * (0.5 - u * (1.0 / 3 - u * (0.25 - u * 0.2)));
-    return (-0.5 - 0.5 * w) * square(at.z) * ratio;
-  };
+  const auto by_series = [&] { return (-0.5 - 0.5 * w) * square(at.z) * log1p_ratio(u); };
   const bool needs_series = df.is_traced() || !is_known(isinf(df), false);
-  const Array kernel = choose(needs_series ? u < 1e-4 : Array(false), by_series,
+  const Array kernel = choose(needs_series ? u < small_ratio : Array(false), by_series,
                               [&] { return (-0.5 - 0.5 * df) * log_spread(at.z, u, log_df); });
   return kernel - (log(at.scale) + log_constant);
 }
@@ -129,9 +122,14 @@ constexpr Family laplace_family{
     .reaches_infinity = true,
     .suits_float32 = true};
 
+Array logistic_density(const Point& at) {
+  const Array soft = softplus(at.z);
+  return (at.z - soft) - soft - log(at.scale);
+}
+
 constexpr Family logistic_family{
     .name = "logistic",
-    .log_density = [](const Point& at) { return at.z - 2 * softplus(at.z) - log(at.scale); },
+    .log_density = logistic_density,
     .log_tail = [](const Point& at, Side side) { return log_sigmoid(mirrored(at, side)); },
     .tail = [](const Point& at, Side side) { return sigmoid(mirrored(at, side)); },
     .suits_float32 = true};

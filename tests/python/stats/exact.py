@@ -112,7 +112,9 @@ def derivatives(f, p):
     """The value, gradient and Hessian of f(p) in the logarithms of |p|'s scales: p_i d/dp_i."""
     with mp.workdps(120):
         step, units = mp.mpf(10) ** -35, np.eye(len(p), dtype=int)
-        at = lambda moves: f([mp.mpf(x) * (1 + step * int(k)) for x, k in zip(p, moves, strict=True)])
+        at = lambda moves: f(
+            [mp.mpf(x) * (1 + step * int(k)) for x, k in zip(p, moves, strict=True)]
+        )
         slope = lambda moves, u: (at(moves + u) - at(moves - u)) / (2 * step)
         gradient = [slope(0 * u, u) for u in units]
         hessian = [[(slope(v, u) - slope(-v, u)) / (2 * step) for u in units] for v in units]

@@ -7,42 +7,50 @@ from numpy.testing import assert_allclose
 
 import pullback as pb
 from stats import exact
-from stats.samples import CONTINUOUS, SAMPLES, each_family, first_moving, log_density, of_vector, slopes
+from stats.samples import (
+    CONTINUOUS,
+    SAMPLES,
+    each_family,
+    first_moving,
+    log_density,
+    of_vector,
+    slopes,
+)
 
 DENSITIES = [
     ("poisson", 1e12 + 1e6, 1e12), ("poisson", 1e12 + 1, 1e12), ("poisson", 0, 1e-20),
     ("poisson", 1e6, 1e-100), ("poisson", 63, 60.0), ("poisson", 64, 60.0), ("poisson", 64, 78.5),
-    ("poisson", 3, 1e12),
-    ("binom", 3e11 + 5e5, 1e12, 0.3), ("binom", 3, 1e12, 2e-12), ("binom", 0, 1e12, 1e-30),
-    ("binom", 100, 1e12, 1.1e-10), ("binom", 1e12 - 100, 1e12, 1 - 1.1e-10), ("binom", 63, 127, 0.4),
-    ("binom", 64, 128, 0.4), ("binom", 500, 1000, 1e-100), ("binom", 500, 1000, 1 - 1e-15),
-    ("nbinom", 3, 1e12, 1 - 2e-12), ("nbinom", 1000, 1e12, 1 - 1.1e-9), ("nbinom", 1e12, 0.5, 1e-12),
+    ("poisson", 3, 1e12), ("binom", 3e11 + 5e5, 1e12, 0.3), ("binom", 3, 1e12, 2e-12),
+    ("binom", 0, 1e12, 1e-30), ("binom", 100, 1e12, 1.1e-10),
+    ("binom", 1e12 - 100, 1e12, 1 - 1.1e-10), ("binom", 63, 127, 0.4), ("binom", 64, 128, 0.4),
+    ("binom", 500, 1000, 1e-100), ("binom", 500, 1000, 1 - 1e-15), ("nbinom", 3, 1e12, 1 - 2e-12),
+    ("nbinom", 1000, 1e12, 1 - 1.1e-9), ("nbinom", 1e12, 0.5, 1e-12),
     ("nbinom", 1e10, 1e10 + 1e5, 0.5), ("nbinom", 0, 1e-10, 0.5), ("nbinom", 5, 1e-10, 0.5),
-    ("gamma", 1e10 + 1e5, 1e10), ("gamma", 1e-20, 1.0), ("gamma", 1e-100, 1e-20), ("gamma", 70.0, 65.0),
-    ("gamma", 1e-100, 1e10), ("invgamma", 2.0**-33, 2.0**33 + 1e5), ("chi2", 1e12 - 1e6, 1e12),
-    ("beta", 0.250001, 1e10, 3e10), ("beta", 3e-10, 2.5, 1e10), ("beta", 1e-100, 1e-10, 1e-12),
-    ("beta", 1 - 2.0**-27, 1e10, 80.5),
-    ("t", 1.7, 1e12), ("t", 1.7, 1e5), ("t", 1.7, 64.0), ("t", 1.7, 63.0), ("t", 1e4, 1e12),
-    ("t", 1e100, 3.0), ("t", 1e-3, 0.01), ("cauchy", -1e100), ("halfcauchy", 1e30),
-    ("truncnorm", 40.5, 40.0, 41.0), ("truncnorm", -40.01, -41.0, -40.0),
-    ("truncnorm", 1e4 + 1e-4, 1e4, 2e4), ("truncnorm", 1 + 1e-10, 1.0, 1 + 3e-10),
-    ("truncnorm", 1e-11, -1e-10, 3e-10), ("truncnorm", 40.0001, 40.0, 40.0009),
-    ("truncnorm", 0.01, -0.019, 0.019), ("truncnorm", 0.01, -0.02, 0.021),
-    ("logistic", -800.0), ("logistic", 800.0), ("lognorm", 1e100, 0.1), ("weibull_min", 1e-100, 7.0),
+    ("gamma", 1e10 + 1e5, 1e10), ("gamma", 1e-20, 1.0), ("gamma", 1e-100, 1e-20),
+    ("gamma", 70.0, 65.0), ("gamma", 1e-100, 1e10), ("invgamma", 2.0**-33, 2.0**33 + 1e5),
+    ("chi2", 1e12 - 1e6, 1e12), ("beta", 0.250001, 1e10, 3e10), ("beta", 3e-10, 2.5, 1e10),
+    ("beta", 1e-100, 1e-10, 1e-12), ("beta", 1 - 2.0**-27, 1e10, 80.5), ("t", 1.7, 1e12),
+    ("t", 1.7, 1e5), ("t", 1.7, 64.0), ("t", 1.7, 63.0), ("t", 1e4, 1e12), ("t", 1e100, 3.0),
+    ("t", 1e-3, 0.01), ("cauchy", -1e100), ("halfcauchy", 1e30), ("truncnorm", 40.5, 40.0, 41.0),
+    ("truncnorm", -40.01, -41.0, -40.0), ("truncnorm", 1e4 + 1e-4, 1e4, 2e4),
+    ("truncnorm", 1 + 1e-10, 1.0, 1 + 3e-10), ("truncnorm", 1e-11, -1e-10, 3e-10),
+    ("truncnorm", 40.0001, 40.0, 40.0009), ("truncnorm", 0.01, -0.019, 0.019),
+    ("truncnorm", 0.01, -0.02, 0.021), ("logistic", -800.0), ("logistic", 800.0),
+    ("lognorm", 1e100, 0.1), ("weibull_min", 1e-100, 7.0),
 ]  # fmt: skip
 LOGITS = [
-    ("bernoulli", 1, 40.0), ("bernoulli", 0, 800.0), ("bernoulli", 1, -800.0), ("binom", 7, 7, 40.0),
-    ("binom", 3, 7, -800.0), ("binom", 5e11 + 1e6, 1e12, 1e-6), ("binom", 1e12 - 100, 1e12, 23.0),
-    ("binom", 100, 1000, 800.0), ("binom", 100, 1000, -800.0), ("nbinom", 3, 1e12, 27.0),
-    ("nbinom", 1000, 1e12, 20.7),
+    ("bernoulli", 1, 40.0), ("bernoulli", 0, 800.0), ("bernoulli", 1, -800.0),
+    ("binom", 7, 7, 40.0), ("binom", 3, 7, -800.0), ("binom", 5e11 + 1e6, 1e12, 1e-6),
+    ("binom", 1e12 - 100, 1e12, 23.0), ("binom", 100, 1000, 800.0), ("binom", 100, 1000, -800.0),
+    ("nbinom", 3, 1e12, 27.0), ("nbinom", 1000, 1e12, 20.7), ("nbinom", 1000, 80.5, 9.0),
 ]  # fmt: skip
 TAILS = [
-    ("norm", -40.0), ("norm", 30.0), ("halfnorm", 1e-30), ("halfnorm", 30.0), ("lognorm", 1e-9, 0.7),
-    ("truncnorm", 40.5, 40.0, 41.0), ("truncnorm", 40 + 1e-9, 40.0, 41.0),
+    ("norm", -40.0), ("norm", 30.0), ("halfnorm", 1e-30), ("halfnorm", 30.0),
+    ("lognorm", 1e-9, 0.7), ("truncnorm", 40.5, 40.0, 41.0), ("truncnorm", 40 + 1e-9, 40.0, 41.0),
     ("truncnorm", -40.9999, -41.0, -40.0), ("truncnorm", 1 + 1e-10, 1.0, 1 + 3e-10),
     ("truncnorm", -20.0, -30.0, 3.0), ("cauchy", -1e100), ("cauchy", 1e10), ("halfcauchy", 1e-30),
-    ("halfcauchy", 1e30), ("laplace", -600.0), ("logistic", 600.0), ("expon", 1e-30), ("expon", 600.0),
-    ("weibull_min", 1e-100, 7.0), ("weibull_min", 9.0, 2.5), ("uniform", 1e-30),
+    ("halfcauchy", 1e30), ("laplace", -600.0), ("logistic", 600.0), ("expon", 1e-30),
+    ("expon", 600.0), ("weibull_min", 1e-100, 7.0), ("weibull_min", 9.0, 2.5), ("uniform", 1e-30),
     ("gamma", 800.0, 2.5), ("gamma", 1e-30, 2.5), ("invgamma", 1e-3, 2.5), ("chi2", 900.0, 3.1),
     ("beta", 0.01, 200.5, 3.2), ("beta", 1e-30, 0.5, 3.2), ("t", -1e30, 4.2), ("poisson", 300, 2.5),
     ("poisson", 3, 900.0), ("binom", 3, 1000, 0.6), ("binom", 3, 1000, 1e-30),
@@ -88,7 +96,9 @@ def test_logits(case):
     name, *args = case
     ours = lambda *args: log_density(pb.stats, name)(*args[:-1], logits=args[-1])
     # The rounding of a probability moves the peak of 1e12 trials by 1e-10 of its width.
-    compare(name, ours, exact.OF_LOGITS[name], args, value_tolerance=1e-11 if args[0] > 1e11 else 1e-13)
+    compare(
+        name, ours, exact.OF_LOGITS[name], args, value_tolerance=1e-11 if args[0] > 1e11 else 1e-13
+    )
 
 
 @pytest.mark.parametrize("method", ["logcdf", "logsf"])
@@ -105,7 +115,9 @@ def test_a_tail_of_logits_beyond_underflow():
     assert_allclose(pb.stats.poisson.logsf(2, log_mu=-800.0), -np.log(6) - 2400, rtol=1e-14)
 
 
-@pytest.mark.parametrize("args", [(0, -50.0), (3, -800.0), (100, -800.0), (100, 4.5), (1e6, 13.816)])
+@pytest.mark.parametrize(
+    "args", [(0, -50.0), (3, -800.0), (100, -800.0), (100, 4.5), (1e6, 13.816)]
+)
 def test_the_logarithm_of_a_mean(args):
     ours = lambda k, log_mu: pb.stats.poisson.logpmf(k, log_mu=log_mu)
     compare("poisson", ours, lambda k, u: exact.LOG_DENSITY["poisson"](k, mp.exp(u)), args)
@@ -115,9 +127,21 @@ def test_the_logarithm_of_a_mean(args):
 @pytest.mark.parametrize("args", [(40.5, 40.0), (0.3, -1.0), (-9.0, -9.001)])
 def test_a_normal_truncated_on_one_side(method, args):
     ours = getattr(pb.stats.truncnorm, method)
-    theirs = exact.LOG_DENSITY["truncnorm"] if method == "logpdf" else exact.log_tail("truncnorm", method)
-    compare("truncnorm", lambda z, a: ours(z, a, np.inf), lambda z, a: theirs(z, a, mp.inf), args, 1e-12)
-    compare("truncnorm", lambda z, a: ours(-z, -np.inf, -a), lambda z, a: theirs(-z, -mp.inf, -a), args, 1e-12)
+    theirs = (
+        exact.LOG_DENSITY["truncnorm"]
+        if method == "logpdf"
+        else exact.log_tail("truncnorm", method)
+    )
+    compare(
+        "truncnorm", lambda z, a: ours(z, a, np.inf), lambda z, a: theirs(z, a, mp.inf), args, 1e-12
+    )
+    compare(
+        "truncnorm",
+        lambda z, a: ours(-z, -np.inf, -a),
+        lambda z, a: theirs(-z, -mp.inf, -a),
+        args,
+        1e-12,
+    )
 
 
 def test_a_square_that_would_overflow():

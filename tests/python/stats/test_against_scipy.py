@@ -1,4 +1,4 @@
-"""Values against SciPy's: inside the support, at its edges, outside it and for invalid parameters."""
+"""Values against SciPy's: in the support, at its edges, outside, and for invalid parameters."""
 
 import itertools
 
@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import scipy.special
 import scipy.stats
-from stats.samples import CONTINUOUS, SAMPLES, each_family, log_density, method_of
 from numpy.testing import assert_allclose
 
 import pullback as pb
+from stats.samples import CONTINUOUS, SAMPLES, each_family, log_density, method_of
 
 INF, NAN = np.inf, np.nan
 POINTS = np.array([-INF, -3, -0.5, 0, 0.01, 0.4, 1, 2, 2.5, 7, 8, INF, NAN])

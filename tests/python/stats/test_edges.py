@@ -6,7 +6,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pullback as pb
 from pullback import stats
-from stats.samples import CONTINUOUS, DISCRETE, SAMPLES, each_family, first_moving, method_of, of_vector, slopes
+from stats.samples import (
+    CONTINUOUS,
+    DISCRETE,
+    SAMPLES,
+    each_family,
+    first_moving,
+    method_of,
+    of_vector,
+    slopes,
+)
 
 INF, NAN = np.inf, np.nan
 each_logarithm = pytest.mark.parametrize("method", ["log_density", "logcdf", "logsf"])
@@ -96,4 +105,6 @@ def test_a_count_has_no_derivative(name):
     gradient = pb.jit(pb.grad(lambda args: f(*args)))([float(x) for x in SAMPLES[name]])
     assert np.isnan(gradient[: first_moving(name)]).all()
     assert_allclose(gradient[-1], pb.grad(lambda p: f(k, *shapes[:-1], p))(shapes[-1]))
-    assert_allclose(pb.jvp(f, (float(k), *map(float, shapes)), (0.0,) * len(shapes) + (1.0,))[1], gradient[-1])
+    assert_allclose(
+        pb.jvp(f, (float(k), *map(float, shapes)), (0.0,) * len(shapes) + (1.0,))[1], gradient[-1]
+    )

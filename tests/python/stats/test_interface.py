@@ -25,6 +25,8 @@ def test_keywords_and_the_frozen_form(name):
     method = log_density(stats, name).__name__
     expected = getattr(theirs, method)(x, **keywords)
     assert np.isfinite(expected)
+    point = {"k" if name in DISCRETE else "x": x}
+    assert_allclose(ours.sf(**point, **keywords), theirs.sf(**point, **keywords))
     assert_allclose(getattr(ours, method)(x, **keywords), expected)
     assert_allclose(getattr(pickle.loads(pickle.dumps(ours(**keywords))), method)(x), expected)
 
@@ -48,7 +50,11 @@ def test_jit_sees_a_captured_distribution_change():
 @pytest.mark.parametrize(
     ("call", "error", "match"),
     [
-        (lambda: stats.gamma.logpdf(1), TypeError, r"gamma\(a, loc=0, scale=1\) needs a value for `a`"),
+        (
+            lambda: stats.gamma.logpdf(1),
+            TypeError,
+            r"gamma\(a, loc=0, scale=1\) needs a value for `a`",
+        ),
         (lambda: stats.norm.logpdf(1, sd=2), TypeError, "has no parameter `sd`"),
         (lambda: stats.norm.logpdf(1, 0, loc=2), TypeError, "two values for `loc`"),
         (lambda: stats.poisson.logpmf(1, 2, 0, 1), TypeError, "got 3 parameters"),
@@ -142,8 +148,17 @@ def operations(f, *args):
 
 
 def test_what_is_known_leaves_no_trace():
-    assert operations(lambda m: stats.norm.logpdf(X, m, 2), 0.0) <= {"subtract", "divide", "square", "multiply"}
-    assert not operations(lambda u: stats.binom.logpmf(COUNTS, 5, logits=u), 0.0) & {"lgamma", "floor", "beta_kernel"}
+    assert operations(lambda m: stats.norm.logpdf(X, m, 2), 0.0) <= {
+        "subtract",
+        "divide",
+        "square",
+        "multiply",
+    }
+    assert not operations(lambda u: stats.binom.logpmf(COUNTS, 5, logits=u), 0.0) & {
+        "lgamma",
+        "floor",
+        "beta_kernel",
+    }
     assert not operations(lambda s: stats.expon.logpdf(X, scale=s), 1.0) & {"where", "less"}
 
 

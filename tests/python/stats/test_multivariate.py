@@ -63,7 +63,9 @@ def test_dirichlet_and_its_slopes_at_any_concentration(size):
         a = [mp.mpf(each) for each in alpha]
         terms = [(k - 1) * mp.log(p) - mp.loggamma(k) for k, p in zip(a, x, strict=True)]
         expected = float(sum(terms) + mp.loggamma(sum(a)))
-        of_alpha = [float(mp.log(p) - mp.psi(0, k) + mp.psi(0, sum(a))) for k, p in zip(a, x, strict=True)]
+        of_alpha = [
+            float(mp.log(p) - mp.psi(0, k) + mp.psi(0, sum(a))) for k, p in zip(a, x, strict=True)
+        ]
     value, gradient = pb.value_and_grad(lambda p: stats.dirichlet.logpdf(*p))((x, alpha))
     assert_allclose(value, expected, rtol=1e-11)
     assert_allclose(gradient, [(alpha - 1) / x, of_alpha], rtol=1e-9)
@@ -73,7 +75,9 @@ def test_dirichlet_and_its_slopes_at_any_concentration(size):
 def test_dirichlet_at_and_beyond_its_edges(last):
     x = np.array([[0, 0, 1], [-0.1, 0.1, 1], [0.2, 0.2, 0.2], [NAN, 0.5, 0.5]]).T
     same(stats.dirichlet.logpdf(x, [1, 1, last]), [np.log(last * (last + 1)), -INF, -INF, NAN])
-    value, gradient = pb.value_and_grad(lambda a: stats.dirichlet.logpdf(x[:, 1], a))(np.array([-1.0, 1, last]))
+    value, gradient = pb.value_and_grad(lambda a: stats.dirichlet.logpdf(x[:, 1], a))(
+        np.array([-1.0, 1, last])
+    )
     assert np.isnan([value, *gradient]).all()
 
 
