@@ -84,7 +84,9 @@ def test_dirichlet_at_and_beyond_its_edges(last):
 def test_multinomial():
     x = np.array([[1, 2, 4], [0, 0, 7], [1, 1, 1], [-1, 4, 4], [100, 200, 400]])
     n, p = np.array([7, 7, 7, 7, 700]), np.array([[[0.25, 0.25, 0.5]], [[0, 0, 1]]])
-    same(stats.multinomial.logpmf(x, n, p), scipy.stats.multinomial.logpmf(x, n, p))
+    with np.errstate(invalid="ignore"):
+        expected = scipy.stats.multinomial.logpmf(x, n, p)
+    same(stats.multinomial.logpmf(x, n, p), expected)
     same(pb.grad(stats.multinomial.logpmf, argnums=2)(x[0], 7, p[0, 0]), x[0] / p[0, 0])
     same(stats.multinomial.logpmf([0, 0], 0, [0.5, 0.5]), 0.0)
     same(stats.multinomial.logpmf([0.5, 1.5], 2, [0.5, 0.5]), -INF)
