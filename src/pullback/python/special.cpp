@@ -96,6 +96,14 @@ void define_tails(nb::module_& module) {
          "The probability that a beta variable of shapes a and b is below x.");
   define(module, "betaincc", special::betaincc, "a"_a, "b"_a, "x"_a,
          "1 - betainc(a, b, x), accurate where it is small.");
+  define(module, "gammaincinv", special::gammaincinv, "a"_a, "y"_a,
+         "The x at which gammainc(a, x) is y.");
+  define(module, "gammainccinv", special::gammainccinv, "a"_a, "y"_a,
+         "The x at which gammaincc(a, x) is y.");
+  define(module, "betaincinv", special::betaincinv, "a"_a, "b"_a, "y"_a,
+         "The x at which betainc(a, b, x) is y.");
+  define(module, "betainccinv", special::betainccinv, "a"_a, "b"_a, "y"_a,
+         "The x at which betaincc(a, b, x) is y.");
   define(module, "log_betainc", special::log_betainc, "a"_a, "b"_a, "x"_a, "one_minus_x"_a,
          "log(betainc(a, b, x)), from the smaller of x and 1 - x. Accurate in both tails.");
 }

@@ -59,7 +59,6 @@ class OrderSlope : public Rule {
   template <class T>
   [[nodiscard]] T integral(auto needed, T v, T x, T spacing, T peak) const {
     using J = Jet<T, 1>;
-    static const Powers none({0, 0, 0});
     const T middle = 0.5 * peak * spacing;
     const T pull = x * sinh(middle) * cosh(middle) * 2;
     const T bend = sqrt(x) * exp(-middle) * std::sqrt(0.5);
@@ -78,10 +77,10 @@ class OrderSlope : public Rule {
       state[0] = state[0] + select(node == 0, 0.5 * term, term);
       const auto counts = (term >= 1e-18 * state[0].value()) & (exponent > -750);
       const T next = select(offset < 0, offset - 1, select(counts, offset + 1, -1));
-      state[1] = J(none, next);
+      state[1] = state[1].like(next);
       return (own_peak.value() + next >= 0) & (counts | (offset >= 0));
     };
-    const J zero(none, constant_like(x, 0));
+    const J zero(Powers::none(), constant_like(x, 0));
     const std::array given{zero.like(v), zero.like(spacing), zero.like(peak), zero.like(pull),
                            zero.like(bend)};
     constexpr int most_nodes = 10'000;

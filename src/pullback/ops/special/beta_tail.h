@@ -16,6 +16,19 @@ struct BetaSide {
   J log_x;
 };
 
+// What Stirling's formula leaves of lgamma(a + b + 1) - lgamma(a + 1) - lgamma(b + 1).
+template <class J>
+J log_binomial_rest(const J& a, const J& b) {
+  return log_gamma_rest(a + b + 2) - log_gamma_rest(a + 1) - log_gamma_rest(b + 1) +
+         log1p(1 / (a + b + 1));
+}
+
+// And the part that it gives.
+template <class J>
+J log_binomial_main(const J& a, const J& b) {
+  return a * log1p((b + 1) / (a + 1)) + b * log1p((a + 1) / (b + 1));
+}
+
 template <class J>
 class BetaTail {
  public:
@@ -31,8 +44,7 @@ class BetaTail {
         log_x_(select(is_lower_, left.log_x, right.log_x)),
         log_y_(select(is_lower_, right.log_x, left.log_x)),
         lambda_(select(is_lower_, lambda, -lambda)),
-        rest_(log_gamma_rest(left.shape + right.shape + 2) - log_gamma_rest(left.shape + 1) -
-              log_gamma_rest(right.shape + 1) + log1p(1 / (left.shape + right.shape + 1))) {}
+        rest_(log_binomial_rest(left.shape, right.shape)) {}
 
   [[nodiscard]] Tail<J> tail(Mask<J> is_valid) const {
     const Mask<J> is_small = a_.value() < 1;
@@ -53,12 +65,17 @@ class BetaTail {
 
   [[nodiscard]] J density() const {
     const auto beside_end = [&] {
-      const J others = a_ * log1p((b_ + 1) / (a_ + 1)) + b_ * log1p((a_ + 1) / (b_ + 1));
+      const J others = log_binomial_main(a_, b_);
       return power_times_exp(x_, log_x_.value(), a_ - 1, others + rest_ + (b_ - 1) * log_y_);
     };
     const auto elsewhere = [&] { return exp(log_front() - log_x_ - log_y_); };
     const Mask<J> is_beside_end = gap().value() > 0.9 * (a_.value() + 1);
     return chain(a_ * share(b_, a_), branch(is_beside_end, beside_end, elsewhere));
+  }
+
+  // The logarithm of the density of log(x / y).
+  [[nodiscard]] T log_odds_density() const {
+    return log_front().value() + log(a_.value()) + log(share(b_, a_).value());
   }
 
  private:

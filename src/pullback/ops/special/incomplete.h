@@ -21,6 +21,12 @@ Array betaincc(const Array& a, const Array& b, const Array& x);
 // from the same source. The upper tail is log_betainc(b, a, one_minus_x, x).
 Array log_betainc(const Array& a, const Array& b, const Array& x, const Array& one_minus_x);
 
+// The x at which each of those tails is y. NaN unless the shapes are positive and finite.
+Array gammaincinv(const Array& a, const Array& y);
+Array gammainccinv(const Array& a, const Array& y);
+Array betaincinv(const Array& a, const Array& b, const Array& y);
+Array betainccinv(const Array& a, const Array& b, const Array& y);
+
 // The probability that Student's variable is below t. NaN unless df > 0, which may be infinite.
 Array stdtr(const Array& df, const Array& t);
 Array log_stdtr(const Array& df, const Array& t);

@@ -1,7 +1,7 @@
 // The tails of the gamma distribution. The one on x's side of a + 1 is computed: by a power series
 // for a < 1 below that point, by quadrature near it for a large a, and otherwise by a fraction.
 #include "pullback/ops/special/incomplete.h"
-#include "pullback/ops/special/tail_rule.h"
+#include "pullback/ops/special/quantile.h"
 #include "pullback/ops/special/tail_sums.h"
 
 namespace pullback {
@@ -48,10 +48,6 @@ class GammaLaw {
     return chain(a_, branch(excess_.value() < -0.9, beside_zero, elsewhere));
   }
 
-  J x;
-  Mask<J> is_valid;
-
- private:
   // log(x^a exp(-x) / Gamma(a + 1)), with its large terms cancelled by hand.
   [[nodiscard]] J log_front() const {
     const auto near = [&] { return a_ * log1p_minus(excess_) - excess_; };
@@ -62,6 +58,10 @@ class GammaLaw {
     return branch(abs(excess_.value()) <= 0.5, near, far) - rest_;
   }
 
+  J x;
+  Mask<J> is_valid;
+
+ private:
   // That front, times a + 1 for the lower tail and a for the upper, over the tail.
   [[nodiscard]] J divisor(Mask<J> needed) const {
     const J lambda = select(is_lower_, a_ - x, x - a_);
@@ -107,9 +107,54 @@ struct GammaTraits : Rule {
   static constexpr Singularities singularities{.steep_operand = 0};
 };
 
-Array gamma_tail(std::string_view caller, int kind, const Array& a, const Array& x) {
+using GammaRule = TailRule<GammaLaw, GammaTraits>;
+
+// The x at which the tail of a member's kind is p.
+class GammaQuantile : public Rule {
+ public:
+  static constexpr auto name = "gammaincinv";
+  static constexpr std::size_t arity = 2;
+  static constexpr int kinds = 2;
+  static constexpr Singularities singularities{.steep_operand = 0, .low = 0, .high = 1};
+
+  explicit GammaQuantile(Member member) : is_upper_(member.kind == 1) {}
+
+  template <class T>
+  [[nodiscard]] T value(T p, T a) const {
+    using J = Jet<T, 1>;
+    const Mask<J> is_valid = (p >= 0) & (p <= 1) & (a > 0) & (a < infinity);
+    const T log_lower = is_upper_ ? log1p(-p) : log(p);
+    const T log_upper = is_upper_ ? log(p) : log1p(-p);
+    const Mask<J> is_lower = log_lower < log_upper;
+    // This is nearly the root if it is small.
+    const T power = exp((log_lower + values::lgamma_right(a + 1)) / a);
+    const T bound =
+        select(is_lower, gamma_bound_below(a, log_lower), gamma_bound_above(a, log_upper));
+    const T start = select((power < 0.01) & (log_upper > -infinity), power, bound);
+    const J shape(Powers::none(), a);
+    const std::array given{shape.like(select(is_lower, log_lower, log_upper)),
+                           shape.like(select(is_lower, constant_like(a, 1), -1)), shape};
+    const auto at = [](const auto& own, const J& x) {
+      const GammaLaw<J> law(x, own[2]);
+      return std::pair{law.tail(), law.log_front().value() + log(own[2].value())};
+    };
+    return select(is_valid, solve_tail(is_valid, shape.like(start), given, at), not_a_number);
+  }
+
+  [[nodiscard]] Factors partial(const Arrays& x, const Array& y, std::size_t index) const {
+    return quantile_partial(x[0], index, [&](std::array<int, 3> orders, int kind) {
+      return GammaRule::member({y, x[1]}, orders, is_upper_ ? kind | upper : kind);
+    });
+  }
+
+ private:
+  bool is_upper_;
+};
+
+template <class R>
+Array of_shape(std::string_view caller, int kind, const Array& a, const Array& x) {
   const auto f = [kind](const Array& shape, const Array& place) {
-    return apply<TailRule<GammaLaw, GammaTraits>>({place, shape}, {0, kind});
+    return apply<R>({place, shape}, {0, kind});
   };
   return widened(caller, f, a, x);
 }
@@ -117,20 +162,30 @@ Array gamma_tail(std::string_view caller, int kind, const Array& a, const Array&
 }  // namespace
 }  // namespace elementwise::wide
 
-using elementwise::wide::gamma_tail, elementwise::wide::logarithmic, elementwise::wide::upper;
+namespace wide = elementwise::wide;
 
-Array special::gammainc(const Array& a, const Array& x) { return gamma_tail("gammainc", 0, a, x); }
+Array special::gammainc(const Array& a, const Array& x) {
+  return wide::of_shape<wide::GammaRule>("gammainc", 0, a, x);
+}
 
 Array special::gammaincc(const Array& a, const Array& x) {
-  return gamma_tail("gammaincc", upper, a, x);
+  return wide::of_shape<wide::GammaRule>("gammaincc", wide::upper, a, x);
 }
 
 Array special::log_gammainc(const Array& a, const Array& x) {
-  return gamma_tail("log_gammainc", logarithmic, a, x);
+  return wide::of_shape<wide::GammaRule>("log_gammainc", wide::logarithmic, a, x);
 }
 
 Array special::log_gammaincc(const Array& a, const Array& x) {
-  return gamma_tail("log_gammaincc", logarithmic | upper, a, x);
+  return wide::of_shape<wide::GammaRule>("log_gammaincc", wide::logarithmic | wide::upper, a, x);
+}
+
+Array special::gammaincinv(const Array& a, const Array& y) {
+  return wide::of_shape<wide::GammaQuantile>("gammaincinv", 0, a, y);
+}
+
+Array special::gammainccinv(const Array& a, const Array& y) {
+  return wide::of_shape<wide::GammaQuantile>("gammainccinv", 1, a, y);
 }
 
 }  // namespace pullback

@@ -30,6 +30,12 @@ struct Powers {
     }
   }
 
+  // For plain values.
+  static const Powers& none() {
+    static const Powers powers({0, 0, 0});
+    return powers;
+  }
+
   // The power of `variable` in a term.
   [[nodiscard]] int of(int term, int variable) const {
     return term / strides[variable] % (orders[variable] + 1);

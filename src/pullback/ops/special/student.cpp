@@ -61,6 +61,11 @@ struct StudentTraits : Rule {
   static constexpr auto name = "stdtr";
   static constexpr std::size_t arity = 2;
   static constexpr int kinds = 2;
+  // The second derivative of log(df) would overflow before that of df log(df) does.
+  template <class T>
+  static T unit(T df) {
+    return select(df < 1e-100, sqrt(df), 1);
+  }
 };
 
 // The normal deviate with the same tail, by Hill's expansion, for df > 1000 and t^2 < df / 100.
@@ -85,8 +90,8 @@ Array normal_deviate(const Array& df, const Array& t) {
 Array student(std::string_view caller, int kind, const Array& df, const Array& t) {
   const auto f = [kind](const Array& n, const Array& x) {
     const Array general = apply<TailRule<StudentLaw, StudentTraits>>({x, n}, {0, kind});
-    const Array is_nearly_normal = (n > 1000) & (100 * x * x < n);
-    const Array z = normal_deviate(n, x);
+    const Array is_nearly_normal = ((n > 1000) & (100 * x * x < n)) | (n == infinity);
+    const Array z = where(n == infinity, x, normal_deviate(n, x));
     return where(is_nearly_normal, kind == logarithmic ? log_ndtr(z) : ndtr(z), general);
   };
   return widened(caller, f, df, t);

@@ -46,8 +46,19 @@ J share(const J& p, const J& q) {
   return select(is_smaller, smaller, 1 - smaller);
 }
 
+// The other tail, given the value of the `direct` one.
+template <class J>
+J::Number complement(const Tail<J>& tail, typename J::Number direct) {
+  const auto near_one = [&] {
+    const auto total = tail.p.value() + tail.q.value();
+    return tail.q.value() / total - tail.p.value() / total * expm1(tail.exponent.value());
+  };
+  return branch(direct > 0.5, near_one, [&] { return 1 - direct; });
+}
+
 // A `Law<J>` is made from the series of x and the shapes, and has `is_valid`, `tail()` and
-// `density()`. `Traits` has its `name`, `arity`, `kinds` and `singularities`.
+// `density()`. `Traits` has its `name`, `arity`, `kinds` and `singularities`, and may have a
+// `unit(shape)` in which the series counts the first shape.
 template <template <class> class Law, class Traits>
 class TailRule : public Traits {
  public:
@@ -74,25 +85,40 @@ class TailRule : public Traits {
   [[nodiscard]] Factors partial(const Arrays& x, const Array& /*y*/, std::size_t index) const {
     std::array<int, 3> raised = powers_.orders;
     ++raised[index == 0 ? 2 : index - 1];
-    const auto place = static_cast<int>(std::ranges::find(orders, raised) - orders.begin());
+    return member(x, raised, kind_);
+  }
+
+  // Of the operands x and the shapes, with these orders in the shapes and x.
+  static Array member(const Arrays& x, std::array<int, 3> wanted, int kind) {
+    const auto place = static_cast<int>(std::ranges::find(orders, wanted) - orders.begin());
     if (place > highest_order) {
-      throw ValueError(
-          Traits::name, " has derivatives up to order ", Powers::most_terms - 1,
-          " in one argument, and mixed ones up to order 5 at least, but not this one.");
+      throw ValueError(Traits::name, " has derivatives up to order ", Powers::most_terms - 1,
+                       " in one argument, and all mixed ones up to order 5, but not this one.");
     }
     if constexpr (Traits::arity == 2) {
-      return apply<TailRule>({x[0], x[1]}, {place, kind_});
+      return apply<TailRule>({x[0], x[1]}, {place, kind});
     } else {
-      return apply<TailRule>({x[0], x[1], x[2]}, {place, kind_});
+      return apply<TailRule>({x[0], x[1], x[2]}, {place, kind});
     }
   }
 
  private:
   template <class J, class T, class... Second>
   [[nodiscard]] T derivative(T x, T shape, Second... second) const {
-    const Law<J> law(J::variable(powers_, x, 2), J::variable(powers_, shape, 0),
+    T unit = constant_like(x, 1);
+    if constexpr (requires { Traits::unit(shape); }) {
+      unit = powers_.orders[0] > 1 ? Traits::unit(shape) : unit;
+    }
+    const Law<J> law(J::variable(powers_, x, 2),
+                     (J::variable(powers_, shape, 0) * unit).with_value(shape),
                      J::variable(powers_, second, 1)...);
-    const auto valid = [&] { return series<J>(law)[powers_.terms - 1] * factorials_; };
+    const auto valid = [&] {
+      T last = series<J>(law)[powers_.terms - 1] * factorials_;
+      for (int k = 0; k < powers_.orders[0]; ++k) {
+        last = last / unit;
+      }
+      return last;
+    };
     return branch(law.is_valid, valid, [&] { return constant_like(x, not_a_number); });
   }
 
@@ -116,12 +142,8 @@ class TailRule : public Traits {
       return with_slopes_in_x(law.x.literal(0), law);
     }
     const Tail<J> own = law.tail();
-    const J factor = share(own.p, own.q);
-    const J direct = factor * exp(own.exponent);
-    const auto near_one = [&] {
-      return share(own.q, own.p).value() - factor.value() * expm1(own.exponent.value());
-    };
-    const T rest = branch(direct.value() > 0.5, near_one, [&] { return 1 - direct.value(); });
+    const J direct = share(own.p, own.q) * exp(own.exponent);
+    const T rest = complement(own, direct.value());
     const Mask<J> is_direct = (kind_ & upper) != 0 ? !own.is_lower : own.is_lower;
     const J wanted = select(is_direct, direct, (-direct).with_value(rest));
     if ((kind_ & logarithmic) == 0) {
