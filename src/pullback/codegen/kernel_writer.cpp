@@ -137,6 +137,10 @@ run:
 // The body is a kernel of its own, on one pack.
 Iteration write_iteration(const ScalarProgram& body, int lanes, std::int64_t state_bytes,
                           Module& module) {
+  std::pair key{lanes, body.structure()};
+  if (const auto found = module.iterations.find(key); found != module.iterations.end()) {
+    return {found->second};
+  }
   ScalarProgram expanded;
   const Callee callee = expand(body, /*plain_products=*/false, expanded);
   const std::string symbol = module.new_symbol("iteration");
@@ -167,6 +171,9 @@ done:
        {'W', text(lanes)},
        {'T', ir::type(DType::float64, lanes)},
        {'M', ir::type(DType::boolean, lanes)}});
+  if (on_heap == 0) {
+    module.iterations.emplace(std::move(key), symbol);
+  }
   return {symbol, on_heap};
 }
 

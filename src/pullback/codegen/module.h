@@ -1,6 +1,7 @@
 // A module of LLVM text IR: one kernel, and the functions that it calls.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -45,6 +46,8 @@ class Module {
 
   // How many more maths functions the nests that have no loops may expand in place.
   int straight_expansions = 2 * most_expansions;
+  // The symbols of the iterations that need no heap, by their lanes and the structure of the body.
+  std::map<std::pair<int, std::string>, std::string> iterations;
 
  private:
   void define(const MathsFunction& function, std::string_view body, std::string_view result);
