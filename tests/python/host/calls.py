@@ -148,6 +148,7 @@ SPECIAL = {
     "sparse.matrix": {"values": VECTOR, "rows": INTEGERS, "columns": INTEGERS},
     "spatial.distance.squareform": {"X": VECTOR},
     "special.multigammaln": {"d": 1},
+    "special.stdtr": {"df": VECTOR},
     "tree.map": {"f": pb.add, "others": (VECTOR,)},
 }
 # Results, bases and dtypes: a user does not call these with arguments of their own.

@@ -8,13 +8,15 @@ X = Arg("n", low=-9, high=9)
 UNIT = Arg("n", low=-0.8, high=0.8)
 POSITIVE = Arg("n", low=0.5, high=3)
 LARGE = Arg("n", low=4, high=40)
+SHAPE = Arg("n", low=0.3, high=4)
+PROBABILITY = Arg("n", low=0.1, high=0.9)
 MISMATCH = Failure((np.ones((2, 3)), np.ones((2, 4))), pb.ShapeError, "broadcast")
 
 
-def case(name, f, *args, **options):
+def case(name, f, *args, lengths=(0, 1, 5, 17), **options):
     """`f(special, *args)` with our namespace, against itself with SciPy's."""
     ours, theirs = (lambda *xs: f(pb.special, *xs)), (lambda *xs: f(scipy.special, *xs))
-    return Case(name, ours, list(args), theirs, lengths=(0, 1, 5, 17), **options)
+    return Case(name, ours, list(args), theirs, lengths=lengths, **options)
 
 
 def together(names, *args, **options):
@@ -41,6 +43,12 @@ CASES = [
     together("voigt_profile", X, POSITIVE, Arg(low=0.1, high=1)),
     case("lambertw", lambda special, x: parts(special.lambertw(x)), X, tolerance=1e-11),
     case("any order", any_order, POSITIVE, Arg("n", low=-3, high=4, dtype=np.int64), float32=False),
+    # These are slow to compile. `test_incomplete.py` has their second derivatives.
+    together("gammaincc", SHAPE, Arg("n", low=0.2, high=6), lengths=(0, 5), failures=[MISMATCH]),
+    together("stdtr", SHAPE, X, lengths=(5,), order=1),
+    together("gammaincinv", SHAPE, PROBABILITY, lengths=(5,), order=1),
+    together("betainccinv", Arg(low=0.8, high=4), POSITIVE, PROBABILITY, lengths=(5,), order=1),
+    together("kv kve", Arg("n", low=-3, high=4), POSITIVE, lengths=(0, 5)),
     case(
         "multigammaln",
         lambda special, a: special.multigammaln(a, 3),

@@ -48,10 +48,18 @@ class BetaTail {
 
   [[nodiscard]] Tail<J> tail(Mask<J> is_valid) const {
     const Mask<J> is_small = a_.value() < 1;
-    const auto by_series = [](const auto& given) {
-      const auto& [a, b, x, log_x] = given;
-      return a * log_x + (log_gamma_gap(b + 1, a) - log_gamma_gap(a.literal(1), a)) +
-             log_power_series(a, x, b * x);
+    const auto is_turned = [](const auto& given) {
+      return (given[0].value() < tiny_shape) & (given[1].value() < huge) &
+             (given[3].value() > -infinity);
+    };
+    const auto by_series = [&is_turned](const auto& given) {
+      const J& a = given[0];
+      const J& b = given[1];
+      const J e = given[3] + (log_gamma_slope(b + 1, a) - log_gamma_slope(a.literal(1), a)) +
+                  log_power_series(a, given[2], b * given[2]);
+      const Mask<J> turns = is_turned(given);
+      return branch(
+          turns, [&] { return log1p(b * shortfall(turns, a, e)); }, [&] { return a * e; });
     };
     const auto by_others = [&] {
       return log_front() - log(divisor(is_valid & !is_small) / (a_ + 1));
@@ -59,7 +67,8 @@ class BetaTail {
     const J usual = branch(is_small, [&] { return a_.literal(0); }, by_others);
     const std::array given{a_, b_, x_, log_x_};
     const J exponent = where_needed(is_valid & is_small, given, by_series, usual);
-    return {is_lower_, b_, a_,
+    const Mask<J> turns = is_turned(given);
+    return {is_lower_ != turns, select(turns, a_, b_), select(turns, b_, a_),
             exponent.with_value(select(log_x_.value() == -infinity, -infinity, exponent.value()))};
   }
 

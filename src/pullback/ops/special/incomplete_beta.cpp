@@ -121,7 +121,7 @@ struct BetaQuantile : Rule {
   }
 
   static Factors partial(const Arrays& x, const Array& y, std::size_t index) {
-    return quantile_partial(x[0], index, [&](std::array<int, 3> orders, int kind) {
+    return quantile_partial(x[0], y, index, [&](std::array<int, 3> orders, int kind) {
       return BetaRule::member({y, x[1], x[2]}, orders, kind);
     });
   }

@@ -27,15 +27,21 @@ class GammaLaw {
 
   [[nodiscard]] Tail<J> tail() const {
     const Mask<J> is_small = is_lower_ & (a_.value() < 1);
-    const auto by_series = [](const auto& given) {
-      const auto& [a, x] = given;
-      return a * log(x) - log_gamma_gap(a.literal(1), a) + log_power_series(a, a.literal(0), x);
+    const auto is_turned = [](T a, T x) { return (a < tiny_shape) & (x > 0); };
+    const auto by_series = [&is_turned](const auto& given) {
+      const J& a = given[0];
+      const J& x = given[1];
+      const J e = log(x) - log_gamma_slope(a.literal(1), a) + log_power_series(a, a.literal(0), x);
+      const Mask<J> turns = is_turned(a.value(), x.value());
+      return branch(
+          turns, [&] { return log(shortfall(turns, a, e)) + log1p(a); }, [&] { return a * e; });
     };
     const auto by_others = [&] { return log_front() - log(divisor(!is_small) / (a_ + 1)); };
     const J usual = branch(is_small, [&] { return x.literal(0); }, by_others);
     const J exponent = where_needed(is_small, std::array{a_, x}, by_series, usual);
-    return {is_lower_, select(is_lower_, x.literal(1), a_),
-            x.like(select(is_lower_, constant_like(x.value(), 0), 1)),
+    const Mask<J> is_lower = is_lower_ & !is_turned(a_.value(), x.value());
+    return {is_lower, select(is_lower, x.literal(1), a_),
+            x.like(select(is_lower, constant_like(x.value(), 0), 1)),
             exponent.with_value(select(is_at_limit_, -infinity, exponent.value()))};
   }
 
@@ -142,7 +148,7 @@ class GammaQuantile : public Rule {
   }
 
   [[nodiscard]] Factors partial(const Arrays& x, const Array& y, std::size_t index) const {
-    return quantile_partial(x[0], index, [&](std::array<int, 3> orders, int kind) {
+    return quantile_partial(x[0], y, index, [&](std::array<int, 3> orders, int kind) {
       return GammaRule::member({y, x[1]}, orders, is_upper_ ? kind | upper : kind);
     });
   }

@@ -51,12 +51,13 @@ J::Number solve_tail(Mask<J> needed, const J& start, const std::array<J, G>& giv
 
 // From tail(x, shapes) = p, by the implicit function rule. `member(orders, kind)` is a derivative
 // of the tail at the solution. The logarithms' ratio keeps its own derivatives in range.
-inline Factors quantile_partial(const Array& p, std::size_t index, const auto& member) {
+inline Factors quantile_partial(const Array& p, const Array& x, std::size_t index,
+                                const auto& member) {
   if (index == 0) {
     return 1 / member({0, 0, 1}, 0);
   }
   const Array in_shape = member({index == 1 ? 1 : 0, index == 2 ? 1 : 0, 0}, logarithmic);
-  return where((p == 0) | (p == 1), 0, -in_shape / member({0, 0, 1}, logarithmic));
+  return where(((p == 0) | (p == 1)) & ~isnan(x), 0, -in_shape / member({0, 0, 1}, logarithmic));
 }
 
 }  // namespace pullback::elementwise::wide

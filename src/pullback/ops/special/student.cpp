@@ -42,7 +42,7 @@ class StudentLaw {
 
   // With a = df / 2, it is x^(a + 1/2) Gamma(a + 1/2) / (Gamma(a) sqrt(2 pi a)).
   [[nodiscard]] J density() const {
-    const J gap = log_gamma_gap(half_ + 1, x.literal(0.5));
+    const J gap = 0.5 * log_gamma_slope(half_ + 1, x.literal(0.5));
     const J front = gap + 0.5 * (log(half_) - std::log(2 * pi)) - log(half_ + 0.5);
     const J density = exp(front + (half_ + 0.5) * left_.log_x);
     return select(abs(x.value()) == infinity, x.literal(0), density);
@@ -90,8 +90,11 @@ Array normal_deviate(const Array& df, const Array& t) {
 Array student(std::string_view caller, int kind, const Array& df, const Array& t) {
   const auto f = [kind](const Array& n, const Array& x) {
     const Array general = apply<TailRule<StudentLaw, StudentTraits>>({x, n}, {0, kind});
-    const Array is_nearly_normal = ((n > 1000) & (100 * x * x < n)) | (n == infinity);
-    const Array z = where(n == infinity, x, normal_deviate(n, x));
+    const Array is_large = (n > 1000) & (100 * x * x < n);
+    const Array is_nearly_normal = is_large | ((n == infinity) & ~isnan(x));
+    // A NaN on the side that is not taken would cost a compiled gradient a second, careful run.
+    const Array z =
+        where(is_large, normal_deviate(where(is_large, n, infinity), where(is_large, x, 0)), x);
     return where(is_nearly_normal, kind == logarithmic ? log_ndtr(z) : ndtr(z), general);
   };
   return widened(caller, f, df, t);

@@ -42,14 +42,36 @@ J log_gamma_rest(const J& z) {
   return (moved + (z - 1) * log1p(stirling_shift / z) - log(product)).with_value(value);
 }
 
-// lgamma(q + p) - lgamma(q) for q >= 1 and 0 <= p <= 1, with errors in proportion to p.
+// 1 + u r(1) + u^2 r(1) r(2) + ..., for a small u.
 template <class J>
-J log_gamma_gap(const J& q, const J& p) {
-  const J growth = repeat(q.value() > 0, stirling_shift, std::array{q.literal(0)}, std::array{q, p},
-                          [](auto& state, auto& given, auto n) {
-                            state[0] = state[0] + given[1] / (given[0] + (n - 1)) * (state[0] + 1);
-                            return n > 0;
-                          });
+J short_series(Mask<J> needed, const J& u, const auto& ratio) {
+  const auto step = [&ratio](auto& state, auto& given, auto n) {
+    auto& [sum, term] = state;
+    term = term * given[0] * ratio(n);
+    sum = sum + term;
+    return still_counts(term, sum);
+  };
+  return repeat(needed, most_steps, std::array{u.literal(1), u.literal(1)}, std::array{u}, step);
+}
+
+// log(1 + u) / u, whose derivatives do not cancel at 0.
+template <class J>
+J log1p_ratio(const J& u) {
+  const Mask<J> is_small = abs(u.value()) < 0.01;
+  const auto near = [&] { return short_series(is_small, u, [](auto n) { return -n / (n + 1); }); };
+  return branch(is_small, near, [&] { return log1p(u) / u; });
+}
+
+// (lgamma(q + p) - lgamma(q)) / p for q >= 1 and 0 <= p <= 1.
+template <class J>
+J log_gamma_slope(const J& q, const J& p) {
+  // The product of 1 + p / (q + k) is 1 + p growth.
+  const auto step = [](auto& state, auto& given, auto n) {
+    state[0] = state[0] + (state[0] * given[1] + 1) / (given[0] + (n - 1));
+    return n > 0;
+  };
+  const J growth =
+      repeat(q.value() > 0, stirling_shift, std::array{q.literal(0)}, std::array{q, p}, step);
   const J from = q + stirling_shift;
   const J u = 1 / from;
   const J v = 1 / (from + p);
@@ -60,8 +82,9 @@ J log_gamma_gap(const J& q, const J& p) {
     slope = slope * (u * u) + series;
     series = series * (v * v) + stirling_series[k];
   }
-  const J rest = p * u * v * (series + u * (u + v) * slope);
-  return from * log1p_minus(p * u) - 0.5 * log1p(p * u) + p * log(from + p) - rest - log1p(growth);
+  const J rest = u * v * (series + u * (u + v) * slope);
+  return ((1 - 0.5 * u) * log1p_ratio(p * u) - 1) + log(from + p) - rest -
+         growth * log1p_ratio(p * growth);
 }
 
 // log(1 + excess), which is also log(ratio) and `parts`. Each serves where the one before is lost.
@@ -72,8 +95,8 @@ J log_of_ratio(const J& excess, typename J::Number ratio, const J& parts) {
   return parts.with_value(branch(abs(excess.value()) <= 0.5, near, far));
 }
 
-// The logarithm of a x^-a times the integral of t^(a - 1) (1 - t)^(b - 1) up to x, for a < 1 and
-// with errors in proportion to a. The gamma function has x = 0 and its own argument for b x.
+// The logarithm of a x^-a times the integral of t^(a - 1) (1 - t)^(b - 1) up to x, over a < 1. The
+// gamma function has x = 0 and its own argument for b x.
 template <class J>
 J log_power_series(const J& a, const J& x, const J& bx) {
   const auto step = [](auto& state, auto& given, auto n) {
@@ -84,7 +107,18 @@ J log_power_series(const J& a, const J& x, const J& bx) {
     return still_counts(term, sum);
   };
   const std::array start{a.literal(0), a.literal(1)};
-  return log1p(a * repeat(a.value() < 1, most_steps, start, std::array{a, x, bx}, step));
+  const J sum = repeat(a.value() < 1, most_steps, start, std::array{a, x, bx}, step);
+  return sum * log1p_ratio(a * sum);
+}
+
+// Below this shape a, the power series gives the upper tail, with its factor a taken out. A mixed
+// derivative of that tail's logarithm would otherwise lose a factor 1 / a.
+inline constexpr double tiny_shape = 1e-3;
+
+// (1 - exp(a e)) / a, for a small a e.
+template <class J>
+J shortfall(Mask<J> needed, const J& a, const J& e) {
+  return -e * short_series(needed, a * e, [](auto n) { return 1 / (n + 1); });
 }
 
 // first + a_1 / (b_1 + a_2 / (b_2 + ...)), where `terms(given, m)` is a_m and b_m. Steed's method

@@ -17,6 +17,11 @@ RECIPES = [
     *each("jv yv iv ive kv kve", "xp.special.NAME({0.3|1.5|2}, 1 + positive({0}))", UNARY),
     *each("beta betaln rel_entr", "xp.special.NAME(positive({0}), positive({1}))", BINARY),
     *each("boxcox boxcox1p", "xp.special.NAME(positive({0}), small({1}))", BINARY),
+    *each("gammainc gammaincc", "xp.special.NAME(positive({0}), positive({1}))", BINARY),
+    Recipe("xp.special.stdtr(positive({0}), {1})", BINARY),
+    Recipe("xp.special.kv(2 * small({0}), 1 + positive({1}))", BINARY),
+    Recipe("xp.special.gammaincinv(1 + positive({0}), 0.5 + small({1}) / 3)", BINARY),
+    *each("betainc betaincinv", "xp.special.NAME(positive({0}), 2, 0.5 + small({1}) / 3)", BINARY),
     Recipe("xp.special.comb(4 + positive({0}), positive({1}))", BINARY),
     Recipe("xp.special.voigt_profile({0}, positive({1}), positive({2}))", "A, ~A, ~A -> A"),
 ]
