@@ -2,11 +2,12 @@
 
 from pullback.optim._clip import clip_by_global_norm
 from pullback.optim._curve_fit import curve_fit
-from pullback.optim._fit import Fit, FitWarning
+from pullback.optim._fit import Fit
 from pullback.optim._least_squares import least_squares
 from pullback.optim._methods import SGD, Adagrad, Adam, AdamW, RMSprop
 from pullback.optim._minimize import minimize
 from pullback.optim._optimizer import Optimizer
+from pullback.optim._outcome import FitWarning
 from pullback.optim._schedules import cosine_decay, exponential_decay, linear_decay
 
 __all__ = [

@@ -21,8 +21,8 @@ _ADVICE = {
     "tol ftol xtol gtol": "A search goes on until it can descend no further, or for `max_steps`.",
     "options maxiter max_nfev": "The one limit is `max_steps`.",
     "callback verbose disp": "Use `progress`.",
-    "constraints": "There are only `bounds`: transform the parameters, or add a penalty.",
-    "loss f_scale": "Write a robust loss out, and give it to `minimize`.",
+    "constraints": "Give the sum of squares to `minimize`, which takes them.",
+    "loss f_scale": "Give the residuals to `least_squares`, which takes it.",
     "kwargs": "Use `args`, or `functools.partial`.",
 }
 
@@ -34,7 +34,7 @@ def explaining_misfits(fit: Callable[_Parameters, _Result]) -> Callable[_Paramet
     @functools.wraps(fit)
     def checked(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
         for keywords, advice in _ADVICE.items():
-            if foreign := sorted(kwargs.keys() & keywords.split()):
+            if foreign := sorted((kwargs.keys() - signature.parameters) & set(keywords.split())):
                 message = f"{fit.__name__}: SciPy's `{foreign[0]}` does not apply. {advice}"
                 raise located(InvalidTypeError, message)
         try:

@@ -11,16 +11,20 @@ from pullback._errors import FitError, InvalidTypeError, located, warn
 from pullback._flat import require_function
 from pullback._options import flag, is_real
 from pullback._traceable import as_model
-from pullback.optim._covariance import of_residuals
+from pullback.optim._covariance import Design
 from pullback.optim._curve_data import CurveData, floats, inexact, refuse
-from pullback.optim._fit import Fit, announced
-from pullback.optim._least_squares import search_squares
-from pullback.optim._unknowns import Unknowns, Vector
+from pullback.optim._losses import Loss
+from pullback.optim._outcome import FitWarning, Outcome
+from pullback.optim._problem import Problem
+from pullback.optim._progress import silent
+from pullback.optim._squares import Squares
+from pullback.optim._trust_region import descend_squares
+from pullback.optim._unknowns import Matrix, Unknowns, Vector
 from pullback.optim._verdict import STALLED
 
-# They steer SciPy's drivers, and leave the minimum where it is. `f_scale` needs a `loss`.
+# They steer SciPy's drivers, and leave the minimum where it is.
 _HINTS = frozenset(
-    "col_deriv diag diff_step epsfcn f_scale factor ftol gtol jac_sparsity tr_options "  # noqa: SIM905
+    "col_deriv diag diff_step epsfcn factor ftol gtol jac_sparsity tr_options "  # noqa: SIM905
     "tr_solver verbose workers x_scale xtol".split()
 )
 _DEFAULT_STEPS = 2000
@@ -31,11 +35,9 @@ def _step_limit(options: dict[str, Any]) -> int:
     if "args" in options:
         raise refuse("'args' is not a supported keyword argument.")
     for name, value in options.items():
-        is_default = (name == "loss" and value == "linear") or (name == "callback" and not value)
+        is_default = name == "callback" and not value
         if not (name in _HINTS or name in ("maxfev", "max_nfev") or is_default):
-            advice = " Write the loss out, and give it to `minimize`." if name == "loss" else ""
-            message = f"curve_fit: the keyword `{name}` is not supported.{advice}"
-            raise located(InvalidTypeError, message)
+            raise located(InvalidTypeError, f"curve_fit: the keyword `{name}` is not supported.")
     limit = options.get("max_nfev") or options.get("maxfev") or _DEFAULT_STEPS
     if not is_real(limit) or not limit >= 1:
         raise refuse(f"`maxfev` or `max_nfev` must be a positive number, but is {limit!r:.60}.")
@@ -117,6 +119,19 @@ def _unknowns(f: Callable[..., Any], p0: Any, bounds: Any, method: Any, points: 
     )
 
 
+def _covariance(objective: Squares, outcome: Outcome, absolute_sigma: bool) -> Matrix:
+    """SciPy's, which weights each row of the Jacobian by the curvature of the loss."""
+    point, epsilon = outcome.point, outcome.unknowns.epsilon
+    jacobian, freedom = point.jacobian, len(point.residuals) - len(point.x)
+    if objective.loss.is_robust:
+        curvatures = objective.loss.derivatives(objective.plain_residuals(point.x))[1]
+        weights = np.sqrt(np.maximum(curvatures, np.finfo(float).eps))
+        jacobian = weights[:, None] * objective.plain_jacobian(point.inside)
+    scatter = np.sqrt(2 * point.value / freedom) if freedom > 0 else np.inf
+    design = Design(jacobian, epsilon, outcome.is_definite)
+    return design.covariance(1 / objective.unit if absolute_sigma else scatter).matrix()
+
+
 def curve_fit(
     f: Callable[..., Any],
     xdata: Any,
@@ -138,7 +153,8 @@ def curve_fit(
     It fits `f(xdata, *params)` to `ydata`, and returns the parameters and their covariance as NumPy
     arrays. `f` is plain Python, as `traceable` takes it, and may call `ode.solve_ivp` or
     `ode.odeint`. The arguments mean what they do in SciPy, except that `method`, `jac` and the
-    drivers' tolerances are unused, and that `maxfev` or `max_nfev` limits the steps.
+    drivers' tolerances are unused, and that `maxfev` or `max_nfev` limits the steps. Under a
+    `loss` the covariance is SciPy's too, which outliers inflate: `least_squares` has a better one.
 
     The data and the entries of `p0` may be complex. Each part then counts as a real number: it has
     a row in the covariance or an entry in `fvec`, and `sigma` is the error of either part.
@@ -147,7 +163,7 @@ def curve_fit(
 
     Raises:
         RuntimeError: No minimum was found.
-        TypeError: A keyword that could change the answer, such as `loss`, is not supported.
+        TypeError: A keyword that could change the answer, such as `callback`, is not supported.
         ValueError: An argument makes no sense, as in SciPy.
 
     Warns:
@@ -158,30 +174,26 @@ def curve_fit(
     require_function(f, "curve_fit")
     absolute_sigma = flag("curve_fit", "absolute_sigma", absolute_sigma)
     full_output = flag("curve_fit", "full_output", full_output)
+    loss = Loss("curve_fit", kwargs.pop("loss", "linear"), kwargs.pop("f_scale", 1.0))
     max_steps = _step_limit(kwargs)
     data = CurveData(xdata, ydata, sigma, check_finite, nan_policy)
     points = data.y.size * (2 if np.iscomplexobj(data.y) else 1)
     unknowns, model = _unknowns(f, p0, bounds, method, points), as_model(f)
-    search, verdict, evaluations = search_squares(
-        lambda whole: data.residuals(model(data.x, *unknowns.unravel(whole))),
-        unknowns,
-        max_steps,
-        progress=False,
-    )
-    if not verdict.ok and verdict.message != STALLED:
-        reason = verdict.message.replace("max_steps", "maxfev")
-        raise located(FitError, f"curve_fit: Optimal parameters not found: {reason}")
-
-    point, unit = search.point, search.objective.unit
-    freedom = len(point.residuals) - len(point.x)
-    scatter = np.sqrt(2 * point.value / freedom) if freedom > 0 else np.inf
-    errors = of_residuals(
-        point, unknowns.epsilon, verdict.survey.is_definite, 1 / unit if absolute_sigma else scatter
-    )
-    fit = announced("curve_fit", Fit(search, verdict, errors))
-    found = np.array(fit.params), np.array(fit.covariance)
+    residuals = lambda whole: data.residuals(model(data.x, *unknowns.unravel(whole)))
+    with np.errstate(all="ignore"):
+        objective = Squares(residuals, unknowns, loss)
+        outcome = Problem(objective, descend_squares).solve(max_steps, silent)
+        if not outcome.ok and outcome.verdict != STALLED:
+            reason = outcome.verdict.replace("max_steps", "maxfev")
+            raise located(FitError, f"curve_fit: Optimal parameters not found: {reason}")
+        params = np.array(unknowns.unravel(outcome.whole))
+        found = params, _covariance(objective, outcome, absolute_sigma)
+    if not outcome.ok:
+        warn(f"curve_fit: {outcome.message}", FitWarning)
     if np.isinf(found[1]).any():
         category = _forks.imported("scipy.optimize").OptimizeWarning
         warn("Covariance of the parameters could not be estimated", category)
-    details = {"nfev": evaluations, "fvec": point.residuals * unit}
-    return (*found, details, fit.message, 1) if full_output else found
+    if not full_output:
+        return found
+    details = {"nfev": objective.evaluations, "fvec": objective.plain_residuals(outcome.point.x)}
+    return *found, details, outcome.message, 1

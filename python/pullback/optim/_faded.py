@@ -11,23 +11,22 @@ import numpy as np
 from pullback import _core
 from pullback._derivatives import grad, jvp
 from pullback._errors import TraceError
-from pullback.optim._objective import Failure, Objective, Point, guarded
-from pullback.optim._unknowns import Mask, generic
+from pullback.optim._objective import Failure, Function, Point, guarded
+from pullback.optim._unknowns import Mask, Unknowns, generic
 
 # Each element that is examined costs a derivative.
 _MOST_EXAMINED = 32
 
 
-def faded(objective: Objective, point: Point, is_dead: Mask) -> Mask:
+def faded(f: Function, unknowns: Unknowns, point: Point, is_dead: Mask) -> Mask:
     """Those of the elements without a slope that `f` uses, and whose terms do not just cancel."""
     found = np.zeros_like(is_dead)
     if not is_dead.any():
         return found
-    unknowns = objective.unknowns
     # Just beside the point, because an exact fit multiplies every slope by zero.
     beside = point.inside * (1 + unknowns.epsilon**0.5 * generic(len(is_dead)))
     whole, places = unknowns.whole(unknowns.feasible(beside)), np.flatnonzero(unknowns.free)
-    total = lambda x: _core.sum(objective.f(x))
+    total = lambda x: _core.sum(f(x))
     with contextlib.suppress(Failure, TraceError):
         slopes = guarded(grad(lambda s: total(whole + _core.sqrt(s))), np.zeros_like(whole))
         is_computed = is_dead & np.isnan(np.asarray(slopes)[places])

@@ -47,7 +47,8 @@ class Hessian:
         point = at or self.point
         if self.is_exact:
             with contextlib.suppress(TraceError, Failure):  # A callback has no second derivative.
-                if np.isfinite(products := guarded(self._exact, point, directions)).all():
+                products = guarded(self.objective.products, point, directions)
+                if np.isfinite(products).all():
                     return products
             self.is_exact = False
         return np.stack([self._differenced(point, column) for column in directions.T], axis=1)
@@ -74,17 +75,6 @@ class Hessian:
             self._unknowns.epsilon,
         )
         return scale * columns, products / scale, is_definite
-
-    def _exact(self, point: Point, directions: Matrix) -> Matrix:
-        """Batches have one width, so that one program serves them all."""
-        free, count = self._unknowns.free, directions.shape[1]
-        width = len(point.x) if self.objective.is_dense else 2
-        places = slice(None) if free.all() else free
-        batches = np.zeros((-(-count // width), width, len(free)))
-        batches.reshape(-1, len(free))[:count, places] = directions.T
-        whole = self._unknowns.whole(point.inside)
-        products = [self.objective.second_order(whole, batch) for batch in batches]
-        return np.concatenate(products)[:count, places].T
 
     def _differenced(self, point: Point, direction: Vector) -> Vector:
         """Each element moves to the side where it has more room."""

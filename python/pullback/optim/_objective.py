@@ -21,7 +21,7 @@ from pullback._errors import (
 )
 from pullback._jit import unwatched
 from pullback._vmap import vmap
-from pullback.optim._unknowns import Matrix, Unknowns, Vector
+from pullback.optim._unknowns import Mask, Matrix, Space, Vector
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -105,7 +105,6 @@ class Objective(abc.ABC):
     """A scalar function of the free elements.
 
     Attributes:
-        f: The user's function, of all the elements.
         epsilon: The rounding unit of its value.
         unit: Values and derivatives are the user's, divided by the square of this.
         is_dense: Whether a search can afford the whole Hessian.
@@ -115,16 +114,20 @@ class Objective(abc.ABC):
     is_dense = True
     errors_need_hessian = False
 
-    def __init__(self, f: Function, unknowns: Unknowns) -> None:
-        self.f, self.unknowns, self.epsilon, self.unit = f, unknowns, unknowns.epsilon, 1.0
+    def __init__(self, unknowns: Space) -> None:
+        self.unknowns, self.epsilon, self.unit = unknowns, unknowns.epsilon, 1.0
 
     @abc.abstractmethod
     def evaluate(self, x: Vector) -> Point:
         """Whatever `f` gives or raises there."""
 
     @abc.abstractmethod
-    def second_order(self, whole: Vector, directions: Matrix) -> Matrix:
-        """The Hessian in all the elements, times each row of `directions`."""
+    def products(self, point: Point, directions: Matrix) -> Matrix:
+        """The Hessian times each column of `directions`."""
+
+    def faded(self, point: Point, is_dead: Mask) -> Mask:
+        """Those of the elements without a slope whose effect is known to have underflowed."""
+        return np.zeros_like(is_dead)
 
     def note_dtype(self, dtype: np.dtype[Any]) -> None:
         """Takes that of a result of `f`, which may be narrower than the parameters, or wider."""

@@ -12,6 +12,10 @@ Progress: TypeAlias = bool | Callable[[int, float], object] | None
 Report: TypeAlias = Callable[[int, float], object]
 
 
+def silent(_step: int, _value: float) -> None:
+    """Reports nothing."""
+
+
 @contextlib.contextmanager
 def reporting(caller: str, progress: Progress) -> Iterator[Report]:
     """The function to call after each step."""
@@ -28,4 +32,4 @@ def reporting(caller: str, progress: Progress) -> Iterator[Report]:
 
             yield report
     else:
-        yield lambda _step, _value: None
+        yield silent

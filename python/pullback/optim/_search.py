@@ -22,16 +22,20 @@ class Search:
     """The best point so far, and how it was reached.
 
     Attributes:
+        first_step: How many of the `steps` earlier searches of the same fit had taken.
         noise: A difference in value that rounding can explain.
         reference: The size of the objective's variations, as far as that is known.
         rounding: What rounding the parameters can add to the value.
         scale: The last Hessian's, from which the next one starts.
     """
 
-    def __init__(self, objective: Objective, max_steps: int, report: Report) -> None:
+    def __init__(
+        self, objective: Objective, max_steps: int, report: Report, steps: int = 0
+    ) -> None:
         self.objective, self.unknowns = objective, objective.unknowns
         self.point = objective.start()
-        self.steps, self.reference, self.rounding = 0, 0.0, 0.0
+        self.steps = self.first_step = steps
+        self.reference, self.rounding = 0.0, 0.0
         self.scale: Vector | None = None
         self._max_steps, self._report = max_steps, report
         self._first_value, self._more_noise = self.point.value, 0.0

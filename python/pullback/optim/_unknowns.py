@@ -1,15 +1,20 @@
 """A tree of parameters and its bounds, as the vectors that SciPy's drivers move."""
 
-from typing import TypeAlias
+import abc
+import copy
+from collections.abc import Iterator
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pullback import _core, _tree, tree
+from pullback import tree
 from pullback._core import Array
 from pullback._errors import InvalidValueError, located
 from pullback._typing import Tree
-from pullback.optim._bounds import Box, as_inexact, as_real, leaf_bounds
+from pullback.optim._bounds import leaf_bounds
+from pullback.optim._layout import Layout
+from pullback.optim._shapes import SHAPES, Shape
 
 Vector: TypeAlias = NDArray[np.float64]
 Matrix: TypeAlias = NDArray[np.float64]
@@ -27,58 +32,30 @@ def length(vector: Vector) -> float:
     return float(np.hypot.reduce(vector, initial=0))
 
 
-class Unknowns:
-    """The elements of a tree that are free to move: those whose bounds differ.
-
-    A complex number is two elements: its real part, and then its imaginary one.
+class Space(abc.ABC):
+    """The box in which a search moves.
 
     Attributes:
-        caller: The name of the function that fits them, for messages.
-        start, lower, upper: For each free element.
-        free: Which elements of the whole vector those are.
-        epsilon: The rounding unit of the narrowest parameter.
+        caller: The name of the function that fits, for messages.
+        start, lower, upper: For each element.
+        is_narrow: Which are float32.
+        epsilon: The rounding unit of the narrowest.
     """
 
-    def __init__(self, caller: str, params: Tree, bounds: Tree) -> None:
-        leaves, self._structure = _tree.flatten(params)
-        arrays = [as_inexact(leaf) for leaf in leaves]
-        self._is_complex = [x.dtype.kind == "c" for x in arrays]
-        self._arrays = [as_real(x) for x in arrays]
-        whole, self._split = tree.ravel(self._arrays)
-        self._whole = np.array(whole, dtype=np.float64)
-        self.caller = caller
+    caller: str
+    start: Vector
+    lower: Vector
+    upper: Vector
+    is_narrow: Mask
+    epsilon: float
 
-        boxes = [box for box in leaf_bounds(caller, params, bounds) if isinstance(box, Box)]
-        if len(boxes) < len(leaves):
-            raise located(InvalidValueError, f"{caller}: `bounds` must be pairs (lower, upper).")
-        lower = np.concatenate([np.empty(0), *(box.lower.ravel() for box in boxes)])
-        upper = np.concatenate([np.empty(0), *(box.upper.ravel() for box in boxes)])
-        self.free = lower < upper
-        if not self.free.any():
-            raise located(
-                InvalidValueError, f"{caller}: `params` has nothing that is free to move."
-            )
-        self.start, self.lower, self.upper = (v[self.free] for v in (self._whole, lower, upper))
-        self.epsilon = max(float(np.finfo(x.dtype).eps) for x in self._arrays)
-        narrow = [np.full(x.size, x.dtype == np.float32) for x in self._arrays]
-        self._is_narrow = np.concatenate(narrow)[self.free]
-
-    def unravel(self, whole: Vector | Array) -> Tree:
-        """From the vector of all elements to the tree."""
-        return self._structure.unflatten(
-            _core.make_complex(x[..., 0], x[..., 1]) if is_complex else x
-            for x, is_complex in zip(self._split(whole), self._is_complex, strict=True)
-        )
-
-    def whole(self, x: Vector) -> Vector:
-        """The vector of all elements, with `x` for the free ones."""
-        whole = self._whole.copy()
-        whole[self.free] = x
-        return whole
+    @abc.abstractmethod
+    def names(self, part: Mask) -> str:
+        """Of the first few of these elements."""
 
     def feasible(self, x: Vector) -> Vector:
         """The nearest point within the bounds that the parameters' dtypes can hold."""
-        return np.clip(np.where(self._is_narrow, x.astype(np.float32), x), self.lower, self.upper)
+        return np.clip(np.where(self.is_narrow, x.astype(np.float32), x), self.lower, self.upper)
 
     def room(self, x: Vector, direction: Vector) -> Vector:
         """For each element, the multiple of `direction` that takes it to a bound."""
@@ -111,17 +88,123 @@ class Unknowns:
         """
         return bool((np.abs(x) < np.minimum(np.abs(best), np.abs(self.start)) / 20).any())
 
-    def names(self, part: Mask) -> str:
-        """Of the first few of these free elements."""
-        leaves = _tree.leaf_names(self._structure, "params")
-        ends = np.cumsum([x.size for x in self._arrays])
-        places, names = np.flatnonzero(self.free)[part], []
-        for place in places[:4]:
-            leaf = np.searchsorted(ends, place, side="right")
-            x = self._arrays[leaf]
-            index = list(np.unravel_index(place - ends[leaf] + x.size, x.shape))
-            suffix = (".real", ".imag")[index.pop()] if self._is_complex[leaf] else ""
-            names.append(
-                leaves[leaf] + (f"[{', '.join(map(str, index))}]" if index else "") + suffix
+
+class Unknowns(Space):
+    """The coordinates of a tree that are free to move: those whose bounds differ.
+
+    They are its elements, except in a leaf that has a shape, such as a simplex.
+
+    Attributes:
+        layout: That of the tree, and of the whole vector of coordinates.
+        free: Which of that vector those are.
+        held: Which are left out of them although their bounds differ.
+        is_shaped: Which belong to a shape.
+    """
+
+    def __init__(self, caller: str, params: Tree, bounds: Tree) -> None:
+        self.caller, self.layout = caller, Layout(params)
+        arrays, entries = self.layout.arrays, leaf_bounds(caller, params, bounds)
+        self._whole = np.array(self.layout.vector, dtype=np.float64)
+        self._lower, self._upper = np.empty((2, len(self._whole)))
+        self._is_narrow, self.is_shaped, self.held = np.zeros((3, len(self._whole)), bool)
+        self._shapes: dict[int, Shape] = {}
+        for leaf, (x, entry) in enumerate(zip(arrays, entries, strict=True)):
+            place = self.layout.places[leaf]
+            self._is_narrow[place] = x.dtype == np.float32
+            if isinstance(entry, str):
+                shape = SHAPES[entry](np.array(x, dtype=np.float64), float(np.finfo(x.dtype).eps))
+                self._shapes[leaf], self.is_shaped[place] = shape, True
+                self._chart(leaf, shape.first)
+            else:
+                self._lower[place], self._upper[place] = entry.lower.ravel(), entry.upper.ravel()
+        self._select()
+        if not self.free.any():
+            raise located(
+                InvalidValueError, f"{caller}: `params` has nothing that is free to move."
             )
-        return ", ".join(names) + (f" and {len(places) - 4} more" if len(places) > 4 else "")
+        self.epsilon = max(float(np.finfo(x.dtype).eps) for x in arrays)
+
+    def starting_at(self, whole: Vector, held: Mask) -> Self:
+        """The same tree from another start, in another chart if that needs one."""
+        other = copy.copy(self)
+        other._lower, other._upper, other.held = self._lower.copy(), self._upper.copy(), held
+        other._whole = np.clip(whole, self._lower, self._upper)
+        for leaf, u in self._strained(other._whole):
+            other._chart(leaf, u)
+        other._select()
+        return other
+
+    def has_chart_of(self, other: "Unknowns") -> bool:
+        """Whether the same coordinates mean the same in both."""
+        return np.array_equal(self._lower, other._lower)
+
+    def is_strained(self, x: Vector) -> bool:
+        """Whether a shape needs another chart there."""
+        return bool(self._strained(self.whole(x)))
+
+    def unravel(self, whole: Vector | Array) -> Tree:
+        """From the vector of all coordinates to the tree."""
+        return self.layout.join(self._arrays(whole))
+
+    def elements(self, whole: Vector | Array) -> Array:
+        """From that vector to the vector of the tree's elements."""
+        return tree.ravel(self._arrays(whole))[0]
+
+    def whole(self, x: Vector) -> Vector:
+        """The vector of all coordinates, with `x` for the free ones."""
+        whole = self._whole.copy()
+        whole[self.free] = x
+        return whole
+
+    def names(self, part: Mask) -> str:
+        return self.layout.names(np.flatnonzero(self.free)[part])
+
+    def at_bound(self, whole: Vector) -> Mask:
+        """The tree's elements that are on a bound or an edge. Equal bounds do not count."""
+        found = (self._lower < self._upper) & ((whole == self._lower) | (whole == self._upper))
+        for leaf, shape, u in self._shaped(whole):
+            found[self.layout.places[leaf]] = shape.on_edge(u).ravel()
+        return np.asarray(found)
+
+    def limits(self, place: int) -> tuple[float, float]:
+        """The range of an element of the tree."""
+        leaf, index = self.layout.locate(place)
+        if leaf in self._shapes:
+            return self._shapes[leaf].limits(index)
+        return float(self._lower[place]), float(self._upper[place])
+
+    def slight_parts(self, whole: Vector) -> Iterator[tuple[Mask, bool]]:
+        """Those of `Shape.slight_parts`, as masks of the whole vector."""
+        for leaf, shape, u in self._shaped(whole):
+            for part, is_rounding in shape.slight_parts(u):
+                mask = np.zeros(len(whole), bool)
+                mask[self.layout.places[leaf]] = part.ravel()
+                yield mask, is_rounding
+
+    def _arrays(self, whole: Vector | Array) -> list[Array]:
+        arrays = list(self.layout.split(whole))
+        for leaf, shape in self._shapes.items():
+            arrays[leaf] = shape.value(arrays[leaf])
+        return arrays
+
+    def _shaped(self, whole: Vector) -> Iterator[tuple[int, Shape, Vector]]:
+        for leaf, shape in self._shapes.items():
+            yield leaf, shape, whole[self.layout.places[leaf]].reshape(shape.first.shape)
+
+    def _strained(self, whole: Vector) -> list[tuple[int, Vector]]:
+        free, places = self._lower < self._upper, self.layout.places
+        return [
+            (leaf, u)
+            for leaf, shape, u in self._shaped(whole)
+            if shape.is_strained(u, free[places[leaf]].reshape(u.shape))
+        ]
+
+    def _chart(self, leaf: int, u: Vector) -> None:
+        place, chart = self.layout.places[leaf], self._shapes[leaf].chart(u)
+        self._whole[place], self._lower[place], self._upper[place] = (v.ravel() for v in chart)
+
+    def _select(self) -> None:
+        self.free = free = (self._lower < self._upper) & ~self.held
+        self._whole[self._is_narrow] = self._whole[self._is_narrow].astype(np.float32)
+        self.start, self.lower, self.upper = self._whole[free], self._lower[free], self._upper[free]
+        self.is_narrow = self._is_narrow[free]

@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pullback.optim._faded import faded
 from pullback.optim._ground import Ground, findings
 from pullback.optim._hessian import Hessian
 from pullback.optim._model import Model
@@ -41,6 +40,7 @@ class Verdict:
     ok: bool
     message: str
     survey: Survey
+    is_plateau: bool = False
 
 
 def model_at(search: Search, is_dense: bool) -> tuple[Model, Mask]:
@@ -67,12 +67,22 @@ def converge(search: Search, drive: Driver) -> Verdict:
     return _Course(search, drive).run()
 
 
+def newton_first(drive: Driver) -> Driver:
+    """For a start that is close: the driver runs only if Newton's steps do not do."""
+
+    def later(search: Search, hessian: Hessian | None) -> None:
+        if hessian is not None or search.steps > search.first_step:
+            drive(search, hessian)
+
+    return later
+
+
 class _Course:
     def __init__(self, search: Search, drive: Driver) -> None:
         self._search, self._drive = search, drive
         self._snap, self._faint_steps = Snap(search), 0
         self._is_polished = False
-        self._next_stride = _CRAWL + _CRAWL_PER_ELEMENT * len(search.point.x)
+        self._next_stride = search.steps + _CRAWL + _CRAWL_PER_ELEMENT * len(search.point.x)
 
     def run(self) -> Verdict:
         search = self._search
@@ -206,7 +216,7 @@ class _Course:
                 f"Stopped on a plateau, where {names(grounds[Ground.PLATEAU])} no longer changes "
                 "`f`. There may be no minimum, or the start is too far from it."
             )
-            return Verdict(False, message, survey)
+            return Verdict(False, message, survey, is_plateau=True)
         if is_stalled:
             return Verdict(False, STALLED, survey)
         if Ground.BLUR in grounds:
@@ -223,7 +233,7 @@ class _Course:
     def _faded(self, survey: Survey, is_level: Mask) -> Mask:
         point = self._search.point
         is_dead = is_level & ~survey.model.hessian.is_live & (point.gradient == 0)
-        return faded(self._search.objective, point, is_dead)
+        return self._search.objective.faded(point, is_dead)
 
     def _off_a_saddle(self, survey: Survey) -> Point | None:
         """A lower point along a sound negative curvature, even if an offset hides the fall."""

@@ -166,7 +166,7 @@ def test_scipys_errors(changes, kind, words):
 @pytest.mark.parametrize(
     ("changes", "kind", "words"),
     [
-        ({"loss": "soft_l1"}, TypeError, "`loss` is not supported"),
+        ({"callback": print}, TypeError, "`callback` is not supported"),
         ({"callback": print}, TypeError, "`callback` is not supported"),
         ({"maxiter": 5}, TypeError, "`maxiter` is not supported"),
         ({"bounds": ([0, 0, 0], 9)}, ValueError, "Inconsistent shapes"),

@@ -1,0 +1,182 @@
+"""The course of a fit with constraints.
+
+SLSQP finds the rows that matter. The search goes on along their surface, where every point is
+feasible, and is judged there as any other is. If it runs into another row, a new round begins.
+"""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from pullback.optim._active import Limits, Scales
+from pullback.optim._constraints import Constraints, Linear
+from pullback.optim._feasibility import infeasibility, least_violation
+from pullback.optim._lbfgs import descend
+from pullback.optim._objective import Failure, Point
+from pullback.optim._outcome import Outcome
+from pullback.optim._program import Program
+from pullback.optim._progress import Report
+from pullback.optim._reduced import Reduced, Site
+from pullback.optim._search import Search
+from pullback.optim._slsqp import Sqp
+from pullback.optim._unknowns import Vector
+from pullback.optim._verdict import converge, newton_first
+
+# Rounds in a row that gain nothing. Every second one takes its scale from the elements' sizes.
+_MOST_IDLE_ROUNDS = 4
+
+_CORNERED = (
+    "Stopped where no step along the constraints descends, but no multipliers balance the gradient:"
+    " their gradients vanish or depend on each other there, or one is kinked, or `f` fails beyond."
+)
+
+
+class _Obstructed(Exception):
+    """Leaves a search whose basis no longer suits it."""
+
+
+class Rounds:
+    """A search that goes on after so many `steps`."""
+
+    def __init__(
+        self,
+        objective: Program,
+        constraints: Constraints,
+        max_steps: int,
+        report: Report,
+        steps: int,
+    ) -> None:
+        self._objective, self._constraints = objective, constraints
+        self._max_steps, self._report, self._steps = max_steps, report, steps
+        point = objective.start()
+        # The best feasible point, or until there is one, the latest.
+        self._here, self._is_feasible = (point, constraints.at(point.x)), False
+        self._wanted = np.zeros(len(point.x) + len(constraints.lower), bool)
+        self._idle = 0
+
+    def run(self, is_warm: bool) -> Outcome:
+        """To its end. From a warm start, the first round tries to do without SLSQP."""
+        first, outcome = self._here, None
+        if not len(first[0].x):
+            if self._constraints.excess(first[1].values).any():
+                return self._infeasible(first)
+            return Outcome(self._objective, first[0], True, "Converged.", self._steps)
+        while True:
+            before = self._here[0].value if self._is_feasible else np.inf
+            self._scales = Scales(self._objective, self._constraints, self._here[0])
+            chart = next(self._charts(is_warm), None)
+            if chart is None and not self._is_feasible:
+                nearest, self._idle = self._here, self._idle + 1
+                if self._idle > 1 or self._steps >= self._max_steps or self._is_strained():
+                    return self._infeasible(nearest)
+                self._here = first
+                continue
+            if chart is not None:
+                outcome = self._along(chart, is_last=self._idle >= _MOST_IDLE_ROUNDS - 1)
+                self._wanted = chart.blockers | (self._wanted & (self._idle > 0))
+                if outcome is not None and (outcome.ok or not chart.obstacle):
+                    return outcome
+            value, is_warm = self._here[0].value, False
+            has_gained = value < before - 100 * self._constraints.epsilon * abs(value)
+            self._idle = 0 if has_gained else self._idle + 1
+            is_over = self._idle >= _MOST_IDLE_ROUNDS or self._steps >= self._max_steps
+            if is_over and (outcome is not None or chart is None):
+                outcome = outcome or Outcome(self._objective, self._here[0], False, _CORNERED)
+                if outcome.search is not None and outcome.search.failure_nearby():
+                    outcome.verdict = (
+                        _CORNERED if self._steps < self._max_steps else outcome.verdict
+                    )
+                outcome.steps = self._steps
+                return outcome
+
+    def _is_strained(self) -> bool:
+        return self._objective.unknowns.is_strained(self._here[0].x)
+
+    def _infeasible(self, nearest: tuple[Point, Linear]) -> Outcome:
+        message = infeasibility(self._constraints, nearest[1])
+        if self._steps >= self._max_steps:
+            message = f"Not converged after {self._steps} steps. Raise `max_steps`. {message}"
+        return Outcome(self._objective, nearest[0], False, message, self._steps, is_feasible=False)
+
+    def _scale(self, point: Point, linear: Linear, is_final: bool) -> Vector:
+        """Near the end, only the rows that are at a limit have multipliers."""
+        constraints, scale = self._constraints, self._scales.by_size(point)
+        if self._idle % 2:
+            return scale
+        rows = np.isfinite(constraints.lower) | np.isfinite(constraints.upper)
+        if is_final:
+            scale = self._scales.at(point, linear, np.zeros_like(rows))
+            rows = (Limits(constraints, point, linear, scale).near | self._wanted)[len(scale) :]
+        return self._scales.at(point, linear, rows)
+
+    def _charts(self, is_warm: bool) -> Iterator[Reduced]:
+        """Surfaces whose starts are feasible and no worse than the best point, likeliest first."""
+        objective, constraints, here = self._objective, self._constraints, self._here
+        if is_warm:
+            yield from self._charts_at(*here)
+        scale = self._scale(*here, is_final=self._is_feasible)
+        driver = Sqp(objective, constraints, here, scale)
+        if self._steps < self._max_steps:
+            driver.run(self._step)
+        yield from self._charts_at(driver.point, driver.linear)
+        x = least_violation(objective, constraints, driver.linear, scale)
+        nearest = objective.at(x), constraints.at(x)
+        yield from self._charts_at(*nearest)
+        if self._is_feasible or not constraints.excess(here[1].values).any():
+            yield from self._charts_at(*here)
+        if not self._is_feasible:
+            self._here = nearest
+
+    def _charts_at(self, point: Point, linear: Linear) -> Iterator[Reduced]:
+        constraints = self._constraints
+        limits = Limits(constraints, point, linear, self._scale(point, linear, is_final=True))
+        basis, holding = limits.basis(self._wanted)
+        ceiling = self._here[0].value if self._is_feasible else np.inf
+        ceiling += 100 * constraints.epsilon * np.abs(point.gradient) @ np.abs(point.x)
+        for onto in [holding] + [np.zeros_like(holding)] * int(holding.any()):
+            x, targets = limits.snapped(onto)
+            with contextlib.suppress(Failure):
+                start = linear if np.array_equal(x, linear.x) else constraints.at(x)
+                chart = Reduced(self._objective, constraints, basis, start, targets[basis.rows])
+                value = chart.start().value
+                if value <= ceiling + 8 * constraints.epsilon * abs(value) or (
+                    point is self._here[0] and onto is not holding
+                ):
+                    yield chart
+
+    def _step(self, point: Point) -> bool:
+        """Counts and reports it. Returns whether another is allowed."""
+        self._steps += 1
+        self._report(self._steps, point.value * self._objective.unit * self._objective.unit)
+        return self._steps < self._max_steps
+
+    def _along(self, chart: Reduced, is_last: bool) -> Outcome | None:
+        """The end of a search on that surface, or None if it met an obstacle and moved."""
+
+        def arrive(site: Point) -> Site:
+            assert isinstance(site, Site)
+            self._here, self._is_feasible = (site.inner, site.linear), True
+            chart.anchor = site.linear
+            return site
+
+        def after_step(_step: int, _value: float) -> None:
+            before = self._here[0].value
+            value = arrive(search.point).inner.value
+            has_gained = before - value > search.slack
+            if self._step(search.point) and chart.obstacle and has_gained and not is_last:
+                raise _Obstructed
+
+        site = arrive(chart.start())
+        outcome = Outcome(self._objective, site.inner, True, "Converged.")
+        if len(site.x):
+            search = Search(chart, self._max_steps, after_step, self._steps)
+            try:
+                verdict = converge(search, newton_first(descend))
+            except _Obstructed:
+                return None
+            site = arrive(search.point)
+            outcome = Outcome.of(self._objective, site.inner, search, verdict)
+        outcome.chart, outcome.steps = chart, self._steps
+        outcome.active = self._constraints.names(chart.active(site))
+        return outcome
