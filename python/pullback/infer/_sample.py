@@ -72,7 +72,7 @@ def sample(
     draws: int = 1000,
     seed: int | Array | None = None,
     progress: bool | _Report | None = None,
-    target_accept: float = 0.85,
+    target_accept: float | None = None,
     max_depth: int = 10,
     metric: Literal["auto", "diagonal"] = "auto",
     per_chain: bool = False,
@@ -96,7 +96,7 @@ def sample(
         progress: Whether to show a bar. None shows one on a terminal or in a notebook, after two
             seconds. A function is called instead, with the iterations made and their total.
         target_accept: The mean acceptance probability to tune for. A higher one takes shorter
-            steps, which diverge less.
+            steps, which diverge less. None is 0.85, or 0.95 where tuning meets uneven curvature.
         max_depth: A trajectory has fewer than 2 to this power of steps.
         metric: "auto" undoes the correlations that repay it. "diagonal" only scales.
         per_chain: Whether `start` is a list with each chain's own start.
@@ -121,7 +121,7 @@ def sample(
         _count("tune", tune),
         _count("draws", draws),
         None if seed is None else to_integer("sample", "seed", seed) % 2**64,
-        to_number("sample", "target_accept", target_accept),
+        None if target_accept is None else to_number("sample", "target_accept", target_accept),
         _count("max_depth", max_depth),
         choose("sample", "metric", metric, {"auto": True, "diagonal": False}),
     )

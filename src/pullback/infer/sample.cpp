@@ -36,9 +36,8 @@ SampleOptions checked(SampleOptions options, const std::vector<Parameter>& param
   require("tune", options.tune, 0, most_iterations);
   require("draws", options.draws, 1, most_iterations);
   require("max_depth", options.max_depth, 1, deepest);
-  if (!(options.target_accept > 0 && options.target_accept < 1)) {
-    throw ValueError("sample: `target_accept` must lie between 0 and 1, but is ",
-                     options.target_accept, ".");
+  if (const auto target = options.target_accept; target && !(*target > 0 && *target < 1)) {
+    throw ValueError("sample: `target_accept` must lie between 0 and 1, but is ", *target, ".");
   }
   for (const Parameter& parameter : parameters) {
     if (parameter.starts.size() > 1 && std::ssize(parameter.starts) != options.chains) {

@@ -38,7 +38,8 @@ struct SampleOptions {
   // Without one, the system's entropy gives it.
   std::optional<std::uint64_t> seed = {};
   // The mean acceptance probability at which tuning aims. A higher one takes shorter steps.
-  double target_accept = 0.85;
+  // Without one it is 0.85, or 0.95 for a chain that has met much more curvature in some places.
+  std::optional<double> target_accept = {};
   // A trajectory has fewer than 2^max_depth steps.
   std::int64_t max_depth = 10;
   // Whether tuning undoes correlations, as well as scaling each parameter.

@@ -28,8 +28,9 @@ void make_parameter(Parameter* self, const ArrayList& starts, const std::string&
 
 void make_sampler(Sampler* self, const nb::callable& log_density,
                   const std::vector<Parameter>& parameters, std::int64_t chains, std::int64_t tune,
-                  std::int64_t draws, std::optional<std::uint64_t> seed, double target_accept,
-                  std::int64_t max_depth, bool decorrelates, const nb::callable& progress) {
+                  std::int64_t draws, std::optional<std::uint64_t> seed,
+                  std::optional<double> target_accept, std::int64_t max_depth, bool decorrelates,
+                  const nb::callable& progress) {
   const auto report = [held = HeldFunction(progress)](std::int64_t done, std::int64_t total) {
     held.use([&](nb::handle function) { return function(done, total).is_valid(); });
   };
@@ -72,7 +73,7 @@ const Bindings bindings([](nb::module_& module) {
            "name"_a);
   nb::class_<Sampler>(module, "Sampler")
       .def("__init__", make_sampler, "log_density"_a, "parameters"_a, "chains"_a, "tune"_a,
-           "draws"_a, "seed"_a.none(), "target_accept"_a, "max_depth"_a, "decorrelates"_a,
+           "draws"_a, "seed"_a.none(), "target_accept"_a.none(), "max_depth"_a, "decorrelates"_a,
            "progress"_a)
       .def("run", &Sampler::run)
       .def("samples", samples_of);

@@ -10,8 +10,16 @@ namespace {
 
 // A longer window is thinned, which bounds the cost of fitting a metric.
 constexpr std::int64_t most_kept_in_window = 256;
-// A scale that grows by this much in one window has its tails followed.
+// A scale that grows by this much at once has its tails followed.
 constexpr double suspect_growth = 10;
+
+// On a normal posterior the energy never rises by `unstable_energy` once the step size has settled.
+// Where it does, the curvature varies. On the eight schools, 70% of runs diverge with the usual
+// target and none with the careful one, which takes 1.7 times the steps.
+constexpr double usual_target = 0.85;
+constexpr double careful_target = 0.95;
+constexpr double unstable_energy = 10;
+constexpr std::int64_t settling_iterations = 20;
 
 enum class Stream : std::uint8_t { moves, scatter };
 
@@ -45,17 +53,20 @@ Chain::Chain(const Density& density, const SampleOptions& options, std::int64_t 
 
 // Chains are scattered in opposite pairs, so that a start between two modes sends some to each.
 void Chain::begin() {
-  metric_ = Metric(first_scales(density_, point_, generator_));
+  const Vector guesses = density_.space().rough_scales(point_.x);
+  first_scales_ = probed_scales(density_, point_, guesses, generator_);
+  metric_ = Metric(first_scales_);
   if (scatters_) {
     point_ = scattered(density_, point_, scales(), number_ % 2 == 0 ? 1 : -1,
                        generator_for(*options_.seed, Stream::scatter, number_ / 2));
   }
-  restart_step_size(step_size_);
+  follow_widest_tail(guesses);
+  restart_step_size(step_size_, usual_target);
 }
 
-void Chain::restart_step_size(double guess) {
+void Chain::restart_step_size(double guess, double target_accept) {
   step_size_ = nuts_.rough_step_size(point_, guess);
-  tuner_.emplace(step_size_, options_.target_accept);
+  tuner_.emplace(step_size_, options_.target_accept.value_or(target_accept));
 }
 
 void Chain::advance(const Record& record) {
@@ -82,9 +93,13 @@ void Chain::tune(const Transition& transition) {
   if ((end - done) % ((end - window_start_ - 1) / most_kept_in_window + 1) == 0) {
     window_.push_back(point_);
   }
+  is_strained_ = is_strained_ || (done > window_start_ + settling_iterations &&
+                                  transition.energy_error > unstable_energy);
   if (done == end) {
     fit_metric();
-    restart_step_size(tuner_->average());
+    restart_step_size(tuner_->average(),
+                      is_strained_ && window_ends_.size() == 1 ? careful_target : usual_target);
+    is_strained_ = false;
     window_ = {};
     window_start_ = end;
     window_ends_.erase(window_ends_.begin());
@@ -96,6 +111,10 @@ void Chain::fit_metric() {
   // Inside a task, LAPACK's results do not depend on its own threads.
   pullback::detail::parallel_for(
       1, [this](std::int64_t) { metric_ = metric_.fitted(window_, options_.decorrelates); });
+  follow_widest_tail(before);
+}
+
+void Chain::follow_widest_tail(const Vector& before) const {
   Vector growth(before.size());
   std::ranges::transform(scales(), before, growth.begin(), std::divides());
   const std::int64_t i = std::ranges::max_element(growth) - growth.begin();

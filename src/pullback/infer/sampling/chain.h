@@ -42,7 +42,9 @@ class Chain {
   [[nodiscard]] std::int64_t draws() const {
     return std::max(iterations_ - options_.tune, std::int64_t{0});
   }
+  [[nodiscard]] double target_accept() const { return tuner_->target(); }
   [[nodiscard]] const Point& point() const { return point_; }
+  [[nodiscard]] const Vector& first_scales() const { return first_scales_; }
   [[nodiscard]] const Vector& scales() const { return metric_.scales(); }
 
   // Since tuning ended.
@@ -55,9 +57,11 @@ class Chain {
 
  private:
   void begin();
-  void restart_step_size(double guess);
+  void restart_step_size(double guess, double target_accept);
   void tune(const Transition& transition);
   void fit_metric();
+  // Raises if the scale that has grown most since `before` is that of an endless tail.
+  void follow_widest_tail(const Vector& before) const;
   void keep(Transition transition, const Record& record);
 
   const Density& density_;
@@ -66,6 +70,7 @@ class Chain {
   bool scatters_;
   Generator generator_;
   Point point_;
+  Vector first_scales_;
   Metric metric_{{}};
   Nuts nuts_{density_, metric_, generator_};
   double step_size_ = 1;
@@ -76,6 +81,7 @@ class Chain {
   std::vector<std::int64_t> window_ends_;  // Those that are to come.
   std::int64_t window_start_ = 0;
   std::vector<Point> window_;
+  bool is_strained_ = false;  // Whether a step was unstable in this window.
 };
 
 }  // namespace pullback::infer::detail

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <span>
 
 #include "pullback/linalg/qr.h"
@@ -71,10 +70,11 @@ Array principal_axes(const Array& xs, const Array& gradients) {
 std::size_t worth_keeping(const Vector& factors, double size) {
   std::size_t best = factors.size();
   const double step = passes_of_a_step + elements_of_a_call / size;
-  // Beyond the last, directions that were not seen may be as bad as it.
-  const double unseen = static_cast<double>(best) < size ? factors.back() : 1;
-  double longest = std::max(unseen, 1.0);
-  double shortest = std::min(unseen, 1.0);
+  // What is common among these is to be expected in the directions that the draws have not seen.
+  // There it is worse, since few draws find only mixtures of the extremes.
+  const double unseen = static_cast<double>(best) < size ? std::pow(factors[best / 4], 2) : 1;
+  double longest = std::max(unseen, 1 / unseen);
+  double shortest = 1 / longest;
   double least = (step + static_cast<double>(best)) * longest / shortest;
   for (std::size_t count = factors.size(); count-- > 0;) {
     longest = std::max(longest, factors[count]);
@@ -126,17 +126,10 @@ std::vector<Stretch> stretches_of(Draws draws, const Array& scales) {
 
 }  // namespace
 
-double dot(const Vector& a, const Vector& b) {
-  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
-}
-
 // The directions are orthogonal, so each may be stretched in turn.
 void Metric::stretch(Vector& z) const {
   for (const auto& [direction, factor] : stretches_) {
-    const double added = (factor - 1) * dot(direction, z);
-    for (std::size_t i = 0; i < z.size(); ++i) {
-      z[i] += added * direction[i];
-    }
+    add_to(z, (factor - 1) * dot(direction, z), direction);
   }
 }
 

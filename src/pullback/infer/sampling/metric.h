@@ -8,7 +8,7 @@
 
 namespace pullback::infer::detail {
 
-double dot(const Vector& a, const Vector& b);
+
 
 class Metric {
  public:

@@ -11,12 +11,6 @@ namespace {
 constexpr double divergent_energy = 1000;
 constexpr int most_doublings = 100;
 
-void add_to(Vector& x, double factor, const Vector& change) {
-  for (std::size_t i = 0; i < x.size(); ++i) {
-    x[i] += factor * change[i];
-  }
-}
-
 // Whether both ends of a stretch of trajectory still move along its momenta, which sum to a + b.
 bool goes_on(const Vector& a, const Vector& b, const Vector& first, const Vector& last) {
   return dot(a, first) + dot(b, first) > 0 && dot(a, last) + dot(b, last) > 0;
@@ -60,6 +54,7 @@ bool Nuts::grow(Tree& tree, State& edge, double time, std::int64_t depth) {
   }
   const double log_weight = leap(edge, time);
   ++transition_.steps;
+  transition_.energy_error = std::max(transition_.energy_error, -log_weight);
   transition_.diverged = !(log_weight > -divergent_energy);
   if (transition_.diverged) {
     return false;

@@ -14,7 +14,8 @@ using Generator = std::mt19937_64;
 
 struct Transition {
   double energy = 0;
-  double acceptance = 0;  // The mean of its probability over the trajectory.
+  double acceptance = 0;    // The mean of its probability over the trajectory.
+  double energy_error = 0;  // The most by which it rose.
   std::int64_t depth = 0;
   std::int64_t steps = 0;
   bool diverged = false;

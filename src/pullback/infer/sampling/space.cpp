@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t most_names = 3;
 // Where a logarithmic coordinate starts in place of an infinity. Any place would serve.
 constexpr double near_edge = 3;
+constexpr double first_share = 0.1;
 
 TensorType type_of(const Parameter& parameter) {
   if (parameter.starts.empty()) {
@@ -102,6 +103,23 @@ Vector Space::start(std::int64_t chain) const {
     std::ranges::copy(u.to_vector(), std::back_inserter(start));
   }
   return start;
+}
+
+Vector Space::rough_scales(const Vector& u) const {
+  const auto elements = [this](const Arrays& at) {
+    Arrays parts = values(at[0]).parameters;
+    std::ranges::transform(parts, parts.begin(),
+                           [](auto& x) { return ravel(astype(x, DType::float64)); });
+    return Arrays{concat(parts)};
+  };
+  const auto [outputs, back] = vjp(elements, {asarray(u)});
+  const Vector sizes = where(outputs[0] == 0, 1.0, abs(outputs[0])).to_vector();
+  Vector scales = abs(back({ones_like(outputs[0])})[0]).to_vector();
+  for (std::int64_t i = 0; i < size(); ++i) {
+    const double relative = sizes[element_of(i)] / scales[i];
+    scales[i] = first_share * (is_logarithmic(i) && !(relative < 1) ? 1 : relative);
+  }
+  return scales;
 }
 
 std::string Space::name(std::int64_t element) const {

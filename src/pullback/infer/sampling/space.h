@@ -5,10 +5,11 @@
 #include <vector>
 
 #include "pullback/infer/sampling/charts.h"
+#include "pullback/infer/sampling/vectors.h"
 
 namespace pullback::infer::detail {
 
-using Vector = std::vector<double>;
+
 
 class Space {
  public:
@@ -29,6 +30,9 @@ class Space {
   [[nodiscard]] Values values(const Array& u) const;
   // One on the edge of its support is moved inside. Raises ValueError for one that is outside.
   [[nodiscard]] Vector start(std::int64_t chain) const;
+
+  // A guess at each coordinate's scale near `u`, from the size of its element.
+  [[nodiscard]] Vector rough_scales(const Vector& u) const;
 
   // The elements of all the parameters are numbered in one row.
   [[nodiscard]] std::int64_t element_of(std::int64_t i) const { return coordinates_[i].element; }

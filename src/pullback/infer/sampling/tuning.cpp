@@ -29,13 +29,10 @@ constexpr double decay = 0.75;
 }  // namespace
 
 // All the coordinates are probed at once with random signs, as in a stochastic equilibration of the
-// Hessian. A parameter's size is only a first guess.
-Vector first_scales(const Density& density, const Point& start, Generator& generator) {
+// Hessian.
+Vector probed_scales(const Density& density, const Point& start, Vector scales,
+                     Generator& generator) {
   const Space& space = density.space();
-  Vector scales(start.x.size());
-  for (std::int64_t i = 0; i < space.size(); ++i) {
-    scales[i] = 0.1 * (space.is_logarithmic(i) || start.x[i] == 0 ? 1 : std::abs(start.x[i]));
-  }
   Point probe = start;
   for (int round = 0, calm = 0; round < most_probes && calm < calm_probes; ++round) {
     for (std::size_t i = 0; i < scales.size(); ++i) {

@@ -9,7 +9,9 @@
 namespace pullback::infer::detail {
 
 // For each coordinate, a length over which the log density curves by about 1, whatever its units.
-Vector first_scales(const Density& density, const Point& start, Generator& generator);
+// `scales` are guesses.
+Vector probed_scales(const Density& density, const Point& start, Vector scales,
+                     Generator& generator);
 
 // `start` moved by `sign` times a random offset of up to two scales, or by less if it must be.
 Point scattered(const Density& density, const Point& start, const Vector& scales, double sign,
@@ -24,6 +26,7 @@ class StepSizeTuner {
   StepSizeTuner(double first, double target_accept);
 
   void learn(double acceptance);
+  [[nodiscard]] double target() const { return target_; }
   [[nodiscard]] double current() const;
   // What it has settled on.
   [[nodiscard]] double average() const;

@@ -25,8 +25,9 @@ constexpr double least_energy_share = 0.3;
 // the quantiles of chi-squared with the 7 degrees of freedom of four chains.
 constexpr double rhat_for_each_decade = 0.004;
 
-// A ridge this much longer than it is wide, along which the chains disagree, is likely endless.
-constexpr double endless_ridge = 1e4;
+// A ridge this much longer than its width at the start, along which the chains disagree, is likely
+// endless.
+constexpr double endless_ridge = 1e6;
 // Following one coordinate's tails takes about 6 gradients, and may add a twentieth to the run.
 constexpr std::int64_t steps_for_each_tail = 120;
 // The rounding of the log density may change a weight by this share.
@@ -95,13 +96,9 @@ class Checks {
     const Vector furthest = max(abs(positions_), Axes{0, 1}).to_vector();
     Indices elements;
     for (std::int64_t i = 0; i < space_.size(); ++i) {
-      double pull = 0;
-      for (const Chain* chain : chains_) {
-        pull = std::max(pull, std::abs(chain->point().gradient[i]));
-      }
       const double log_size = space_.is_logarithmic(i) ? furthest[i] : std::log(furthest[i]);
-      const bool wanders =
-          ranges_[i] * pull > endless_ridge && rhat_[space_.element_of(i)] > most_rhat();
+      const bool wanders = ranges_[i] > endless_ridge * chains_[0]->first_scales()[i] &&
+                           rhat_[space_.element_of(i)] > most_rhat();
       if (wanders || log_size > space_.log_reach()) {
         elements.push_back(space_.element_of(i));
       }
@@ -118,24 +115,30 @@ class Checks {
     if (samples_.divergences == 0) {
       return std::nullopt;
     }
-    const std::string count = text(samples_.divergences, " of ", draws_,
-                                   " transitions diverged, so the draws may be biased. ");
-    const auto failed =
-        std::ranges::find_if(chains_, [](auto* chain) { return chain->troubles().failures > 0; });
-    const std::string remedy = options_.target_accept < 0.99
-                                   ? text("Raise `target_accept` to ",
-                                          options_.target_accept < 0.95 ? 0.95 : 0.99, ", or write")
-                                   : "Write";
-    const std::string advice = text(count, remedy,
-                                    " each group effect as its mean plus its scale "
-                                    "times a standard normal parameter.");
-    if (failed == chains_.end()) {
-      return advice;
+    double target = 1;
+    std::int64_t failures = 0;
+    std::string failure;
+    for (const Chain* chain : chains_) {
+      target = std::min(target, chain->target_accept());
+      failure = failures == 0 ? chain->troubles().first_failure : failure;
+      failures += chain->troubles().failures;
     }
-    return text(advice,
-                " Where the density ends or fails, keep the chains away by `bounds` or by "
-                "priors. At one divergence, ",
-                (*failed)->troubles().first_failure);
+    std::string message = text(samples_.divergences, " of ", draws_,
+                               " transitions diverged, so the draws may be biased.");
+    if (failures < samples_.divergences) {
+      message +=
+          target < 0.99 ? text(" Raise `target_accept` to ", target < 0.95 ? 0.95 : 0.99, ".") : "";
+      message +=
+          " If effects have a fitted scale, write each as that scale times a standard normal "
+          "parameter.";
+    }
+    if (failures > 0) {
+      message += text(" In ", failures,
+                      " the density ended or failed: keep the chains away from there by `bounds` "
+                      "or by priors. In the first, ",
+                      failure);
+    }
+    return message;
   }
 
   [[nodiscard]] Fault disagreement() const {
@@ -241,16 +244,14 @@ std::vector<std::string> faults_of(const Samples& samples, const Array& position
     return {*endless};
   }
   std::vector<std::string> faults;
-  for (const Fault& fault : {checks.stillness(), checks.disagreement(), checks.scarcity(),
-                             checks.energy(), checks.rounding(), checks.divergences()}) {
+  for (const Fault& fault : {checks.rounding(), checks.disagreement(), checks.stillness(),
+                             checks.scarcity(), checks.energy(), checks.divergences()}) {
     if (fault) {
       faults.push_back(*fault);
     }
   }
-  if (const Fault runaways = faults.empty() ? std::nullopt : checks.runaways()) {
-    faults.insert(faults.begin(), *runaways);
-  }
-  return faults;
+  const Fault runaways = faults.empty() ? std::nullopt : checks.runaways();
+  return runaways ? std::vector{*runaways, faults[0]} : faults;
 }
 
 }  // namespace pullback::infer::detail
