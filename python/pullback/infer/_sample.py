@@ -137,11 +137,10 @@ def sample(
         sampler = sampler or sampler_of(traceable(log_density), report)
         try:
             sampler.run()
+            fields = sampler.samples()
         except KeyboardInterrupt:
             if (fields := sampler.samples()) is None:
                 raise
-        else:
-            fields = sampler.samples()
     assert fields is not None
     trees = {
         name: structure.unflatten(fields[name]) for name in ("draws", "rhat", "ess", "ess_tail")

@@ -40,7 +40,7 @@ void make_sampler(Sampler* self, const nb::callable& log_density,
 }
 
 // By the fields of Python's `Samples`. The transitions have ArviZ's names.
-std::optional<nb::dict> samples_of(const Sampler& sampler) {
+std::optional<nb::typed<nb::dict, nb::str, nb::any>> samples_of(const Sampler& sampler) {
   const std::optional<infer::Samples> samples = sampler.samples();
   if (!samples) {
     return std::nullopt;
@@ -54,7 +54,7 @@ std::optional<nb::dict> samples_of(const Sampler& sampler) {
   stats["tree_depth"] = transitions.depth;
   stats["n_steps"] = transitions.steps;
   stats["diverging"] = transitions.diverged;
-  nb::dict fields;
+  nb::typed<nb::dict, nb::str, nb::any> fields;
   fields["draws"] = from_arrays(samples->draws);
   fields["rhat"] = from_arrays(samples->rhat);
   fields["ess"] = from_arrays(samples->ess);

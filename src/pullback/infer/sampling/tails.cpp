@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "pullback/core/host_errors.h"
+
 namespace pullback::infer::detail {
 namespace {
 
@@ -14,6 +16,15 @@ constexpr double lost_log_density = 30;
 constexpr double least_log_fall = 0.5;
 constexpr double first_distance = 4;  // In scales.
 constexpr double least_range = 10;    // Of t.
+
+// The chains never go where this is asked, so whatever fails there must not cost them their draws.
+bool is_finite_at(const Density& density, Point& point) {
+  try {
+    return density.evaluate(point);
+  } catch (const std::exception& error) {
+    return pullback::detail::host::is_interrupt(error) ? throw : false;
+  }
+}
 
 bool is_endless(const Density& density, const Point& draw, std::int64_t i, double scale,
                 double sign) {
@@ -29,7 +40,7 @@ bool is_endless(const Density& density, const Point& draw, std::int64_t i, doubl
   double level = 0;
   const auto holds_at = [&](double t) {
     point.x[i] = is_logarithmic ? sign * t : draw.x[i] + sign * std::exp(t);
-    const bool is_finite = density.evaluate(point);
+    const bool is_finite = is_finite_at(density, point);
     level = point.log_density - draw.log_density + (is_logarithmic ? 0 : t - origin);
     return is_finite && level > -lost_log_density;
   };
