@@ -6,7 +6,7 @@
 #   make test-sanitizers  run the C++ tests under AddressSanitizer with UBSan, and ThreadSanitizer
 #   make test-install     check the wheel, built from the sdist, in a clean environment
 #   make test-bridges     test the bridges against TensorFlow, PyTorch and JAX
-#   make bench            time pullback beside JAX, PyTorch, TensorFlow and native solvers
+#   make bench            time pullback beside JAX, PyTorch, TensorFlow, NumPyro and native solvers
 #   make lint             check formatting, clang-tidy, ruff and mypy
 #   make format           format all code
 #   make clean            remove what was built, but keep .venv
@@ -58,7 +58,8 @@ bench: module $(VENV)/has-examples \
 	$(BIN)/python bench/heart_accuracy.py plots/heart_accuracy.png
 	status=0; for script in table_growth plain_heart compare everyday_compare native_compare \
 	  sparse_scaling signals; do \
-	  $(BIN)/python bench/$$script.py || status=1; done; exit $$status
+	  $(BIN)/python bench/$$script.py || status=1; done; \
+	$(BIN)/python bench/inference.py --data $(DATA) || status=1; exit $$status
 
 $(PEERS)/has-%: pyproject.toml | $(VENV)/has-pip
 	$(PYTHON) -m venv $(PEERS)
