@@ -31,25 +31,28 @@ START = {
     "season_smoothness": 1.0,
     "irregular_size": 0.5,
     "irregular_scale": 1.0,
-    "irregular_shape": 1.0,
     "weather_size": 0.1,
     "weather_scale": 0.1,
     "noise": 0.1,
 }
+REACH = 30  # The factor by which each may move. The noise then keeps the covariance definite.
+# The Mauna Loa record does not determine this. Left free, it goes to infinity on the years up to
+# 1991 and to 0.02 on those up to 2016, and gains 0.5 or less in the log likelihood.
+IRREGULAR_SHAPE = 1.0
 
 
 @dataclass
 class Forecast:
-    """The fitted hyperparameters, and the mean and standard deviation of new measurements."""
+    """The fit of the logarithms of `START`, and the distribution of new measurements."""
 
-    hyperparameters: dict[str, float]
+    fit: pb.optim.Fit
     mean: np.ndarray
     deviation: np.ndarray
 
 
-def named(logs: Any) -> dict[str, pb.Array]:
+def from_logs(logs: dict[str, Any]) -> dict[str, pb.Array]:
     """Returns the hyperparameters, given their logarithms."""
-    return {name: pb.exp(logs[i]) for i, name in enumerate(START)}
+    return {name: pb.exp(value) for name, value in logs.items()}
 
 
 def kernel(h: dict[str, pb.Array], lag: Any) -> pb.Array:
@@ -59,11 +62,11 @@ def kernel(h: dict[str, pb.Array], lag: Any) -> pb.Array:
         return 0.5 * (lag / h[f"{term}_scale"]) ** 2
 
     out_of_season = 2 * (pb.sin(np.pi * lag) / h["season_smoothness"]) ** 2
-    shape = h["irregular_shape"]
     return (
         h["trend_size"] ** 2 * pb.exp(-exponent("trend"))
         + h["season_size"] ** 2 * pb.exp(-exponent("season") - out_of_season)
-        + h["irregular_size"] ** 2 * pb.exp(-shape * pb.log(1 + exponent("irregular") / shape))
+        + h["irregular_size"] ** 2
+        * (1 + exponent("irregular") / IRREGULAR_SHAPE) ** -IRREGULAR_SHAPE
         + h["weather_size"] ** 2 * pb.exp(-exponent("weather"))
     )
 
@@ -74,11 +77,11 @@ def factor(h: dict[str, pb.Array], years: Any) -> pb.Array:
     return pb.linalg.cholesky(kernel(h, years[:, None] - years[None, :]) + noise)
 
 
-def negative_log_likelihood(logs: pb.Array, years: pb.Array, centred: pb.Array) -> pb.Array:
-    """The negative log marginal likelihood per measurement, up to a constant."""
-    lower = factor(named(logs), years)
+def negative_log_likelihood(logs: dict[str, Any], years: pb.Array, centred: pb.Array) -> pb.Array:
+    """The negative log marginal likelihood, up to a constant."""
+    lower = factor(from_logs(logs), years)
     whitened = pb.linalg.solve_triangular(lower, centred, lower=True)
-    return pb.mean(0.5 * whitened**2 + pb.log(pb.diagonal(lower)))
+    return pb.sum(0.5 * whitened**2 + pb.log(pb.diagonal(lower)))
 
 
 # One trace serves records of every length.
@@ -88,18 +91,16 @@ loss = pb.jit(negative_log_likelihood, shapes=[None, ("n",), ("n",)])
 def forecast(years: np.ndarray, co2: np.ndarray, new_years: np.ndarray) -> Forecast:
     """Fits the hyperparameters to a record, and predicts the measurements at `new_years`."""
     centred = co2 - co2.mean()
-    logs = support.minimize(
-        lambda logs: loss(logs, years, centred),
-        start=np.log(list(START.values())),
-        reach=np.log(30),  # The noise then keeps the covariance positive definite.
-    )
-    h = named(logs)
+    start = {name: np.log(guess) for name, guess in START.items()}
+    bounds = {name: (x - np.log(REACH), x + np.log(REACH)) for name, x in start.items()}
+    fit = pb.optim.minimize(loss, start, args=(years, centred), bounds=bounds)
+    h = from_logs(fit.params)
     lower = factor(h, years)
     whitened = pb.linalg.solve_triangular(lower, centred, lower=True)
     cross = pb.linalg.solve_triangular(lower, kernel(h, years[:, None] - new_years), lower=True)
     variance = kernel(h, 0.0) + h["noise"] ** 2 - pb.sum(cross**2, axis=0)
     return Forecast(
-        hyperparameters={name: float(value) for name, value in h.items()},
+        fit=fit,
         mean=np.asarray(whitened @ cross + co2.mean()),
         deviation=np.asarray(pb.sqrt(variance)),
     )
@@ -127,12 +128,13 @@ def plot(years: np.ndarray, co2: np.ndarray, is_held_out: np.ndarray, result: Fo
     """Draws the forecast and its 95% band on the whole record, and close up."""
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     whole, close = figure.subplots(1, 2)
-    future, band = years[is_held_out], 1.96 * result.deviation
-    whole.plot(years[~is_held_out], co2[~is_held_out], color="black", linewidth=0.7, label="fitted")
+    past, future = ~is_held_out, years[is_held_out]
+    low, high = result.mean - 1.96 * result.deviation, result.mean + 1.96 * result.deviation
+    whole.plot(years[past], co2[past], color="black", linewidth=0.7, label="measured, for training")
     for axes in (whole, close):
-        axes.fill_between(future, result.mean - band, result.mean + band, alpha=0.25, label="95%")
+        axes.plot(future, co2[is_held_out], "r.", markersize=3, label="measured, held out")
         axes.plot(future, result.mean, linewidth=1, label="forecast")
-        axes.plot(future, co2[is_held_out], ".", color="tab:red", markersize=3, label="held out")
+        axes.fill_between(future, low, high, alpha=0.25, label="its 95% band")
         axes.set(xlabel="year", ylabel="CO2 (ppm)")
     whole.legend()
     whole.set_title("The record")
@@ -151,8 +153,13 @@ def main(path: Path | None) -> Figure:
         raise DataError(f"the fit needs 120 months before the last ten years, but has {count}.")
     print(f"Fitting {count} months, and holding out {np.sum(is_held_out)}.")
     result = forecast(years[~is_held_out], co2[~is_held_out], years[is_held_out])
-    for name, value in result.hyperparameters.items():
-        print(f"  {name:18} {START[name]:5.3g} -> {value:.3g}")
+    print(f"  {'':18} {'guess':>6} {'fitted':>7}  standard error of the logarithm")
+    held = support.on_bounds(result.fit)
+    for name, guess in START.items():
+        value, error = np.exp(float(result.fit.params[name])), float(result.fit.stderr[name])
+        remark = "on its bound, so not an estimate" if name in held else f"{error:.2f}"
+        print(f"  {name:18} {guess:6.3g} {value:7.3g}  {remark}")
+    print(f"On a bound: {', '.join(held) or 'none'}.")
     errors = result.mean - co2[is_held_out]
     covered = np.mean(np.abs(errors) < 1.96 * result.deviation)
     print(f"Held-out RMSE: {support.rms(errors):.2f} ppm, with {covered:.0%} in the 95% band.")

@@ -63,28 +63,40 @@ def even_times(target: Target) -> np.ndarray:
 
 
 def optimise(target: Target) -> np.ndarray:
-    """The best times that can be reached from the even ones."""
-    first, span = target.hours[0], target.hours[-1] - target.hours[0]
+    """The best of the local minima from even times, and from those drawn toward either end."""
+    span = (target.hours[0], target.hours[-1])  # A dose outside it would never be taken.
+    even = even_times(target)
+    loss = pb.jit(lambda times: mean_square_miss(times, target))
+    starts = [even, *((2 * even + end) / 3 for end in span)]
+    fits = [pb.optim.minimize(loss, start, bounds=span) for start in starts]
+    return np.sort(np.asarray(min(fits, key=lambda fit: fit.value).params))
 
-    def times(x: Any) -> pb.Array:
-        return first + span * pb.sigmoid(x)  # A dose outside the span would never be taken.
 
-    start = np.asarray(pb.logit((even_times(target) - first) / span))
-    best = support.minimize(lambda x: mean_square_miss(times(x), target), start, reach=12.0)
-    return np.sort(np.asarray(times(best)))
+def together(times: np.ndarray, target: Target) -> list[tuple[float, int]]:
+    """Each time and its number of tablets. Those too near for a plot to part count as one time."""
+    is_apart = np.diff(times) > 0.01 * (target.hours[-1] - target.hours[0])
+    groups = np.split(times, np.flatnonzero(is_apart) + 1)
+    return [(float(group.mean()), len(group)) for group in groups]
 
 
 def plot(target: Target, schedules: dict[str, np.ndarray]) -> Figure:
-    """Draws the concentration under each schedule, with its doses along the bottom."""
-    figure = Figure(figsize=(8, 4), layout="constrained")
-    axes = figure.subplots()
+    """Draws the concentration under each schedule, and below it a stack of marks for each dose."""
+    figure = Figure(figsize=(8, 5), layout="constrained")
+    axes, *rows = figure.subplots(3, sharex=True, height_ratios=[6, 1, 1])
     ts = np.linspace(target.hours[0], target.hours[-1], 500)
     axes.stairs(target.levels, target.hours, color="black", baseline=None, label="target")
-    for (name, times), color in zip(schedules.items(), ["0.6", "tab:red"], strict=True):
+    for (name, times), row, color in zip(schedules.items(), rows, ["0.6", "tab:red"], strict=True):
         axes.plot(ts, np.asarray(simulate(times, target, ts)["blood"]), color=color, label=name)
-        axes.plot(times, 0 * times, "^", color=color, clip_on=False)
-    axes.set(xlabel="hour", ylabel="concentration (mg/L)", ylim=(0, None))
-    axes.legend()
+        doses = together(times, target)
+        for hour, count in doses:
+            row.plot([hour] * count, range(count), "o", color=color)
+            if count > 1:
+                row.annotate(f"   {count} tablets", (hour, (count - 1) / 2), va="center")
+        row.set(ylim=(-1, max(count for _, count in doses)), yticks=[])
+        row.set_ylabel(name.replace(" ", "\n"), rotation=0, ha="right", va="center")
+    axes.set(ylabel="concentration (mg/L)", ylim=(0, None))
+    axes.legend(ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+    rows[-1].set_xlabel("hour")
     return figure
 
 
@@ -101,7 +113,10 @@ def main(path: Path | None) -> Figure:
     schedules = {"even doses": even_times(target), "optimised doses": optimise(target)}
     for name, times in schedules.items():
         miss = np.sqrt(float(mean_square_miss(times, target)))
-        print(f"  {name:16} at hours {np.round(times, 1)}: RMS miss {miss:.2f} mg/L")
+        doses = ", ".join(f"{count} at {hour:.1f} h" for hour, count in together(times, target))
+        print(f"  {name:16} {doses}: RMS miss {miss:.2f} mg/L")
+    if early := np.sum(schedules["optimised doses"] == target.hours[0]):
+        print(f"Tablets on the bound, since none may come before the start: {early}.")
     return plot(target, schedules)
 
 

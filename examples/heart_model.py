@@ -3,6 +3,9 @@
 The equations are those of Regazzoni, Salvador, Africa, Fedele, Dede' and Quarteroni (arXiv
 2011.15040), with the parameters of the first author's implementation and sharp valves. Units are
 mmHg, mL and s. Timings are fractions of the period.
+
+One thing is added, and is zero by default: the aorta's impedance, a resistance between its valve
+and the arteries' compliance, as in a three-element Windkessel.
 """
 
 from collections.abc import Mapping
@@ -35,6 +38,7 @@ DEFAULTS = {
     "ventricles.relaxation": 0.17,
     "valves.open_resistance": 0.0075,
     "valves.shut_resistance": 75006.2,
+    "aorta.impedance": 0.0,
     **{
         f"{part}.{quantity}": value
         for parts, quantities in [
@@ -50,6 +54,7 @@ DEFAULTS = {
 INITIAL_STATE = np.array([65.0, 120, 65, 145, 80, 30, 35, 24, 0, 0, 0, 0])
 SYSTEMIC_PRESSURE = 4
 PULMONARY_PRESSURE = 6
+SYSTEMIC_FLOW = 8
 
 
 def activation(cycles: pb.Array, contraction: Any, relaxation: Any) -> pb.Array:
@@ -73,11 +78,12 @@ def circulation(t: pb.Array, y: pb.Array, p: Parameters) -> pb.Array:
         for name, volume, active in zip(CHAMBERS, volumes, [atria, ventricles] * 2, strict=True)
     )
 
-    def valve(drop: pb.Array) -> pb.Array:
-        return drop / pb.where(drop > 0, p["valves.open_resistance"], p["valves.shut_resistance"])
+    def valve(drop: pb.Array, in_series: Any = 0.0) -> pb.Array:
+        own = pb.where(drop > 0, p["valves.open_resistance"], p["valves.shut_resistance"])
+        return drop / (own + in_series)
 
     mitral = valve(left_atrium - left_ventricle)
-    aortic = valve(left_ventricle - pressures[0])
+    aortic = valve(left_ventricle - pressures[0], p["aorta.impedance"])
     tricuspid = valve(right_atrium - right_ventricle)
     pulmonary = valve(right_ventricle - pressures[2])
     filling = [flows[3] - mitral, mitral - aortic, flows[1] - tricuspid, tricuspid - pulmonary]
@@ -97,12 +103,23 @@ def simulate(changes: Parameters, times: Any) -> pb.Array:
     return pb.ode.solve(circulation, INITIAL_STATE, times, {**DEFAULTS, **changes}, t0=0.0).ys
 
 
-def settled(changes: Parameters, times: Any) -> pb.Array:
-    """Returns the states at `times` on the cycle that `simulate` approaches.
+def settled_pressure(changes: Parameters, edges: Any, start: Any = INITIAL_STATE) -> pb.Array:
+    """Returns the mean aortic pressure between each two times, on the cycle that is approached.
 
-    The loop is closed, so the cycle has the blood volume of `INITIAL_STATE`. A vessel holds its
-    pressure times its compliance, so that volume moves with the compliances.
+    The pressure has a corner wherever the valve moves. Its means are smooth in the parameters, as
+    samples of it would not be.
+
+    The loop is closed, so the cycle has the blood volume of `start`. A vessel holds its pressure
+    times its compliance, so that volume moves with the compliances.
     """
+
+    def with_area(t: pb.Array, y: dict[str, pb.Array], p: Parameters) -> dict[str, pb.Array]:
+        state, slopes = y["state"], circulation(t, y["state"], p)
+        stored = p["systemic_arteries.compliance"] * slopes[SYSTEMIC_PRESSURE]
+        ejected = stored + state[SYSTEMIC_FLOW]
+        return {"state": slopes, "area": state[SYSTEMIC_PRESSURE] + p["aorta.impedance"] * ejected}
+
     p = {**DEFAULTS, **changes}
-    start = pb.ode.steady_state(circulation, INITIAL_STATE, p, period=p["period"], t0=times[0])
-    return pb.ode.solve(circulation, start, times, p).ys
+    state = pb.ode.steady_state(circulation, start, p, period=p["period"], t0=edges[0])
+    area = pb.ode.solve(with_area, {"state": state, "area": 0.0}, edges, p).ys["area"]
+    return pb.diff(area) / pb.diff(edges)

@@ -1,4 +1,4 @@
-"""What the examples share: a command line, plots, and a bounded fit."""
+"""What the examples share: a command line, plots, and summaries of a fit."""
 
 import argparse
 import sys
@@ -44,12 +44,15 @@ def _save(example: Callable[[], Figure], path: Path) -> None:
     print(f"Wrote {path}.\n")
 
 
-def minimize(
-    loss: Callable[[pb.Array], pb.Array], start: np.ndarray, reach: np.ndarray | float
-) -> np.ndarray:
-    """Returns a minimum of `loss` within `reach` of `start`, in each coordinate."""
-    fit = pb.optim.minimize(loss, start, bounds=(start - reach, start + reach), progress=True)
-    return np.asarray(fit.params)
+def on_bounds(fit: pb.optim.Fit) -> list[str]:
+    """Returns the keys of a fit's dict of parameters that a bound holds."""
+    return [name for name, is_held in fit.at_bound.items() if np.any(is_held)]
+
+
+def lag_one(series: Any) -> float:
+    """Returns the correlation of each error with the next."""
+    errors = np.asarray(series)
+    return float(errors[1:] @ errors[:-1] / (errors @ errors))
 
 
 def rms(errors: Any) -> float:

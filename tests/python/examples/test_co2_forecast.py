@@ -7,31 +7,32 @@ from numpy.testing import assert_allclose
 import co2_forecast
 import pullback as pb
 from csv_columns import DataError, read_columns
-from support import rms
+from support import on_bounds, rms
 
 
 def reference_loss(logs, years, centred):
-    a, b, c, d, e, f, g, shape, i, j, noise = np.exp(logs)
+    a, b, c, d, e, f, g, i, j, noise = np.exp(logs)
     lag = np.subtract.outer(years, years)
     covariance = (
         a**2 * np.exp(-(lag**2) / (2 * b**2))
         + c**2 * np.exp(-(lag**2) / (2 * d**2) - 2 * np.sin(np.pi * lag) ** 2 / e**2)
-        + f**2 * (1 + lag**2 / (2 * shape * g**2)) ** -shape
+        + f**2 / (1 + lag**2 / (2 * g**2))
         + i**2 * np.exp(-(lag**2) / (2 * j**2))
         + noise**2 * np.eye(len(years))
     )
     log_density = scipy.stats.multivariate_normal(cov=covariance).logpdf(centred)
-    return -log_density / len(years) - np.log(2 * np.pi) / 2
+    return -log_density - len(years) * np.log(2 * np.pi) / 2
 
 
 @pytest.mark.parametrize("count", [2, 31])
 def test_the_likelihood_and_its_gradient_against_scipy(count):
     rng = np.random.default_rng(0)
-    logs, data = rng.normal(0, 0.3, 11), (rng.uniform(0, 5, count), rng.normal(size=count))
-    value, gradient = pb.value_and_grad(co2_forecast.loss)(logs, *data)
+    logs, data = rng.normal(0, 0.3, 10), (rng.uniform(0, 5, count), rng.normal(size=count))
+    named = dict(zip(co2_forecast.START, logs, strict=True))
+    value, gradient = pb.value_and_grad(co2_forecast.loss)(named, *data)
     assert_allclose(value, reference_loss(logs, *data))
     differences = scipy.optimize.approx_fprime(logs, reference_loss, 1e-7, *data)
-    assert_allclose(gradient, differences, atol=1e-6)
+    assert_allclose([gradient[name] for name in named], differences, atol=1e-6 * count)
 
 
 # No weather is planted, so its time scale may end on a plateau.
@@ -43,6 +44,7 @@ def test_the_forecast_continues_a_planted_trend_and_season():
     result = co2_forecast.forecast(years[:144], measured[:144], years[144:])
     assert rms(result.mean - truth[144:]) < 0.2
     assert np.all((result.deviation > 0.15) & (result.deviation < 0.4))
+    assert "irregular_size" in on_bounds(result.fit)  # None is planted.
 
 
 def test_the_packaged_record_becomes_months():
@@ -61,3 +63,4 @@ def test_the_real_record(real_data):
     years, co2 = read_columns(real_data("co2_mauna_loa_monthly.csv"), co2_forecast.COLUMNS)
     result = co2_forecast.forecast(years[:-120], co2[:-120], years[-120:])
     assert rms(result.mean - co2[-120:]) <= 2
+    assert result.fit.ok and not on_bounds(result.fit)
