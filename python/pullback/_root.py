@@ -15,7 +15,7 @@ from pullback._typing import Tree
 __all__ = ["root"]
 
 
-def _as_vector(x: Tree) -> Tree:
+def as_vector(x: Tree) -> Tree:
     """A plain list or tuple of scalars as one array, and anything else as it is."""
     is_scalar = lambda entry: is_numeric(entry) and np.ndim(entry) == 0
     return _core.asarray(x) if type(x) in (list, tuple) and all(map(is_scalar, x)) else x
@@ -68,7 +68,7 @@ def root(
         ShapeError: The numbers of equations and unknowns differ.
     """
     require_function(f, "root")
-    leaves, structure = _tree.flatten(_as_vector(x0))
+    leaves, structure = _tree.flatten(as_vector(x0))
     lower, upper = _ends(bracket, structure)
 
     def flat(x: list[Array]) -> list[Any]:

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "pullback/graph/graph_op.h"
+#include "pullback/graph/lists.h"
 #include "pullback/linalg/lu.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/sparse/factor_ops.h"
@@ -87,17 +88,6 @@ Array response(const Graph& graph, const SparseJacobian* jacobian, const Call& c
                      transposed);
 }
 
-ValueIds all_values(const Graph& graph) {
-  ValueIds ids = graph.inputs;
-  for (const Constant& constant : graph.constants) {
-    ids.push_back(constant.id);
-  }
-  for (const Instruction& instruction : graph.instructions) {
-    ids.insert(ids.end(), instruction.outputs.begin(), instruction.outputs.end());
-  }
-  return ids;
-}
-
 }  // namespace
 
 Equations::Equations(Graph graph)
@@ -127,19 +117,8 @@ Assessment Equations::assess(const Array& x, const Arrays& parameters) const {
 
 Arrays Equations::assess_sparsely(const Array& x, const Arrays& parameters) const {
   const Tape tape = tape_in_unknowns(*graph_, x, parameters);
-  const Array& residuals = tape.outputs()[0];
-  Array errors = zeros_like(residuals);
-  if (rounding_.can_sweep()) {
-    Graph exposed = *expanded_;
-    exposed.outputs = all_values(exposed);
-    const Arrays results = evaluate(exposed, x, parameters);
-    Arrays values(exposed.types.size());
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      values[exposed.outputs[i]] = results[i];
-    }
-    errors = rounding_.of_residuals(values);
-  }
-  return {residuals, sparse_->colouring.values(tape, x), errors};
+  return {tape.outputs()[0], sparse_->colouring.values(tape, x),
+          rounding_.of_residuals(joined(Arrays{x}, parameters))};
 }
 
 // Differentiating f(x, p) = 0 gives f_x x_dot = -f_p p_dot. Both rules are evaluated at the root,

@@ -11,59 +11,24 @@
 #include "pullback/ops/shape/shape.h"
 #include "pullback/ops/shape/size.h"
 #include "pullback/root/search.h"
+#include "pullback/root/unknowns.h"
 
 namespace pullback {
 namespace detail::newton {
 namespace {
 
-Array flattened(const Arrays& arrays, DType dtype) {
-  Arrays parts;
-  for (const Array& x : arrays) {
-    parts.push_back(ravel(astype(x, dtype)));
+Array bound(const Unknowns& unknowns, const Arrays& ends) {
+  const Arrays& like = unknowns.like;
+  if (ends.size() != 1 && ends.size() != like.size()) {
+    throw ValueError("root: an end of `bracket` has ", ends.size(), " arrays for ", like.size(),
+                     " in `x0`.");
   }
-  return parts.size() == 1 ? parts[0] : concat(parts);
+  Arrays full;
+  for (std::size_t i = 0; i < like.size(); ++i) {
+    full.push_back(broadcast_as("root: `bracket`", ends[i % ends.size()], like[i].shape()));
+  }
+  return stop_gradient(flattened(full, result_type(like)));
 }
-
-DType floating(DType dtype) { return is_floating(dtype) ? dtype : DType::float64; }
-
-// The unknowns as one vector.
-struct Unknowns {
-  Arrays like;
-
-  static Unknowns starting_at(const Arrays& x0) {
-    Unknowns unknowns;
-    for (const Array& x : x0) {
-      unknowns.like.push_back(astype(stop_gradient(x), floating(x.dtype())).with_weak(x.is_weak()));
-    }
-    return unknowns;
-  }
-
-  [[nodiscard]] Array flat() const { return flattened(like, result_type(like)); }
-
-  [[nodiscard]] Arrays split(const Array& vector) const {
-    Arrays arrays;
-    Size start = 0;
-    for (const Array& x : like) {
-      const Size count = element_count(x.shape());
-      const Array part = like.size() == 1 ? vector : slice(vector, 0, start, count);
-      arrays.push_back(astype(regroup(part, 0, 1, x.shape()), x.dtype()).with_weak(x.is_weak()));
-      start = start + count;
-    }
-    return arrays;
-  }
-
-  [[nodiscard]] Array bound(const Arrays& ends) const {
-    if (ends.size() != 1 && ends.size() != like.size()) {
-      throw ValueError("root: an end of `bracket` has ", ends.size(), " arrays for ", like.size(),
-                       " in `x0`.");
-    }
-    Arrays full;
-    for (std::size_t i = 0; i < like.size(); ++i) {
-      full.push_back(broadcast_as("root: `bracket`", ends[i % ends.size()], like[i].shape()));
-    }
-    return stop_gradient(flattened(full, result_type(like)));
-  }
-};
 
 struct Traced {
   Staged staged;
@@ -88,19 +53,6 @@ Traced trace_equations(const Function& f, const Unknowns& unknowns) {
                       : "");
     })};
   });
-  return traced;
-}
-
-// A weak scalar takes the dtype that the equations give it, which may call for a second trace.
-Traced trace_settling_dtypes(const Function& f, Unknowns& unknowns) {
-  Traced traced = trace_equations(f, unknowns);
-  const bool was_weak = std::ranges::any_of(unknowns.like, &Array::is_weak);
-  for (Array& x : unknowns.like) {
-    x = x.is_weak() ? astype(x, traced.dtype) : x;
-  }
-  if (was_weak && traced.dtype == DType::float32) {
-    traced = trace_equations(f, unknowns);
-  }
   return traced;
 }
 
@@ -153,7 +105,10 @@ Arrays root(const Function& f, const Arrays& x0, const RootOptions& options) {
   }
   const detail::NanBoundary boundary;  // A search may meet NaN on its way.
   newton::Unknowns unknowns = newton::Unknowns::starting_at(x0);
-  newton::Traced traced = trace_settling_dtypes(f, unknowns);
+  newton::Traced traced = newton::trace_equations(f, unknowns);
+  if (unknowns.settle(traced.dtype)) {
+    traced = newton::trace_equations(f, unknowns);
+  }
 
   const Array start = unknowns.flat();
   const double epsilon =
@@ -165,8 +120,8 @@ Arrays root(const Function& f, const Arrays& x0, const RootOptions& options) {
       .parameters = detail::constants_of(parameters),
       .tolerances = {options, epsilon, equations.rounding()},
       .x0 = start,
-      .lower = options.bracket ? unknowns.bound(options.bracket->lower) : Array(),
-      .upper = options.bracket ? unknowns.bound(options.bracket->upper) : Array()};
+      .lower = options.bracket ? newton::bound(unknowns, options.bracket->lower) : Array(),
+      .upper = options.bracket ? newton::bound(unknowns, options.bracket->upper) : Array()};
   const bool bisects = options.bracket && start.shape(0) == 1;
   const newton::Outcome outcome = bisects                          ? bracketed_newton(problem)
                                   : equations.pattern() != nullptr ? sparse_newton(problem)

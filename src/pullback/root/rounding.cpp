@@ -75,6 +75,17 @@ double tolerance_of(const Instruction& instruction, const Tensors& known) {
 
 }  // namespace
 
+ValueIds all_values(const Graph& graph) {
+  ValueIds ids = graph.inputs;
+  for (const Constant& constant : graph.constants) {
+    ids.push_back(constant.id);
+  }
+  for (const Instruction& instruction : graph.instructions) {
+    ids.insert(ids.end(), instruction.outputs.begin(), instruction.outputs.end());
+  }
+  return ids;
+}
+
 double epsilon_of(DType dtype) {
   return dtype == DType::float32 ? std::numeric_limits<float>::epsilon()
                                  : std::numeric_limits<double>::epsilon();
@@ -186,7 +197,17 @@ Uncertainty RoundingModel::at(const Array& x, const Array& jacobian, const Array
           .slope_error = inner[3]};
 }
 
-Array RoundingModel::of_residuals(const Arrays& values) const {
+Array RoundingModel::of_residuals(const Arrays& arguments) const {
+  if (!can_sweep_) {
+    return zeros_like(arguments[0]);
+  }
+  Graph exposed = graph_;
+  exposed.outputs = all_values(graph_);
+  const Arrays results = replay(exposed, arguments);
+  Arrays values(graph_.types.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    values[exposed.outputs[i]] = results[i];
+  }
   Arrays errors(values.size());
   auto source = sources_.begin();
   for (const Instruction& instruction : graph_.instructions) {

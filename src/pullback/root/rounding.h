@@ -46,9 +46,9 @@ class RoundingModel {
   [[nodiscard]] Uncertainty at(const Array& x, const Array& jacobian, const Array& inverse,
                                const Record& record) const;
 
-  // A bound on the error of each residual, from one forward sweep over the `values`. It is wider
-  // than that of `at` where terms cancel.
-  [[nodiscard]] Array of_residuals(const Arrays& values) const;
+  // A bound on the error of each residual, from one forward sweep at the graph's `arguments`. It is
+  // wider than that of `at` where terms cancel, and zero if f cannot be swept.
+  [[nodiscard]] Array of_residuals(const Arrays& arguments) const;
 
  private:
   struct Source {
@@ -73,6 +73,7 @@ class RoundingModel {
   double truncation_error_ = 0;
 };
 
+ValueIds all_values(const Graph& graph);
 double epsilon_of(DType dtype);
 
 }  // namespace pullback::detail::newton

@@ -32,14 +32,6 @@ Array pushed(const Tape& tape, const Array& tangent) {
   return or_zeros(tape.push_forward({tangent})[0], tape.outputs()[0]);
 }
 
-Array pulled(const Tape& tape, const Array& x, const Array& cotangent) {
-  Cotangents cotangents(tape.outputs().size());
-  cotangents[0] = cotangent;
-  const Cotangent result = tape.pull_back(cotangents)[0];
-  return result.indices.defined() ? scatter_add(result.values, result.indices, 0, x.shape(0))
-                                  : or_zeros(result.values, x);
-}
-
 // The Jacobian or its transpose as a graph, with the vector that it multiplies as a last input.
 Graph linearised(const Graph& graph, std::size_t input, bool transposed) {
   Stage stage("sparse.jacobian");
@@ -91,6 +83,14 @@ Flags long_rows(const Pattern& pattern) {
 }
 
 }  // namespace
+
+Array pulled(const Tape& tape, const Array& x, const Array& cotangent) {
+  Cotangents cotangents(tape.outputs().size());
+  cotangents[0] = cotangent;
+  const Cotangent result = tape.pull_back(cotangents)[0];
+  return result.indices.defined() ? scatter_add(result.values, result.indices, 0, x.shape(0))
+                                  : or_zeros(result.values, x);
+}
 
 Sparsity find_sparsity(const Graph& graph, std::size_t input) {
   Sparsity sparsity;
@@ -163,6 +163,48 @@ Colouring::Colouring(const Sparsity& sparsity) {
     }
   }
   sources_ = index_array(sources);
+}
+
+// A colour takes columns that share none of the rows that are left, the longest first. Their own
+// rows are then known by symmetry, and leave.
+Colouring Colouring::of_symmetric(const Sparsity& sparsity, const Flags& chosen) {
+  const Pattern& pattern = *sparsity.pattern;
+  Numbers left(pattern.width);
+  std::iota(left.begin(), left.end(), 0);
+  std::erase_if(left, [&](std::int64_t i) { return !chosen[i] || pattern.row(i).empty(); });
+  std::ranges::stable_sort(left, std::greater(), [&](auto i) { return pattern.row(i).size(); });
+  Colours colours{Numbers(pattern.width, -1)};
+  Numbers last_met(pattern.height, -1);
+  for (; !left.empty(); ++colours.count) {
+    host::poll_interrupt();
+    const auto is_taken = [&](std::int64_t row) {
+      const bool has_left = colours.of[row] >= 0 && colours.of[row] < colours.count;
+      return last_met[row] == colours.count && !has_left;
+    };
+    for (const std::int64_t column : left) {
+      if (std::ranges::none_of(pattern.row(column), is_taken)) {
+        colours.of[column] = colours.count;
+        std::ranges::for_each(pattern.row(column), [&](auto i) { last_met[i] = colours.count; });
+      }
+    }
+    std::erase_if(left, [&](std::int64_t column) { return colours.of[column] >= 0; });
+  }
+  const auto turn = [&](std::int64_t i) {
+    return std::pair(colours.of[i] < 0 ? colours.count : colours.of[i], i);
+  };
+  Numbers sources;
+  sources.reserve(pattern.size());
+  for (std::int64_t row = 0; row < pattern.height; ++row) {
+    for (const std::int64_t column : pattern.row(row)) {
+      const auto [first, second] = std::minmax({turn(row), turn(column)});
+      sources.push_back(first.first % std::max<std::int64_t>(colours.count, 1) * pattern.height +
+                        second.second);
+    }
+  }
+  Colouring colouring;
+  (sparsity.pushes ? colouring.forward_ : colouring.reverse_) = std::move(colours);
+  colouring.sources_ = index_array(sources);
+  return colouring;
 }
 
 Array Colouring::values(const Tape& tape, const Array& x) const {

@@ -23,10 +23,17 @@ inline constexpr std::int64_t most_jacobian_entries = std::int64_t{1} << 27;
 // Of the first output of `graph` in one of its inputs. Both are vectors of a fixed size.
 Sparsity find_sparsity(const pullback::detail::Graph& graph, std::size_t input);
 
+// The cotangent of the vector `x`, from that of the first output of its tape.
+Array pulled(const pullback::detail::Tape& tape, const Array& x, const Array& cotangent);
+
 class Colouring {
  public:
   // Its pattern may have been given more entries.
   explicit Colouring(const Sparsity& sparsity);
+
+  // For a symmetric matrix, which needs only one of each pair of entries (Powell and Toint, 1979).
+  // The values are right in the rows and columns that are `chosen`, and arbitrary elsewhere.
+  static Colouring of_symmetric(const Sparsity& sparsity, const Flags& chosen);
 
   // From a tape of the one vector `x`, whose first output is the function's.
   [[nodiscard]] Array values(const pullback::detail::Tape& tape, const Array& x) const;
@@ -37,6 +44,8 @@ class Colouring {
     Pattern::Numbers of;  // -1 for one that needs no pass.
     std::int64_t count = 0;
   };
+
+  Colouring() = default;
 
   // For the columns, as far as they meet in the rows that are `chosen`.
   static Colours colour(const Pattern& pattern, const Flags& chosen_rows,

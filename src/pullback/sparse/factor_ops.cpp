@@ -93,18 +93,17 @@ class Factor final : public Named<"sparse_factor", FlatOp>, public pullback::det
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
     const Vectors values(inputs[0]);
-    const auto record = std::make_shared<Record>(values.count());
-    Tensors outputs{Tensor::empty(types[0]), Tensor::empty(types[1]), Tensor::empty(types[2])};
+    Record record(values.count());
+    Tensors outputs{Tensor(), Tensor::empty(types[1]), Tensor::empty(types[2])};
     parallel_ranges(values.count(), kind_.cycles(), [&](Index first, Index end) {
       for (Index member = first; member < end; ++member) {
         const Factors& own =
-            *((*record)[member] = kind_.factor(values.read(member), inputs[0].dtype()));
-        outputs[0].mutable_data<Index>()[member] = member;
+            *(record[member] = kind_.factor(values.read(member), inputs[0].dtype()));
         outputs[1].mutable_data<Index>()[member] = own.fault;
         outputs[2].mutable_data<Index>()[member] = own.culprit;
       }
     });
-    outputs[0] = outputs[0].owning(record);
+    outputs[0] = token_for(types[0].dims, std::move(record));
     return outputs;
   }
 
@@ -155,7 +154,7 @@ class OnFactors : public Op, public pullback::detail::KeepsAxesApart {
         std::vector<double> own = given.read(member);
         const Index place = tokens.data<Index>()[member];
         const bool is_kept = record != nullptr && place >= 0 && place < std::ssize(*record) &&
-                             (*record)[place]->values == own;
+                             (*record)[place] != nullptr && (*record)[place]->values == own;
         const auto factors =
             is_kept ? (*record)[place] : kind_.factor(std::move(own), inputs[values].dtype());
         parallel_ranges(each, cycles, [&](Index from, Index to) {
@@ -330,6 +329,12 @@ class LogDeterminant final : public Named<"sparse_logdet", OnFactors> {
 Kind kind_of(const Factored& a) { return {a.pattern, a.factoring}; }
 
 }  // namespace
+
+Tensor token_for(const Dims& members, Record factors) {
+  const Tensor token = Tensor::empty(DType::int64, members);
+  std::iota(token.mutable_data<Index>(), token.mutable_data<Index>() + token.size(), 0);
+  return token.owning(std::make_shared<const Record>(std::move(factors)));
+}
 
 Factorisation factor(const Matrix& a, Factoring factoring) {
   const Arrays outputs =

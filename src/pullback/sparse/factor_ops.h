@@ -21,6 +21,10 @@ struct Factorisation {
   Array culprit;
 };
 
+// The token for the factors of each member, for an operation that has made them on its way. Those
+// that are null are made when they are needed.
+Tensor token_for(const Dims& members, std::vector<std::shared_ptr<const Factors>> factors);
+
 // For Cholesky's, the pattern and the values must be symmetric, with the whole diagonal.
 Factorisation factor(const Matrix& a, Factoring factoring);
 

@@ -20,7 +20,7 @@ bool is_zero(const double* x, Index size) {
 }  // namespace
 
 Factors::Factors(PatternPtr pattern, Factoring factoring, std::vector<double> given,
-                 double accuracy)
+                 double accuracy, std::shared_ptr<const SupernodalPlan> plan)
     : values(std::move(given)), pattern_(std::move(pattern)) {
   const auto blame = [this](Fault kind, Index unknown) {
     fault = unknown < 0 ? no_fault : kind;
@@ -33,17 +33,17 @@ Factors::Factors(PatternPtr pattern, Factoring factoring, std::vector<double> gi
     return;
   }
   if (factoring == Factoring::cholesky) {
-    plan_ = cholesky_plan(*pattern_);
+    plan_ = plan != nullptr ? std::move(plan) : cholesky_plan(*pattern_);
     cholesky_.emplace(*plan_, /*is_symmetric=*/true);
     if (blame(indefinite, cholesky_->factor_symmetric(values.data()))) {
       return;
     }
   } else {
-    const std::shared_ptr<const LuPlan> plan = lu_plan(pattern_);
-    if (blame(unmatched, plan->unmatched)) {
+    const std::shared_ptr<const LuPlan> general = lu_plan(pattern_);
+    if (blame(unmatched, general->unmatched)) {
       return;
     }
-    lu_.emplace(plan).factor(values.data());
+    lu_.emplace(general).factor(values.data());
   }
   blame(singular, find_undetermined(accuracy));
 }

@@ -21,7 +21,9 @@ class Factors {
  public:
   // `accuracy` is the relative error of the values, within which the matrix must not be singular.
   // For Cholesky's, the pattern and the values must be symmetric.
-  Factors(PatternPtr pattern, Factoring factoring, std::vector<double> given, double accuracy);
+  // A caller with many patterns keeps the `plan` of each.
+  Factors(PatternPtr pattern, Factoring factoring, std::vector<double> given, double accuracy,
+          std::shared_ptr<const SupernodalPlan> plan = nullptr);
 
   // In place. Zeros give zeros even after a fault, as in `chain`. A solution that cannot be made
   // to satisfy its equations is NaN.
