@@ -1,5 +1,6 @@
 """Optimisers on trees of arrays, for dense gradients and for slices."""
 
+from pullback.optim._argmin import argmin
 from pullback.optim._clip import clip_by_global_norm
 from pullback.optim._curve_fit import curve_fit
 from pullback.optim._fit import Fit
@@ -19,6 +20,7 @@ __all__ = [
     "FitWarning",
     "Optimizer",
     "RMSprop",
+    "argmin",
     "clip_by_global_norm",
     "cosine_decay",
     "curve_fit",
