@@ -36,10 +36,10 @@ def _parameters(
     for name, bound, *leaves in zip(
         _tree.leaf_names(structure, "params"), checked[0], *by_chain, strict=True
     ):
-        support = (
-            (bound, None, None) if isinstance(bound, str) else ("box", bound.lower, bound.upper)
-        )
-        parameters.append(_core.SampledParameter([as_inexact(x) for x in leaves], *support, name))
+        form = bound if isinstance(bound, str) else "box"
+        lower, upper = (None, None) if isinstance(bound, str) else (bound.lower, bound.upper)
+        arrays = [as_inexact(x) for x in leaves]
+        parameters.append(_core.SampledParameter(arrays, form, lower, upper, name))
     return parameters, structure
 
 
@@ -142,10 +142,9 @@ def sample(
             if (fields := sampler.samples()) is None:
                 raise
     assert fields is not None
-    trees = {
-        name: structure.unflatten(fields[name]) for name in ("draws", "rhat", "ess", "ess_tail")
-    }
-    samples = Samples(**(fields | trees))
+    for name in ("draws", "rhat", "ess", "ess_tail"):
+        fields[name] = structure.unflatten(fields[name])
+    samples = Samples(**fields)
     if not samples.ok:
         warn(f"sample: {samples.message}", SampleWarning)
     return samples

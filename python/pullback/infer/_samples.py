@@ -35,7 +35,7 @@ def _names(draws: Tree) -> list[str]:
     return [".".join(map(str, path)) or "x" for path in _tree.flatten(draws)[1].paths()]
 
 
-def _row(name: str, draws: Any, bulk: float, tail: float, r_hat: float) -> list[str]:
+def _row(name: str, draws: Any, bulk: Any, tail: Any, r_hat: Any) -> list[str]:
     """The values have the digits that a hundredth of their spread leaves."""
     with np.errstate(all="ignore"):
         largest = np.abs(draws).max() or 1

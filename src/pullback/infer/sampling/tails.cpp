@@ -45,8 +45,8 @@ bool is_endless(const Density& density, const Point& draw, std::int64_t i, doubl
     return is_finite && level > -lost_log_density;
   };
   const double first = is_logarithmic ? first_distance * scale : std::log(first_distance);
-  for (double distance = first; distance > 0 && origin + distance < inner; distance *= 2) {
-    if (!holds_at(origin + distance)) {
+  for (int k = 0; first > 0 && origin + std::ldexp(first, k) < inner; ++k) {
+    if (!holds_at(origin + std::ldexp(first, k))) {
       return false;
     }
   }
