@@ -120,13 +120,15 @@ class Limits:
             ROUNDINGS * constraints.epsilon * np.append(np.abs(linear.x), linear.magnitudes())
         )
         self._gaps = gaps / np.append(scale, lengths)
-        reach = max(_NEAR, constraints.epsilon**0.4) * length(self._slopes)
-        self.near = (self._gaps <= reach) | (gaps <= rounding)
+        self._reach = max(_NEAR, constraints.epsilon**0.4) * length(self._slopes)
+        self._is_on = np.abs(gaps) <= rounding / ROUNDINGS
+        self.near = (self._gaps <= self._reach) | (gaps <= rounding)
 
-    def basis(self, wanted: Mask) -> tuple[Basis, Mask]:
+    def basis(self, wanted: Mask, is_urgent: bool) -> tuple[Basis, Mask]:
         """One for the near limits and those `wanted`, and the limits that hold the point back.
 
-        Where more are near than are independent, those with a positive multiplier come first.
+        Where more are near than are independent, those with a positive multiplier come first,
+        unless the wanted ones are urgent.
         """
         count, is_equal = self._count, self._lower == self._upper
         places = np.flatnonzero(self.near | wanted | is_equal)
@@ -135,7 +137,8 @@ class Limits:
         normals[is_bound, places[is_bound]] = 1.0
         normals[~is_bound] = self._normals[places[~is_bound] - count]
         holds = self._holding(normals, places)
-        order = np.lexsort((self._gaps[places], ~holds, ~is_equal[places])).tolist()
+        keys = self._gaps[places], ~holds, ~(wanted[places] & is_urgent), ~is_equal[places]
+        order = np.lexsort(keys).tolist()
         chosen = places[independent(normals, order, self._constraints.epsilon**0.45)]
         rows, others = chosen[chosen >= count] - count, np.setdiff1d(np.arange(count), chosen)
         basic = others[:0]
@@ -149,7 +152,7 @@ class Limits:
     def snapped(self, onto: Mask) -> tuple[Vector, Vector]:
         """The elements and the rows within their limits, and these at the nearer one."""
         nearer = np.where(self._is_lower, self._lower, self._upper)
-        values = np.where(onto, nearer, np.clip(self._values, self._lower, self._upper))
+        values = np.where(onto | self._is_on, nearer, np.clip(self._values, self._lower, self._upper))
         return values[: self._count], values[self._count :]
 
     def _holding(self, normals: Matrix, places: Vector) -> Mask:
@@ -163,6 +166,9 @@ class Limits:
             equal = normals[is_equal].T
             columns = columns - equal @ np.linalg.lstsq(equal, columns, rcond=1e-8)[0]
         columns[:, np.linalg.norm(columns, axis=0) < 1e-8] = 0.0
+        # Of multipliers that balance the gradient equally, those of the nearest limits are best.
+        costs = np.clip(self._gaps[places[is_sided]] / self._reach, 0, 1)
+        columns = np.vstack([columns, np.append(0, costs)])
         try:
             nnls = _forks.imported("scipy.optimize").nnls
             holds[is_sided] = nnls(columns[:, 1:], columns[:, 0], maxiter=30 * len(places))[0] > 0

@@ -17,7 +17,7 @@ from pullback.optim._objective import Failure, Point
 from pullback.optim._outcome import Outcome
 from pullback.optim._program import Program
 from pullback.optim._progress import Report
-from pullback.optim._reduced import Reduced, Site
+from pullback.optim._reduced import ROUNDINGS, Reduced, Site
 from pullback.optim._search import Search
 from pullback.optim._slsqp import Sqp
 from pullback.optim._unknowns import Vector
@@ -77,8 +77,8 @@ class Rounds:
                 self._wanted = chart.blockers | (self._wanted & (self._idle > 0))
                 if outcome is not None and (outcome.ok or not chart.obstacle):
                     return outcome
-            value, is_warm = self._here[0].value, False
-            has_gained = value < before - 100 * self._constraints.epsilon * abs(value)
+            is_warm = False
+            has_gained = self._here[0].value < before - self._rounding(self._here[0])
             self._idle = 0 if has_gained else self._idle + 1
             is_over = self._idle >= _MOST_IDLE_ROUNDS or self._steps >= self._max_steps
             if is_over and (outcome is not None or chart is None):
@@ -89,6 +89,10 @@ class Rounds:
                     )
                 outcome.steps = self._steps
                 return outcome
+
+    def _rounding(self, point: Point) -> float:
+        terms = abs(point.value) + np.abs(point.gradient) @ np.abs(point.x)
+        return float(4 * ROUNDINGS * self._constraints.epsilon * terms)
 
     def _is_strained(self) -> bool:
         return self._objective.unknowns.is_strained(self._here[0].x)
@@ -130,19 +134,19 @@ class Rounds:
 
     def _charts_at(self, point: Point, linear: Linear) -> Iterator[Reduced]:
         constraints = self._constraints
-        limits = Limits(constraints, point, linear, self._scale(point, linear, is_final=True))
-        basis, holding = limits.basis(self._wanted)
+        scale = self._scale(point, linear, is_final=True)
+        limits = Limits(constraints, point, linear, scale)
+        basis, holding = limits.basis(self._wanted, is_urgent=self._idle == 2)
         ceiling = self._here[0].value if self._is_feasible else np.inf
-        ceiling += 100 * constraints.epsilon * np.abs(point.gradient) @ np.abs(point.x)
-        for onto in [holding] + [np.zeros_like(holding)] * int(holding.any()):
+        ceiling += self._rounding(point)
+        # On all the limits that are near, or else on those that hold it, or else where it is.
+        choices = {onto.tobytes(): onto for onto in (limits.near, holding, holding & False)}
+        for onto in choices.values():
             x, targets = limits.snapped(onto)
             with contextlib.suppress(Failure):
                 start = linear if np.array_equal(x, linear.x) else constraints.at(x)
                 chart = Reduced(self._objective, constraints, basis, start, targets[basis.rows])
-                value = chart.start().value
-                if value <= ceiling + 8 * constraints.epsilon * abs(value) or (
-                    point is self._here[0] and onto is not holding
-                ):
+                if chart.start().value <= ceiling or (point is self._here[0] and not onto.any()):
                     yield chart
 
     def _step(self, point: Point) -> bool:
@@ -156,6 +160,8 @@ class Rounds:
 
         def arrive(site: Point) -> Site:
             assert isinstance(site, Site)
+            if not np.array_equal(site.inside, site.x):
+                site = chart.evaluate(site.x)  # It was that of the point where its slopes are from.
             self._here, self._is_feasible = (site.inner, site.linear), True
             chart.anchor = site.linear
             return site

@@ -1,7 +1,7 @@
 """The constraints of `minimize`: their form, their values and their derivatives."""
 
-import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeAlias
 
@@ -78,6 +78,11 @@ class Constraints:
     upper: Vector
     unknowns: Unknowns
 
+    @functools.cached_property
+    def first_terms(self) -> Vector:
+        """The size of each row's terms at the start."""
+        return self.at(self.unknowns.start).magnitudes(self.unknowns.sizes(self.unknowns.start))
+
     @property
     def is_equality(self) -> Mask:
         """Which rows have equal limits."""
@@ -90,9 +95,7 @@ class Constraints:
 
     def over(self, unknowns: Unknowns) -> Self:
         """The same with other coordinates free."""
-        other = copy.copy(self)
-        other.unknowns = unknowns
-        return other
+        return dataclasses.replace(self, unknowns=unknowns)
 
     def joined(self, other: "Constraints") -> "Constraints":
         """The rows of both."""

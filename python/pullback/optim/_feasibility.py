@@ -6,7 +6,7 @@ import numpy as np
 
 from pullback.optim._active import unit_normals
 from pullback.optim._constraints import Constraints, Linear
-from pullback.optim._objective import Point
+from pullback.optim._objective import Failure, Point
 from pullback.optim._program import Program
 from pullback.optim._search import Search
 from pullback.optim._squares import SumOfSquares, cost
@@ -46,10 +46,26 @@ class _Violation(SumOfSquares):
         return np.asarray(point.jacobian.T @ (point.jacobian @ directions) + bend)
 
 
+def _tidied(objective: Program, constraints: Constraints, linear: Linear) -> Linear:
+    """Without what is left of elements on their way to 0, which would pass for their sizes."""
+    excess = np.abs(constraints.excess(linear.values))
+    slopes = np.abs(linear.jacobian[excess > 0]) / excess[excess > 0, None]
+    is_left = slopes.any(axis=0) & (slopes * np.abs(linear.x) < constraints.epsilon).all(axis=0)
+    if is_left.any():
+        x = constraints.unknowns.feasible(np.where(is_left, 0.0, linear.x))
+        with contextlib.suppress(Failure):
+            objective.at(x)
+            tidied = constraints.at(x)
+            if np.all(np.abs(constraints.excess(tidied.values)) <= 2 * excess):
+                return tidied
+    return linear
+
+
 def least_violation(
     objective: Program, constraints: Constraints, start: Linear, scale: Vector
 ) -> Vector:
     """A local minimum of the squared distances from the limits, from `start`."""
+    start = _tidied(objective, constraints, start)
     unknowns, excess = objective.unknowns, np.abs(constraints.excess(start.values))
     normals, lengths = unit_normals(start.jacobian, scale)
     reach = np.max(excess / lengths * normals.any(axis=1)) or 1.0

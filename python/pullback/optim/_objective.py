@@ -109,10 +109,11 @@ class Objective(abc.ABC):
         unit: Values and derivatives are the user's, divided by the square of this.
         is_dense: Whether a search can afford the whole Hessian.
         errors_need_hessian: Whether the standard errors come from it.
+        is_restricted: Whether it is on a surface, where it is no fault that nothing changes it.
     """
 
     is_dense = True
-    errors_need_hessian = False
+    errors_need_hessian = is_restricted = False
 
     def __init__(self, unknowns: Space) -> None:
         self.unknowns, self.epsilon, self.unit = unknowns, unknowns.epsilon, 1.0

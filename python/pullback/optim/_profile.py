@@ -157,6 +157,7 @@ class _Target:
             if outcome.ok or outcome.is_plateau or rise < allowance:
                 if not rise / allowance >= best.share:
                     best = Station(value, rise / allowance, outcome.unknowns, outcome.whole)
+                    best.is_plateau = outcome.is_plateau
                 if outcome.ok or rise < allowance:
                     break
             best.cause = outcome.verdict

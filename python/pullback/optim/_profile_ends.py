@@ -7,7 +7,7 @@ import numpy as np
 
 from pullback.optim._unknowns import Unknowns, Vector
 
-_MOST_REFITS = 200
+_MOST_REFITS, _MOST_RETREATS = 200, 3
 # From a height this near to 1, the secant gives the end to about eight digits.
 _CLOSE = 1e-5
 # A profile that is level so many times further out than its estimate and its first step stays so.
@@ -21,6 +21,7 @@ class Station:
     Attributes:
         share: Its rise, as a share of the allowance. It is NaN if there is no fit, for `cause`.
         is_infeasible: Whether the quantity cannot have that value.
+        is_plateau: Whether other parameters have lost their effect.
     """
 
     value: float
@@ -29,6 +30,7 @@ class Station:
     whole: Vector
     cause: str = ""
     is_infeasible: bool = False
+    is_plateau: bool = False
 
     @property
     def height(self) -> float:
@@ -56,9 +58,10 @@ class End:
         epsilon: float,
     ) -> None:
         self._refit, self._origin, self._limit = refit, origin, limit
-        self._reach = reach if reach > 0 else np.inf
+        self._reach = reach if reach > 16 * epsilon * abs(origin.value) else np.inf
         self._step = self._reach if self._reach < np.inf else 0.7 * size
         self._noise, self._epsilon, self._longest = noise, epsilon, np.inf
+        self._retreats = 0
         self._sign = float(np.sign(limit - origin.value))
         self._inside, self._all = [origin], [origin]
         self._outside: Station | None = None
@@ -98,10 +101,15 @@ class End:
 
     def _visit(self, value: float) -> Station:
         station = self._refit(value, self._inside)
-        if self._outside is None and self._may_have_leapt(station):
+        if (
+            self._outside is None
+            and self._retreats < _MOST_RETREATS
+            and self._may_have_leapt(station)
+        ):
+            self._retreats += 1
             self._longest = abs(value - self.reached) / 3
             return dataclasses.replace(station, share=np.nan)
-        self._longest *= 4
+        self._longest, self._retreats = 4 * self._longest, 0
         self._all = [each for each in self._all if each.value != value]
         if not np.isnan(station.share):
             self._all.append(station)
@@ -139,6 +147,8 @@ class End:
         so_far, stride = self._distance(last.value), self._step
         if len(self._inside) > 1:
             ahead = 1.2 * (1 - last.height) / rate if rate > 0 else np.inf
+            if last.share < self._inside[-2].share - max(1e-3, self._noise):
+                ahead = so_far / 2  # It falls, perhaps to a lower minimum.
             stride = min(ahead, so_far * min(2.0 ** len(self._inside), 32))
         is_straight = so_far > 0 and abs(last.height * self._reach / so_far - 1) < 0.01
         if is_straight:
@@ -197,7 +207,10 @@ class End:
         if len(self._inside) < 3 or rise > 1e-3 * (1 - last.share):
             return False
         if outside is not None:
-            return bool(np.isnan(outside.share) and not outside.is_infeasible)
+            if np.isnan(outside.share):
+                return not outside.is_infeasible
+            is_abrupt = distance > max(0.9 * self._distance(outside.value), 30 * self._step)
+            return is_abrupt and outside.is_plateau
         first, second = (each.share for each in self._inside[-3:-1])
         is_slowing = last.share - second <= max(second - first, before, 100 * self._noise)
         return is_slowing and distance >= _FAR * max(self._step, abs(self._origin.value))

@@ -100,10 +100,11 @@ class Reduced(Objective):
         self._inner, self._constraints, self._basis, self.anchor = inner, constraints, basis, at
         self.epsilon, self.unit, self.is_dense = inner.epsilon, inner.unit, inner.is_dense
         self.errors_need_hessian = inner.errors_need_hessian
+        self.is_restricted = len(basis.rows) > 0
         self.obstacle, self.blockers = False, np.zeros(len(at.x) + len(at.values), bool)
         self._first: Site | None = None
         # A row that is near 0 may have terms that cancel, as large as they were at the start.
-        self._wide = at.magnitudes(inner.unknowns.sizes(at.x))
+        self._wide = np.minimum(at.magnitudes(inner.unknowns.sizes(at.x)), constraints.first_terms)
 
     def start(self) -> Site:
         """Raises Failure if there is no such point."""

@@ -207,7 +207,8 @@ class _Course:
         if is_stalled and (cause := search.failure_nearby()):
             message = f"Stopped where `f` fails just downhill: {cause} Set `bounds`."
             return Verdict(False, message, survey)
-        if set(grounds) == {Ground.LEVEL} and survey.undetermined.all() and not survey.sound.any():
+        is_blank = survey.undetermined.all() and not survey.sound.any()
+        if set(grounds) == {Ground.LEVEL} and is_blank and not search.objective.is_restricted:
             grounds[Ground.PLATEAU] = survey.undetermined
         if Ground.PLATEAU not in grounds and (tails := self._faded(survey, is_level)).any():
             grounds[Ground.PLATEAU] = tails
