@@ -1,6 +1,7 @@
 """The scale of a constrained problem, and the choice of the rows and elements of a `Basis`."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pullback import _forks
 from pullback.optim._constraints import Constraints, Linear
@@ -152,10 +153,12 @@ class Limits:
     def snapped(self, onto: Mask) -> tuple[Vector, Vector]:
         """The elements and the rows within their limits, and these at the nearer one."""
         nearer = np.where(self._is_lower, self._lower, self._upper)
-        values = np.where(onto | self._is_on, nearer, np.clip(self._values, self._lower, self._upper))
+        values = np.where(
+            onto | self._is_on, nearer, np.clip(self._values, self._lower, self._upper)
+        )
         return values[: self._count], values[self._count :]
 
-    def _holding(self, normals: Matrix, places: Vector) -> Mask:
+    def _holding(self, normals: Matrix, places: NDArray[np.intp]) -> Mask:
         is_equal = (self._lower == self._upper)[places]
         is_sided, holds = self.near[places] & ~is_equal, np.zeros(len(places), bool)
         if not (is_sided.any() and self._slopes.any()):

@@ -21,14 +21,15 @@ from pullback.optim._reduced import ROUNDINGS, Reduced, Site
 from pullback.optim._search import Search
 from pullback.optim._slsqp import Sqp
 from pullback.optim._unknowns import Vector
-from pullback.optim._verdict import converge, newton_first
+from pullback.optim._verdict import STALLED, Verdict, converge, newton_first
 
 # Rounds in a row that gain nothing. Every second one takes its scale from the elements' sizes.
 _MOST_IDLE_ROUNDS = 4
 
 _CORNERED = (
-    "Stopped where no step along the constraints descends, but no multipliers balance the gradient:"
-    " their gradients vanish or depend on each other there, or one is kinked, or `f` fails beyond."
+    "Stopped where no step along the constraints descends, but no multipliers balance the gradient."
+    " `f` or a constraint is kinked or noisy, or their gradients vanish or depend on each other, or"
+    " there is no minimum. In place of a `max` or an `abs`, give a constraint for each case."
 )
 
 
@@ -53,55 +54,57 @@ class Rounds:
         # The best feasible point, or until there is one, the latest.
         self._here, self._is_feasible = (point, constraints.at(point.x)), False
         self._wanted = np.zeros(len(point.x) + len(constraints.lower), bool)
-        self._idle = 0
+        self._idle, self._sizes = 0, objective.unknowns.sizes(point.x)
+        self._first_effect = np.abs(point.gradient * self._sizes).max(initial=0)
 
     def run(self, is_warm: bool) -> Outcome:
         """To its end. From a warm start, the first round tries to do without SLSQP."""
-        first, outcome = self._here, None
+        first, least = self._here, np.inf
+        outcome: Outcome | None = None
         if not len(first[0].x):
             if self._constraints.excess(first[1].values).any():
-                return self._infeasible(first)
+                return self._infeasible()
             return Outcome(self._objective, first[0], True, "Converged.", self._steps)
         while True:
-            before = self._here[0].value if self._is_feasible else np.inf
             self._scales = Scales(self._objective, self._constraints, self._here[0])
-            chart = next(self._charts(is_warm), None)
+            chart, is_warm = next(self._charts(is_warm), None), False
             if chart is None and not self._is_feasible:
-                nearest, self._idle = self._here, self._idle + 1
-                if self._idle > 1 or self._steps >= self._max_steps or self._is_strained():
-                    return self._infeasible(nearest)
-                self._here = first
+                is_strained = self._objective.unknowns.is_strained(self._here[0].x)
+                if self._idle or self._steps >= self._max_steps or is_strained:
+                    return self._infeasible()
+                self._here, self._idle = first, 1
                 continue
+            found = None if chart is None else self._along(chart)
+            point = self._here[0]
+            has_gained = point.value < least - self._rounding(point)
+            least, self._idle = min(least, point.value), 0 if has_gained else self._idle + 1
             if chart is not None:
-                outcome = self._along(chart, is_last=self._idle >= _MOST_IDLE_ROUNDS - 1)
                 self._wanted = chart.blockers | (self._wanted & (self._idle > 0))
+                # A plateau that one basis shows may look level in another.
+                stands = outcome is not None and outcome.is_plateau and not has_gained
+                if not stands or (found is not None and found.ok and found.is_definite):
+                    outcome = found
                 if outcome is not None and (outcome.ok or not chart.obstacle):
-                    return outcome
-            is_warm = False
-            has_gained = self._here[0].value < before - self._rounding(self._here[0])
-            self._idle = 0 if has_gained else self._idle + 1
-            is_over = self._idle >= _MOST_IDLE_ROUNDS or self._steps >= self._max_steps
-            if is_over and (outcome is not None or chart is None):
-                outcome = outcome or Outcome(self._objective, self._here[0], False, _CORNERED)
-                if outcome.search is not None and outcome.search.failure_nearby():
-                    outcome.verdict = (
-                        _CORNERED if self._steps < self._max_steps else outcome.verdict
-                    )
-                outcome.steps = self._steps
-                return outcome
+                    break
+            if self._idle >= _MOST_IDLE_ROUNDS or (found and self._steps >= self._max_steps):
+                outcome = outcome or Outcome(self._objective, point, False, _CORNERED)
+                is_blocked = outcome.search is not None and outcome.search.failure_nearby()
+                if is_blocked and not outcome.is_plateau and self._steps < self._max_steps:
+                    outcome.verdict = _CORNERED
+                break
+        outcome.steps = self._steps
+        return outcome
 
     def _rounding(self, point: Point) -> float:
         terms = abs(point.value) + np.abs(point.gradient) @ np.abs(point.x)
         return float(4 * ROUNDINGS * self._constraints.epsilon * terms)
 
-    def _is_strained(self) -> bool:
-        return self._objective.unknowns.is_strained(self._here[0].x)
-
-    def _infeasible(self, nearest: tuple[Point, Linear]) -> Outcome:
-        message = infeasibility(self._constraints, nearest[1])
+    def _infeasible(self) -> Outcome:
+        point, linear = self._here
+        message = infeasibility(self._constraints, linear)
         if self._steps >= self._max_steps:
             message = f"Not converged after {self._steps} steps. Raise `max_steps`. {message}"
-        return Outcome(self._objective, nearest[0], False, message, self._steps, is_feasible=False)
+        return Outcome(self._objective, point, False, message, self._steps, is_feasible=False)
 
     def _scale(self, point: Point, linear: Linear, is_final: bool) -> Vector:
         """Near the end, only the rows that are at a limit have multipliers."""
@@ -155,13 +158,26 @@ class Rounds:
         self._report(self._steps, point.value * self._objective.unit * self._objective.unit)
         return self._steps < self._max_steps
 
-    def _along(self, chart: Reduced, is_last: bool) -> Outcome | None:
+    def _is_sloped(self, chart: Reduced, search: Search, verdict: Verdict) -> bool:
+        """Whether an element only seems level, because the surface ends just beyond it."""
+        point = search.point
+        is_open = verdict.survey.undetermined & ~chart.unknowns.blocked(point.x, -point.gradient)
+        is_open &= chart.coordinates_of(self._sizes > 0, rows=False)
+        effects = np.abs(point.gradient[is_open]) * self._sizes[chart.elements_of(is_open)]
+        least = 1e3 * search.slack + self._first_effect / 1e3
+        return chart.obstacle and bool((effects > least).any())
+
+    def _along(self, chart: Reduced) -> Outcome | None:
         """The end of a search on that surface, or None if it met an obstacle and moved."""
 
         def arrive(site: Point) -> Site:
             assert isinstance(site, Site)
-            if not np.array_equal(site.inside, site.x):
-                site = chart.evaluate(site.x)  # It was that of the point where its slopes are from.
+            chart.anchor = site.linear
+            # It may be the point that its slopes came from, or solved to a far anchor's rounding.
+            is_rough = abs(site.value - site.inner.value) > self._rounding(site.inner)
+            if is_rough or not np.array_equal(site.inside, site.x):
+                with contextlib.suppress(Failure):
+                    site = chart.evaluate(site.x)
             self._here, self._is_feasible = (site.inner, site.linear), True
             chart.anchor = site.linear
             return site
@@ -169,8 +185,8 @@ class Rounds:
         def after_step(_step: int, _value: float) -> None:
             before = self._here[0].value
             value = arrive(search.point).inner.value
-            has_gained = before - value > search.slack
-            if self._step(search.point) and chart.obstacle and has_gained and not is_last:
+            has_gained = before - value > search.slack and self._idle < _MOST_IDLE_ROUNDS - 1
+            if self._step(search.point) and chart.obstacle and has_gained:
                 raise _Obstructed
 
         site = arrive(chart.start())
@@ -183,6 +199,10 @@ class Rounds:
                 return None
             site = arrive(search.point)
             outcome = Outcome.of(self._objective, site.inner, search, verdict)
-        outcome.chart, outcome.steps = chart, self._steps
+            if verdict.message == STALLED or (
+                verdict.ok and self._is_sloped(chart, search, verdict)
+            ):
+                outcome.ok, outcome.verdict = False, _CORNERED
+        outcome.chart = chart
         outcome.active = self._constraints.names(chart.active(site))
         return outcome

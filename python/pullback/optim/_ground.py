@@ -106,7 +106,7 @@ class _Lines:
 
     def back_to_the_start(self, part: Mask) -> Iterator[Finding]:
         """Shrinks elements that have grown so much that no straight step resolves the way back."""
-        x, start = self._here.x, np.abs(self._unknowns.start)
+        x, start = self._here.x, np.abs(self._unknowns.origin)
         growth = np.log(np.abs(x)) - np.log(np.where(start > 0, start, np.finfo(float).tiny))
         if (moved := part & (growth > 7)).any():
             most = np.where(moved, growth + 3, 0.0)

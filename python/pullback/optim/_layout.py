@@ -59,7 +59,7 @@ class Layout:
         leaves = []
         for x, place, is_complex in zip(self.arrays, self.places, self._is_complex, strict=True):
             leaf = mask[place].reshape(x.shape)
-            leaf = leaf.any(axis=-1) if is_complex else leaf
+            leaf = np.asarray(leaf.any(axis=-1)) if is_complex else leaf
             leaves.append(leaf if leaf.ndim else bool(leaf))
         return self._structure.unflatten(leaves)
 

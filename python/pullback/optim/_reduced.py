@@ -54,8 +54,9 @@ class _Coordinates(Space):
         inner, rows, basic = constraints.unknowns, basis.rows, basis.basic
         self._constraints, self._basis, self._targets = constraints, basis, targets
         self.caller, self.epsilon = inner.caller, constraints.epsilon
-        sizes = at.magnitudes()[rows]
-        self._sizes = np.where(sizes > 0, sizes, at.magnitudes(inner.sizes(at.x))[rows])
+        sizes, first = at.magnitudes()[rows], constraints.first_terms[rows]
+        guess = np.where(first > 0, first, at.magnitudes(inner.sizes(at.x))[rows])
+        self._sizes = np.where(sizes > 0, sizes, guess)
         self._first, lower, upper = at.x.copy(), inner.lower.copy(), inner.upper.copy()
         self._first[basic] = self._sizes
         self._limits = constraints.lower[rows], constraints.upper[rows]
@@ -64,6 +65,10 @@ class _Coordinates(Space):
         self.free, self.is_row = lower < upper, np.isin(np.arange(len(lower)), basic)
         self.start, self.lower, self.upper = (v[self.free] for v in (self._first, lower, upper))
         self.is_narrow = (inner.is_narrow & ~self.is_row)[self.free]
+
+    @property
+    def origin(self) -> Vector:
+        return np.where(self.is_row, self._first, self._constraints.unknowns.start)[self.free]
 
     def split(self, y: Vector) -> tuple[Vector, Vector]:
         """The elements, of which the basic ones mean nothing, and the values of the rows."""
@@ -231,9 +236,13 @@ class Reduced(Objective):
                 if is_outside.any() and not self._is_within(ROUNDINGS * epsilon, misses, known):
                     self.blockers[: len(x)] |= is_outside
                     break
-                # If the Jacobian has not changed, what is left is noise.
-                is_noise = size_of(step - chord) <= size_of(step) / 100
-                most = epsilon**0.4 * np.maximum(known.magnitudes(), self._wide)[rows]
+                # If the Jacobian has not changed, what is left is noise, such as that of a solve.
+                is_noise = (
+                    size_of(step - chord) <= size_of(step) / 100 and size_of(step) > 0.7 * last
+                )
+                most = np.maximum(epsilon**0.3 * known.magnitudes(), epsilon**0.5 * self._wide)[
+                    rows
+                ]
                 if is_noise and np.all(np.abs(misses) <= most):
                     return known
                 if (strikes := strikes + (not size_of(step) < last)) > 2:

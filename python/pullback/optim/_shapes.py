@@ -141,7 +141,7 @@ class _Covariance(Shape):
         return factor * units, -upper, upper
 
     def on_edge(self, u: _Numbers) -> _Mask:
-        is_singular = ~u[..., -1].any(axis=-1)
+        is_singular = np.asarray(~u[..., -1].any(axis=-1))
         return np.broadcast_to(is_singular[..., None, None], u.shape)
 
     def is_strained(self, u: _Numbers, free: _Mask) -> bool:

@@ -49,6 +49,11 @@ class Space(abc.ABC):
     is_narrow: Mask
     epsilon: float
 
+    @property
+    def origin(self) -> Vector:
+        """Where the user began, which may have been before this search did."""
+        return self.start
+
     @abc.abstractmethod
     def names(self, part: Mask) -> str:
         """Of the first few of these elements."""

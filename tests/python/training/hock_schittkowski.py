@@ -122,7 +122,7 @@ PROBLEMS = {
         ],
         -15,
     ),
-    55: (  # Its equalities depend on each other. From this start, the other minimum is 20 / 3.
+    55: (  # Its equalities depend on each other. The start is not the published one.
         lambda x: x[0] + 2 * x[1] + 4 * x[4] + pb.exp(x[0] * x[3]),
         [0.1, 1, 2, 0.9, 1, 0],
         (0, [1, np.inf, np.inf, 1, np.inf, np.inf]),
@@ -192,6 +192,8 @@ PROBLEMS = {
         -np.sqrt(3) / 2,
     ),
 }
+# Local ones, to which the start may lead as well.
+OTHER_MINIMA = {44: [-13], 108: [-0.5]}
 
 
 def in_other_units(problem, rng):

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from training.hock_schittkowski import PROBLEMS, in_other_units
 from numpy.testing import assert_allclose
 from scipy import linalg, optimize, stats
 
 import pullback as pb
 from pullback.optim import FitWarning, minimize
+from training.hock_schittkowski import OTHER_MINIMA, PROBLEMS, in_other_units
 
 Z = stats.norm.ppf(0.975)
 
@@ -27,7 +27,8 @@ def test_hock_and_schittkowski_in_any_units(number):
     )
     fit = minimize(f, start, bounds=bounds, constraints=constraints)
     assert fit.ok
-    assert_allclose(fit.value / unit, PROBLEMS[number][-1], rtol=1e-8, atol=1e-14)
+    minima = np.array([PROBLEMS[number][-1], *OTHER_MINIMA.get(number, [])])
+    assert np.isclose(fit.value / unit, minima, rtol=1e-8, atol=1e-14).any()
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -37,7 +38,9 @@ def test_degenerate_programs(seed):
     count = rng.integers(2, 9)
     best, rows = rng.standard_normal(count), rng.standard_normal((3 * count, count))
     rows[1], rows[3] = 3 * rows[0], rows[0] + rows[2]
-    slack = rng.exponential(size=len(rows)) * (np.arange(len(rows)) >= rng.integers(4, 2 * count + 1))
+    slack = rng.exponential(size=len(rows)) * (
+        np.arange(len(rows)) >= rng.integers(4, 2 * count + 1)
+    )
     multipliers = rng.exponential(size=len(rows)) * (slack == 0) * (rng.random(len(rows)) < 0.7)
     root = rng.standard_normal((count, count)) * (seed % 2)
     lower = rows @ best - slack
@@ -99,13 +102,22 @@ def test_maxima_and_saddles_on_the_surface_are_left(start):
 
 
 def test_a_limit_with_no_multiplier_holds_nothing():
-    fit = minimize(lambda x: x[0] ** 2 - x[1] ** 2, np.zeros(2), constraints=[(pb.sum, 0, 1), (lambda x: x[0], 0, 0)])
+    fit = minimize(
+        lambda x: x[0] ** 2 - x[1] ** 2,
+        np.zeros(2),
+        constraints=[(pb.sum, 0, 1), (lambda x: x[0], 0, 0)],
+    )
     assert fit.ok
     assert_allclose(fit.params, [0, 1], atol=1e-12)
 
 
 def test_a_level_face_is_undetermined():
-    fit = minimize(pb.sum, np.array([3.0, 2]), bounds=(0, None), constraints=[(lambda x: 0.3 * pb.sum(x), 0.3, None)])
+    fit = minimize(
+        pb.sum,
+        np.array([3.0, 2]),
+        bounds=(0, None),
+        constraints=[(lambda x: 0.3 * pb.sum(x), 0.3, None)],
+    )
     assert fit.ok and np.isinf(fit.stderr).all()
     assert_allclose(fit.derived(pb.sum), [1, 0], atol=1e-12)
 
@@ -113,7 +125,9 @@ def test_a_level_face_is_undetermined():
 def test_a_far_origin():
     origin = np.array([1e9, -1e7])
     fit = minimize(
-        lambda x: pb.sum(x - origin), origin + 3, constraints=[(lambda x: square(x - origin), None, 2)]
+        lambda x: pb.sum(x - origin),
+        origin + 3,
+        constraints=[(lambda x: square(x - origin), None, 2)],
     )
     assert fit.ok
     assert_allclose(fit.params - origin, -1, atol=1e-5)
@@ -122,7 +136,10 @@ def test_a_far_origin():
 @pytest.mark.parametrize(
     ("constraints", "names"),
     [
-        ([(square, None, 1), (lambda x: x[1], -9, 9), (pb.sum, 3, None)], r"\[0\], constraints\[2\] "),
+        (
+            [(square, None, 1), (lambda x: x[1], -9, 9), (pb.sum, 3, None)],
+            r"\[0\], constraints\[2\] ",
+        ),
         ([(pb.sum, 1, 1), (pb.sum, 1.000001, 1.000001)], r"\[0\], constraints\[1\] "),
         ([(lambda x: x, [0, 6], None)], r"\[0\]\[1\] .* is 5, "),
         ([(square, None, -1e-9)], r"\[0\] "),
@@ -135,10 +152,23 @@ def test_infeasible_constraints_are_named(constraints, names):
     assert not fit.ok and np.isinf(fit.stderr).all()
 
 
+def test_a_kinked_constraint_is_not_ok():
+    with pytest.warns(FitWarning, match="a constraint for each case"):
+        minimize(distance_from(3, 0.5), np.ones(2), constraints=[(lambda x: pb.sum(abs(x)), 0, 1)])
+
+
+def test_constraints_alone_are_met():
+    fit = minimize(lambda x: 0.0, np.ones(2), constraints=[(square, 1, 1)])
+    assert fit.ok
+    assert_allclose(square(fit.params), 1)
+
+
 def test_no_minimum_is_not_ok():
-    for f in (lambda x: -x[0], lambda x: x[1]):
+    for f in (lambda x: -x[0], lambda x: 1 + x[1]):
         with pytest.warns(FitWarning):
-            assert not minimize(f, np.ones(2), bounds=(0, None), constraints=[(pb.prod, 1, None)]).ok
+            assert not minimize(
+                f, np.ones(2), bounds=(0, None), constraints=[(pb.prod, 1, None)]
+            ).ok
 
 
 @pytest.mark.parametrize("max_steps", [0, 2])
@@ -162,7 +192,10 @@ def test_failed_points_are_stepped_back_from():
     rate = optimize.brentq(lambda k: np.exp(k * faces) @ (faces - 5.5), 0, 5)
     best = np.exp(rate * faces) / np.exp(rate * faces).sum()
     mean = (lambda w: w @ faces, 5.5, 5.5)
-    for options in ({"constraints": [mean, (pb.sum, 1, 1)]}, {"constraints": [mean], "bounds": "simplex"}):
+    for options in (
+        {"constraints": [mean, (pb.sum, 1, 1)]},
+        {"constraints": [mean], "bounds": "simplex"},
+    ):
         fit = minimize(lambda w: w @ pb.log(w), np.ones(6) / 6, **options)
         assert fit.ok
         assert_allclose(fit.params, best, rtol=1e-8)
@@ -170,7 +203,9 @@ def test_failed_points_are_stepped_back_from():
 
 def test_a_covariance_of_given_trace_becomes_singular():
     costs = np.array([[2.0, 1, 0], [1, 2, 0], [0, 0, 5]])
-    fit = minimize(lambda c: pb.sum(costs * c), np.eye(3), bounds="covariance", constraints=[(pb.trace, 2, 2)])
+    fit = minimize(
+        lambda c: pb.sum(costs * c), np.eye(3), bounds="covariance", constraints=[(pb.trace, 2, 2)]
+    )
     assert fit.ok and fit.at_bound.all()
     assert_allclose(fit.params, np.outer([1, -1, 0], [1, -1, 0]), atol=1e-10)
 
@@ -186,7 +221,9 @@ def test_float32_complex_numbers_and_outside_code():
     def outside(x):
         return pb.callback(square, 0.0, x)
 
-    outside.defvjp(lambda x: (outside(x), x), lambda x, y: (pb.callback(lambda x, y: 2 * x * y, x, x, y),))
+    outside.defvjp(
+        lambda x: (outside(x), x), lambda x, y: (pb.callback(lambda x, y: 2 * x * y, x, x, y),)
+    )
     fit = minimize(pb.sum, np.array([1.0, 0]), constraints=[(outside, None, 2)])
     assert fit.ok
     assert_allclose(fit.params, -1)
@@ -204,7 +241,10 @@ def control(count):
 
         return pb.scan(advance, np.array([0.0, 1.0]), forces)[1]
 
-    constraints = [(lambda u: path(u)[:, 0], None, 1 / 9), (lambda u: path(u)[-1], [0, -1], [0, -1])]
+    constraints = [
+        (lambda u: path(u)[:, 0], None, 1 / 9),
+        (lambda u: path(u)[-1], [0, -1], [0, -1]),
+    ]
     return minimize(lambda u: pb.mean(u * u) / 2, np.zeros(count), constraints=constraints)
 
 

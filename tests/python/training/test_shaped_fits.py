@@ -1,4 +1,4 @@
-"""Bounds that name a shape: a simplex, an ordered vector, a covariance or a correlation's factor."""
+"""Shaped bounds: a simplex, an ordered vector, a covariance or a correlation's factor."""
 
 import numpy as np
 import pytest
@@ -33,8 +33,8 @@ def test_the_weights_of_a_multinomial():
     assert_allclose(fit.stderr, np.sqrt(best * (1 - best) / totals), rtol=1e-7)
     assert_allclose(fit.covariance[:3, :3], (np.diag(best[0]) - np.outer(best[0], best[0])) / 111)
     for i in (1, 2):
-        fall = lambda w, k=counts[0, i]: stats.binom.logpmf(k, 111, [k / 111, w]) @ [1, -1]
-        ends = [optimize.brentq(lambda w: fall(w) - Z**2 / 2, best[0, i], e) for e in (1e-9, 0.999)]
+        fall = lambda w, k: stats.binom.logpmf(k, 111, [k / 111, w]) @ [1, -1] - Z**2 / 2
+        ends = [optimize.brentq(fall, best[0, i], end, (counts[0, i],)) for end in (1e-9, 0.999)]
         assert_allclose(fit.profile((0, i)), ends, rtol=1e-6)
 
 
