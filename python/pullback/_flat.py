@@ -32,6 +32,14 @@ def require_function(f: object, caller: str, name: str = "f") -> None:
         raise located(InvalidTypeError, f"{caller}: `{name}` must be a function, but is {f!r:.60}.")
 
 
+def one_number(result: Any, caller: str) -> Any:
+    """What `f` has returned, which must be a number or an array, and not a tree."""
+    if not is_numeric(result):
+        message = f"{caller}: `f` must return a scalar, but gives {result!r:.60}."
+        raise located(InvalidTypeError, message)
+    return result
+
+
 def is_pair(result: object) -> bool:
     """Whether it is a tuple or list of two."""
     return isinstance(result, tuple | list) and len(result) == 2

@@ -6,10 +6,9 @@ from typing import Any
 from pullback import _core, _tree
 from pullback._core import Array
 from pullback._errors import InvalidValueError, located
-from pullback._flat import require_function
+from pullback._flat import one_number, require_function
 from pullback._root import as_vector
 from pullback._typing import Tree
-from pullback.optim._argmin import one_value
 from pullback.sparse._matrix import is_sparse, to_engine
 
 
@@ -44,7 +43,7 @@ class Marginal:
         f, curvature = self._f, self._curvature
 
         def joint(effects: list[Array]) -> list[Any]:
-            return one_value(f(params, structure.unflatten(effects), *args), "laplace")
+            return [one_number(f(params, structure.unflatten(effects), *args), "laplace")]
 
         def matrix(effects: list[Array]) -> Any:
             assert curvature is not None

@@ -5,19 +5,10 @@ from typing import Any, Literal
 
 from pullback import _core, _tree
 from pullback._core import Array
-from pullback._errors import InvalidTypeError, located
-from pullback._flat import is_numeric, require_function
+from pullback._flat import one_number, require_function
 from pullback._options import choose
 from pullback._root import as_vector
 from pullback._typing import Tree
-
-
-def one_value(value: Any, caller: str) -> list[Any]:
-    """What `f` has returned, as the engine takes it."""
-    if not is_numeric(value):
-        message = f"{caller}: `f` must return a scalar, but gives {value!r:.60}."
-        raise located(InvalidTypeError, message)
-    return [value]
 
 
 def argmin(
@@ -50,6 +41,6 @@ def argmin(
     raises = choose("argmin", "on_failure", on_failure, {"raise": True, "nan": False})
 
     def flat(x: list[Array]) -> list[Any]:
-        return one_value(f(structure.unflatten(x), args), "argmin")
+        return [one_number(f(structure.unflatten(x), args), "argmin")]
 
     return structure.unflatten(_core.argmin(flat, leaves, raises))

@@ -4,22 +4,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pullback import _core, _tree
-from pullback._derivatives import grad
-from pullback._flat import FlatFunction, positions, with_replaced
+from pullback._flat import FlatFunction, one_number, positions, with_replaced
 from pullback._transformed import transformed
 from pullback._typing import Tree
 from pullback.sparse._matrix import Matrix, from_engine
 
 
 def _jacobian(
-    caller: str, f: Callable[..., Tree], argnums: int | Sequence[int]
+    caller: str, engine: Callable[..., Any], f: Callable[..., Tree], argnums: int | Sequence[int]
 ) -> Callable[..., Matrix]:
     def evaluate(*args: Any, **kwargs: Any) -> Matrix:
         places = positions(argnums, len(args), f"{caller}: `argnums`")
         leaves, structure = _tree.flatten(tuple(args[place] for place in places))
         of_primals = lambda primals: f(*with_replaced(args, places, primals), **kwargs)
         flat = FlatFunction(of_primals, structure, leaves)
-        return from_engine(_core.sparse_jacobian(flat, leaves))
+        return from_engine(engine(flat, leaves))
 
     return evaluate
 
@@ -43,7 +42,8 @@ def jacobian(f: Callable[..., Tree], argnums: int | Sequence[int] = 0) -> Callab
         ValueError: The pattern has more than 2^27 entries.
     """
     caller = "sparse.jacobian"
-    return transformed(_jacobian(caller, f, argnums), jacobian, f, argnums, caller=caller)
+    evaluate = _jacobian(caller, _core.sparse_jacobian, f, argnums)
+    return transformed(evaluate, jacobian, f, argnums, caller=caller)
 
 
 def hessian(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Matrix]:
@@ -52,5 +52,6 @@ def hessian(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable
     See `jacobian` for the arguments and errors.
     """
     caller = "sparse.hessian"
-    evaluate = _jacobian(caller, grad(f, argnums), argnums)
+    scalar = lambda *args, **kwargs: one_number(f(*args, **kwargs), caller)
+    evaluate = _jacobian(caller, _core.sparse_hessian, scalar, argnums)
     return transformed(evaluate, hessian, f, argnums, caller=caller)

@@ -73,6 +73,10 @@ const Bindings bindings([](nb::module_& module) {
   module.def("sparse_asmatrix", [](const ArrayLike& dense) { return sparse::asmatrix(dense); });
   module.def("sparse_diags", [](const ArrayLike& values) { return sparse::diags(values); });
   module.def("sparse_eye", sparse::eye);
+  module.def("sparse_hessian", [](const nb::callable& f, const ArrayList& primals) {
+    const auto scalar = [f = to_function(f)](const Arrays& x) { return f(x)[0]; };
+    return sparse::hessian(scalar, all_of(primals))(primals);
+  });
   module.def("sparse_jacobian", [](const nb::callable& f, const ArrayList& primals) {
     return sparse::jacobian(to_function(f), all_of(primals))(primals);
   });

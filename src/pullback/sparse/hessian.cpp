@@ -29,7 +29,7 @@ constexpr double widest_share = 0.125;
 
 Tape tape_in_first(const Graph& graph, const Arrays& inputs) {
   const auto f = [&](const Arrays& x) { return replay(graph, joined(x, part(inputs, 1))); };
-  return {"sparse.hessian", f, {inputs[0]}, {true}};
+  return {"sparse.hessian", f, {inputs[0]}, {true}, Tape::Role::user};
 }
 
 // The elements that one pass computes.
@@ -53,16 +53,18 @@ Array at(const Array& values, const Array& entries) { return take_checked(values
 
 }  // namespace
 
-Graph gradient_graph(const Graph& graph) {
+Array gradient_at(const Graph& graph, const Arrays& inputs) {
   const Silence silence;
-  return restage(graph, [&](const Arrays& inputs) {
-    const Tape tape = tape_in_first(graph, inputs);
-    return Arrays{pulled(tape, inputs[0], ones_like(tape.outputs()[0]))};
-  });
+  const Tape tape = tape_in_first(graph, inputs);
+  return pulled(tape, inputs[0], ones_like(tape.outputs()[0]));
 }
 
-HessianPasses::HessianPasses(const Graph& graph)
-    : gradient(gradient_graph(graph)), sparsity(find_sparsity(gradient, 0)) {
+Graph gradient_graph(const Graph& graph) {
+  return restage(graph, [&](const Arrays& inputs) { return Arrays{gradient_at(graph, inputs)}; });
+}
+
+HessianPasses::HessianPasses(Graph given)
+    : graph(std::move(given)), sparsity(find_sparsity(gradient_graph(graph), 0)) {
   if (sparsity.pattern != nullptr) {
     for (std::int64_t row = 0; row < sparsity.pattern->height; ++row) {
       is_curved.push_back(!sparsity.pattern->row(row).empty());
@@ -72,7 +74,11 @@ HessianPasses::HessianPasses(const Graph& graph)
 }
 
 Array HessianPasses::values(const Arrays& inputs) const {
-  return colouring->values(tape_in_first(gradient, inputs), inputs[0]);
+  const auto slopes = [&](const Arrays& x) {
+    return Arrays{gradient_at(graph, joined(x, part(inputs, 1)))};
+  };
+  const Tape tape("sparse.hessian", slopes, {inputs[0]}, {true}, Tape::Role::user);
+  return colouring->values(tape, inputs[0]);
 }
 
 class Hessian::Assembly {
@@ -89,7 +95,7 @@ class Hessian::Assembly {
   }
 
   Assembly(Cut cut, HessianPasses whole)
-      : inner_(std::move(cut.inner)), outer_(cut.outer), wide_(std::move(whole)) {
+      : inner_(std::move(cut.inner)), outer_(std::move(cut.outer)), wide_(std::move(whole)) {
     if (!cut.is_affine) {
       bent_.emplace(weighted(inner_));
     }
@@ -102,7 +108,7 @@ class Hessian::Assembly {
     Array terms =
         chain(chain(at(slopes, left_), at(slopes, right_)), at(outer_.values(middle), middle_));
     if (bent_) {
-      const Array bends = bent_->values(joined(inputs, replay(outer_.gradient, middle)));
+      const Array bends = bent_->values(joined(inputs, Arrays{gradient_at(outer_.graph, middle)}));
       terms = concat({terms, at(bends, bends_)});
     }
     Array found = scatter_add(terms, targets_, 0, wide_.sparsity.pattern->size());

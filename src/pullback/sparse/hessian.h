@@ -16,18 +16,20 @@
 
 namespace pullback::sparse::detail {
 
-// The graph of the gradient of the first output in the first input, which is a vector.
+// The gradient of the first output in the first input, which is a vector.
+Array gradient_at(const pullback::detail::Graph& graph, const Arrays& inputs);
+// The same as a graph. In its derivatives, kinks that meet no longer take one side.
 pullback::detail::Graph gradient_graph(const pullback::detail::Graph& graph);
 
 // The Hessian by a pass for each colour.
 struct HessianPasses {
   // For a scalar in its first input, a vector of a fixed size. `colour` must follow.
-  explicit HessianPasses(const pullback::detail::Graph& graph);
+  explicit HessianPasses(pullback::detail::Graph given);
 
   void colour(const Flags& chosen) { colouring = Colouring::of_symmetric(sparsity, chosen); }
   [[nodiscard]] Array values(const Arrays& inputs) const;
 
-  pullback::detail::Graph gradient;
+  pullback::detail::Graph graph;
   Sparsity sparsity;  // Its pattern is symmetric, with the whole diagonal.
   Flags is_curved;    // The rows that had an entry before the diagonal was added.
   std::optional<Colouring> colouring;
@@ -40,7 +42,8 @@ class Hessian {
 
   // Symmetric, with the whole diagonal. Null if it has more than `most_jacobian_entries`.
   [[nodiscard]] const PatternPtr& pattern() const { return passes_.sparsity.pattern; }
-  [[nodiscard]] const pullback::detail::Graph& gradient() const { return passes_.gradient; }
+  // Whether it is cut, and so cheaper than a pass for each colour.
+  [[nodiscard]] bool is_assembled() const { return assembly_ != nullptr; }
   // At the graph's inputs. They are exactly symmetric.
   [[nodiscard]] Array values(const Arrays& inputs) const;
 

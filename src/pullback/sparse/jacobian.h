@@ -1,5 +1,6 @@
 // Sparse Jacobians and Hessians. The pattern is read from the program, so it holds for every value
-// of the arguments. `f` is traced, and runs once. Each then costs a pass for each colour.
+// of the arguments. `f` is traced, and runs once. Each then costs a pass for each colour,
+// or for a Hessian with many, about as much as its data: see `sparse/hessian.h`.
 #pragma once
 
 #include <functional>

@@ -151,6 +151,13 @@ Vector Curvature::falling_direction(const Vector& entries) const {
   return {};
 }
 
+void Curvature::find_weak_direction(const Vector& entries, Vector& v) const {
+  for (Index i = 0; i < std::ssize(v); ++i) {
+    v[i] = std::sqrt(diagonal(entries, i)) * scattered(i);
+  }
+  solve(v);
+}
+
 // Sparse factors have made their own test. Small pivots need not show it, but H_ii (H^-1)_ii does.
 bool Curvature::is_sound(const Vector& entries) {
   const Index n = block_.pattern->height;

@@ -27,6 +27,8 @@ class Curvature {
 
   // After `factor_shifted`: a v with v^T H v < 0, or nothing if none is found.
   [[nodiscard]] Vector falling_direction(const Vector& entries) const;
+  // After `factor`: a direction that leans to those of least curvature, relative to the diagonal.
+  void find_weak_direction(const Vector& entries, Vector& v) const;
   // After `factor`: whether the matrix can be told from a singular one.
   bool is_sound(const Vector& entries);
 

@@ -107,9 +107,18 @@ bool Descent::curvature_holds() {
   const double before = curvature.along(best.hessian, spare_);
   const double after = curvature.along(trial.hessian, spare_);
   is_fading_ = after < (1 - most_drift) * before;
-  return is_definite_ && holds(before, after) && for_all(step_, [&](std::size_t i) {
-           return holds(curvature.diagonal(best.hessian, i), curvature.diagonal(trial.hessian, i));
-         });
+  const auto holds_alone = [&](std::size_t i) {
+    return holds(curvature.diagonal(best.hessian, i), curvature.diagonal(trial.hessian, i));
+  };
+  if (!is_definite_ || !holds(before, after) || !for_all(step_, holds_alone)) {
+    return false;
+  }
+  if (step_.size() == 1) {
+    return true;
+  }
+  // Along the floor of a curved valley, all the curvature comes from being slightly off it.
+  curvature.find_weak_direction(best.hessian, spare_);
+  return holds(curvature.along(best.hessian, spare_), curvature.along(trial.hessian, spare_));
 }
 
 double Descent::step_from(const Point& point, Vector& step) const {
@@ -143,8 +152,17 @@ void Descent::advance(Errors errors) {
 }
 
 void Descent::retreat(Errors errors) {
-  if (++trials_ == 1 || is_probing_) {
-    status = trials_ == 1 ? not_finite : suspicion_;
+  if (++trials_ == 1) {
+    // Derivatives may be missing at just this point, as those of a norm are at zero.
+    best.x = trial.x;
+    best.value = infinity;
+    std::ranges::transform(best.x, reach_.begin(), [](double x) { return std::abs(x); });
+    status = std::isfinite(trial.value) && all_finite(trial.x) ? searching : not_finite;
+    probe(not_finite);
+    return;
+  }
+  if (is_probing_) {
+    status = suspicion_ == not_finite ? not_finite : edge;
     return;
   }
   obstacle_ = trial.value == -infinity || !all_finite(trial.x) ? unbounded : edge;
@@ -174,6 +192,9 @@ void Descent::adopt(bool has_held) {
   const bool is_factored = is_definite_ && trial.hessian == best.hessian;
   idle_steps_ = trials_ == 1 || trial.value < best.value - slack_ * best.size ? 0 : idle_steps_ + 1;
   ++clear_steps_;
+  if (is_probing_ || !has_held) {
+    least_gain_ = least_length_ = infinity;
+  }
   is_probing_ = is_falling_ = false;
   std::swap(best, trial);
   for (std::size_t i = 0; i < reach_.size(); ++i) {
@@ -196,8 +217,8 @@ bool Descent::aim_newton(bool has_held) {
     return false;
   }
   shifts_ = 0;
-  least_gain_ = has_held ? std::min(least_gain_, gain_) : gain_;
-  least_length_ = std::min(has_held ? least_length_ : infinity, relative_length(step_));
+  least_gain_ = std::min(least_gain_, gain_);
+  least_length_ = std::min(least_length_, relative_length(step_));
   // Digits far below the error of a solve would cost as much as the others.
   const double negligible = accuracy_.truncation / 3000;
   if (has_held && (is_within_rounding(1) || gain_ < negligible * negligible * best.size)) {
@@ -249,7 +270,7 @@ bool Descent::aim_along_negative_curvature() {
   if (direction.empty()) {
     return false;
   }
-  const double fall = std::max(gain_, 1e-3 * best.size);
+  const double fall = std::max(gain_, best.size / 100);
   const double length = fall > 0 ? std::sqrt(fall / -curvature.along(best.hessian, direction)) : 1;
   const double factor = dot(best.gradient, direction) > 0 ? -length : length;
   std::ranges::transform(direction, step_.begin(), [&](double x) { return factor * x; });

@@ -12,6 +12,8 @@ constexpr double least_fall = 1e-4;
 constexpr double slope_left = 0.25;
 constexpr double slope_left_in_bracket = 0.9;
 constexpr double narrow_bracket = 1.25;
+// Longer strides would pass over the nearest valley.
+constexpr int plain_doublings = 12;
 
 }  // namespace
 
@@ -59,7 +61,7 @@ bool LineSearch::accepts(const Sample& trial) {
   if (high_ > 0) {
     bisect();
   } else {
-    length = std::min(std::ldexp(length, std::max(1, 2 * (trials_ - 3))), 1e308);
+    length = std::min(std::ldexp(length, std::max(1, 2 * (trials_ - plain_doublings))), 1e308);
   }
   return length == low_ && high_ == 0;
 }

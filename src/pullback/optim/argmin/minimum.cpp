@@ -3,10 +3,12 @@
 // own. All is evaluated at the minimum, which has these rules, so they hold to any order.
 #include "pullback/optim/argmin/minimum.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
+#include "pullback/analysis/dependence.h"
 #include "pullback/control/custom/custom_rule.h"
 #include "pullback/graph/debug_nans.h"
 #include "pullback/graph/lists.h"
@@ -16,6 +18,7 @@
 #include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/size.h"
+#include "pullback/optim/argmin/deferred.h"
 #include "pullback/optim/argmin/search.h"
 #include "pullback/root/equations.h"
 #include "pullback/root/unknowns.h"
@@ -28,6 +31,8 @@ using ObjectivePtr = std::shared_ptr<const Objective>;
 
 // Up to here dense algebra is unrolled, and runs the members of a batch on lanes.
 constexpr std::int64_t most_unrolled_unknowns = 8;
+// Up to here a dense Hessian is better than an analysis for each new set of indices or sizes.
+constexpr std::int64_t most_blind_unknowns = 32;
 
 bool is_small(const Objective& objective) {
   return objective.hessian.pattern()->height <= most_unrolled_unknowns;
@@ -45,7 +50,7 @@ Arrays materialized(const Cotangents& cotangents, const Arrays& like) {
 Rule hessian_rule(const char* caller, const ObjectivePtr& objective) {
   const auto tape_of = [=](const Call& call) {
     const auto f = [&](const Arrays& own) { return Arrays{objective->hessian.values(own)}; };
-    return Tape(caller, f, call.args, call.moving);
+    return Tape(caller, f, call.args, call.moving, Tape::Role::user);
   };
   return {caller,
           [=](const Call& call, const Arrays& seeds) { return tape_of(call).push_forward(seeds); },
@@ -99,9 +104,10 @@ class FinalHessian {
 Rule implicit_rule(const char* caller, const ObjectivePtr& objective) {
   const auto gradient_tape = [=](const Call& call) {
     const auto f = [&](const Arrays& own) {
-      return replay(objective->hessian.gradient(), joined(call.results, part(own, 2)));
+      return Arrays{
+          sparse::detail::gradient_at(objective->graph, joined(call.results, part(own, 2)))};
     };
-    return Tape(caller, f, call.args, call.moving);
+    return Tape(caller, f, call.args, call.moving, Tape::Role::user);
   };
   const auto response = [=](const Call& call, const Array& b) {
     const Arrays inputs = joined(call.results, part(call.args, 2));
@@ -119,6 +125,11 @@ Rule implicit_rule(const char* caller, const ObjectivePtr& objective) {
 
 // From the start and the parameters to the status, the culprit, its place, x and the extra.
 Arrays solve(const Request& request, const Graph& graph, const Arrays& inputs) {
+  if (inputs[0].shape(0) == 0) {
+    const Array extra = request.extra == Extra::integral ? replay(graph, inputs)[0] : inputs[0];
+    const Arrays all{Array(+found), Array(0), Array(0.0), inputs[0], extra};
+    return part(all, 0, request.extra == Extra::none ? 4 : 5);
+  }
   const auto objective = std::make_shared<const Objective>(request.caller, graph);
   const Outcome outcome = search(objective, constants_of(inputs), !is_small(*objective));
   const Arrays parameters = part(inputs, 1);
@@ -130,12 +141,41 @@ Arrays solve(const Request& request, const Graph& graph, const Arrays& inputs) {
     const Arrays at_minimum = joined(Arrays{x}, parameters);
     const FinalHessian hessian(request.caller, objective, at_minimum, left[0], left[1]);
     const auto size = static_cast<double>(x.shape(0).fixed());
-    results.push_back(request.extra == Extra::variances
-                          ? hessian.inverse_diagonal()
-                          : replay(graph, at_minimum)[0] +
-                                (hessian.logdet() - size * std::log(2 * std::numbers::pi)) / 2);
+    if (request.extra == Extra::variances) {
+      results.push_back(hessian.inverse_diagonal());
+    } else {
+      const Array value = replay(graph, at_minimum)[0];
+      const Array volume = (hessian.logdet() - size * std::log(2 * std::numbers::pi)) / 2;
+      results.push_back(value + astype(volume, value.dtype()));
+    }
   }
   return results;
+}
+
+// The same, but put off until the program runs if the pattern depends on what is not yet known.
+Arrays solve_or_defer(const Request& request, Graph graph, const Arrays& inputs) {
+  Flags fixed = size_inputs(graph);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    fixed[i] = fixed[i] || (is_integer(inputs[i].dtype()) && inputs[i].rank() > 0);
+  }
+  const Size size = inputs[0].shape(0);
+  if (size.is_fixed() && (size.fixed() <= most_blind_unknowns || count_set(fixed) == 0)) {
+    return solve(request, graph, inputs);
+  }
+  const DType dtype = inputs[0].dtype();
+  std::vector<DeferredResult> results{{DType::int64}, {DType::int64}, {DType::float64}, {dtype, 0}};
+  if (request.extra == Extra::variances) {
+    results.push_back({dtype, 0});
+  } else if (request.extra == Extra::integral) {
+    results.push_back({graph.types[graph.outputs[0]].dtype});
+  }
+  const auto later = [request, graph = std::move(graph)](const Arrays& known) {
+    const Staged staged = stage(request.caller, {known[0].type()}, [&](const Arrays& x) {
+      return replay(graph, joined(x, part(known, 1)));
+    });
+    return solve(request, staged.graph, joined(Arrays{known[0]}, staged.captures));
+  };
+  return apply_deferred(later, inputs, fixed, std::move(results));
 }
 
 Staged trace_objective(const Request& request, const ScalarFunction& f,
@@ -195,10 +235,7 @@ Minimum find_minimum(const Request& request, const ScalarFunction& f, const Arra
     staged = trace_objective(request, f, unknowns);
   }
   const Arrays inputs = joined(Arrays{unknowns.flat()}, staged.captures);
-  if (inputs[0].shape(0) == 0) {
-    return {unknowns.like, replay(staged.graph, inputs)[0], unknowns.like};
-  }
-  Arrays results = solve(request, staged.graph, inputs);
+  Arrays results = solve_or_defer(request, std::move(staged.graph), inputs);
   if (request.raises) {
     raise_unless_found(request, results);
   }

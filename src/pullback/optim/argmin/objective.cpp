@@ -213,12 +213,12 @@ Arrays Objective::assess(const Arrays& inputs) const {
     return owners_.defined() ? scatter_add(terms, owners_, 0, blocks.size() + 1) : sum(terms);
   };
   return {astype(results[0], DType::float64), by_block(results[1]), by_block(abs(results[1])),
-          astype(replay(hessian.gradient(), inputs)[0], DType::float64),
+          astype(sparse::detail::gradient_at(graph, inputs), DType::float64),
           astype(hessian.values(inputs), DType::float64)};
 }
 
 Array Objective::gradient_errors(const Arrays& inputs) const {
-  const Graph expanded = expand_graphs(hessian.gradient());
+  const Graph expanded = expand_graphs(sparse::detail::gradient_graph(graph));
   return astype(newton::RoundingModel(expanded).of_residuals(inputs), DType::float64);
 }
 

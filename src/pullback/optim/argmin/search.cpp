@@ -134,8 +134,7 @@ class Searches {
       T* to = x.mutable_data<T>();
       for (auto descent = all.begin(); descent != all.end(); to += x.dim(-1)) {
         for (const Block& block : objective_.blocks) {
-          const bool tries =
-              descent->status == not_finite || (is_searching(*descent) && !gives_errors);
+          const bool tries = is_searching(*descent) && !gives_errors;
           const Vector& own = tries ? descent->trial.x : descent->best.x;
           for (std::size_t i = 0; i < own.size(); ++i) {
             to[block.unknowns[i]] = static_cast<T>(own[i]);
