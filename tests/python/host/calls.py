@@ -129,6 +129,7 @@ SPECIAL = {
     "ode.solve_ivp": {"fun": lambda t, y: -y, "t_span": (0, 1), "t_eval": VECTOR},
     "ode.solve": {"f": lambda t, y, _: -y, "stops": VECTOR, "atol": VECTOR * 1e-6},
     "ode.steady_state": {"f": lambda t, y, _: 1 - y, "atol": VECTOR * 1e-6},
+    "optim.argmin": {"f": lambda x, _: pb.sum(pb.cosh(x - 1))},
     "optim.curve_fit": {
         "f": lambda x, a: a * x,
         "xdata": VECTOR,

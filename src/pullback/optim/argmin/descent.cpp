@@ -50,14 +50,15 @@ Descent::Descent(const Block& block, const Accuracy& accuracy)
   step_ = spare_ = reach_;
 }
 
-// Towards a minimum at exactly zero, rounding shrinks with x and would never end the search.
 double Descent::rounding(std::size_t i) const {
-  const double square = accuracy_.epsilon * accuracy_.epsilon;
-  return 2 * accuracy_.epsilon * std::abs(best.x[i]) + square * square * reach_[i];
+  const double least = accuracy_.epsilon > std::numeric_limits<double>::epsilon()
+                           ? std::numeric_limits<float>::min()
+                           : std::numeric_limits<double>::min();
+  return 2 * accuracy_.epsilon * std::abs(best.x[i]) + least;
 }
 
-bool Descent::is_within_rounding(double length) const {
-  return for_all(step_, [&](std::size_t i) { return std::abs(length * step_[i]) <= rounding(i); });
+bool Descent::is_within_rounding() const {
+  return for_all(step_, [&](std::size_t i) { return std::abs(step_[i]) <= rounding(i); });
 }
 
 double Descent::relative_length(const Vector& step) const {
@@ -221,9 +222,9 @@ bool Descent::aim_newton(bool has_held) {
   least_length_ = std::min(least_length_, relative_length(step_));
   // Digits far below the error of a solve would cost as much as the others.
   const double negligible = accuracy_.truncation / 3000;
-  if (has_held && (is_within_rounding(1) || gain_ < negligible * negligible * best.size)) {
+  if (has_held && (is_within_rounding() || gain_ < negligible * negligible * best.size)) {
     finish();
-  } else if (is_within_rounding(1)) {
+  } else if (is_within_rounding()) {
     probe(flat);
   } else {
     // A solve may take very long at a wild point. The terms of a misfit cannot fall below zero.
@@ -253,7 +254,7 @@ void Descent::aim_shifted() {
     return;
   }
   // Symmetry can keep all the steps on a ridge.
-  const bool is_settled = is_within_rounding(1) || is_stationary();
+  const bool is_settled = is_within_rounding() || is_stationary();
   const bool is_on_ridge = ++shifts_ % 4 == 0 && curvature.along(best.hessian, step_) > 0;
   if ((is_settled || is_on_ridge) && aim_along_negative_curvature()) {
     return;
@@ -280,12 +281,16 @@ bool Descent::aim_along_negative_curvature() {
 }
 
 void Descent::begin_line(double first_length) {
-  line_.begin(sample(best), first_length);
+  double shortest = 1;
+  for (std::size_t i = 0; i < step_.size(); ++i) {
+    shortest = std::min(shortest, rounding(i) / std::abs(step_[i]));
+  }
+  line_.begin(sample(best), first_length, std::max(shortest, std::numeric_limits<double>::min()));
   place(line_.length);
 }
 
 void Descent::go_on(Errors errors) {
-  if (!line_.is_shrinking() || !is_within_rounding(line_.length)) {
+  if (!line_.is_stuck()) {
     place(line_.length);
   } else if (is_newton_ && is_stationary(&errors)) {
     probe(flat);

@@ -51,7 +51,7 @@ class Descent {
 
  private:
   [[nodiscard]] double rounding(std::size_t i) const;
-  [[nodiscard]] bool is_within_rounding(double length) const;
+  [[nodiscard]] bool is_within_rounding() const;
   [[nodiscard]] double relative_length(const Vector& step) const;
   [[nodiscard]] bool is_stationary(const Errors* errors = nullptr) const;
   [[nodiscard]] LineSearch::Sample sample(const Point& point) const;

@@ -14,13 +14,17 @@ constexpr double slope_left_in_bracket = 0.9;
 constexpr double narrow_bracket = 1.25;
 // Longer strides would pass over the nearest valley.
 constexpr int plain_doublings = 12;
+constexpr int plain_doublings_off_a_peak = 64;
 
 }  // namespace
 
-void LineSearch::begin(const Sample& origin, double first_length) {
+void LineSearch::begin(const Sample& origin, double first_length, double shortest) {
   long_searches_ = length > 1 ? long_searches_ + 1 : 0;
+  // After a step that had to be cut far back, the next aims at a like fall.
+  const double like = 16 * length * origin_.slope / origin.slope;
+  length = length < 0.01 && like > shortest ? std::min(like, first_length) : first_length;
   origin_ = origin;
-  length = first_length;
+  shortest_ = shortest;
   low_ = high_ = 0;
   low_value_ = origin.value;
   trials_ = 0;
@@ -61,7 +65,8 @@ bool LineSearch::accepts(const Sample& trial) {
   if (high_ > 0) {
     bisect();
   } else {
-    length = std::min(std::ldexp(length, std::max(1, 2 * (trials_ - plain_doublings))), 1e308);
+    const int plain = bend() < 0 ? plain_doublings_off_a_peak : plain_doublings;
+    length = std::min(std::ldexp(length, std::max(1, 2 * (trials_ - plain))), 1e308);
   }
   return length == low_ && high_ == 0;
 }
@@ -78,7 +83,7 @@ void LineSearch::shorten(double factor) {
     low_value_ = origin_.value;
   }
   if (low_ == 0) {
-    length = std::ldexp(factor * length, -std::max(0, 2 * (trials_ - 2)));
+    length = std::max(std::ldexp(factor * length, -std::max(0, 2 * (trials_ - 2))), shortest_);
   } else {
     bisect();
   }

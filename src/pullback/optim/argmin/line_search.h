@@ -14,8 +14,9 @@ class LineSearch {
     double bend = 0;  // The second derivative.
   };
 
-  // The slope or else the bend must be negative at the `origin`.
-  void begin(const Sample& origin, double first_length);
+  // The slope or else the bend must be negative at the `origin`. Rounding hides a move below the
+  // `shortest` length.
+  void begin(const Sample& origin, double first_length, double shortest);
 
   // Whether to end at `length`, where this was found. If not, `length` is the next to try.
   bool accepts(const Sample& trial);
@@ -24,8 +25,8 @@ class LineSearch {
 
   // Whether the slope has risen by more than any bend explains.
   [[nodiscard]] bool sees_jump(const Sample& trial) const;
-  // Whether nothing lower than the origin has been found, and something higher has.
-  [[nodiscard]] bool is_shrinking() const { return low_ == 0 && high_ > 0; }
+  // Whether even the shortest length has failed.
+  [[nodiscard]] bool is_stuck() const { return low_ == 0 && high_ > 0 && high_ <= shortest_; }
   [[nodiscard]] double promise() const { return -length * (origin_.slope + length * bend() / 2); }
 
   double length = 1;
@@ -38,6 +39,7 @@ class LineSearch {
   void bisect();
 
   Sample origin_;
+  double shortest_ = 0;
   double low_ = 0;  // The longest length that is known to be too short,
   double low_value_ = 0;
   double high_ = 0;  // and the shortest that is too long. Zero is none.

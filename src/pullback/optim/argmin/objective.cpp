@@ -34,7 +34,8 @@ ValueIds summands_of(const Graph& graph) {
   for (const Instruction& step : graph.instructions | std::views::reverse) {
     Degrees degrees;
     for (const ValueId id : step.inputs) {
-      degrees.push_back(varies[id] ? Degree::affine : Degree::constant);
+      const Degree own = is_floating(graph.types[id].dtype) ? Degree::affine : Degree::higher;
+      degrees.push_back(varies[id] ? own : Degree::constant);
     }
     const ValueId result = step.outputs[0];
     const bool sums = step.outputs.size() == 1 && is_summed[result] && !is_read_otherwise[result] &&

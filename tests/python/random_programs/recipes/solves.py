@@ -20,6 +20,13 @@ RECIPES = [
         ". -> .",
         (Body(". -> .", smooth=True),),
     ),
+    *(
+        Recipe(
+            "xp.optim.argmin(lambda z, a: xp.sum(xp.exp(z) - a * z), small({0}), 2 + small({0}))",
+            signature,
+        )
+        for signature in ("A -> A", "3 -> 3")
+    ),
     # It has enough unknowns for the sparse search.
     Recipe("xp.root(lambda z, a: z - a + 0.05 * small(xp.roll(z, 1)), {0}, {0})", "7 7 -> 7 7"),
     Recipe(

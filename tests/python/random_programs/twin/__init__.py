@@ -34,6 +34,7 @@ TWIN = Namespace(
         nn=nn,
         random=random,
         ode=SimpleNamespace(solve=solves.solve, solve_ivp=solves.solve_ivp, Event=solves.Event),
+        optim=SimpleNamespace(argmin=solves.argmin),
         root=solves.root,
         sparse=sparse,
     ),
