@@ -60,11 +60,11 @@ def least_squares(
     *,
     args: Sequence[Any] = (),
     bounds: Tree = None,
+    max_steps: int = 2000,
+    progress: Progress = None,
     loss: str = "linear",
     f_scale: float = 1.0,
     absolute_sigma: bool = False,
-    max_steps: int = 2000,
-    progress: Progress = None,
 ) -> Fit:
     """Finds a local minimum of the sum of the squares of `f(params, *args)`, or of a robust loss.
 

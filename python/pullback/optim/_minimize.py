@@ -49,9 +49,9 @@ def minimize(
     *,
     args: Sequence[Any] = (),
     bounds: Tree = None,
-    constraints: Sequence[Constraint] = (),
     max_steps: int = 2000,
     progress: Progress = None,
+    constraints: Sequence[Constraint] = (),
 ) -> Fit:
     """Finds a local minimum of `f(params, *args)`. If it finds none, it gives a FitWarning.
 

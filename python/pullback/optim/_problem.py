@@ -33,18 +33,32 @@ class Problem:
         """The same from a start that is close. Nothing is compiled again."""
         return dataclasses.replace(self, objective=self.objective.over(unknowns), is_warm=True)
 
+    def failure_at_start(self) -> str | None:
+        """Why a start that we chose will not do. The user's own raises its error in `solve`."""
+        unknowns = self.objective.unknowns
+        try:
+            self.objective.at(unknowns.start)
+            if self.constraints is not None:
+                self.constraints.over(unknowns).at(unknowns.start)
+        except Failure as failure:
+            return str(failure)
+        return None
+
     def solve(self, max_steps: int, report: Report) -> Outcome:
         """Searches from the start of the objective's unknowns."""
         outcome = self._search(0, max_steps, report)
         while outcome.unknowns.is_strained(outcome.point.x):
             unknowns = outcome.unknowns.starting_at(outcome.whole, outcome.unknowns.held)
             problem = dataclasses.replace(self, objective=outcome.objective.over(unknowns))
+            if cause := problem.failure_at_start():
+                outcome.ok = False
+                outcome.verdict = f"Stopped where `f` fails a rounding error away: {cause}"
+                break
             outcome = problem._search(outcome.steps, max_steps, report)
         if outcome.ok and (vanished := _vanished(outcome)).any():
             whole, held = np.where(vanished, 0.0, outcome.whole), outcome.unknowns.held | vanished
             problem = self.over(outcome.unknowns.starting_at(whole, held))
-            with contextlib.suppress(Failure):
-                problem.objective.at(problem.objective.unknowns.start)
+            if not problem.failure_at_start():
                 on_edge = problem._search(outcome.steps, max_steps, report)
                 rise = on_edge.value_in(outcome.objective.unit) - outcome.point.value
                 slack = 0.0 if outcome.search is None else outcome.search.slack

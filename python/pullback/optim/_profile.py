@@ -171,10 +171,9 @@ class _Target:
         if self._function is not None:
             held = Constraints([self._function], np.array([value]), np.array([value]), unknowns)
             constraints = held if constraints is None else constraints.joined(held)
-        problem.objective.at(unknowns.start)
-        if constraints is not None:
-            constraints.over(unknowns).at(unknowns.start)
         problem = dataclasses.replace(problem, constraints=constraints)
+        if cause := problem.failure_at_start():
+            raise Failure(cause)
         return problem.solve(max(self._profiler.max_steps, 2000), silent)
 
     def _lower_minimum(self, outcome: Outcome) -> FitError:

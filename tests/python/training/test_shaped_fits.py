@@ -1,5 +1,7 @@
 """Shaped bounds: a simplex, an ordered vector, a covariance or a correlation's factor."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -100,6 +102,21 @@ def test_the_nearest_covariance_may_be_singular(fitter, start, values, is_turned
     assert_allclose(fit.params, turn * np.maximum(values, 0) @ turn.T, atol=1e-11)
     assert fit.at_bound.all() == fit.at_bound.any() == (min(values) < 0)
     assert np.isfinite(fit.stderr).all()
+
+
+def test_a_covariance_that_rounding_makes_singular_is_a_warning():
+    rng = np.random.default_rng(0)
+    data = 1e-8 * rng.standard_normal((50, 4)) @ rng.standard_normal((4, 4))
+
+    def f(covariance):
+        factor = pb.linalg.cholesky(covariance)
+        whitened = pb.linalg.solve_triangular(factor, data.T, lower=True)
+        return 50 * pb.sum(pb.log(pb.diagonal(factor))) + pb.sum(whitened**2) / 2
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fit = minimize(f, np.eye(4), bounds="covariance")
+    assert fit.ok == (not caught) == np.allclose(fit.params, data.T @ data / 50, atol=0)
 
 
 def test_the_profile_of_a_variance_of_zero():
