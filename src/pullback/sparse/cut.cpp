@@ -49,8 +49,12 @@ Flags inner_values(const Graph& graph, const Flags& varies, bool& is_affine) {
 
 }  // namespace
 
+bool has_fixed_sizes(const Graph& graph) {
+  return std::ranges::all_of(graph.types, [](auto& type) { return known_type(type).has_value(); });
+}
+
 std::optional<Cut> cut_after_gathers(const Graph& graph) {
-  if (!std::ranges::all_of(graph.types, [](auto& type) { return known_type(type).has_value(); })) {
+  if (!has_fixed_sizes(graph)) {
     return std::nullopt;
   }
   const Graph live = extract(graph, graph.inputs, {graph.outputs[0]});

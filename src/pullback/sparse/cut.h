@@ -7,6 +7,8 @@
 
 namespace pullback::sparse::detail {
 
+bool has_fixed_sizes(const pullback::detail::Graph& graph);
+
 struct Cut {
   // From the program's inputs to the vector z, and then to what else g needs of x.
   pullback::detail::Graph inner;

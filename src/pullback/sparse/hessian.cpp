@@ -63,8 +63,10 @@ Graph gradient_graph(const Graph& graph) {
   return restage(graph, [&](const Arrays& inputs) { return Arrays{gradient_at(graph, inputs)}; });
 }
 
-HessianPasses::HessianPasses(Graph given)
-    : graph(std::move(given)), sparsity(find_sparsity(gradient_graph(graph), 0)) {
+HessianPasses::HessianPasses(Graph given, const PatternSource& fallback) : graph(std::move(given)) {
+  const Graph gradient = gradient_graph(graph);
+  const bool is_blind = fallback && has_fixed_sizes(graph) && !has_fixed_sizes(gradient);
+  sparsity = is_blind ? Sparsity{fallback()} : find_sparsity(gradient, 0);
   if (sparsity.pattern != nullptr) {
     for (std::int64_t row = 0; row < sparsity.pattern->height; ++row) {
       is_curved.push_back(!sparsity.pattern->row(row).empty());
@@ -86,7 +88,8 @@ class Hessian::Assembly {
   // Null unless it costs less than the `whole`, which has been coloured.
   static std::shared_ptr<const Assembly> of(const Graph& graph, const HessianPasses& whole) {
     std::optional<Cut> cut = cut_after_gathers(graph);
-    if (!cut) {
+    if (!cut || !has_fixed_sizes(gradient_graph(cut->outer)) ||
+        (!cut->is_affine && !has_fixed_sizes(gradient_graph(weighted(cut->inner))))) {
       return nullptr;
     }
     const auto assembly = std::make_shared<Assembly>(*std::move(cut), whole);
@@ -244,7 +247,7 @@ class Hessian::Assembly {
   Array sources_;  // For each entry of H, its place among the sums and then in `wide_`.
 };
 
-Hessian::Hessian(const Graph& graph) : passes_(graph) {
+Hessian::Hessian(const Graph& graph, const PatternSource& fallback) : passes_(graph, fallback) {
   if (pattern() != nullptr) {
     passes_.colour(Flags(pattern()->width, true));
     assembly_ = passes_.colouring->passes() > few_passes ? Assembly::of(graph, passes_) : nullptr;

@@ -9,6 +9,7 @@
 // and each of the three takes few colours. The last is zero if z is affine.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -21,10 +22,14 @@ Array gradient_at(const pullback::detail::Graph& graph, const Arrays& inputs);
 // The same as a graph. In its derivatives, kinks that meet no longer take one side.
 pullback::detail::Graph gradient_graph(const pullback::detail::Graph& graph);
 
+// Gives a pattern that holds the Hessian's, for a gradient whose sizes depend on the data and which
+// cannot be followed.
+using PatternSource = std::function<PatternPtr()>;
+
 // The Hessian by a pass for each colour.
 struct HessianPasses {
   // For a scalar in its first input, a vector of a fixed size. `colour` must follow.
-  explicit HessianPasses(pullback::detail::Graph given);
+  explicit HessianPasses(pullback::detail::Graph given, const PatternSource& fallback = {});
 
   void colour(const Flags& chosen) { colouring = Colouring::of_symmetric(sparsity, chosen); }
   [[nodiscard]] Array values(const Arrays& inputs) const;
@@ -38,7 +43,7 @@ struct HessianPasses {
 class Hessian {
  public:
   // For a scalar in its first input, a vector of a fixed size.
-  explicit Hessian(const pullback::detail::Graph& graph);
+  explicit Hessian(const pullback::detail::Graph& graph, const PatternSource& fallback = {});
 
   // Symmetric, with the whole diagonal. Null if it has more than `most_jacobian_entries`.
   [[nodiscard]] const PatternPtr& pattern() const { return passes_.sparsity.pattern; }

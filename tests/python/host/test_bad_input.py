@@ -20,7 +20,7 @@ FREE = {
     *("ode.solve.args", "fori_loop.init", "scan.init", "while_loop.init", "einsum.optimize"),
     *("apply_along_axis.args", "apply_along_axis.kwargs", "piecewise.args", "piecewise.kw"),
     *("isscalar.element", "vectorize.doc"),
-    *("tree.leaves.tree", "check_grads.args", "ode.steady_state.args"),
+    *("tree.leaves.tree", "check_grads.args", "ode.steady_state.args", "optim.argmin.args"),
     *("ode.odeint.args", "ode.solve_ivp.args", "optim.curve_fit.xdata", "optim.curve_fit.jac"),
     *(f"ode.odeint.{hint}" for hint in ("Dfun", "col_deriv", "ml", "mu", "hmin", "ixpr")),
     *(f"ode.odeint.{hint}" for hint in ("mxhnil", "mxordn", "mxords", "printmessg")),

@@ -64,9 +64,19 @@ def test_indices_that_are_traced_of_open_size_or_mapped():
 def test_traced_indices_do_not_make_it_dense():
     # The dense matrix would pass the limit of a pattern.
     y, groups = np.random.default_rng(1).normal(size=(2, 20_000)), np.arange(40_000) % 20_000
-    f = lambda sd, u, groups: -pb.sum(norm.logpdf(y.ravel(), u[groups])) - pb.sum(norm.logpdf(u, 0, sd))
+    f = lambda sd, u, groups: (
+        -pb.sum(norm.logpdf(y.ravel(), u[groups])) - pb.sum(norm.logpdf(u, 0, sd))
+    )
     exact = -scipy.stats.multivariate_normal(cov=np.eye(2) + 4).logpdf(y.T).sum()
     assert_allclose(pb.jit(laplace(f, np.zeros(20_000)))(2.0, groups), exact, rtol=1e-12)
+
+
+def test_a_while_loop_does_not_make_it_dense():
+    thrice = lambda a, u: pb.while_loop(lambda c: c[0] < 3, lambda c: (c[0] + 1, a * c[1]), (0, u))[
+        1
+    ]
+    f = lambda a, u: pb.sum(pb.cosh(pb.vmap(thrice, in_axes=(None, 0))(a, u) - 1))
+    assert_allclose(pb.grad(laplace(f, np.zeros(20_000)))(2.0), 20_000 * 3 / 2)
 
 
 def test_reml_integrates_out_effects_that_every_row_reads():
@@ -147,6 +157,13 @@ def test_a_solve_with_a_dose_and_an_infusion():
         return pb.jvp(gradient, (0.3,), (1.0,))
 
     assert_allclose(derivatives(solved), derivatives(closed), rtol=1e-6)
+
+
+def test_a_subject_whose_solve_blows_up_does_not_spoil_the_others():
+    seen = np.r_[np.linspace(0.5, 2, 30), 400]
+    level = lambda u: pb.ode.solve(lambda t, y, _: u * y * y, 1.0, [0, 1.0], rtol=1e-9).y_end
+    marginal = laplace(lambda _, u: pb.sum((pb.vmap(level)(u) - seen) ** 2), np.zeros(31))
+    assert_allclose(marginal.modes(None), 1 - 1 / seen, atol=1e-7)
 
 
 def test_as_a_log_density():

@@ -41,7 +41,9 @@ CASES = [
     ),
     Case(
         "a minimum at traced indices",
-        lambda a, i: pb.optim.argmin(lambda x, _: pb.sum(x * x) / 2 - a @ x[i], pb.zeros(33, a.dtype)),
+        lambda a, i: pb.optim.argmin(
+            lambda x, _: pb.sum(x * x) / 2 - a @ x[i], pb.zeros(33, a.dtype)
+        ),
         [Arg("n"), Arg("n", low=0, high=33, dtype=np.int64)],
         lambda a, i: np.bincount(i, a, 33).astype(float),
         lengths=(0, 4),

@@ -18,6 +18,7 @@
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/shape.h"
 #include "pullback/root/rounding.h"
+#include "pullback/sparse/cut.h"
 #include "pullback/sparse/kernels/linear_solver.h"
 
 namespace pullback::detail::descent {
@@ -55,8 +56,7 @@ ValueIds summands_of(const Graph& graph) {
 }
 
 // The two vectors of which the value is the inner product, or nothing.
-ValueIds factors_of(const Graph& graph, ValueId id) {
-  const int maker = makers_of(graph)[id];
+ValueIds factors_of(const Graph& graph, ValueId id, int maker) {
   const std::optional<TensorType> type = known_type(graph.types[id]);
   const bool is_inner = maker >= 0 && graph.instructions[maker].op->algebra().contracts() && type &&
                         element_count(type->dims) == 1;
@@ -67,14 +67,15 @@ Graph terms_of(const Graph& graph) {
   const Graph live = extract(graph, graph.inputs, graph.outputs);
   const ValueIds summands = summands_of(live);
   const Graph tail = extract(live, joined(summands, part(live.inputs, 1)), live.outputs);
-  const bool is_open = std::ranges::any_of(graph.types, [](auto& t) { return !known_type(t); });
+  const bool is_open = !sparse::detail::has_fixed_sizes(graph);
+  const std::vector<int> makers = makers_of(live);
   Graph exposed = graph;
   exposed.outputs = joined(graph.outputs, summands);
   std::vector<std::size_t> factors;  // Where those of each summand are among the outputs, or 0.
   for (const ValueId id : summands) {
-    const ValueIds pair = is_open ? ValueIds() : factors_of(live, id);
+    const ValueIds pair = is_open ? ValueIds() : factors_of(live, id, makers[id]);
     factors.push_back(pair.empty() ? 0 : exposed.outputs.size());
-    exposed.outputs = joined(exposed.outputs, pair);
+    exposed.outputs.insert(exposed.outputs.end(), pair.begin(), pair.end());
   }
   return restage(graph, [&](const Arrays& inputs) {
     const Arrays results = replay(exposed, inputs);
@@ -101,6 +102,32 @@ Graph terms_of(const Graph& graph) {
     }
     return Arrays{results[0], concat(terms)};
   });
+}
+
+// The unknowns that each term reads. Null if they are too many.
+sparse::PatternPtr reads_of(const Graph& terms) {
+  return sparse::detail::find_sparsity(extract(terms, terms.inputs, {terms.outputs[1]}), 0).pattern;
+}
+
+// The pattern of A^T A. Null if it takes too many products.
+sparse::PatternPtr pairs_in_rows(const sparse::PatternPtr& a) {
+  Numbers rows;
+  Numbers columns;
+  for (std::int64_t term = 0; a != nullptr && term < a->height; ++term) {
+    const std::span own = a->row(term);
+    if (term > 0 && std::ranges::equal(own, a->row(term - 1))) {
+      continue;
+    }
+    if (std::ssize(rows) + std::ssize(own) * std::ssize(own) >
+        sparse::detail::most_jacobian_entries) {
+      return nullptr;
+    }
+    for (const std::int64_t row : own) {
+      rows.insert(rows.end(), own.size(), row);
+      columns.insert(columns.end(), own.begin(), own.end());
+    }
+  }
+  return a != nullptr ? sparse::Pattern::of(a->width, a->width, rows, columns).pattern : nullptr;
 }
 
 // Sets of unknowns, each named by its first.
@@ -156,7 +183,9 @@ void describe(Block& block, const sparse::PatternPtr& whole, const Numbers& plac
 }  // namespace
 
 Objective::Objective(std::string_view caller, Graph given)
-    : graph(std::move(given)), hessian(graph), terms_(terms_of(graph)) {
+    : graph(std::move(given)),
+      terms(terms_of(graph)),
+      hessian(graph, [this] { return pairs_in_rows(reads_of(terms)); }) {
   const ValueType& x = graph.types[graph.inputs[0]];
   if (hessian.pattern() == nullptr) {
     throw ValueError(caller, ": the Hessian in these ", x.shape[0].fixed,
@@ -179,11 +208,7 @@ void Objective::find_blocks() {
   const std::int64_t size = hessian.pattern()->height;
   Partition partition(size);
   partition.join_each_row(*hessian.pattern());
-  sparse::PatternPtr reads;
-  if (partition.count > 1 && known_type(terms_.types[terms_.outputs[1]])) {
-    reads = sparse::detail::find_sparsity(extract(terms_, terms_.inputs, {terms_.outputs[1]}), 0)
-                .pattern;
-  }
+  const sparse::PatternPtr reads = partition.count > 1 ? reads_of(terms) : nullptr;
   if (reads != nullptr) {
     partition.join_each_row(*reads);
   }
@@ -209,9 +234,9 @@ void Objective::find_blocks() {
 }
 
 Arrays Objective::assess(const Arrays& inputs) const {
-  const Arrays results = replay(terms_, inputs);
-  const auto by_block = [&](const Array& terms) {
-    return owners_.defined() ? scatter_add(terms, owners_, 0, blocks.size() + 1) : sum(terms);
+  const Arrays results = replay(terms, inputs);
+  const auto by_block = [&](const Array& each) {
+    return owners_.defined() ? scatter_add(each, owners_, 0, blocks.size() + 1) : sum(each);
   };
   return {astype(results[0], DType::float64), by_block(results[1]), by_block(abs(results[1])),
           astype(sparse::detail::gradient_at(graph, inputs), DType::float64),

@@ -43,6 +43,8 @@ class Objective {
   [[nodiscard]] Array gradient_errors(const Arrays& inputs) const;
 
   const Graph graph;
+  // To f, and to a vector of terms whose sum differs from it by a constant.
+  const Graph terms;
   const sparse::detail::Hessian hessian;
   std::vector<Block> blocks;
   Accuracy accuracy;
@@ -50,8 +52,6 @@ class Objective {
  private:
   void find_blocks();
 
-  // To f, and to a vector of terms whose sum differs from it by a constant.
-  Graph terms_;
   Array owners_;  // The block of each term. Undefined if there is one block.
 };
 

@@ -13,6 +13,11 @@ def ode(text, signature):
     return Recipe(text, signature, TIMED, smooth=False, approximate=True)
 
 
+def minimum(rows, signature):
+    terms = f"lambda z, a: xp.sum((xp.exp(z) - a * z)[{rows}])"
+    return Recipe(f"xp.optim.argmin({terms}, small({{0}}), 2 + small({{0}}))", signature)
+
+
 RECIPES = [
     Recipe("xp.root(lambda z, a: z - a + 0.05 * small($0(z)), {0}, {0})", "A -> A", SMOOTH),
     Recipe(
@@ -20,13 +25,9 @@ RECIPES = [
         ". -> .",
         (Body(". -> .", smooth=True),),
     ),
-    *(
-        Recipe(
-            "xp.optim.argmin(lambda z, a: xp.sum(xp.exp(z) - a * z), small({0}), 2 + small({0}))",
-            signature,
-        )
-        for signature in ("A -> A", "3 -> 3")
-    ),
+    minimum("...", "A -> A"),
+    # Its indices are traced, so its analysis is put off.
+    minimum("xp.argsort({0}[:, 0])", "5 7 -> 5 7"),
     # It has enough unknowns for the sparse search.
     Recipe("xp.root(lambda z, a: z - a + 0.05 * small(xp.roll(z, 1)), {0}, {0})", "7 7 -> 7 7"),
     Recipe(
