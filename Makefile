@@ -1,7 +1,7 @@
 # Each target installs what it lacks: Python packages into .venv, and a compiler and libraries
 # through the system's package manager, saying so first.
 #
-#   make demo             run the three examples, and write their plots to plots/
+#   make demo             run five examples, and write their plots to plots/
 #   make test             run the C++ tests, a project that uses the CMake package, and pytest
 #   make test-sanitizers  run the C++ tests under AddressSanitizer with UBSan, and ThreadSanitizer
 #   make test-install     check the wheel, built from the sdist, in a clean environment
@@ -31,6 +31,8 @@ demo: module $(VENV)/has-examples
 	$(BIN)/python examples/heart_fit.py $(wildcard $(DATA)/abp_mimic3_s00001.csv)
 	$(BIN)/python examples/co2_forecast.py $(wildcard $(DATA)/co2_mauna_loa_monthly.csv)
 	$(BIN)/python examples/film_ratings.py $(wildcard $(DATA)/movietweetings_100k.csv)
+	$(BIN)/python examples/theophylline.py $(wildcard $(DATA)/mixed/theophylline.csv)
+	$(BIN)/python examples/lynx_hare_posterior.py $(wildcard $(DATA)/lynx_hare.csv)
 
 test: everything $(VENV)/has-examples $(VENV)/has-test
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure --no-tests=error

@@ -109,7 +109,7 @@ def plot(
 ) -> Figure:
     """Draws the beats in the prediction band, the residuals, and the intervals."""
     figure = Figure(figsize=(12, 7), layout="constrained")
-    top, bottom = figure.subfigures(2, height_ratios=[2, 1])
+    top, bottom = figure.subfigures(2, height_ratios=[2, 1], squeeze=False).flat
     axes = top.subplot_mosaic("BR;BW") | {"I": bottom.subplots()}
     beats, (plain, white) = result.beats, residuals(result)
     times = PHASES * beats.period
@@ -124,7 +124,7 @@ def plot(
 
     for key, values, size, title in [
         ("R", plain, result.residual_error(), "Residuals (mmHg), in the noise model's 95%"),
-        ("W", white, 1.0, "Whitened, in a standard normal's 95%"),
+        ("W", white, np.ones(len(white)), "Whitened, in a standard normal's 95%"),
     ]:
         axes[key].fill_between(times, -1.96 * size, 1.96 * size, color="0.9")
         axes[key].plot(times, values, "k.-", linewidth=0.5)

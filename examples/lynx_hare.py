@@ -72,11 +72,11 @@ def fit(years: np.ndarray, counts: np.ndarray) -> Fit:
     return Fit(np.exp(logs), np.asarray(result.stderr), support.rms(residuals(logs)))
 
 
-def simulate(values: list[float], noise: float) -> tuple[np.ndarray, np.ndarray]:
+def simulate(values: list[float], noise: float, seed: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """Returns 21 years of the model's populations, with lognormal noise."""
     years = np.arange(21.0)
     logs = np.asarray(log_populations(np.log(values), years))
-    return years, np.exp(logs + noise * np.random.default_rng(0).standard_normal(logs.shape))
+    return years, np.exp(logs + noise * np.random.default_rng(seed).standard_normal(logs.shape))
 
 
 def plot(years: np.ndarray, counts: np.ndarray, result: Fit) -> Figure:

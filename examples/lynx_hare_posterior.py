@@ -85,7 +85,7 @@ def check(draws: dict[str, np.ndarray], years: np.ndarray, counts: np.ndarray) -
 def plot(draws: dict[str, np.ndarray], years: np.ndarray, counts: np.ndarray) -> Figure:
     """Draws the predictive bands beside the marginals and the pairs of the four rates."""
     figure = Figure(figsize=(13, 6), layout="constrained")
-    left, right = figure.subfigures(1, 2)
+    left, right = figure.subfigures(1, 2, squeeze=False).flat
     times = np.linspace(years[0], years[-1] + FORECAST_YEARS, 200)
     logs, replicates = predict(draws, times)
     replicates = logs + (replicates - logs)[:, :1]  # One error for all times keeps a band smooth.
