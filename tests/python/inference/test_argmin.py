@@ -1,4 +1,4 @@
-"""`optim.argmin` against closed forms: far starts, saddles, units, and functions with no minimum."""
+"""`optim.argmin` against closed forms: far starts, saddles, units, and no minimum."""
 
 import numpy as np
 import pytest

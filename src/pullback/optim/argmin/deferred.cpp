@@ -89,9 +89,9 @@ class Deferred final : public Named<"deferred", TrailingOp> {
       }
       return chosen(results, moving);
     };
-    std::vector<DeferredResult> like;
+    std::vector<DeferredResult> like(moving.size());
     for (int i = 0; i < std::ssize(moving); ++i) {
-      like.push_back({primal.inputs[1 + i].dtype(), i});
+      like[i] = {primal.inputs[1 + i].dtype(), i};
     }
     const Arrays pulled =
         spread(derived(pull, primal, chosen(cotangents, given), chosen(like, moving)), wanted);

@@ -292,11 +292,9 @@ void Descent::begin_line(double first_length) {
 void Descent::go_on(Errors errors) {
   if (!line_.is_stuck()) {
     place(line_.length);
-  } else if (is_newton_ && is_stationary(&errors)) {
-    probe(flat);
-  } else if (is_newton_) {
+  } else if (is_newton_ && !is_stationary(&errors)) {
     give_up(kink);
-  } else if (is_falling_ || !aim_along_negative_curvature()) {
+  } else if (is_newton_ || is_falling_ || !aim_along_negative_curvature()) {
     probe(flat);
   }
 }

@@ -172,9 +172,10 @@ void describe(Block& block, const sparse::PatternPtr& whole, const Numbers& plac
     starts.push_back(std::ssize(columns));
   }
   const std::int64_t size = std::ssize(block.unknowns);
-  block.pattern = size == whole->height ? whole
-                                        : std::make_shared<sparse::Pattern>(size, std::move(starts),
-                                                                            std::move(columns));
+  block.pattern = whole;
+  if (size < whole->height) {
+    block.pattern = std::make_shared<sparse::Pattern>(size, std::move(starts), std::move(columns));
+  }
   if (size > most_dense_unknowns) {
     block.plan = sparse::detail::cholesky_plan(*block.pattern);
   }

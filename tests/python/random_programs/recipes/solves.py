@@ -26,6 +26,7 @@ RECIPES = [
         (Body(". -> .", smooth=True),),
     ),
     minimum("...", "A -> A"),
+    minimum("...", "3 -> 3"),
     # Its indices are traced, so its analysis is put off.
     minimum("xp.argsort({0}[:, 0])", "5 7 -> 5 7"),
     # It has enough unknowns for the sparse search.
