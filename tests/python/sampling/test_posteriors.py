@@ -49,6 +49,26 @@ def test_a_start_a_hundred_million_deviations_away():
     assert_mean(scale**2, y.var() * 30 / 27)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_start_where_the_log_density_is_minus_1e35(seed):
+    counts, age = np.array([2.0, 0, 1, 4]), 80
+    log_density = lambda slope: pb.sum(stats.poisson.logpmf(counts, log_mu=slope * age))
+    assert_mean(pb.exp(age * pb.infer.sample(log_density, 1.0, seed=seed).draws), counts.mean())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_covariance_that_starts_in_the_wrong_units(seed):
+    y = np.random.default_rng(0).multivariate_normal(np.zeros(3), (1 + np.eye(3)) / 2, 50)
+    y *= [0.01, 10, 3e4]
+
+    def log_density(matrix):  # An inverse Wishart of 50 degrees of freedom.
+        prior = -2 * pb.linalg.slogdet(matrix)[1]
+        return prior + pb.sum(stats.multivariate_normal.logpdf(y, cov=matrix))
+
+    draws = pb.infer.sample(log_density, np.eye(3), bounds="covariance", seed=seed).draws
+    assert_mean(draws, y.T @ y / 46)
+
+
 def test_correlations_are_undone_unless_the_metric_is_diagonal():
     factor = np.linalg.cholesky(0.99 ** abs(np.subtract.outer(np.arange(12), np.arange(12))))
     whiten = np.linalg.inv(factor).T

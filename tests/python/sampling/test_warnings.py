@@ -40,6 +40,14 @@ def test_a_short_run(draws, pattern):
     warned(pattern, lambda x: -(x**2), 0.0, draws=draws)
 
 
+@pytest.mark.filterwarnings("ignore::pullback.infer.SampleWarning")
+@pytest.mark.parametrize(("bounds", "chains"), [(None, 1), ((0, None), 4)])
+def test_rhat_alone_seldom_gives_a_false_alarm(bounds, chains):
+    run = lambda seed: pb.infer.sample(lambda x: -x * x, 1, bounds=bounds, chains=chains, seed=seed)
+    messages = [run(seed).message for seed in range(40)]
+    assert sum("disagree" in each and "too few" not in each for each in messages) <= 1
+
+
 def test_trajectories_that_are_cut_short():
     log_density = lambda x: -1e4 * (x[0] - x[1]) ** 2 - x[0] ** 2
     warned("raise `max_depth`", log_density, np.zeros(2), max_depth=2, metric="diagonal")

@@ -53,14 +53,16 @@ Chain::Chain(const Density& density, const SampleOptions& options, std::int64_t 
 
 // Chains are scattered in opposite pairs, so that a start between two modes sends some to each.
 void Chain::begin() {
-  const Vector guesses = density_.space().rough_scales(point_.x);
-  first_scales_ = probed_scales(density_, point_, guesses, generator_);
+  const Vector sizes = density_.space().sizes(point_.x);
+  first_scales_ = probed_scales(density_, point_, sizes, generator_);
   metric_ = Metric(first_scales_);
   if (scatters_) {
     point_ = scattered(density_, point_, scales(), number_ % 2 == 0 ? 1 : -1,
                        generator_for(*options_.seed, Stream::scatter, number_ / 2));
   }
-  follow_widest_tail(guesses);
+  follow_widest_tail(sizes);
+  climb(density_, sizes, point_, first_scales_, generator_);
+  metric_ = Metric(first_scales_);
   restart_step_size(step_size_, usual_target);
 }
 

@@ -15,7 +15,6 @@ namespace {
 constexpr std::size_t most_names = 3;
 // Where a logarithmic coordinate starts in place of an infinity. Any place would serve.
 constexpr double near_edge = 3;
-constexpr double first_share = 0.1;
 
 TensorType type_of(const Parameter& parameter) {
   if (parameter.starts.empty()) {
@@ -105,7 +104,7 @@ Vector Space::start(std::int64_t chain) const {
   return start;
 }
 
-Vector Space::rough_scales(const Vector& u) const {
+Vector Space::sizes(const Vector& u) const {
   const auto elements = [this](const Arrays& at) {
     Arrays parts = values(at[0]).parameters;
     std::ranges::transform(parts, parts.begin(),
@@ -113,13 +112,14 @@ Vector Space::rough_scales(const Vector& u) const {
     return Arrays{concat(parts)};
   };
   const auto [outputs, back] = vjp(elements, {asarray(u)});
-  const Vector sizes = where(outputs[0] == 0, 1.0, abs(outputs[0])).to_vector();
-  Vector scales = abs(back({ones_like(outputs[0])})[0]).to_vector();
+  const Vector of_elements = where(outputs[0] == 0, 1.0, abs(outputs[0])).to_vector();
+  const Vector slopes = abs(back({ones_like(outputs[0])})[0]).to_vector();
+  Vector changes(u.size());
   for (std::int64_t i = 0; i < size(); ++i) {
-    const double relative = sizes[element_of(i)] / scales[i];
-    scales[i] = first_share * (is_logarithmic(i) && !(relative < 1) ? 1 : relative);
+    const double change = of_elements[element_of(i)] / slopes[i];
+    changes[i] = is_logarithmic(i) && !(change < 1) ? 1 : change;
   }
-  return scales;
+  return changes;
 }
 
 std::string Space::name(std::int64_t element) const {

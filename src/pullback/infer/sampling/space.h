@@ -9,8 +9,6 @@
 
 namespace pullback::infer::detail {
 
-
-
 class Space {
  public:
   explicit Space(const std::vector<Parameter>& parameters);
@@ -31,8 +29,9 @@ class Space {
   // One on the edge of its support is moved inside. Raises ValueError for one that is outside.
   [[nodiscard]] Vector start(std::int64_t chain) const;
 
-  // A guess at each coordinate's scale near `u`, from the size of its element.
-  [[nodiscard]] Vector rough_scales(const Vector& u) const;
+  // For each coordinate near `u`, a change that alters its element by about its size, or by 1 if
+  // that is 0. In a logarithmic one it is at most 1.
+  [[nodiscard]] Vector sizes(const Vector& u) const;
 
   // The elements of all the parameters are numbered in one row.
   [[nodiscard]] std::int64_t element_of(std::int64_t i) const { return coordinates_[i].element; }

@@ -68,7 +68,10 @@ std::optional<std::string> endless_tail(const Density& density, const Point& dra
   return text("the posterior is improper: its density does not fall off in ",
               space.name(space.element_of(i)),
               ", as far as floating-point numbers reach. Give that parameter a proper prior, and "
-              "see that `log_density` is not the negative of what it should be.");
+              "see that `log_density` is not the negative of what it should be.",
+              space.is_logarithmic(i) ? " If its prior is proper but so vague that the mass lies "
+                                        "beyond those numbers, narrow it, or sample the logarithm."
+                                      : "");
 }
 
 }  // namespace pullback::infer::detail

@@ -15,6 +15,12 @@ constexpr double widest_logarithm = 1;
 
 constexpr int most_halvings = 30;
 
+// A point is far below the bulk if the slope is over 30 for each scale, in the root mean square.
+constexpr double steep_slope = 30;
+constexpr int most_climbing_steps = 300;
+
+constexpr int most_trials_of_a_step = 100;
+
 // The first windows are short, since each forgets the one before and the chain may be far away.
 constexpr std::int64_t first_window = 10;
 constexpr std::int64_t least_for_step_size = 10;
@@ -25,6 +31,37 @@ constexpr std::int64_t least_for_step_size = 10;
 constexpr double pull = 0.15;
 constexpr double damping = 10;
 constexpr double decay = 0.75;
+
+// The best of Newton's step for the diagonal times the powers of two. False if none goes uphill.
+// No coordinate moves by more than its size, since one term's great gain can hide any loss in the
+// others.
+bool step_uphill(const Density& density, Point& point, const Vector& scales, const Vector& sizes) {
+  const Point from = point;
+  Point trial = from;
+  const auto improves = [&](int power) {
+    for (std::int64_t i = 0; i < std::ssize(scales); ++i) {
+      const double most =
+          density.space().is_logarithmic(i) ? sizes[i] : std::max(sizes[i], std::abs(from.x[i]));
+      const double step = std::clamp(from.gradient[i] * scales[i] * scales[i], -most, most);
+      trial.x[i] = from.x[i] + std::clamp(std::ldexp(step, power), -most, most);
+    }
+    const bool is_better = density.evaluate(trial) && trial.log_density > point.log_density;
+    if (is_better) {
+      std::swap(point, trial);
+    }
+    return is_better;
+  };
+  const int direction = improves(0) ? 1 : -1;
+  bool has_moved = direction > 0;
+  for (int k = 1; k < most_trials_of_a_step; ++k) {
+    if (improves(direction * k)) {
+      has_moved = true;
+    } else if (has_moved) {
+      break;
+    }
+  }
+  return has_moved;
+}
 
 }  // namespace
 
@@ -54,12 +91,25 @@ Vector probed_scales(const Density& density, const Point& start, Vector scales,
   return scales;
 }
 
+void climb(const Density& density, const Vector& sizes, Point& point, Vector& scales,
+           Generator& generator) {
+  Vector slopes(scales.size());
+  const double most_squares = steep_slope * steep_slope * static_cast<double>(scales.size());
+  for (int k = 0; k < most_climbing_steps; ++k) {
+    std::ranges::transform(point.gradient, scales, slopes.begin(), std::multiplies());
+    if (dot(slopes, slopes) <= most_squares || !step_uphill(density, point, scales, sizes)) {
+      return;
+    }
+    scales = probed_scales(density, point, std::move(scales), generator);
+  }
+}
+
 Point scattered(const Density& density, const Point& start, const Vector& scales, double sign,
                 Generator generator) {
   std::uniform_real_distribution<double> uniform(-2, 2);
   Vector offset(scales.size());
   std::ranges::transform(scales, offset.begin(), [&](double x) { return x * uniform(generator); });
-  // With right scales the log density falls by about 1 for each coordinate, beside its slope.
+  // Near a mode, the log density falls by about 1 for each coordinate.
   const double most_fall = 100 * static_cast<double>(scales.size());
   Point point = start;
   for (int k = 0; k < most_halvings; ++k) {
@@ -67,9 +117,7 @@ Point scattered(const Density& density, const Point& start, const Vector& scales
     for (std::size_t i = 0; i < offset.size(); ++i) {
       point.x[i] = start.x[i] + factor * offset[i];
     }
-    if (density.evaluate(point) &&
-        point.log_density - start.log_density >
-            std::min(factor * dot(offset, start.gradient), 0.0) - most_fall) {
+    if (density.evaluate(point) && point.log_density > start.log_density - most_fall) {
       return point;
     }
   }

@@ -13,6 +13,12 @@ namespace pullback::infer::detail {
 Vector probed_scales(const Density& density, const Point& start, Vector scales,
                      Generator& generator);
 
+// From far below the bulk of a posterior, a trajectory gains so much speed that it is flung beyond
+// it, or rounding hides its energy. So `point` first goes uphill, until the slope is moderate. It
+// stops well short of a mode, which in a funnel is no place to be. `scales` follow it.
+void climb(const Density& density, const Vector& sizes, Point& point, Vector& scales,
+           Generator& generator);
+
 // `start` moved by `sign` times a random offset of up to two scales, or by less if it must be.
 Point scattered(const Density& density, const Point& start, const Vector& scales, double sign,
                 Generator generator);

@@ -19,11 +19,11 @@ using Fault = std::optional<std::string>;
 
 // The limits of Vehtari and others (2021), and of Betancourt (2017) for the energy.
 constexpr double least_ess_of_a_chain = 100;
-constexpr double most_rhat_of_one = 1.01;
+constexpr double usual_most_rhat = 1.01;
 constexpr double least_energy_share = 0.3;
-// The largest of many R-hats is larger by chance. This keeps false alarms as rare as for one, from
-// the quantiles of chi-squared with the 7 degrees of freedom of four chains.
-constexpr double rhat_for_each_decade = 0.004;
+// Chance may excuse a larger R-hat, but not beyond this, or in more than one run in this many.
+constexpr double most_rhat_by_chance = 1.05;
+constexpr double runs_for_a_false_alarm = 100;
 
 // A ridge this much longer than its width at the start, along which the chains disagree, is likely
 // endless.
@@ -98,7 +98,7 @@ class Checks {
     for (std::int64_t i = 0; i < space_.size(); ++i) {
       const double log_size = space_.is_logarithmic(i) ? furthest[i] : std::log(furthest[i]);
       const bool wanders = ranges_[i] > endless_ridge * chains_[0]->first_scales()[i] &&
-                           rhat_[space_.element_of(i)] > most_rhat();
+                           disagree_on(space_.element_of(i));
       if (wanders || log_size > space_.log_reach()) {
         elements.push_back(space_.element_of(i));
       }
@@ -142,19 +142,20 @@ class Checks {
   }
 
   [[nodiscard]] Fault disagreement() const {
-    const Indices worst = above(rhat_, most_rhat());
+    Indices worst = above(rhat_, usual_most_rhat);
+    std::erase_if(worst, [this](std::int64_t element) { return !disagree_on(element); });
     if (worst.empty()) {
       return std::nullopt;
     }
-    return text("The chains disagree on ", space_.names(worst), ": R-hat reaches ",
-                rounded(rhat_[worst[0]], 1e-3), ", and should be below ",
-                rounded(most_rhat(), 1e-3),
+    return text(chains_.size() > 1 ? "The chains" : "The halves of the chain", " disagree on ",
+                space_.names(worst), ": R-hat reaches ", rounded(rhat_[worst[0]], 1e-3),
+                ", and should be below ", usual_most_rhat,
                 ". Raise `tune` and `draws`. If that does not help, the posterior has several "
                 "modes, or the data and the priors do not determine these parameters.");
   }
 
   [[nodiscard]] Fault scarcity() const {
-    const double least = least_ess_of_a_chain * static_cast<double>(chains_.size());
+    const double least = least_ess();
     Vector shortfalls(ess_.size());
     std::ranges::transform(ess_, shortfalls.begin(), [least](double ess) { return least - ess; });
     const Indices worst = above(shortfalls, 0);
@@ -205,8 +206,21 @@ class Checks {
   }
 
  private:
-  [[nodiscard]] double most_rhat() const {
-    return most_rhat_of_one + rhat_for_each_decade * std::log10(static_cast<double>(space_.size()));
+  [[nodiscard]] double least_ess() const {
+    return least_ess_of_a_chain * static_cast<double>(chains_.size());
+  }
+
+  // If the chains agree, 2 ess (rhat - 1) is about chi-squared, with a degree of freedom for each
+  // half chain but one. Its tail is bounded as in Laurent and Massart (2000).
+  [[nodiscard]] bool disagree_on(std::int64_t element) const {
+    const double freedom = 2 * static_cast<double>(chains_.size()) - 1;
+    const double log_odds = std::log(runs_for_a_false_alarm * static_cast<double>(space_.size()));
+    const double squares = freedom + 2 * std::sqrt(freedom * log_odds) + 2 * log_odds;
+    const double by_chance = 1 + squares / (2 * ess_[element]);
+    const bool has_enough = ess_[element] >= least_ess();
+    return rhat_[element] > (has_enough
+                                 ? std::clamp(by_chance, usual_most_rhat, most_rhat_by_chance)
+                                 : usual_most_rhat);
   }
 
   [[nodiscard]] std::string cut_short() const {
