@@ -246,6 +246,13 @@ def unwatched(f: Callable[..., Tree]) -> Callable[..., Tree]:
     return Jitted(f, None, (), is_watched=False)
 
 
+def program_size(jitted: Callable[..., Tree], *args: Any) -> tuple[float, float]:
+    """The operations in the trace of what `unwatched` returned, and the elements that they make."""
+    if not isinstance(jitted, Jitted):
+        return 0, 0
+    return _core.program_size(jitted._traced(args, {})[0])
+
+
 def explain(f: Callable[..., Tree], *args: Any, **kwargs: Any) -> str:
     """The program that `jit` runs for `f` on these arguments, a step to a line.
 

@@ -11,10 +11,15 @@ from pullback.optim._unknowns import Mask, Matrix, Vector, generic
 
 # Each round of balancing halves the exponent of an imbalance.
 _BALANCING_ROUNDS = 12
+# Differences stand for second derivatives if the curvature along every direction is this accurate.
+# A standard error then has half that error.
+_LARGEST_ERROR = 5e-5
 
 
 class Hessian:
     """That of the objective at `point`, formed if `is_dense` and otherwise known by its products.
+
+    One that `only_scales` a search need not be accurate.
 
     Attributes:
         scale: With S = diag(scale), the largest element in each row of S H S is about 1, whatever
@@ -24,8 +29,14 @@ class Hessian:
     """
 
     def __init__(
-        self, objective: Objective, point: Point, guess: Vector | None, is_dense: bool
+        self,
+        objective: Objective,
+        point: Point,
+        guess: Vector | None,
+        is_dense: bool,
+        only_scales: bool = False,
     ) -> None:
+        self._only_scales = only_scales
         self.objective, self.point, self.is_dense, self.is_exact = objective, point, is_dense, True
         self._unknowns = objective.unknowns
         sizes = self._unknowns.sizes(point.x)
@@ -101,9 +112,37 @@ class Hessian:
                 break
         return best
 
+    def _from_differences(self) -> Matrix | None:
+        """The products with diag(scale), unless their error would show along some direction.
+
+        Errors are measured along axes of unit curvature: by the lack of symmetry, and by two more
+        differences that move along all those axes.
+        """
+        point, count = self.point, len(self.scale)
+        columns = np.stack([self._differenced(point, v) for v in np.diag(self.scale)], axis=1)
+        matrix = columns / self.scale
+        units = 1 / np.sqrt(np.abs(np.diag(matrix)))
+        balanced = units[:, None] * matrix * units
+        if not np.isfinite(balanced).all():
+            return None
+        if self._only_scales:
+            return columns
+        values, vectors = np.linalg.eigh(balanced / 2 + balanced.T / 2)
+        if not np.abs(values).min() > self._unknowns.epsilon**0.5:
+            return None
+        axes = units[:, None] * vectors / np.sqrt(np.abs(values))
+        errors = [axes.T @ (matrix - matrix.T) @ axes / 2]
+        for probe in (axes @ generic(count, k) for k in range(2)):
+            errors.append(axes.T @ (self._differenced(point, probe) - matrix @ probe))
+        return columns if all(np.abs(e).max() < _LARGEST_ERROR for e in errors) else None
+
     def _form(self) -> Mask:
         """The diagonal balances a definite matrix. Ruiz's iteration sees to any other."""
-        matrix = self.scale[:, None] * self.times(np.diag(self.scale))
+        columns = (
+            self._from_differences() if self.objective.prefers_differences(self.point) else None
+        )
+        columns = self.times(np.diag(self.scale)) if columns is None else columns
+        matrix = self.scale[:, None] * columns
         matrix = np.nan_to_num(matrix / 2 + matrix.T / 2, posinf=0, neginf=0)
         rows, tiny = np.abs(np.diag(matrix)), np.finfo(float).tiny
         for _ in range(_BALANCING_ROUNDS):

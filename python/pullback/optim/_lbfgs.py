@@ -107,7 +107,9 @@ def descend(search: Search, hessian: Hessian | None) -> None:
         return
     search.forget_noise()
     is_fresh, sizes = hessian is None, unknowns.sizes(point.x)
-    hessian = hessian or Hessian(search.objective, point, search.scale, search.objective.is_dense)
+    hessian = hessian or Hessian(
+        search.objective, point, search.scale, search.objective.is_dense, only_scales=True
+    )
     search.scale, scale = np.where(hessian.is_live, hessian.scale, np.nan), hessian.scale
     slopes, is_sized = np.abs(point.gradient) * movable, point.x != 0
     if is_fresh:

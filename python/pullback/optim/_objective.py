@@ -19,7 +19,7 @@ from pullback._errors import (
     TraceError,
     located,
 )
-from pullback._jit import unwatched
+from pullback._jit import program_size, unwatched
 from pullback._vmap import vmap
 from pullback.optim._unknowns import Mask, Matrix, Space, Vector
 
@@ -64,6 +64,10 @@ class Compiled:
                 if len(self._choices) == 1:
                     raise
                 del self._choices[0]
+
+    def size(self, *args: Any) -> tuple[float, float]:
+        """The operations and the elements of a call that has worked, or zeros if it was eager."""
+        return program_size(self._choices[0], *args)
 
 
 def along(gradient: Function) -> Function:
@@ -125,6 +129,10 @@ class Objective(abc.ABC):
     @abc.abstractmethod
     def products(self, point: Point, directions: Matrix) -> Matrix:
         """The Hessian times each column of `directions`."""
+
+    def prefers_differences(self, point: Point) -> bool:
+        """Whether to compile `products` would cost far more than a Hessian from gradients."""
+        return False
 
     def faded(self, point: Point, is_dead: Mask) -> Mask:
         """Those of the elements without a slope whose effect is known to have underflowed."""

@@ -17,6 +17,12 @@ from pullback.optim._unknowns import Mask, Matrix, Unknowns, Vector
 _DENSE_LIMIT = 200
 # The batch in which a larger one is formed, where constraints make the algebra dense anyway.
 _WIDE_BATCH = 32
+# The products of a gradient with this many operations take about a second to compile.
+_LONG_PROGRAM = 1000
+# In the time that each operation adds to that, a program works out about this many elements.
+_ELEMENTS_PER_OPERATION = 2e6
+# A fit forms a few Hessians, and a column from differences takes two gradients or four.
+_GRADIENTS_PER_COLUMN = 10
 
 
 def in_batches(
@@ -73,6 +79,7 @@ class Scalar(Program):
         traced = unwatched(f)
         self._first_order = Compiled(f, traced, value_and_grad)
         self._second_order = Compiled(f, traced, lambda f: along(grad(f)))
+        self._has_products = False
         if self.width > _DENSE_LIMIT:
             self.is_dense, self.width = is_constrained, _WIDE_BATCH if is_constrained else 2
 
@@ -82,4 +89,12 @@ class Scalar(Program):
         return Point(x, float(value), gradient[self.unknowns.free], x)
 
     def second_order(self, whole: Vector, directions: Matrix) -> Matrix:
+        self._has_products = True
         return self._second_order(whole, directions)[0]
+
+    def prefers_differences(self, point: Point) -> bool:
+        if self._has_products:
+            return False
+        operations, elements = self._first_order.size(self.unknowns.whole(point.x))
+        work = _GRADIENTS_PER_COLUMN * len(point.x) * elements
+        return operations >= _LONG_PROGRAM and work < _ELEMENTS_PER_OPERATION * operations

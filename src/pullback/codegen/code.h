@@ -25,6 +25,8 @@ class Code {
                     const std::array<std::string, 3>& values);
   std::string load(const std::string& address, DType dtype, int lanes);
   void store(const std::string& address, std::string value, DType dtype, int lanes);
+  // Tells a sanitizer of an access, which `load` and `store` do themselves.
+  void report(ir::Access access, const std::string& address, DType dtype, int lanes);
   std::string splat(const std::string& value, DType dtype, int lanes);
   std::string extract(const std::string& pack, DType dtype, int lanes, int lane);
   std::string insert(const std::string& pack, const std::string& value, DType dtype, int lanes,
@@ -38,8 +40,6 @@ class Code {
 
  private:
   static constexpr int stores_between_fences = 32;
-
-  void report(ir::Access access, const std::string& address, DType dtype, int lanes);
 
   const std::string* prefix_;
   int* names_;

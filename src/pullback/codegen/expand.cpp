@@ -118,10 +118,12 @@ class Lowering {
   Callee callee_;
 };
 
-}  // namespace
+// Which of the products in which a zero wins are taken as plain ones.
+enum class Plain : std::uint8_t { none, promising, all };
 
-Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered,
-              std::vector<Scalar>& roots, int& allowance) {
+Callee expand_steps(const ScalarProgram& program, Plain plain, ScalarProgram& lowered,
+                    std::vector<Scalar>& roots, int& allowance) {
+  const bool plain_products = plain != Plain::none;
   const std::vector<Step>& steps = program.steps();
   const std::vector<bool> needed = needed_steps(program, roots, plain_products);
   int calls = 0;
@@ -136,6 +138,7 @@ Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& 
     lowered.add_port(port);
   }
   const Lowering lowering(lowered, plain_products, callee);
+  const Lowering guarding(lowered, false, callee);
   std::vector<Scalar> values(steps.size());
   for (std::size_t id = 0; id < steps.size(); ++id) {
     if (needed[id] && steps[id].primitive == Primitive::iterate) {
@@ -144,7 +147,8 @@ Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& 
       const auto end = values.begin() + static_cast<std::ptrdiff_t>(id);
       values[id] = lowered.iterate(body, {end - body->ports()[0].count, end})[0];
     } else if (needed[id]) {
-      values[id] = lowering.rewrite(steps[id], values);
+      const bool guards = plain == Plain::promising && !may_be_plain(program, steps[id]);
+      values[id] = (guards ? guarding : lowering).rewrite(steps[id], values);
     }
   }
   for (Scalar& root : roots) {
@@ -153,18 +157,37 @@ Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& 
   return callee;
 }
 
+}  // namespace
+
+Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered,
+              std::vector<Scalar>& roots, int& allowance) {
+  return expand_steps(program, plain_products ? Plain::promising : Plain::none, lowered, roots,
+                      allowance);
+}
+
 Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered) {
   std::vector<Scalar> stored;
   for (const ScalarProgram::Store& store : program.stores()) {
     stored.push_back({.id = store.value});
   }
   int allowance = most_expansions;
-  const Callee callee = expand(program, plain_products, lowered, stored, allowance);
+  const Callee callee =
+      expand_steps(program, plain_products ? Plain::all : Plain::none, lowered, stored, allowance);
   auto value = stored.begin();
   for (const ScalarProgram::Store& store : program.stores()) {
     lowered.store(store.port, store.element, *value++);
   }
   return callee;
+}
+
+bool may_be_plain(const ScalarProgram& program, const Step& step) {
+  const auto is_finite = [&program](std::int32_t id) {
+    const Step& factor = program.steps()[id];
+    return factor.primitive != Primitive::literal ||
+           std::isfinite(std::bit_cast<double>(factor.bits));
+  };
+  return step.primitive == Primitive::chain &&
+         (step.operands[2] >= 0 || (is_finite(step.operands[0]) && is_finite(step.operands[1])));
 }
 
 int weight_of(const ScalarProgram::Step& step) {

@@ -11,6 +11,10 @@ constexpr bool is_call(const ScalarProgram::Step& step) {
          (step.primitive == Primitive::fmod && is_floating(step.dtype));
 }
 
+// Whether a step is a product in which a zero wins, and is worth trying as a plain one. With a
+// literal NaN or infinity it is not: that is there to be met by zeros.
+bool may_be_plain(const ScalarProgram& program, const ScalarProgram::Step& step);
+
 // What the calls of a lowered program reach.
 enum class Callee : std::uint8_t {
   // The maths functions have been expanded in place, and call the C library for rare arguments.
@@ -31,7 +35,8 @@ int weight_of(const ScalarProgram::Step& step);
 // operands for which LLVM leaves them undefined.
 Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered);
 // The same for the steps that `roots` need, which it replaces with their values in `lowered`. It
-// expands its calls only if `allowance` covers them, and takes them off that.
+// expands its calls only if `allowance` covers them, and takes them off that. Only the products
+// that `may_be_plain` are plain.
 Callee expand(const ScalarProgram& program, bool plain_products, ScalarProgram& lowered,
               std::vector<Scalar>& roots, int& allowance);
 

@@ -157,6 +157,18 @@ std::string PackWriter::read(const Step& element, int lanes, Code& code) {
     return read_guarded(element, inner, code);
   }
   std::string filled = "poison";
+  // To move one lane of a mask takes several instructions, and one of bytes a single one.
+  if (element.dtype == DType::boolean) {
+    const std::string bytes = ir::stored_type(DType::boolean, lanes);
+    for (int lane = 0; lane < lanes; ++lane) {
+      const std::string place = address(buffer, DType::boolean, offset, lane);
+      code.report(ir::Access::load, place, DType::boolean, 1);
+      const std::string byte = code.define("load i8, ptr $p", {{'p', place}});
+      filled = code.define("insertelement $S $p, i8 $a, i64 $l",
+                           {{'S', bytes}, {'p', filled}, {'a', byte}, {'l', text(lane)}});
+    }
+    return code.define("icmp ne $S $a, zeroinitializer", {{'S', bytes}, {'a', filled}});
+  }
   for (int lane = 0; lane < lanes; ++lane) {
     filled = code.insert(filled, load(buffer, element.dtype, offset, lane, 1, code), element.dtype,
                          lanes, lane);

@@ -103,8 +103,8 @@ CompiledCall::CompiledCall(Graph graph, std::size_t sizes)
           has_known_output_sizes(graph_)),
       is_visible_(is_visible(graph_)) {}
 
-const Plan& CompiledCall::plan() const {
-  return plan_.get([this] { return Plan(graph_); });
+const HopefulPlan& CompiledCall::plan() const {
+  return plan_.get([this] { return HopefulPlan(graph_); });
 }
 
 const std::optional<UnmaskedPlan>& CompiledCall::unmasked_plan() const {

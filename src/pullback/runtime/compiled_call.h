@@ -15,6 +15,7 @@
 
 #include "pullback/core/lazy.h"
 #include "pullback/graph/graph_op.h"
+#include "pullback/runtime/hopeful_plan.h"
 #include "pullback/runtime/unmasked_plan.h"
 
 namespace pullback::detail {
@@ -51,7 +52,7 @@ class CompiledCall final : public GraphOp {
     std::vector<int> forms;  // Of the results.
   };
 
-  [[nodiscard]] const Plan& plan() const;
+  [[nodiscard]] const HopefulPlan& plan() const;
   [[nodiscard]] const std::optional<UnmaskedPlan>& unmasked_plan() const;
 
   // `key` tells apart the rules that take arrays of the same types.
@@ -62,7 +63,7 @@ class CompiledCall final : public GraphOp {
   std::size_t sizes_;
   bool worth_keeping_whole_;
   bool is_visible_;
-  Lazy<Plan> plan_;
+  Lazy<HopefulPlan> plan_;
   Lazy<std::optional<UnmaskedPlan>> unmasked_plan_;
   mutable std::mutex mutex_;
   mutable std::unordered_map<std::string, CompiledRule> rules_;

@@ -6,10 +6,66 @@
 #include "pullback/ops/elementwise/arithmetic.h"
 #include "pullback/ops/elementwise/math.h"
 #include "pullback/ops/elementwise/numbers.h"
+#include "pullback/ops/elementwise/precaution.h"
+#include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/transforms/reach.h"
 
 namespace pullback::detail {
+namespace {
+
+// A graph that `vmap` alone has staged runs operation by operation.
+bool will_be_compiled() {
+  for (const Trace* trace = innermost_trace(); trace != nullptr; trace = trace->parent.get()) {
+    if (trace->kind == Trace::Kind::staging && trace->caller != "vmap") {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Where an entry that is a kink or a steep operation is at its singular points.
+Array touched(const TapeRecord::Entry& entry, Hazard kind) {
+  const Node& node = *entry.node;
+  if (kind == Hazard::kink) {
+    return kink_of(*node.op, {node.inputs, outputs_of(entry.node)}, 0).at;
+  }
+  const Singularities points = as_elementwise(*node.op)->singularities();
+  const Array& x = node.inputs[points.steep_operand];
+  // A jumping slope reads where(at, gap, 0), and matters only `at` its kink.
+  const OpPtr& maker = x.node()->op;
+  return points.needs_motion && maker != nullptr && maker->algebra().origin == Origin::chosen
+             ? x.node()->inputs[0]
+             : at_points(x, points);
+}
+
+}  // namespace
+
+// Whether `Hazards` would have found none, had it known the values. False if it cannot be told.
+Array CarefulPass::find_all_clear() const {
+  const auto is_opaque = [](Hazard kind) {
+    return kind == Hazard::stated || kind == Hazard::holder;
+  };
+  if (surroundings_.marked || surroundings_.upstream || surroundings_.downstream ||
+      !will_be_compiled() || std::ranges::any_of(hazards_.kinds, is_opaque)) {
+    return false;
+  }
+  Array is_touched = false;
+  for (std::size_t e = 0; e < hazards_.kinds.size(); ++e) {
+    if (hazards_.kinds[e] != Hazard::none) {
+      const Array at = touched(record_.entries[e], hazards_.kinds[e]);
+      is_touched = either(is_touched, at.rank() == 0 ? at : any(at));
+    }
+  }
+  return ~is_touched;
+}
+
+Array CarefulPass::as_precaution(const Array& exposure) const {
+  if (!all_clear_.defined()) {
+    all_clear_ = find_all_clear();
+  }
+  return is_everywhere(all_clear_, false) ? exposure : precaution(exposure, all_clear_);
+}
 
 // Where a partial is zero, and the derivative that meets it may have passed an infinite slope.
 // It is among the elements that are `passing`, or reads fewer arrays by leaving that out.
@@ -101,13 +157,13 @@ Marked CarefulPass::cross(const Edge& edge, const Primal& primal) const {
   const bool latent =
       is_everywhere(exposed[1], false) || (kind == Hazard::distance && edge.forward);
   const Array all = either(exposed[0], exposed[1]);
-  Array product =
-      times_partial(edge.derivative, partial, {is_everywhere(all, false) ? Array() : all, latent});
+  Array product = times_partial(edge.derivative, partial,
+                                {is_everywhere(all, false) ? Array() : as_precaution(all), latent});
   if (edge.forward && steep.defined() && hazards_.feeds_curve[entry.first_output_slot]) {
     const Array at_pole = at_points(x, points) & isinf(primal.outputs[0]);
     // NaN at a live pole. It is an exposure so that an `UnmaskedPlan` can do without it.
     const Array leap = astype(where(at_pole, elementwise::infinity, 0.0), product.dtype());
-    product = product + times_partial(zeros({}, product.dtype()), leap, {steep});
+    product = product + times_partial(zeros({}, product.dtype()), leap, {as_precaution(steep)});
   }
   return {product, live};
 }

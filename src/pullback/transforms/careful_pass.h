@@ -44,6 +44,11 @@ class CarefulPass {
  private:
   [[nodiscard]] Array vanishing(const Edge& edge, const Primal& primal, const Factors& partial,
                                 const Array& passing) const;
+  // The mask, with the condition under which a compiled program may do without it.
+  [[nodiscard]] Array as_precaution(const Array& exposure) const;
+  [[nodiscard]] Array find_all_clear() const;
+
+  mutable Array all_clear_;  // Undefined until it is needed.
 };
 
 class CarefulPush : public CarefulPass {

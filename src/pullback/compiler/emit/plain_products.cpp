@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "pullback/codegen/expand.h"
 #include "pullback/graph/lists.h"
 #include "pullback/ir/scalar.h"
 
@@ -67,7 +68,7 @@ void take_products_as_plain(Nest& nest, const std::vector<Scalar>& doubtful) {
   }
   for (std::int32_t id = 0; id < count; ++id) {
     const Step& step = program.steps()[id];
-    is_product[id] = needed[id] && (is_product[id] || step.primitive == Primitive::chain);
+    is_product[id] = needed[id] && (is_product[id] || may_be_plain(program, step));
     shows[id] =
         is_product[id] || std::ranges::any_of(contagious_operands(step),
                                               [&](std::int32_t k) { return k >= 0 && shows[k]; });

@@ -28,6 +28,10 @@ constexpr double entry_cycles = 4;
 constexpr int most_ordered_loops = 4;
 constexpr int unrolled_passes = 4;
 constexpr double most_total_registers = 10;
+// Each lane that moves by itself has its own instructions, and this many take 40 ms to compile.
+// Beyond that the shortest code wins, among the schedules that are nearly as fast as the best.
+constexpr double most_lane_moves = 256;
+constexpr double nearly = 1.2;
 
 struct Access {
   std::vector<Pace> paces;  // By variable.
@@ -80,6 +84,17 @@ class Scheduler {
   }
 
   Schedule choose() {
+    try_all();
+    if (lane_moves(best_) > most_lane_moves) {
+      affordable_cycles_ = nearly * least_cycles_;
+      try_all();
+    }
+    fit_to_cpu();
+    return best_;
+  }
+
+ private:
+  void try_all() {
     Schedule trial{std::vector<int>(count_), std::vector(count_, 1)};
     std::iota(trial.order.begin(), trial.order.end(), 0);
     do {
@@ -88,11 +103,21 @@ class Scheduler {
       }
     } while (std::next_permutation(trial.order.end() - std::min(count_, most_ordered_loops),
                                    trial.order.end()));
-    fit_to_cpu();
-    return best_;
   }
 
- private:
+  // Those in the code, however often it runs.
+  [[nodiscard]] double lane_moves(const Schedule& trial) const {
+    const int lanes = trial.lanes_along < 0 ? 1 : trial.steps[trial.lanes_along];
+    double moves = 0;
+    for (const Access& access : accesses_) {
+      const Pace pace = lanes > 1 ? access.paces[trial.lanes_along] : Pace();
+      if (pace.kind != Pace::Kind::still && !pace.is_unit()) {
+        moves += lanes * copies_of(trial, access.moving);
+      }
+    }
+    return moves;
+  }
+
   [[nodiscard]] int lanes_in_register() const {
     return static_cast<int>(register_bytes) / static_cast<int>(item_bytes_);
   }
@@ -136,7 +161,14 @@ class Scheduler {
   }
 
   void consider(const Schedule& trial) {
-    if (const double cycles = cycles_of(trial); cycles < 0.98 * least_cycles_) {
+    const double cycles = cycles_of(trial);
+    bool is_better = cycles < 0.98 * least_cycles_;
+    if (affordable_cycles_ > 0) {
+      const double moves = std::max(most_lane_moves, lane_moves(trial));
+      const double fewest = std::max(most_lane_moves, lane_moves(best_));
+      is_better = cycles <= affordable_cycles_ && (moves == fewest ? is_better : moves < fewest);
+    }
+    if (is_better) {
       least_cycles_ = cycles;
       best_ = trial;
     }
@@ -235,6 +267,9 @@ class Scheduler {
     }
     const int chosen = best_.steps[variable];
     int lanes = std::max(1, std::min(16, chosen * native_lanes(DType::float64) / 4));
+    if (lane_moves(best_) > most_lane_moves) {
+      lanes = std::min(lanes, chosen);
+    }
     while (lanes > loops_[variable].least) {
       lanes /= 2;
     }
@@ -251,6 +286,7 @@ class Scheduler {
   bool has_products_ = false;
   Schedule best_;
   double least_cycles_ = std::numeric_limits<double>::infinity();
+  double affordable_cycles_ = 0;  // Set while it looks for shorter code.
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pullback/graph/node.h"
+#include "pullback/ops/elementwise/precaution.h"
 #include "pullback/ops/elementwise_rule.h"
 #include "pullback/ops/shape/shape.h"
 
@@ -128,6 +129,24 @@ class DoubtOp final : public RuleOp<Doubt> {
   }
 };
 
+// A doubt that an `UnmaskedPlan` leaves alone.
+struct Precaution : Doubt {
+  static constexpr Algebra algebra{};
+};
+
+class PrecautionOp final : public RuleOp<Precaution> {
+ public:
+  std::string attributes() const override { return "precaution"; }
+  Arrays simplify(const Arrays& inputs) const override {
+    return {broadcast_to(inputs[0], infer(inputs)[0].shape)};
+  }
+};
+
+const OpPtr& precaution_op() {
+  static const OpPtr op = std::make_shared<PrecautionOp>();
+  return op;
+}
+
 }  // namespace
 }  // namespace elementwise
 
@@ -178,6 +197,12 @@ Array spoiled(const Array& derivative, const Array& doubtful, const Array& all_c
   return where(apply_elementwise(op, std::array{doubtful & isfinite(derivative), all_clear}),
                elementwise::not_a_number, derivative);
 }
+
+Array precaution(const Array& exposure, const Array& all_clear) {
+  return apply_elementwise(elementwise::precaution_op(), std::array{exposure, all_clear});
+}
+
+bool is_precaution(const Op& op) { return &op == elementwise::precaution_op().get(); }
 
 Array mark_live(const Array& derivative, const Array& live) {
   return elementwise::apply_rule<elementwise::MarkLive>({derivative, live});

@@ -19,7 +19,8 @@ bool is_searching(const Descent& descent) { return descent.status == searching; 
 }  // namespace
 
 Tensors Functions::run(bool gives_errors, const Tensors& inputs) const {
-  const Plan& plan = plans_[gives_errors ? 1 : 0].get([&] { return Plan(graph(gives_errors)); });
+  const HopefulPlan& plan =
+      plans_[gives_errors ? 1 : 0].get([&] { return HopefulPlan(graph(gives_errors)); });
   Tensors results =
       plan.run(is_batched_ ? joined(Tensors{Tensor::scalar(inputs[0].dim(0))}, inputs) : inputs);
   for (Tensor& result : results) {

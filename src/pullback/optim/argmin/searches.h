@@ -5,7 +5,7 @@
 
 #include "pullback/core/lazy.h"
 #include "pullback/optim/argmin/descent.h"
-#include "pullback/runtime/plan.h"
+#include "pullback/runtime/hopeful_plan.h"
 
 namespace pullback::detail::descent {
 
@@ -23,7 +23,7 @@ class Functions {
 
   const Objective& objective_;
   bool is_batched_;
-  std::array<Lazy<Plan>, 2> plans_;
+  std::array<Lazy<HopefulPlan>, 2> plans_;
 };
 
 class Searches {
