@@ -38,6 +38,14 @@ void copy(const Block& from, const Block& to) {
   }
 }
 
+void symmetrise(const Block& x) {
+  for (Index j = 0; j < x.columns; ++j) {
+    for (Index i = 0; i < j; ++i) {
+      x(i, j) = x(j, i) = x(i, j) / 2 + x(j, i) / 2;
+    }
+  }
+}
+
 Block top_of(const Block& panel) { return panel.some_rows(0, panel.columns); }
 Block bottom_of(const Block& panel) {
   return panel.some_rows(panel.columns, panel.rows - panel.columns);
@@ -145,6 +153,9 @@ class Inversion {
       add_product(-1, bottom_of(rest), bottom_of(first).transposed(), square);
       clear(own);
       add_product(1, rest, top_of(first), own);
+      // Its error is some E P, which a product with A undoes. One triangle alone would lose that
+      // form, and second derivatives of the determinant would lose twice the digits.
+      symmetrise(top_of(own));
       if (front.parent >= 0) {
         fronts_.add_to_parent(front, panels(subset), nullptr, room(subset));
       }
