@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from pullback import _core, _tree
+from pullback import _core, _labels, _tree
 from pullback._core import Array
 from pullback._errors import InvalidValueError, located
-from pullback._flat import one_number, require_function
+from pullback._flat import Split, one_number, require_function
 from pullback._root import as_vector
 from pullback._typing import Tree
 from pullback.sparse._matrix import is_sparse, to_engine
@@ -25,7 +25,9 @@ class Marginal:
 
     def __call__(self, params: Tree, *args: Any) -> Array:
         """The negative logarithm of the approximate integral over the effects."""
-        return _core.laplace(*self._flat(params, args))
+        # The engine adds the slopes of f and of the determinant in these, where they may cancel.
+        rest, own = Split.of(params, lambda x: type(x) is Array and id(x) not in _labels.by_address)
+        return _core.laplace(*self._flat(params, args, rest if own else None), own)
 
     def modes(self, params: Tree, *args: Any) -> Tree:
         """The effects at which `f` is least."""
@@ -38,16 +40,23 @@ class Marginal:
     def _like_effects(self, leaves: list[Array]) -> Tree:
         return _tree.flatten(self._effects)[1].unflatten(leaves)
 
-    def _flat(self, params: Tree, args: tuple[Any, ...]) -> tuple[Any, list[Any], Any]:
+    def _flat(
+        self, params: Tree, args: tuple[Any, ...], rest: Split | None = None
+    ) -> tuple[Any, list[Any], Any]:
+        """Its functions take the leaves of `params` that `rest` lacks, and then the effects."""
         leaves, structure = _tree.flatten(self._effects)
         f, curvature = self._f, self._curvature
 
-        def joint(effects: list[Array]) -> list[Any]:
-            return [one_number(f(params, structure.unflatten(effects), *args), "laplace")]
+        def trees(arrays: list[Array]) -> tuple[Tree, Tree]:
+            own, effects = arrays[: -len(leaves)], arrays[-len(leaves) :]
+            return params if rest is None else rest.join(own), structure.unflatten(effects)
 
-        def matrix(effects: list[Array]) -> Any:
+        def joint(arrays: list[Array]) -> list[Any]:
+            return [one_number(f(*trees(arrays), *args), "laplace")]
+
+        def matrix(arrays: list[Array]) -> Any:
             assert curvature is not None
-            result = curvature(params, structure.unflatten(effects), *args)
+            result = curvature(*trees(arrays), *args)
             return to_engine(result) if is_sparse(result) else result
 
         return joint, leaves, None if curvature is None else matrix
@@ -72,9 +81,9 @@ def laplace(
             its rows are in the order of `tree.ravel(effects)`.
 
     Raises:
-        RootError: In a call, `f` has no smooth, isolated minimum in the effects. `minimize` steps
-            back from such a point.
-        LinAlgError: In a call, `curvature` is not symmetric and positive definite.
+        RootError: In a call, `f` has no smooth, isolated minimum in the effects, or H is so
+            near to singular that rounding spoils the result. `minimize` steps back from there.
+        LinAlgError: In a call, `curvature` is not symmetric and soundly positive definite.
     """
     require_function(f, "laplace")
     if curvature is not None:

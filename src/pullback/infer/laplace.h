@@ -27,8 +27,8 @@ struct LaplaceOptions {
 };
 
 // Each call searches from the same starting values, and is differentiable in `params` and in what
-// the functions capture. It raises RootError if f has no minimum in the effects, and LinAlgError
-// if a `curvature` is not positive definite.
+// the functions capture. It raises RootError if f has no minimum in the effects or if rounding
+// spoils the result, and LinAlgError if a `curvature` is not soundly positive definite.
 class Marginal {
  public:
   Marginal(Joint f, Arrays effects, LaplaceOptions options);

@@ -1,25 +1,28 @@
 // `argmin` and `laplace`, on lists of arrays. The Python modules add the trees.
 #include "pullback/infer/laplace.h"
 
+#include "pullback/graph/lists.h"
 #include "pullback/optim/argmin.h"
 #include "pullback/python/bindings.h"
 
 namespace pullback::python {
 namespace {
 
-// The parameters are in the closures, and neither function outlives the call.
+using pullback::detail::joined;
+
+// Neither function outlives the call.
 infer::Marginal marginal_of(const nb::callable& f, const Arrays& effects, nb::handle curvature) {
   infer::LaplaceOptions options;
   if (!curvature.is_none()) {
-    options.curvature = [curvature](const Arrays& /*params*/, const Arrays& u) {
-      const nb::object matrix = curvature(from_arrays(u));
+    options.curvature = [curvature](const Arrays& params, const Arrays& u) {
+      const nb::object matrix = curvature(from_arrays(joined(params, u)));
       return nb::isinstance<sparse::Matrix>(matrix)
                  ? infer::CurvatureMatrix(nb::cast<sparse::Matrix>(matrix))
                  : infer::CurvatureMatrix(to_array(matrix));
     };
   }
-  const auto joint = [f = to_function(f)](const Arrays& /*params*/, const Arrays& u) {
-    return f(u)[0];
+  const auto joint = [f = to_function(f)](const Arrays& params, const Arrays& u) {
+    return f(joined(params, u))[0];
   };
   return infer::laplace(joint, effects, options);
 }
@@ -35,10 +38,9 @@ const Bindings bindings([](nb::module_& module) {
       "f"_a, "x0"_a, "raises"_a);
   module.def(
       "laplace",
-      [](const nb::callable& f, const ArrayList& effects, nb::handle curvature) {
-        return marginal_of(f, effects, curvature)({});
-      },
-      "f"_a, "effects"_a, "curvature"_a.none());
+      [](const nb::callable& f, const ArrayList& effects, nb::handle curvature,
+         const ArrayList& params) { return marginal_of(f, effects, curvature)(params); },
+      "f"_a, "effects"_a, "curvature"_a.none(), "params"_a);
   module.def(
       "laplace_modes",
       [](const nb::callable& f, const ArrayList& effects) {

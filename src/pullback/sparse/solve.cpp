@@ -48,7 +48,7 @@ Factored checked_factors(std::string_view caller, const Matrix& a, Factoring fac
   return result.factored;
 }
 
-void require_symmetric(const Matrix& a, const Matrix& transposed) {
+void require_symmetric(const char* caller, const Matrix& a, const Matrix& transposed) {
   const PatternPtr& pattern = a.pattern();
   const Matrix fixed(pattern, stop_gradient(a.values()));
   const Array roots = sqrt(abs(fixed.diagonal()));
@@ -56,11 +56,11 @@ void require_symmetric(const Matrix& a, const Matrix& transposed) {
                        pullback::detail::take_checked(roots, pattern->column_array(), 0);
   const Array gaps = abs(fixed.values() - stop_gradient(transposed.values()));
   const double tolerance = linalg::detail::asymmetry_tolerance(gaps.dtype());
-  linalg::detail::raise_if_any(gaps > tolerance * scales, [pattern](const auto& failure) {
+  linalg::detail::raise_if_any(gaps > tolerance * scales, [caller, pattern](const auto& failure) {
     const std::int64_t row = pattern->rows()[failure.position];
     const std::int64_t column = pattern->columns[failure.position];
-    return text("sparse.cholesky: ", failure.subject, " is not symmetric: its elements (", row,
-                ", ", column, ") and (", column, ", ", row, ") differ. Pass both triangles.");
+    return text(caller, ": ", failure.subject, " is not symmetric: its elements (", row, ", ",
+                column, ") and (", column, ", ", row, ") differ. Pass both triangles.");
   });
 }
 
@@ -149,17 +149,19 @@ Array solve(const Matrix& a, const Array& b) {
   return solve_columns("sparse.solve", checked_factors("sparse.solve", wide, Factoring::lu), b);
 }
 
-Cholesky cholesky(const Matrix& a) {
-  require_square("sparse.cholesky", a);
+Cholesky cholesky(const Matrix& a) { return detail::cholesky_for("sparse.cholesky", a); }
+
+Cholesky detail::cholesky_for(const char* caller, const Matrix& a) {
+  require_square(caller, a);
   if (a.values().is_complex()) {
-    throw TypeError("sparse.cholesky: the matrix must be real, but is ", a.values().dtype(),
+    throw TypeError(caller, ": the matrix must be real, but is ", a.values().dtype(),
                     ". `sparse.solve` takes a complex one.");
   }
   const Matrix whole = detail::merged_matrix(a.pattern()->symmetrised(), a.values());
   const Matrix transposed(whole.pattern(), whole.transposed().values());
-  require_symmetric(whole, transposed);
+  require_symmetric(caller, whole, transposed);
   const Matrix mean = 0.5 * whole + 0.5 * transposed;
-  return {mean, checked_factors("sparse.cholesky", mean, Factoring::cholesky).token};
+  return {mean, checked_factors(caller, mean, Factoring::cholesky).token};
 }
 
 Array Cholesky::solve(const Array& b) const {

@@ -31,4 +31,11 @@ class Cholesky {
 // positive definite to the precision of its dtype.
 Cholesky cholesky(const Matrix& a);
 
+namespace detail {
+
+// The same, with messages that begin with `caller`.
+Cholesky cholesky_for(const char* caller, const Matrix& a);
+
+}  // namespace detail
+
 }  // namespace pullback::sparse

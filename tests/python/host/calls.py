@@ -129,6 +129,7 @@ SPECIAL = {
     "ode.solve_ivp": {"fun": lambda t, y: -y, "t_span": (0, 1), "t_eval": VECTOR},
     "ode.solve": {"f": lambda t, y, _: -y, "stops": VECTOR, "atol": VECTOR * 1e-6},
     "ode.steady_state": {"f": lambda t, y, _: 1 - y, "atol": VECTOR * 1e-6},
+    "infer.laplace": {"f": lambda p, u: pb.sum(pb.cosh(u - 1)), "effects": VECTOR},
     "optim.argmin": {"f": lambda x, _: pb.sum(pb.cosh(x - 1))},
     "optim.curve_fit": {
         "f": lambda x, a: a * x,
@@ -216,7 +217,7 @@ def _followed_up(result):
 
 
 def _public_functions():
-    found = {}
+    found = {pb.infer.laplace: "infer.laplace"}  # The sampler has tests of its own.
     for module in MODULES:
         for name in getattr(module, "__all__", None) or dir(module):
             member = getattr(module, name)

@@ -38,7 +38,7 @@ HINTS = re.compile(r"overwrite_\w+|workers")
 # Here None and a ragged list are trees or sequences of arrays, and so no mistake in themselves.
 TREES = {"arrays", "condlist", "choicelist", "params", "grads", "tree", "primals", "result_like"}
 TREES |= {"x0", "y0", "args", "bounds", "c_and_lower", "in_axes", "multi_index", "funclist"}
-TREES |= {"cb_and_lower", "lu_and_piv", "interpolate.RegularGridInterpolator.points"}
+TREES |= {"effects", "cb_and_lower", "lu_and_piv", "interpolate.RegularGridInterpolator.points"}
 # These are made for text, or to tell about any dtype.
 SUITED = {"debug.print.format": str}
 SUITED |= dict.fromkeys(

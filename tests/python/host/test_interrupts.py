@@ -47,6 +47,10 @@ def hopeless_root(c, n):
     return pb.root(lambda x, _: x * x + pb.where(n > 1, 1, -2) + c * c, 1.0, max_steps=2**60)
 
 
+def valleys(scale, x):  # The search takes a few trials for each unknown.
+    return scale * pb.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+
+
 ensemble = pb.vmap(turn, in_axes=(0, None))
 
 # Each does work in proportion to n.
@@ -107,6 +111,20 @@ def test_the_backward_pass_of_a_solve_runs_handlers_as_it_goes():
         signal.setitimer(signal.ITIMER_PROF, 0)
     assert len(calls) >= 3
     assert np.isclose(pb.grad(turn)(1.0, 1.0), -np.sin(1.0))
+
+
+@alone
+def test_a_long_search_for_a_minimum_stops():
+    pb.set_num_threads(THREADS)
+    marginal = lambda start: pb.infer.laplace(valleys, start)(1.0)
+    argmin = lambda start: pb.optim.argmin(lambda x, _: valleys(1.0, x), start)
+    for search, members in [(marginal, ()), (pb.vmap(argmin), (4,))]:
+        compiled, near = pb.jit(search), np.ones((*members, 30_000))
+        before, start = bits(compiled(near)), time.process_time()
+        with pytest.raises(KeyboardInterrupt), interrupted_after(0.1):
+            compiled(0 * near)
+        assert time.process_time() - start < 1.0 * THREADS
+        assert bits(compiled(near)) == before
 
 
 @alone

@@ -80,6 +80,15 @@ def test_cancellation_in_f_is_no_kink():
         (lambda x: (x[0] + x[1] - 1) ** 2, [3.0, 0.0], "flat"),
         (lambda x: (x @ x - 1) ** 2, [3.0, 0.2], "flat"),
         (lambda x: pb.sum((pb.diff(x) - 0.1) ** 2), np.zeros(500), "flat"),
+        (lambda x: x**4, 1.0, "flat"),
+        (lambda x: x[0] + (x[1] - x[0]) ** 2, [0.0, 0.0], "without bound"),
+        (lambda x: pb.maximum(x, 0) ** 2, 1.0, "flat"),
+        (lambda x: pb.minimum(3 * x - 0.1, 0) ** 2, -7.0, "flat"),
+        (lambda x: pb.where(x >= 0, pb.cosh(x), 1), 2.0, "flat"),
+        (lambda x: pb.maximum(pb.exp(x) - 1, 0) ** 2, 2.0, "flat"),
+        (lambda x: pb.max(pb.stack([x, 0 * x])) ** 2, 1.0, "flat"),
+        (lambda x: pb.maximum(x[0] + x[1], 0) ** 2 + (x[0] - x[1]) ** 2, [3.0, 1.0], "flat"),
+        (lambda x: pb.sum(pb.maximum(x, 0) ** 2) + pb.sum(pb.diff(x) ** 2), np.ones(50), "flat"),
         (abs, 1.3, "kink"),
         (lambda x: abs(x) + x * x, 0.0, "kink"),
         (lambda x: abs(x[0] - 0.3) + x[0] ** 2 + (x[1] - x[0]) ** 2, [2.0, 1.0], "kink"),
@@ -91,6 +100,37 @@ def test_cancellation_in_f_is_no_kink():
 def test_no_minimum_raises_with_the_cause(f, x0, cause):
     with pytest.raises(pb.RootError, match=cause):
         argmin(f, x0)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda r: pb.maximum(r, 0) ** 2 + 5 * pb.minimum(r, 0) ** 2,
+        lambda r: r * abs(r) + 3 * r * r,
+        lambda r: pb.where(r > 0, 1, 5) * r * r,
+    ],
+)
+def test_a_minimum_where_two_curved_pieces_meet(loss):
+    best = lambda a: pb.optim.argmin(lambda x, a: loss(x - a), 4.0, a**2)
+    assert_allclose(pb.value_and_grad(best)(1.0), [1, 2])
+    assert_allclose([pb.jit(pb.jacfwd(best))(1.0), pb.hessian(best)(1.0)], 2)
+
+
+def test_a_long_chain_of_valleys_gets_the_trials_that_it_needs():
+    assert_allclose(argmin(rosenbrock, np.zeros(4000)), 1)
+
+
+def test_a_quadratic_that_is_too_stiff_is_refused_in_a_few_trials():
+    y, trials = np.sin(np.linspace(0, 6, 20_000)), []
+
+    def f(x):
+        count = lambda first: trials.append(first) or first
+        first = pb.callback(count, np.zeros(()), pb.stop_gradient(x[0]))
+        return pb.sum((x - y) ** 2) + 1e12 * pb.sum(pb.diff(x, n=2) ** 2) + 0 * first
+
+    with pytest.raises(pb.RootError, match="stiffer"):
+        argmin(f, np.zeros(20_000))
+    assert 0 < len(trials) < 200
 
 
 def log_by_argmin(a, **options):

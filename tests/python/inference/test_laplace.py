@@ -133,6 +133,77 @@ def test_a_curvature_in_blocks_is_differentiated():
         laplace(f, start, curvature=lambda a, u, b: np.eye(2))(2.0, b)
 
 
+@pytest.mark.parametrize("form", [lambda a: a, scipy.sparse.csr_array])
+@pytest.mark.parametrize(
+    ("matrix", "flaw"),
+    [
+        (-np.eye(2), "positive definite"),
+        (np.diag([1, np.nan]), "NaN"),
+        (np.array([[2.0, 1], [0, 2]]), "not symmetric"),
+        (1 + 1e-12 * np.eye(2), "nearly singular"),
+    ],
+)
+def test_a_bad_curvature_is_named(form, matrix, flaw):
+    marginal = laplace(lambda _, u: u @ u, np.zeros(2), curvature=lambda _, u: form(matrix))
+    for method in (marginal, marginal.std):
+        with pytest.raises(pb.linalg.LinAlgError, match=f"laplace: `curvature`.*{flaw}"):
+            method(None)
+
+
+def to_second_order(f):
+    return pb.jit(lambda x: pb.stack([f(x), pb.grad(f)(x), pb.grad(pb.grad(f))(x)]))
+
+
+def test_a_stiff_walk_is_right_or_raises():
+    y = np.arange(200) / 20 + np.random.default_rng(7).normal(size=200)
+    differences = np.diff(np.eye(200), 2, axis=0)
+    modes, roots, _ = np.linalg.svd(differences, full_matrices=False)
+    closed = lambda sd: -pb.sum(norm.logpdf(modes.T @ differences @ y, 0, pb.hypot(sd, roots)))
+    joint = lambda sd, u: -pb.sum(norm.logpdf(pb.diff(u, n=2), 0, sd)) - pb.sum(norm.logpdf(y, u))
+    marginal = laplace(joint, np.zeros(200))
+    found, exact = to_second_order(marginal), to_second_order(closed)
+    for sd, rtol in [(1e-2, 1e-8), (1e-3, 1e-6), (1e-4, 1e-4)]:
+        assert_allclose(found(sd), exact(sd), rtol=rtol)
+    for method in (found, marginal.std):
+        for sd in (1e-5, 1e-6, 1e-8):
+            with pytest.raises(pb.RootError, match=r"rounding.*lower bound.*sd \* u"):
+                method(sd)
+
+
+@pytest.mark.parametrize("n", [3, 1000])
+def test_the_slope_stays_small_as_a_centred_variance_vanishes(n):
+    y, sds = np.random.default_rng(0).normal(5, 1, n), np.geomspace(1e-80, 1, 161)
+    joint = lambda sd, u: -pb.sum(norm.logpdf(y, u)) - pb.sum(norm.logpdf(u, 5.1, sd))
+    closed = lambda sd: -pb.sum(norm.logpdf(y, 5.1, pb.hypot(sd, 1)))
+    forward = lambda f: lambda sd: pb.jvp(f, (sd,), (1.0,))
+    for mode in (pb.value_and_grad, forward):
+        found, exact = (pb.vmap(mode(f))(sds) for f in (laplace(joint, np.zeros(n)), closed))
+        assert_allclose(found[0], exact[0], rtol=1e-12)
+        assert_allclose(found[1], exact[1], atol=1e-7 * n)
+
+
+def test_effects_that_vary_by_their_own_rounding_are_refused():
+    joint = lambda sd, u: pb.sum(((u - 1e6) - 0.1) ** 2) / (2 * sd**2)
+    marginal = laplace(joint, np.zeros(2))
+    assert_allclose(marginal(1e-3), -np.log(2e-6 * np.pi))
+    with pytest.raises(pb.RootError, match="rounding"):
+        marginal(1e-10)
+
+
+def test_a_singular_covariance_needs_its_factor():
+    x, y = np.c_[np.ones(5), np.arange(5)], np.random.default_rng(0).normal(size=(9, 5))
+    factor = lambda last: pb.asarray([[2.0, 0], [1, last]])
+    misfit, mvn = lambda u: -pb.sum(norm.logpdf(y, u @ x.T)), pb.stats.multivariate_normal.logpdf
+    centred = lambda a, u: misfit(u) - pb.sum(mvn(u, cov=factor(a) @ factor(a).T))
+    standard = lambda a, u: misfit(u @ factor(a).T) - pb.sum(norm.logpdf(u))
+    exact = lambda a: -pb.sum(mvn(y, cov=x @ factor(a) @ factor(a).T @ x.T + np.eye(5)))
+    centred, standard = (pb.jit(laplace(f, np.zeros((9, 2)))) for f in (centred, standard))
+    assert_allclose([centred(1e-3), standard(0.0)], [exact(1e-3), exact(0.0)], rtol=1e-10)
+    for last in (1e-6, 0.0):
+        with pytest.raises(pb.RootError, match=r"u @ factor\.T"):
+            centred(last)
+
+
 def test_kinks_that_cancel_at_the_mode():
     softplus = lambda x: pb.maximum(x, 0) + pb.log1p(pb.exp(-abs(x)))
     marginal = laplace(lambda a, u: a * (2 * softplus(u) - u), 0.0)

@@ -162,6 +162,7 @@ void Curvature::find_weak_direction(const Vector& entries, Vector& v) const {
 bool Curvature::is_sound(const Vector& entries) {
   const Index n = block_.pattern->height;
   Vector column;
+  dense_inflation_ = block_.plan == nullptr ? entries.back() / lower_.back() : 0;
   for (Index i = 0; i + 1 < n && block_.plan == nullptr; ++i) {
     column.assign(n, 0);
     column[i] = diagonal(entries, i);
@@ -170,8 +171,36 @@ bool Curvature::is_sound(const Vector& entries) {
       culprit = i;
       return false;
     }
+    dense_inflation_ += column[i];
   }
   return true;
+}
+
+// With H scaled to a unit diagonal, and w = H^-1 v for a scattered v, v.w is about the trace of the
+// inverse. Should v all but miss a weak direction, w.w / v.w still shows it.
+double Curvature::inflation(const Vector& entries, double limit) const {
+  if (block_.plan == nullptr) {
+    return dense_inflation_;
+  }
+  Vector w(block_.pattern->height);
+  find_weak_direction(entries, w);
+  double trace = 0;
+  double squares = 0;
+  for (Index i = 0; i < std::ssize(w); ++i) {
+    const double scaled = std::sqrt(diagonal(entries, i)) * w[i];
+    trace += scaled * scattered(i);
+    squares += scaled * scaled;
+  }
+  if (std::max(trace, squares / trace) < limit / 100) {
+    return trace;
+  }
+  Vector inverse(entries.size());
+  factors->invert({}, inverse.data());
+  trace = 0;
+  for (Index i = 0; i < std::ssize(w); ++i) {
+    trace += diagonal(entries, i) * diagonal(inverse, i);
+  }
+  return trace;
 }
 
 }  // namespace pullback::detail::descent

@@ -31,6 +31,11 @@ class Curvature {
   void find_weak_direction(const Vector& entries, Vector& v) const;
   // After `factor`: whether the matrix can be told from a singular one.
   bool is_sound(const Vector& entries);
+  // After `is_sound`: the sum of H_ii (H^-1)_ii, by which the relative error of the entries grows
+  // in the log determinant. Far below `limit` it is only an estimate.
+  [[nodiscard]] double inflation(const Vector& entries, double limit) const;
+  // After `factor_shifted`: whether the shift was too small to hide any clearly negative curvature.
+  [[nodiscard]] bool is_barely_shifted() const { return shift_ * shift_ < accuracy_; }
 
   // The last ones, if the block is not dense.
   std::shared_ptr<const sparse::detail::Factors> factors;
@@ -46,6 +51,7 @@ class Curvature {
   Vector lower_;  // Of a dense block: L D L^T by rows, with D on the diagonal.
   Vector scales_;
   double shift_ = 1;
+  double dense_inflation_ = 0;
 };
 
 }  // namespace pullback::detail::descent

@@ -19,6 +19,11 @@ constexpr int most_idle_steps = 64;
 // A chain of n Rosenbrock valleys takes about 2n trials.
 constexpr std::int64_t trials_of_any_block = 1000;
 constexpr std::int64_t trials_of_each_unknown = 8;
+constexpr std::int64_t most_hindered_trials = 9000;
+// After so many steps in a row with less curvature, f counts as levelling off.
+constexpr int many_fading_steps = 16;
+// Shifted steps creep along the floor of such a quadratic, and could never end at a sound Hessian.
+constexpr int most_singular_steps = 4;
 
 bool all_finite(const Vector& x) {
   return std::ranges::all_of(x, [](double y) { return std::isfinite(y); });
@@ -48,6 +53,7 @@ Descent::Descent(const Block& block, const Accuracy& accuracy)
   reach_.resize(block.unknowns.size());
   best = trial = {reach_, reach_, Vector(block.entries.size())};
   step_ = spare_ = reach_;
+  stride_.resize(accuracy.has_pieces ? reach_.size() : 0);
 }
 
 double Descent::rounding(std::size_t i) const {
@@ -122,6 +128,12 @@ bool Descent::curvature_holds() {
   return holds(curvature.along(best.hessian, spare_), curvature.along(trial.hessian, spare_));
 }
 
+bool Descent::has_same_hessian() const {
+  return for_all(best.hessian, [&, part = std::sqrt(accuracy_.epsilon)](std::size_t i) {
+    return std::abs(trial.hessian[i] - best.hessian[i]) <= part * std::abs(best.hessian[i]);
+  });
+}
+
 double Descent::step_from(const Point& point, Vector& step) const {
   std::ranges::transform(point.gradient, step.begin(), std::negate());
   curvature.solve(step);
@@ -129,6 +141,10 @@ double Descent::step_from(const Point& point, Vector& step) const {
 }
 
 void Descent::advance(Errors errors) {
+  if (sides_ > 0) {
+    look_around();
+    return;
+  }
   if (!trial.is_finite()) {
     retreat(errors);
   } else if (++trials_ == 1 || is_probing_) {
@@ -141,18 +157,44 @@ void Descent::advance(Errors errors) {
     }
     if (line_.accepts(own)) {
       curvature_holds();
+      count_singular_step(own);
       adopt(false);
     } else {
       go_on(errors);
     }
   }
-  const auto counted = std::min<std::int64_t>(std::ssize(step_), trials_of_any_block);
-  if (status == searching && trials_ > trials_of_any_block + trials_of_each_unknown * counted) {
-    give_up(lost);
+  count_trial();
+}
+
+// One that runs away is left to show that f has no bound.
+void Descent::count_singular_step(const LineSearch::Sample& own) {
+  if (is_definite_ || is_falling_ || trial.size > 2 * best.size || !has_same_hessian()) {
+    singular_steps_ = 0;
+    return;
+  }
+  const LineSearch::Sample origin = sample(best);
+  const double surprise = own.slope - origin.slope - line_.length * origin.bend;
+  if (curvature.is_barely_shifted() && origin.bend != 0 &&
+      std::abs(surprise) <= -most_drift * origin.slope) {
+    ++singular_steps_;
+  }
+}
+
+void Descent::count_trial() {
+  const bool levels_off = fading_steps_ > many_fading_steps;
+  hindered_trials_ = levels_off || is_blocked() ? hindered_trials_ + 1 : 0;
+  if (status == searching && sides_ == 0 &&
+      (trials_ > trials_of_any_block + trials_of_each_unknown * std::ssize(step_) ||
+       hindered_trials_ > most_hindered_trials)) {
+    status = is_blocked() ? obstacle_ : levels_off ? flat : lost;
   }
 }
 
 void Descent::retreat(Errors errors) {
+  if (sides_ > 0) {
+    look_around();
+    return;
+  }
   if (++trials_ == 1) {
     // Derivatives may be missing at just this point, as those of a norm are at zero.
     best.x = trial.x;
@@ -193,6 +235,10 @@ void Descent::adopt(bool has_held) {
   const bool is_factored = is_definite_ && trial.hessian == best.hessian;
   idle_steps_ = trials_ == 1 || trial.value < best.value - slack_ * best.size ? 0 : idle_steps_ + 1;
   ++clear_steps_;
+  fading_steps_ = is_fading_ ? fading_steps_ + 1 : idle_steps_ > 0 ? fading_steps_ : 0;
+  for (std::size_t i = 0; i < stride_.size(); ++i) {
+    stride_[i] = has_held ? std::max(stride_[i], std::abs(trial.x[i] - best.x[i])) : 0;
+  }
   if (is_probing_ || !has_held) {
     least_gain_ = least_length_ = infinity;
   }
@@ -206,9 +252,20 @@ void Descent::adopt(bool has_held) {
     status = unbounded;
   } else if (idle_steps_ > most_idle_steps) {
     give_up(lost);
+  } else if (!is_definite_ && singular_steps_ > most_singular_steps) {
+    status = flat;
   } else if (!is_definite_ || !aim_newton(has_held)) {
     aim_shifted();
   }
+}
+
+// It does under a prior that is narrower than the rounding of its mean.
+bool Descent::last_digit_matters() {
+  if (gain_ <= accuracy_.epsilon * best.size) {
+    return false;
+  }
+  place(1);
+  return trial.x != best.x;
 }
 
 bool Descent::aim_newton(bool has_held) {
@@ -222,7 +279,9 @@ bool Descent::aim_newton(bool has_held) {
   least_length_ = std::min(least_length_, relative_length(step_));
   // Digits far below the error of a solve would cost as much as the others.
   const double negligible = accuracy_.truncation / 3000;
-  if (has_held && (is_within_rounding() || gain_ < negligible * negligible * best.size)) {
+  if (has_held && is_within_rounding() && last_digit_matters()) {
+    begin_line(1);
+  } else if (has_held && (is_within_rounding() || gain_ < negligible * negligible * best.size)) {
     finish();
   } else if (is_within_rounding()) {
     probe(flat);
@@ -326,11 +385,51 @@ void Descent::place(double length) {
 void Descent::finish() {
   is_definite_ = curvature.is_sound(best.hessian);
   status = is_definite_ ? found : flat;
+  if (is_definite_ && accuracy_.has_pieces) {
+    status = searching;
+    for (std::size_t i = 0; i < step_.size(); ++i) {
+      const double near = std::sqrt(accuracy_.epsilon) * stride_[i];
+      step_[i] = scattered(i) * std::max({near, 16 * std::abs(step_[i]), 16 * rounding(i)});
+    }
+    is_probing_ = true;
+    sides_ = 1;
+    place(1);
+  }
+}
+
+// The minimum may be where a curved piece meets a flat one, as that of max(x, 0)^2 is.
+void Descent::look_around() {
+  if (trial.is_finite() && !has_same_hessian()) {
+    Curvature beside(block_, accuracy_.epsilon);
+    if (!beside.factor(trial.hessian) || !beside.is_sound(trial.hessian)) {
+      curvature.culprit = beside.culprit;
+      is_definite_ = false;
+      status = flat;
+      return;
+    }
+  }
+  status = ++sides_ > 2 ? found : searching;
+  place(-1);
+}
+
+bool Descent::is_blocked() const {
+  return obstacle_ != lost && clear_steps_ <= (obstacle_ == kink ? 2 : 3);
 }
 
 void Descent::give_up(Status cause) {
-  const bool is_blocked = obstacle_ != lost && clear_steps_ <= (obstacle_ == kink ? 2 : 3);
-  status = is_blocked ? obstacle_ : cause == lost && (is_fading_ || !is_definite_) ? flat : cause;
+  const bool is_level = is_fading_ || fading_steps_ > many_fading_steps || !is_definite_;
+  status = is_blocked() ? obstacle_ : cause == lost && is_level ? flat : cause;
+}
+
+// The minimum lies between two floats, and f is higher at the nearer by half the gain.
+double Descent::error_of_integral() const {
+  double coarseness = 0;
+  for (Index i = 0; i < std::ssize(step_); ++i) {
+    coarseness += curvature.diagonal(best.hessian, i) * rounding(i) * rounding(i);
+  }
+  const double epsilon = accuracy_.epsilon;
+  const double limit = static_cast<double>(step_.size()) / std::sqrt(epsilon);
+  return (epsilon * curvature.inflation(best.hessian, limit) + std::min(gain_, coarseness)) / 2;
 }
 
 Index Descent::culprit() const {

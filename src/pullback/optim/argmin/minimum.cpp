@@ -4,8 +4,6 @@
 #include "pullback/optim/argmin/minimum.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 #include <utility>
 
 #include "pullback/analysis/dependence.h"
@@ -104,8 +102,7 @@ class FinalHessian {
 Rule implicit_rule(const char* caller, const ObjectivePtr& objective) {
   const auto gradient_tape = [=](const Call& call) {
     const auto f = [&](const Arrays& own) {
-      return Arrays{
-          sparse::detail::gradient_at(objective->graph, joined(call.results, part(own, 2)))};
+      return Arrays{objective->sided_gradient(joined(call.results, part(own, 2)))};
     };
     return Tape(caller, f, call.args, call.moving, Tape::Role::user);
   };
@@ -126,28 +123,24 @@ Rule implicit_rule(const char* caller, const ObjectivePtr& objective) {
 // From the start and the parameters to the status, the culprit, its place, x and the extra.
 Arrays solve(const Request& request, const Graph& graph, const Arrays& inputs) {
   if (inputs[0].shape(0) == 0) {
-    const Array extra = request.extra == Extra::integral ? replay(graph, inputs)[0] : inputs[0];
+    const Array extra = request.extra == Extra::logdet ? sum(inputs[0]) : inputs[0];
     const Arrays all{Array(+found), Array(0), Array(0.0), inputs[0], extra};
     return part(all, 0, request.extra == Extra::none ? 4 : 5);
   }
   const auto objective = std::make_shared<const Objective>(request.caller, graph);
-  const Outcome outcome = search(objective, constants_of(inputs), !is_small(*objective));
+  const Outcome outcome =
+      search(objective, constants_of(inputs),
+             {.factors = !is_small(*objective), .determinant = request.extra != Extra::none});
   const Arrays parameters = part(inputs, 1);
   const Arrays left = constants_of({outcome.hessian, outcome.token});
   const Array x = attach_rule(implicit_rule(request.caller, objective), joined(left, parameters),
                               {outcome.x})[0];
   Arrays results{outcome.status, outcome.culprit, outcome.place, x};
   if (request.extra != Extra::none) {
-    const Arrays at_minimum = joined(Arrays{x}, parameters);
-    const FinalHessian hessian(request.caller, objective, at_minimum, left[0], left[1]);
-    const auto size = static_cast<double>(x.shape(0).fixed());
-    if (request.extra == Extra::variances) {
-      results.push_back(hessian.inverse_diagonal());
-    } else {
-      const Array value = replay(graph, at_minimum)[0];
-      const Array volume = (hessian.logdet() - size * std::log(2 * std::numbers::pi)) / 2;
-      results.push_back(value + astype(volume, value.dtype()));
-    }
+    const FinalHessian hessian(request.caller, objective, joined(Arrays{x}, parameters), left[0],
+                               left[1]);
+    results.push_back(request.extra == Extra::variances ? hessian.inverse_diagonal()
+                                                        : hessian.logdet());
   }
   return results;
 }
@@ -166,8 +159,8 @@ Arrays solve_or_defer(const Request& request, Graph graph, const Arrays& inputs)
   std::vector<DeferredResult> results{{DType::int64}, {DType::int64}, {DType::float64}, {dtype, 0}};
   if (request.extra == Extra::variances) {
     results.push_back({dtype, 0});
-  } else if (request.extra == Extra::integral) {
-    results.push_back({graph.types[graph.outputs[0]].dtype});
+  } else if (request.extra == Extra::logdet) {
+    results.push_back({dtype});
   }
   const auto later = [request, graph = std::move(graph)](const Arrays& known) {
     const Staged staged = stage(request.caller, {known[0].type()}, [&](const Arrays& x) {
@@ -201,15 +194,26 @@ void raise_unless_found(const Request& request, const Arrays& results) {
   const Arrays where{results[1], results[2]};
   const std::string place = text("where ", request.unknown, " {} is {}");
   check(not_finite,
-        text("f or one of its first two derivatives is NaN or infinite at `", request.start, "`."),
+        text("f or one of its first two derivatives is NaN or infinite at `", request.start, "`.",
+             request.advice),
         {});
   check(unbounded,
         text("there is no minimum: f falls without bound. The search ended ", place, "."), where);
-  check(flat,
-        text("there is no isolated minimum: f is flat ", place, ", to the accuracy of its ",
-             "curvature. It may not depend on that ", request.unknown, ", or only together with ",
-             "others, or may level off towards infinity. Add a prior or a penalty."),
-        where);
+  check(
+      flat,
+      text(
+          "there is no isolated minimum: f is flat ", place, ", to the accuracy of its ",
+          "curvature. It may not depend on that ", request.unknown, ", or only together with ",
+          "others, or may level off towards infinity: add a prior or a penalty. Or one term is so ",
+          "much stiffer than the others that rounding hides them.", request.advice),
+      where);
+  if (request.extra != Extra::none) {
+    check(
+        rough,
+        text("rounding would change the result by about {}: the Hessian in the effects is nearly ",
+             "singular, or they vary by little more than their own rounding.", request.advice),
+        {results[2]});
+  }
   check(kink,
         text("there is no smooth minimum: the search ended at a kink or a jump of f, ", place,
              ". Smooth it, as sqrt(x**2 + small) does for abs(x)."),
@@ -240,13 +244,14 @@ Minimum find_minimum(const Request& request, const ScalarFunction& f, const Arra
     raise_unless_found(request, results);
   }
   // Where a check cannot raise, as in a right-hand side, NaN rejects the step.
-  for (std::size_t i = 3; i < results.size(); ++i) {
+  // Beside a determinant x stays as it is, so that f at x shares its work with the rules.
+  for (std::size_t i = request.extra == Extra::logdet ? 4 : 3; i < results.size(); ++i) {
     results[i] = nan_unless(results[0] == +found, results[i]);
     if (request.raises) {
       boundary.check(results[i]);
     }
   }
-  return {unknowns.split(results[3]), request.extra == Extra::integral ? results[4] : Array(),
+  return {unknowns.split(results[3]), request.extra == Extra::logdet ? results[4] : Array(),
           request.extra == Extra::variances ? unknowns.split(results[4]) : Arrays()};
 }
 

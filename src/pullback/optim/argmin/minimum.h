@@ -10,7 +10,7 @@ namespace pullback::detail::descent {
 // What is wanted beside x.
 enum class Extra : std::uint8_t {
   none,
-  integral,   // f + log det(H / 2 pi) / 2.
+  logdet,     // Of H.
   variances,  // The diagonal of the inverse of H.
 };
 
@@ -20,11 +20,12 @@ struct Request {
   const char* start;    // and the argument that holds their starting values.
   Extra extra = Extra::none;
   bool raises = true;
+  const char* advice = "";  // Ends the messages about a Hessian that is singular or not finite.
 };
 
 struct Minimum {
   Arrays x;
-  Array integral;
+  Array logdet;
   Arrays variances;
 };
 

@@ -25,10 +25,11 @@ struct Block {
 
 // Of the function.
 struct Accuracy {
-  double epsilon = 0;      // That of the narrower of x and f.
-  double truncation = 0;   // The relative error of its least accurate solve, or 0.
-  bool is_opaque = false;  // Whether it has a step whose inner errors are out of sight.
-  bool is_single = false;  // Whether x is float32.
+  double epsilon = 0;       // That of the narrower of x and f.
+  double truncation = 0;    // The relative error of its least accurate solve, or 0.
+  bool is_opaque = false;   // Whether it has a step whose inner errors are out of sight.
+  bool is_single = false;   // Whether x is float32.
+  bool has_pieces = false;  // Whether its curvature may jump.
 };
 
 class Objective {
@@ -39,6 +40,8 @@ class Objective {
   // In float64: f, each block's part of it, the sum of the sizes of that part's terms, the gradient
   // and the Hessian's entries.
   [[nodiscard]] Arrays assess(const Arrays& inputs) const;
+  // The gradient. At a tie its derivatives take the side that the Hessian takes.
+  [[nodiscard]] Array sided_gradient(const Arrays& inputs) const;
   // A bound on the rounding error of the gradient.
   [[nodiscard]] Array gradient_errors(const Arrays& inputs) const;
 

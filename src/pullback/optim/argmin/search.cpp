@@ -24,9 +24,9 @@ constexpr std::int64_t most_elements = 1 << 16;
 // the members of `Outcome`.
 class Search final : public Named<"minimum_search", FlatOp> {
  public:
-  Search(std::shared_ptr<const Objective> objective, bool wants_factors)
+  Search(std::shared_ptr<const Objective> objective, Needs needs)
       : objective_(std::move(objective)),
-        wants_factors_(wants_factors),
+        needs_(needs),
         alone_(*objective_, false),
         together_(*objective_, true) {
     std::int64_t elements = pattern()->size();
@@ -53,7 +53,7 @@ class Search final : public Named<"minimum_search", FlatOp> {
 
   Tensors evaluate(const Tensors& inputs, const TensorTypes& types) const override {
     const std::int64_t members = inputs[0].size();
-    Results results{.factors = Record(wants_factors_ ? members : 0)};
+    Results results{.factors = Record(needs_.factors ? members : 0)};
     for (const TensorType& type : part(types, 0, 5)) {
       results.outputs.push_back(Tensor::zeros(type.dtype, type.dims));
     }
@@ -132,6 +132,14 @@ class Search final : public Named<"minimum_search", FlatOp> {
     write(searches.all, inputs[1], member, results);
   }
 
+  static double error_of_integral(std::span<const Descent> searches) {
+    double error = 0;
+    for (const Descent& own : searches) {
+      error += own.error_of_integral();
+    }
+    return error;
+  }
+
   // An idle member has no searches.
   void write(std::span<const Descent> searches, const Tensor& starts, std::int64_t member,
              Results& results) const {
@@ -145,6 +153,12 @@ class Search final : public Named<"minimum_search", FlatOp> {
       outputs[1].mutable_data<Index>()[member] =
           objective_->blocks[failed - searches.begin()].unknowns[culprit];
       outputs[2].mutable_data<double>()[member] = failed->best.x[culprit];
+    }
+    const double error = is_found && needs_.determinant ? error_of_integral(searches) : 0;
+    if (error > tolerance_of_integral(static_cast<double>(pattern()->height),
+                                      objective_->accuracy.epsilon)) {
+      outputs[0].mutable_data<Index>()[member] = rough;
+      outputs[2].mutable_data<double>()[member] = error;
     }
     dispatch_floating(starts.dtype(), [&]<class T>(T) {
       T* x = outputs[3].mutable_data<T>() + member * pattern()->height;
@@ -163,7 +177,7 @@ class Search final : public Named<"minimum_search", FlatOp> {
           hessian[block.entries[i]] = static_cast<T>(best.hessian[i]);
         }
       }
-      if (wants_factors_) {
+      if (needs_.factors) {
         const bool has_them = is_found && searches.size() == 1 && searches[0].curvature.factors;
         results.factors[member] = has_them ? searches[0].curvature.factors
                                            : std::make_shared<sparse::detail::Factors>(
@@ -175,7 +189,7 @@ class Search final : public Named<"minimum_search", FlatOp> {
   }
 
   std::shared_ptr<const Objective> objective_;
-  bool wants_factors_;
+  Needs needs_;
   Functions alone_;
   Functions together_;
   std::int64_t batch_ = 1;
@@ -183,9 +197,8 @@ class Search final : public Named<"minimum_search", FlatOp> {
 
 }  // namespace
 
-Outcome search(std::shared_ptr<const Objective> objective, const Arrays& inputs,
-               bool wants_factors) {
-  const Arrays outputs = apply_op(std::make_shared<Search>(std::move(objective), wants_factors),
+Outcome search(std::shared_ptr<const Objective> objective, const Arrays& inputs, Needs needs) {
+  const Arrays outputs = apply_op(std::make_shared<Search>(std::move(objective), needs),
                                   joined(Arrays{Array(Tensor::scalar(true))}, inputs));
   return {outputs[0], outputs[1], outputs[2], outputs[3], outputs[4], outputs[5]};
 }
