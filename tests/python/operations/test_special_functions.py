@@ -45,6 +45,7 @@ CASES = [
     case("any order", any_order, POSITIVE, Arg("n", low=-3, high=4, dtype=np.int64), float32=False),
     # These are slow to compile. `test_incomplete.py` has their second derivatives.
     together("gammaincc", SHAPE, Arg("n", low=0.2, high=6), lengths=(0, 5), failures=[MISMATCH]),
+    together("betainc", SHAPE, POSITIVE, PROBABILITY, lengths=(5,), order=1),
     together("stdtr", SHAPE, X, lengths=(5,), order=1),
     together("gammaincinv", SHAPE, PROBABILITY, lengths=(5,), order=1),
     together("betainccinv", Arg(low=0.8, high=4), POSITIVE, PROBABILITY, lengths=(5,), order=1),

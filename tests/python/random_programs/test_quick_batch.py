@@ -1,16 +1,22 @@
 """A few programs that use every recipe. The seeds are fixed, so each run checks the same ones."""
 
+import contextlib
 import functools
+import itertools
 import re
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+import pullback as pb
 from pullback import _core
 from random_programs.batch import Batch
 from random_programs.generator import generate
-from random_programs.modes import floats, given
+from random_programs.modes import floats, given, reverse
 from random_programs.recipes import RECIPES
+from random_programs.reference import InconclusiveError
+from random_programs.trial import Trial
 
 
 def is_read(statement, source):
@@ -40,11 +46,29 @@ def covering_seeds():
     return seeds
 
 
+def operations_in_gradient(seed):
+    """Found by tracing, with nothing run. A program with no usable point has none."""
+    trial = Trial(generate(seed).subject(), pb)
+    with contextlib.suppress(InconclusiveError), np.errstate(all="ignore"):
+        gradient = pb.jit(lambda point: reverse(trial.f, point))
+        return set(_core.operations_of(gradient._traced((trial.point(),), {})[0]))
+    return set()
+
+
+def further_seeds(reached):
+    """For the operations that are still not in `reached`, as when a result was read in vain."""
+    for seed in range(8 * len(RECIPES)):
+        if not (missing := set(_core.registered_operations()) - reached):
+            return
+        if missing & operations_in_gradient(seed):
+            yield seed
+
+
 @pytest.fixture(scope="module")
 def outcome():
     batch, operations = Batch(), set()
     with threadpool_limits(1):
-        for seed in covering_seeds():
+        for seed in itertools.chain(covering_seeds(), further_seeds(operations)):
             batch.run(seed, operations=operations)
             if len(batch.failures) == 3:
                 break

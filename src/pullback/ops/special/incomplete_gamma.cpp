@@ -144,7 +144,10 @@ class GammaQuantile : public Rule {
       const GammaLaw<J> law(x, own[2]);
       return std::pair{law.tail(), law.log_front().value() + log(own[2].value())};
     };
-    return select(is_valid, solve_tail(is_valid, shape.like(start), given, at), not_a_number);
+    // A shape of 0 has quantiles only at the ends, as in SciPy.
+    const T at_end = select(is_lower, constant_like(a, 0), infinity);
+    return select(is_valid, solve_tail(is_valid, shape.like(start), given, at),
+                  select((a == 0) & ((p == 0) | (p == 1)), at_end, not_a_number));
   }
 
   [[nodiscard]] Factors partial(const Arrays& x, const Array& y, std::size_t index) const {
