@@ -9,16 +9,15 @@
 #include "pullback/analysis/dependence.h"
 #include "pullback/control/custom/custom_rule.h"
 #include "pullback/graph/algebra.h"
-#include "pullback/graph/continuity.h"
 #include "pullback/graph/graph_op.h"
 #include "pullback/graph/lists.h"
 #include "pullback/graph/stage.h"
 #include "pullback/ops/elementwise/arithmetic.h"
-#include "pullback/ops/elementwise/elementwise_op.h"
 #include "pullback/ops/indexing/take.h"
 #include "pullback/ops/reduce/reduce.h"
 #include "pullback/ops/shape/create.h"
 #include "pullback/ops/shape/shape.h"
+#include "pullback/optim/argmin/pieces.h"
 #include "pullback/root/rounding.h"
 #include "pullback/sparse/cut.h"
 #include "pullback/sparse/kernels/linear_solver.h"
@@ -130,54 +129,6 @@ sparse::PatternPtr pairs_in_rows(const sparse::PatternPtr& a) {
     }
   }
   return a != nullptr ? sparse::Pattern::of(a->width, a->width, rows, columns).pattern : nullptr;
-}
-
-// The masks that only choose between a value and a constant that is not finite, as the test of
-// a density's support does. Beyond that there is no piece of f.
-Flags fences_of(const Graph& graph) {
-  Flags is_void(graph.types.size());
-  for (const Constant& constant : graph.constants) {
-    const Tensor& x = constant.value.value();
-    is_void[constant.id] =
-        x.size() == 1 && is_floating(x.dtype()) && !isfinite(Array(x)).value().item<bool>();
-  }
-  Flags is_fence(graph.types.size(), true);
-  for (const Instruction& step : graph.instructions | std::views::reverse) {
-    const bool fences =
-        step.op->name() == "where" && (is_void[step.inputs[1]] || is_void[step.inputs[2]]);
-    const auto passes = [&](ValueId id) {
-      return graph.types[id].dtype == DType::boolean && is_fence[id];
-    };
-    for (const ValueId id : step.inputs) {
-      is_fence[id] = is_fence[id] && graph.types[id].dtype == DType::boolean &&
-                     (fences || std::ranges::all_of(step.outputs, passes));
-    }
-  }
-  for (std::size_t id = 0; id < is_fence.size(); ++id) {
-    is_fence[id] = is_fence[id] && graph.types[id].dtype == DType::boolean;
-  }
-  return is_fence;
-}
-
-bool has_pieces(const Graph& graph) {
-  const Flags moves = downstream(graph, {graph.inputs[0]}, Through::derivatives);
-  const Flags is_fence = fences_of(graph);
-  return std::ranges::any_of(graph.instructions, [&](const Instruction& step) {
-    Degrees degrees;
-    for (const ValueId id : step.inputs) {
-      degrees.push_back(moves[id] ? Degree::affine : Degree::constant);
-    }
-    const Op& op = *step.op;
-    if (std::ranges::count(degrees, Degree::affine) == 0 || op.traits().blocks_derivatives ||
-        step.outputs.empty() || is_fence[step.outputs[0]]) {
-      return false;
-    }
-    if (const auto* elementwise = dynamic_cast<const ElementwiseOp*>(&op)) {
-      return elementwise->smoothness() != Smoothness::smooth;
-    }
-    return !op.algebra().contracts() && dynamic_cast<const Continuous*>(&op) == nullptr &&
-           degree_after(graph, step, degrees) != Degree::affine;
-  });
 }
 
 // Sets of unknowns, each named by its first.
