@@ -246,10 +246,10 @@ def unwatched(f: Callable[..., Tree]) -> Callable[..., Tree]:
     return Jitted(f, None, (), is_watched=False)
 
 
-def program_size(jitted: Callable[..., Tree], *args: Any) -> tuple[float, float]:
-    """The operations in the trace of what `unwatched` returned, and the elements that they make."""
+def program_size(jitted: Callable[..., Tree], *args: Any) -> tuple[float, float, bool]:
+    """The operations of a trace, the elements that they make, and whether any loops or solves."""
     if not isinstance(jitted, Jitted):
-        return 0, 0
+        return 0, 0, False
     return _core.program_size(jitted._traced(args, {})[0])
 
 

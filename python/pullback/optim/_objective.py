@@ -65,8 +65,8 @@ class Compiled:
                     raise
                 del self._choices[0]
 
-    def size(self, *args: Any) -> tuple[float, float]:
-        """The operations and the elements of a call that has worked, or zeros if it was eager."""
+    def size(self, *args: Any) -> tuple[float, float, bool]:
+        """The `program_size` of a call that has worked, or zeros if it was eager."""
         return program_size(self._choices[0], *args)
 
 
@@ -131,7 +131,10 @@ class Objective(abc.ABC):
         """The Hessian times each column of `directions`."""
 
     def prefers_differences(self, point: Point) -> bool:
-        """Whether to compile `products` would cost far more than a Hessian from gradients."""
+        """Whether to compile `products` would cost far more than a Hessian from gradients.
+
+        It is asked once for each Hessian that is formed.
+        """
         return False
 
     def faded(self, point: Point, is_dead: Mask) -> Mask:

@@ -2,6 +2,7 @@
 
 import abc
 import copy
+import itertools
 from collections.abc import Callable
 from typing import Self
 
@@ -21,8 +22,9 @@ _WIDE_BATCH = 32
 _LONG_PROGRAM = 1000
 # In the time that each operation adds to that, a program works out about this many elements.
 _ELEMENTS_PER_OPERATION = 2e6
-# A fit forms a few Hessians, and a column from differences takes two gradients or four.
-_GRADIENTS_PER_COLUMN = 10
+_GRADIENTS_PER_COLUMN = 3
+# A fit forms about this many Hessians, and a profile dozens.
+_HESSIANS_OF_A_FIT = 5
 
 
 def in_batches(
@@ -79,7 +81,8 @@ class Scalar(Program):
         traced = unwatched(f)
         self._first_order = Compiled(f, traced, value_and_grad)
         self._second_order = Compiled(f, traced, lambda f: along(grad(f)))
-        self._has_products = False
+        # The copies that a profile makes share both.
+        self._hessians, self._compiled = itertools.count(1), set[Compiled]()
         if self.width > _DENSE_LIMIT:
             self.is_dense, self.width = is_constrained, _WIDE_BATCH if is_constrained else 2
 
@@ -89,12 +92,15 @@ class Scalar(Program):
         return Point(x, float(value), gradient[self.unknowns.free], x)
 
     def second_order(self, whole: Vector, directions: Matrix) -> Matrix:
-        self._has_products = True
+        self._compiled.add(self._second_order)
         return self._second_order(whole, directions)[0]
 
     def prefers_differences(self, point: Point) -> bool:
-        if self._has_products:
+        if self._second_order in self._compiled:
             return False
-        operations, elements = self._first_order.size(self.unknowns.whole(point.x))
-        work = _GRADIENTS_PER_COLUMN * len(point.x) * elements
+        count = max(next(self._hessians), _HESSIANS_OF_A_FIT)
+        operations, elements, takes_steps = self._first_order.size(self.unknowns.whole(point.x))
+        if takes_steps and count > _HESSIANS_OF_A_FIT:
+            return False  # Its products share the steps, and so repay their compiling.
+        work = count * _GRADIENTS_PER_COLUMN * len(point.x) * elements
         return operations >= _LONG_PROGRAM and work < _ELEMENTS_PER_OPERATION * operations

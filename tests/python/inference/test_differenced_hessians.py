@@ -70,3 +70,14 @@ def test_a_population_fit_takes_no_fourth_derivatives(products):
     assert fit.ok
     assert_allclose(fit.covariance, np.linalg.inv(pb.hessian(marginal)(fit.params)), 1e-5, 1e-9)
     assert not products
+
+
+def test_a_profile_through_a_loop_turns_to_second_derivatives(products):
+    regression = long_regression(np.c_[np.ones(30), T])
+    halved = lambda p: pb.scan(lambda p, _: (p / 2, None), p, np.zeros(3))[0]
+    fit = pb.optim.minimize(lambda p: regression(halved(p)), np.ones(2))
+    assert not products
+    for k in range(2):
+        expected = fit.params[k] + 1.959964 * fit.stderr[k] * np.array([-1, 1])
+        assert_allclose(fit.profile(lambda p, k=k: p[k]), expected, rtol=1e-5)
+    assert products
