@@ -14,7 +14,8 @@ RECIPES = [
     Recipe("xp.integrate.simpson({0}, axis={p})", "A p B -> A B"),
     Recipe(f"xp.integrate.simpson({{1}}, {KNOTS})", "4, A 4 -> A"),
     Recipe(
-        "xp.integrate.quad(lambda t: xp.sin(t * small({0})) + t * t, small({1}), 1.5)[0]",
+        "xp.asarray(xp.integrate.quad("
+        "lambda t: xp.sin(t * small({0})) + t * t, small({1}), 1.5)[0])",
         "., . -> .",
     ),
     Recipe(f"xp.interpolate.CubicSpline({KNOTS}, {{1}}){QUERY}", "4, 4, A -> A", smooth=False),
