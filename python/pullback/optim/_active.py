@@ -111,7 +111,8 @@ class Limits:
     ) -> None:
         unknowns, self._count = constraints.unknowns, len(point.x)
         self._constraints, self._scale, self._slopes = constraints, scale, point.gradient * scale
-        self._normals, lengths = unit_normals(linear.jacobian, scale)
+        normals, lengths = unit_normals(linear.jacobian, scale)
+        self._normals = np.nan_to_num(normals)  # A row that overflows can be no coordinate.
         self._values = values = np.append(linear.x, linear.values)
         self._lower = np.append(unknowns.lower, constraints.lower)
         self._upper = np.append(unknowns.upper, constraints.upper)

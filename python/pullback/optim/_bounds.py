@@ -96,10 +96,18 @@ def _lists_pairs(bounds: Tree, structure: _tree.Structure) -> bool:
 
 def _parts(bound: Tree, structure: _tree.Structure, what: str) -> list[Any]:
     """What a container has for each child. A dict may leave keys out."""
+    if structure.is_leaf():
+        message = (
+            f"{what} holds {bound!r:.80} for one array, which takes either a pair (lower, upper) or"
+            " the name of a shape."
+        )
+        if _names_a_shape(bound) and not isinstance(bound, dict):
+            message += " For further limits on a shape, give `minimize` constraints."
+        raise located(InvalidValueError, message)
     names = structure.entries()
     if dataclasses.is_dataclass(bound) and type(bound) is structure.type:
         return [getattr(bound, name) for name in names]
-    if isinstance(bound, dict) and set(bound) <= set(names) and not structure.is_leaf():
+    if isinstance(bound, dict) and set(bound) <= set(names):
         return [bound.get(name) for name in names]
     if isinstance(bound, list | tuple) and len(bound) == len(names) and structure.type is not dict:
         return list(bound)

@@ -93,9 +93,13 @@ def infeasibility(constraints: Constraints, nearest: Linear) -> str:
     if not is_broken.any():
         return "Stopped where the gradients of the constraints vanish or depend on each other."
     row = int(np.argmax(shares * is_broken))
+    numbers = nearest.values[row], constraints.lower[row], constraints.upper[row]
+    digits = next(
+        (n for n in range(8, 17) if len({f"{x:.{n}g}" for x in numbers}) == len(set(numbers))), 17
+    )
+    value, lower, upper = (f"{x:.{digits}g}" for x in numbers)
     return (
         "The constraints are infeasible, or the start is too far from them: no point was found"
         f" that meets {constraints.names(is_broken)} together with the rest and the bounds. At"
-        f" the nearest, {constraints.name(row)} is {nearest.values[row]:.8g}, but must be within"
-        f" [{constraints.lower[row]:g}, {constraints.upper[row]:g}]."
+        f" the nearest, {constraints.name(row)} is {value}, but must be within [{lower}, {upper}]."
     )

@@ -13,7 +13,7 @@ from pullback.optim._arguments import check_call, explaining_misfits
 from pullback.optim._bounds import as_real
 from pullback.optim._covariance import Covariance, Design
 from pullback.optim._fit import Fit, announced
-from pullback.optim._losses import Loss
+from pullback.optim._losses import Loss, bandwidth
 from pullback.optim._outcome import Outcome
 from pullback.optim._problem import Problem
 from pullback.optim._profile import Profiler, Scatter
@@ -32,14 +32,22 @@ def _errors(outcome: Outcome, absolute_sigma: bool) -> tuple[Covariance, Scatter
     objective, point, unknowns = outcome.objective, outcome.point, outcome.unknowns
     assert isinstance(objective, Squares)
     loss, unit = objective.loss, objective.unit
-    psi, curvatures, jacobian = point.residuals, np.ones(len(point.residuals)), point.jacobian
-    if loss.is_robust:
-        psi, curvatures = loss.derivatives(objective.plain_residuals(point.x))
-        psi, jacobian = psi / unit, objective.plain_jacobian(point.inside)
-    curvatures = curvatures[(point.residuals != 0) | jacobian.any(axis=1)]
+    jacobian = objective.plain_jacobian(point.inside) if loss.is_robust else point.jacobian
+    is_observed = (point.residuals != 0) | jacobian.any(axis=1)
     varies = unknowns.free.copy()
     varies[unknowns.free] = ~(unknowns.is_shaped[unknowns.free] & (point.x == unknowns.lower))
     design = Design(jacobian[:, varies[unknowns.free]], unknowns.epsilon, outcome.is_definite)
+    psi, curvatures = point.residuals, np.ones(is_observed.sum())
+    if loss.is_robust:
+        residuals = objective.plain_residuals(point.x)[is_observed]
+        width = bandwidth(residuals, design.rank)
+        if loss.is_too_narrow(width):
+            outcome.verdict += (
+                " The errors are infinite, because `f_scale` is too small for this loss: the median"
+                f" size of a residual is {np.median(np.abs(residuals)):.3g}."
+            )
+            return design.covariance(np.inf).within(varies), Scatter(np.inf)
+        psi, curvatures = loss.derivatives(residuals)[0] / unit, loss.curvatures(residuals, width)
     freedom = np.inf if absolute_sigma else len(curvatures) - design.rank
     if absolute_sigma:
         spread, curvature = loss.of_standard_normal()

@@ -47,6 +47,20 @@ _RATIOS = {
     "arctan": _by_series(_core.atan, [0, -1 / 3, 0, 1 / 5]),
 }
 
+# Of the losses whose pull fades, the least scale as a share of `bandwidth`. Down to it, intervals
+# at 95% held the truth in about 90% of simulated regressions, and below it in ever fewer.
+_NARROWEST = {"cauchy": 0.6, "arctan": 1.0}
+
+
+def bandwidth(residuals: Vector, rank: int) -> float:
+    """The least distance from 0 that holds enough residuals to tell their density there.
+
+    Their share is Hall and Sheather's, as in quantile regression, but at most a half. A fit can put
+    `rank` of them at 0, so those do not count.
+    """
+    sizes = np.sort(np.abs(residuals))[rank:]
+    return float(np.quantile(sizes, min(1.94 / np.cbrt(len(sizes)), 0.5))) if len(sizes) else 0.0
+
 
 class Loss:
     """One of them, at a scale."""
@@ -54,7 +68,7 @@ class Loss:
     def __init__(self, caller: str, name: object, f_scale: object) -> None:
         self._ratio = choose(caller, "loss", name, _RATIOS)
         self._scale = to_number(caller, "f_scale", f_scale)
-        self.is_robust = self._ratio is not None
+        self.is_robust, self._narrowest = self._ratio is not None, _NARROWEST.get(str(name), 0.0)
         if not 0 < self._scale < np.inf:
             message = f"{caller}: `f_scale` must be positive and finite, but is {self._scale:g}."
             raise located(InvalidValueError, message)
@@ -81,6 +95,18 @@ class Loss:
         influence = grad(lambda u: _core.sum(u * u * ratio(u * u)) / 2)
         psi, curvature = jvp(influence, (residuals / self._scale,), (np.ones_like(residuals),))
         return np.array(psi) * self._scale, np.array(curvature)
+
+    def curvatures(self, residuals: Vector, width: float) -> Vector:
+        """Each psi', or if the loss is narrower than `width`, its mean over about that much."""
+        if width <= self._scale * (1 + 1e-6):
+            return self.derivatives(residuals)[1]
+        reach = width * np.sqrt(1 - (self._scale / width) ** 2)
+        above, below = (self.derivatives(residuals + shift)[0] for shift in (reach, -reach))
+        return np.asarray((above - below) / (2 * reach))
+
+    def is_too_narrow(self, width: float) -> bool:
+        """Whether it has a minimum at any chance cluster of residuals, which no error describes."""
+        return self._scale < self._narrowest * width
 
     def of_standard_normal(self) -> tuple[float, float]:
         """The root mean square of psi, and the mean of psi', which is that of r psi."""

@@ -86,6 +86,7 @@ class Point:
     Attributes:
         inside: Where the derivatives were taken: at `x`, or just inside a bound that has none.
         residuals, jacobian: Those of a sum of squares.
+        rounding: What terms that are known to cancel can add to the value.
     """
 
     x: Vector
@@ -94,6 +95,7 @@ class Point:
     inside: Vector
     residuals: Any = None
     jacobian: Any = None
+    rounding: float = 0.0
 
     @property
     def is_finite(self) -> bool:

@@ -11,6 +11,7 @@ from pullback.optim._objective import Failure
 from pullback.optim._outcome import Outcome
 from pullback.optim._program import Program
 from pullback.optim._progress import Report
+from pullback.optim._reduced import ROUNDINGS
 from pullback.optim._search import Search
 from pullback.optim._unknowns import Mask, Unknowns
 from pullback.optim._verdict import Driver, converge, newton_first
@@ -46,8 +47,12 @@ class Problem:
 
     def solve(self, max_steps: int, report: Report) -> Outcome:
         """Searches from the start of the objective's unknowns."""
-        outcome = self._search(0, max_steps, report)
-        while outcome.unknowns.is_strained(outcome.point.x):
+        outcome, may_be_lax = self._search(0, max_steps, report), True
+        while True:
+            if not outcome.unknowns.is_strained(outcome.point.x):
+                if not (may_be_lax and self._is_lax(outcome)):
+                    break
+                may_be_lax = False
             unknowns = outcome.unknowns.starting_at(outcome.whole, outcome.unknowns.held)
             problem = dataclasses.replace(self, objective=outcome.objective.over(unknowns))
             if cause := problem.failure_at_start():
@@ -65,6 +70,16 @@ class Problem:
                 if on_edge.ok and rise <= max(outcome.noise, slack):
                     return on_edge
         return outcome
+
+    def _is_lax(self, outcome: Outcome) -> bool:
+        """Whether a row is met only to the rounding of a start that was far larger."""
+        if self.constraints is None or not outcome.is_feasible:
+            return False
+        constraints = self.constraints.over(outcome.unknowns)
+        linear = constraints.at(outcome.point.x)
+        excess, terms = np.abs(constraints.excess(linear.values)), linear.magnitudes()
+        is_broken = excess > ROUNDINGS * constraints.epsilon * terms
+        return bool(is_broken.any() and (constraints.first_terms > 1e3 * terms)[is_broken].any())
 
     def _search(self, steps: int, max_steps: int, report: Report) -> Outcome:
         """In one chart, after so many steps."""

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pullback.optim._constraints import Constraints, Linear
-from pullback.optim._layout import listed
 from pullback.optim._objective import Failure, Objective, Point
 from pullback.optim._program import Program
 from pullback.optim._unknowns import Mask, Matrix, Space, Vector, length
@@ -79,12 +78,10 @@ class _Coordinates(Space):
         return x, np.select(at_ends, self._limits, self._targets + (own - self._sizes))
 
     def names(self, part: Mask) -> str:
-        chosen, constraints = np.zeros_like(self.free), self._constraints
+        """A row goes by the element whose place it has taken, which moves with it."""
+        chosen = np.zeros_like(self.free)
         chosen[self.free] = part
-        rows = self._basis.rows[chosen[self._basis.basic]]
-        names = [constraints.unknowns.names(chosen & ~self.is_row)]
-        names.append(listed([constraints.name(row) for row in rows[:4]], len(rows)))
-        return ", ".join(filter(None, names))
+        return self._constraints.unknowns.names(chosen)
 
 
 class Reduced(Objective):
@@ -138,7 +135,17 @@ class Reduced(Objective):
         gradient[basic] = multipliers
         value = inner.value + float(multipliers @ (targets - linear.values[rows]))
         slopes = gradient[self.unknowns.free]
-        return Site(x, value, slopes, x, inner=inner, linear=linear, multipliers=multipliers)
+        rounding = self.unknowns.epsilon * float(np.abs(multipliers) @ linear.magnitudes()[rows])
+        return Site(
+            x,
+            value,
+            slopes,
+            x,
+            rounding=rounding,
+            inner=inner,
+            linear=linear,
+            multipliers=multipliers,
+        )
 
     def products(self, point: Point, directions: Matrix) -> Matrix:
         assert isinstance(point, Site)

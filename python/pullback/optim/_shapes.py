@@ -17,7 +17,8 @@ _Numbers: TypeAlias = NDArray[np.float64]
 _Mask: TypeAlias = NDArray[np.bool_]
 _Chart: TypeAlias = tuple[_Numbers, _Numbers, _Numbers]
 
-# A chart serves until some element is so many times its pivot, which began as the largest.
+# No element may be more than so many times its pivot, which began as the largest. A chart is left
+# from half of that, because a search may stop just short of a bound.
 _REACH = 64.0
 
 
@@ -41,7 +42,7 @@ class Shape(abc.ABC):
 
     def is_strained(self, u: _Numbers, free: _Mask) -> bool:
         """Whether `u` needs another chart than the one that moves the elements `free`."""
-        return bool((np.abs(u) >= _REACH).any())
+        return bool((np.abs(u) >= _REACH / 2).any())
 
     def limits(self, index: tuple[Any, ...]) -> tuple[float, float]:
         """The range of an element of the leaf."""

@@ -55,7 +55,9 @@ class Sqp:
     def run(self, after_step: Callable[[Point], bool]) -> None:
         """Until it has converged or is stuck, or `after_step` returns false."""
         driver, unknowns = _forks.imported("scipy.optimize"), self._objective.unknowns
-        if not (np.isfinite(self._scale).all() and self._scale.all() and self._reach**2 < np.inf):
+        if not (
+            np.isfinite(self._scale).all() and self._scale.all() and np.square(self._reach) < np.inf
+        ):
             return
         self._after_step, origin = after_step, self._origin.x
         lower, upper = self._constraints.lower, self._constraints.upper

@@ -11,7 +11,13 @@ from pullback.optim._hessian import Hessian
 from pullback.optim._objective import NOT_FINITE, Failure, Function, guarded
 from pullback.optim._search import Search, Stop
 from pullback.optim._squares import UNSCALED_RANGE, SumOfSquares, cost
-from pullback.optim._unknowns import Matrix, Vector, length
+from pullback.optim._unknowns import Matrix, Unknowns, Vector, length
+
+# The driver crawls if some steps gain less than this share. Its model then lacks the curvature of
+# residuals that stay large, which at the edge of a shape is all there is.
+_CRAWL_GAIN = 0.01
+# How many: at first, and once Newton's method has had its turn.
+_FIRST_PATIENCE, _LATER_PATIENCE = 25, 3
 
 
 @contextlib.contextmanager
@@ -43,9 +49,9 @@ def _ending_quietly() -> Iterator[Callable[[Function], Function]]:
 class _Descent:
     """Runs of the driver from the best point."""
 
-    def __init__(self, search: Search, objective: SumOfSquares) -> None:
+    def __init__(self, search: Search, objective: SumOfSquares, patience: int | None) -> None:
         self._search, self._objective, self._unknowns = search, objective, search.unknowns
-        self._is_first, self._first_value = True, 0.0
+        self._patience, self._is_first, self._values = patience, True, list[float]()
 
     def run(self) -> None:
         """Until Newton's method would do better."""
@@ -73,7 +79,7 @@ class _Descent:
         at = lambda z: (
             point.x if np.array_equal(z, start) else unknowns.feasible(origin + z * scale)
         )
-        unit, self._is_first, self._first_value = length(point.residuals), True, point.value
+        unit, self._is_first, self._values = length(point.residuals), True, [point.value]
         with _ending_quietly() as ours:
             least_squares(
                 ours(lambda z: self._trial(at(z)) / unit),
@@ -91,8 +97,11 @@ class _Descent:
         """The residuals, or NaN, from which the driver steps back."""
         search, best = self._search, self._search.point
         is_first, self._is_first = self._is_first, False
-        vanished = best.value < 2.0**-UNSCALED_RANGE * self._first_value
+        vanished = best.value < 2.0**-UNSCALED_RANGE * self._values[0]
         if search.exhausted or vanished or not best.gradient.any() or not np.isfinite(x).all():
+            raise Stop
+        earlier = self._values[: -self._patience] if self._patience else []
+        if earlier and best.value > (1 - _CRAWL_GAIN) * earlier[-1]:
             raise Stop
         if np.array_equal(x, best.x):
             return best.residuals
@@ -103,6 +112,7 @@ class _Descent:
             if cost(residuals) < best.value:
                 # The driver takes any step that descends, and cannot go back if its Jacobian fails.
                 search.step_to(self._objective.at(x))
+                self._values.append(search.point.value)
             elif not is_first and self._promise(x) < self._unknowns.epsilon**0.5 * best.value:
                 raise Stop  # What is left to gain is lost in the noise.
             return residuals
@@ -120,7 +130,10 @@ class _Descent:
         return point.jacobian
 
 
-def descend_squares(search: Search, _hessian: Hessian | None) -> None:
+def descend_squares(search: Search, hessian: Hessian | None) -> None:
     """Runs the driver, which takes its scale from the Jacobian."""
     assert isinstance(search.objective, SumOfSquares)
-    _Descent(search, search.objective).run()
+    patience = _FIRST_PATIENCE if hessian is None else _LATER_PATIENCE
+    # Without a shape, slow progress is more often along a ridge, which the driver follows best.
+    is_shaped = isinstance(search.unknowns, Unknowns) and search.unknowns.is_shaped.any()
+    _Descent(search, search.objective, patience if is_shaped else None).run()

@@ -76,7 +76,8 @@ class Walk:
         moved = np.where(point.x != here.x, np.maximum(np.abs(here.x), np.abs(point.x)), 0.0)
         rounding = search.capped(np.square(2 * self._survey.model.rounding(moved)))
         growth = (1 + min(distance, _NOISIEST_DISTANCE)) ** 2
-        return max(search.capped(search.negligible), 100 * growth * max(search.noise, rounding))
+        noise = 100 * growth * max(search.noise, rounding)
+        return max(search.capped(search.negligible), noise, 16 * point.rounding)
 
     def _has_changed(self, point: Point, distance: float) -> bool:
         """A slighter fall counts too if the slope agrees with it, as that of noise does not."""

@@ -272,3 +272,31 @@ def test_optimal_control_with_a_limit_on_the_path():
 def test_bad_constraints_are_refused(constraints, error, match):
     with pytest.raises(error, match=match):
         minimize(square, np.ones(2), constraints=constraints)
+
+
+def test_a_far_start_does_not_loosen_the_constraints():
+    limits = [(pb.sum, 5, 5), (pb.sum, 1.5, 1.5)]
+    with pytest.warns(FitWarning, match="infeasible"):
+        minimize(distance_from(2, 3.5), np.array([1e16, -1e16]), constraints=limits)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_far_along_a_level_face_is_no_descent(seed):
+    slopes, start = np.random.default_rng(seed).normal(size=(2, 3))
+    fit = minimize(lambda x: -slopes @ x, start, constraints=[(lambda x: slopes @ x, None, 4.9)])
+    assert fit.ok
+    assert_allclose(fit.value, -4.9)
+
+
+def test_a_slight_conflict_shows_in_the_digits():
+    with pytest.warns(FitWarning, match="infeasible") as caught:
+        minimize(square, np.zeros(2), constraints=[(pb.sum, 1 + 1e-9, None), (pb.sum, None, 1)])
+    value, limits = str(caught[0].message).rpartition(" is ")[2].split(", but must be within ")
+    assert value not in limits.strip("[].").split(", ")
+
+
+def test_only_parameters_are_called_undetermined():
+    cusp = [(lambda x: (1 - x[0]) ** 3 - x[1], 0, None)]
+    f = lambda x: (x[0] - 2) ** 2 + x[1] ** 2
+    fit = minimize(f, np.zeros(2), bounds=(0, None), constraints=cusp)
+    assert "does not determine params[0]." in fit.message

@@ -81,3 +81,21 @@ def test_a_wide_loss_is_the_square_and_masked_residuals_do_not_count(absolute_si
 def test_bad_options_are_refused(options):
     with pytest.raises(ValueError, match=f"`{next(iter(options))}`"):
         least_squares(lambda p: p - Y, 0.0, **options)
+
+
+@pytest.mark.parametrize("loss", ["huber", "soft_l1"])
+@pytest.mark.parametrize("deviation", [100, 1e5])
+def test_a_narrow_loss_has_the_errors_of_a_median(loss, deviation):
+    data = deviation * stats.norm.ppf((np.arange(401) + 0.5) / 401)
+    fit = least_squares(lambda centre: centre - data, deviation, loss=loss)
+    wanted = deviation * np.sqrt(np.pi / 2 / 401)
+    assert fit.ok
+    assert_allclose(fit.stderr, wanted, rtol=0.05)
+    assert_allclose(fit.profile(()), [-1.96 * wanted, 1.96 * wanted], rtol=0.05)
+
+
+@pytest.mark.parametrize("loss", ["cauchy", "arctan"])
+def test_a_narrow_loss_whose_pull_fades_has_no_errors(loss):
+    fit = least_squares(lambda p: 1000 * (DESIGN @ p - Y), np.array([0.0, 2]), loss=loss)
+    assert "`f_scale` is too small" in fit.message
+    assert np.isinf(fit.stderr).all() and fit.profile(0) == (-np.inf, np.inf)

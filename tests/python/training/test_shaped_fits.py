@@ -166,3 +166,32 @@ def test_float32_and_an_undetermined_split():
 def test_a_start_without_its_shape_is_refused(start, shape, error, match):
     with pytest.raises(error, match=match):
         minimize(lambda p: pb.sum(p["w"]), {"w": np.array(start)}, bounds={"w": shape})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_least_squares_reaches_a_singular_correlation(seed):
+    target = np.random.default_rng(seed).uniform(-1, 1, (3 + seed, 3 + seed))
+    residuals = lambda factor: factor @ factor.T - target - target.T
+    fits = [
+        fitter(residuals, np.eye(3 + seed), bounds="correlation_cholesky")
+        for fitter in (by_squares, by_likelihood)
+    ]
+    assert fits[0].ok and fits[0].steps < 500
+    assert_allclose(fits[0].value, fits[1].value, rtol=1e-10)
+
+
+@pytest.mark.parametrize("mean", [1.01, 5.95, 5.99])
+def test_a_loaded_die(mean):
+    faces = np.arange(1.0, 7)
+    weights = lambda tilt: np.exp(tilt * faces) / np.exp(tilt * faces).sum()
+    limits = [(lambda w: w @ faces, mean, mean)]
+    fit = minimize(lambda w: w @ pb.log(w), np.ones(6) / 6, bounds="simplex", constraints=limits)
+    assert fit.ok
+    tilt = optimize.brentq(lambda tilt: weights(tilt) @ faces - mean, -6, 6)
+    assert_allclose(fit.params, weights(tilt), rtol=1e-6)
+
+
+@pytest.mark.parametrize("bounds", [("simplex", (0, 1)), ["simplex", None], {"w": (0, 1)}])
+def test_one_array_takes_a_pair_or_a_name(bounds):
+    with pytest.raises(ValueError, match="for one array, which takes either a pair"):
+        minimize(pb.sum, np.full(2, 0.5), bounds=bounds)
