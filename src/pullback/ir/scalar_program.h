@@ -147,8 +147,8 @@ class ScalarProgram {
   void fail_if(Scalar condition) { failed_ = emit(Primitive::bit_or, failed(), condition); }
   Scalar failed() { return failed_.id < 0 ? integer_literal(DType::boolean, 0) : failed_; }
 
-  // Runs `body` on the float64 `state`, which is its port 0 and the only one that it uses: once,
-  // and again while element 0 is not zero in some lane. Returns the final state. The body must
+  // Runs `body` on the float64 `state`, which is its port 0 and the only one that it uses, for as
+  // long as element 0 is not zero in some lane. Returns the final state. The body must
   // leave a lane that has finished as it is, and must end, since nothing can interrupt it.
   std::vector<Scalar> iterate(std::shared_ptr<const ScalarProgram> body,
                               const std::vector<Scalar>& state);
