@@ -1,6 +1,7 @@
 // A metric is fitted to the gradients as well as the draws. If z is standard normal its gradient is
 // -z, and the covariance C that comes nearest to that solves C cov(gradient) C = cov(x). For a
-// normal posterior this is exact from a few draws, wherever they lie.
+// normal posterior this is exact from a few draws, wherever they lie. The criterion is the Fisher
+// divergence of Seyboldt, Carlson and Carpenter, as in nutpie.
 #include "pullback/infer/sampling/metric.h"
 
 #include <algorithm>

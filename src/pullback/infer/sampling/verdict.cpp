@@ -17,7 +17,7 @@ namespace {
 using Indices = std::vector<std::int64_t>;
 using Fault = std::optional<std::string>;
 
-// The limits of Vehtari and others (2021), and of Betancourt (2017) for the energy.
+// The limits of Vehtari and others (2021), and ArviZ's for the energy.
 constexpr double least_ess_of_a_chain = 100;
 constexpr double usual_most_rhat = 1.01;
 constexpr double least_energy_share = 0.3;
