@@ -71,7 +71,7 @@ Array univariate(std::string_view family, std::string_view method, const ArrayLi
       {"uniform", evaluate<stats::uniform>},
       {"weibull_min", evaluate<stats::weibull_min>},
       {"poisson", evaluate<Counts<Array>{stats::poisson}>},
-{"poisson of log_mu", evaluate<Counts<stats::LogMean>{stats::poisson}>},
+      {"poisson of log_mu", evaluate<Counts<stats::LogMean>{stats::poisson}>},
       {"bernoulli", evaluate<Counts<Array>{stats::bernoulli}>},
       {"binom", evaluate<Counts<Array, Array>{stats::binom}>},
       {"nbinom", evaluate<Counts<Array, Array>{stats::nbinom}>},

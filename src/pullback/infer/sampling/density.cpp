@@ -19,7 +19,8 @@ bool is_local(ErrorKind kind) {
 
 bool is_finite(const Vector& x) {
   // The sum of squares is the quick test, but may overflow.
-return std::isfinite(dot(x, x)) || std::ranges::all_of(x, [](double element) { return std::isfinite(element); });
+  return std::isfinite(dot(x, x)) ||
+         std::ranges::all_of(x, [](double element) { return std::isfinite(element); });
 }
 
 Array checked(const Array& value) {

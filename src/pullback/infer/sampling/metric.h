@@ -8,8 +8,6 @@
 
 namespace pullback::infer::detail {
 
-
-
 class Metric {
  public:
   struct Stretch {

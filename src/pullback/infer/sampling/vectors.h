@@ -18,7 +18,8 @@ inline double dot(const Vector& a, const Vector& b) {
       sums[k] += a[i + k] * b[i + k];
     }
   }
-  return std::inner_product(a.data() + i, a.data() + a.size(), b.data() + i, std::reduce(sums.begin(), sums.end()));
+  return std::inner_product(a.data() + i, a.data() + a.size(), b.data() + i,
+                            std::reduce(sums.begin(), sums.end()));
 }
 
 inline void add_to(Vector& x, double factor, const Vector& change) {

@@ -55,7 +55,7 @@ class WideOp : public ElementwiseOp {
   [[nodiscard]] pullback::detail::BlockKernel plain_kernel(
       std::span<const DType> /*dtypes*/) const override {
     static constexpr auto kernels = []<int... Place>(std::integer_sequence<int, Place...>) {
-      return std::array{&kernel<Place>...};
+      return std::array<decltype(&kernel<0>), sizeof...(Place)>{&kernel<Place>...};
     }(std::make_integer_sequence<int, count>());
     return kernels[place_];
   }
