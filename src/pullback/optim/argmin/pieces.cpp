@@ -24,8 +24,8 @@ Flags fences_of(const Graph& graph) {
   }
   Flags is_fence(graph.types.size(), true);
   for (const Instruction& step : graph.instructions | std::views::reverse) {
-    const bool fences =
-        step.op->name() == "where" && (is_void[step.inputs[1]] || is_void[step.inputs[2]]);
+    const bool fences = step.op->algebra().origin == Origin::chosen &&
+                        (is_void[step.inputs[1]] || is_void[step.inputs[2]]);
     const auto passes = [&](ValueId id) {
       return graph.types[id].dtype == DType::boolean && is_fence[id];
     };
