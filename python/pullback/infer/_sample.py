@@ -1,19 +1,20 @@
 """The no-U-turn sampler, on trees."""
 
 import contextlib
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
-from pullback import _core, _forks, _tree
+from pullback import _core, _tree
 from pullback._core import Array
-from pullback._errors import InvalidTypeError, InvalidValueError, TraceError, located, warn
+from pullback._errors import InvalidValueError, TraceError, located, warn
 from pullback._flat import require_function
 from pullback._options import choose, flag, to_integer, to_number
 from pullback._traceable import traceable
 from pullback._typing import Tree
 from pullback.infer._samples import Samples, SampleWarning
+from pullback.optim._arguments import check_args
 from pullback.optim._bounds import as_inexact, leaf_bounds
+from pullback.optim._progress import progress_bar, silent
 
 _Report: TypeAlias = Callable[[int, int], object]
 
@@ -45,20 +46,16 @@ def _parameters(
 
 @contextlib.contextmanager
 def _reporting(progress: bool | _Report | None) -> Iterator[_Report]:
-    is_watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     if callable(progress):
         yield progress
-    elif is_watched if progress is None else flag("sample", "progress", progress):
-        tqdm = _forks.imported("tqdm").tqdm
-        with tqdm(desc="sample", unit=" iterations", delay=0 if progress else 2) as bar:
+        return
+    with progress_bar("sample", progress, "iterations", in_notebooks=True) as bar:
 
-            def report(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
+        def report(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
 
-            yield report
-    else:
-        yield lambda _done, _total: None
+        yield silent if bar is None else report
 
 
 def sample(
@@ -107,9 +104,7 @@ def sample(
         TraceError: `log_density` cannot be compiled or differentiated.
     """
     require_function(log_density, "sample", "log_density")
-    if not isinstance(args, tuple | list):
-        message = f"sample: `args` must be a tuple, such as `(data,)`, but is {args!r:.60}."
-        raise located(InvalidTypeError, message)
+    check_args("sample", args)
     chains = _count("chains", chains)
     starts = start if flag("sample", "per_chain", per_chain) else [start]
     if per_chain and not (isinstance(start, list | tuple) and 0 < len(start) == chains):

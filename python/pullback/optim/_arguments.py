@@ -48,12 +48,17 @@ def explaining_misfits(fit: Callable[_Parameters, _Result]) -> Callable[_Paramet
     return checked
 
 
-def check_call(caller: str, f: object, args: object, max_steps: object) -> None:
-    """Raises unless these arguments of a fit are usable."""
-    require_function(f, caller)
+def check_args(caller: str, args: object) -> None:
+    """Raises unless they can follow the parameters in a call."""
     if not isinstance(args, tuple | list):
         message = f"{caller}: `args` must be a tuple, such as `(data,)`, but is {args!r:.60}."
         raise located(InvalidTypeError, message)
+
+
+def check_call(caller: str, f: object, args: object, max_steps: object) -> None:
+    """Raises unless these arguments of a fit are usable."""
+    require_function(f, caller)
+    check_args(caller, args)
     if not is_integer(max_steps) or max_steps < 0:
         message = f"{caller}: `max_steps` must be an integer from 0 up, but is {max_steps!r:.60}."
         raise located(InvalidValueError, message)

@@ -139,7 +139,7 @@ std::optional<Samples> Sampler::samples() const {
                          part(record.diverged)};
   samples.divergences = sum(samples.transitions.diverged).item<std::int64_t>();
 
-  std::vector<std::string> faults = faults_of(samples, positions, chains, density, options);
+  std::vector<std::string> faults = faults_of(samples, positions, chains, density);
   if (length < options.draws || std::ssize(chains) < options.chains) {
     faults.insert(faults.begin(),
                   text("The run was interrupted, and has kept ", length, " of ", options.draws,

@@ -58,13 +58,12 @@ Indices above(const Vector& values, double limit) {
 class Checks {
  public:
   Checks(const Samples& samples, const Array& positions, const std::vector<const Chain*>& chains,
-         const Density& density, const SampleOptions& options)
+         const Density& density)
       : samples_(samples),
         positions_(positions),
         chains_(chains),
         density_(density),
         space_(density.space()),
-        options_(options),
         length_(positions.shape(1).fixed()),
         draws_(length_ * std::ssize(chains)),
         rhat_(flattened(samples.rhat)),
@@ -237,7 +236,6 @@ class Checks {
   const std::vector<const Chain*>& chains_;
   const Density& density_;
   const Space& space_;
-  const SampleOptions& options_;
   std::int64_t length_;
   std::int64_t draws_;
   Vector rhat_;  // These two are by element, and the ranges by coordinate.
@@ -248,12 +246,12 @@ class Checks {
 }  // namespace
 
 std::vector<std::string> faults_of(const Samples& samples, const Array& positions,
-                                   const std::vector<const Chain*>& chains, const Density& density,
-                                   const SampleOptions& options) {
+                                   const std::vector<const Chain*>& chains,
+                                   const Density& density) {
   if (std::ranges::any_of(flattened(samples.rhat), [](double x) { return std::isnan(x); })) {
     return {"There are too few draws to judge. Raise `draws`."};
   }
-  const Checks checks(samples, positions, chains, density, options);
+  const Checks checks(samples, positions, chains, density);
   if (const Fault endless = checks.tails()) {
     return {*endless};
   }
